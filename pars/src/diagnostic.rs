@@ -1,0 +1,92 @@
+//! The one type for errors and warnings: a place, a short lower-case message, and the remedy as a hint.
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+
+use crate::{Sources, Span};
+
+/// Whether a diagnostic stops the work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Severity {
+    /// The input cannot be used.
+    Error,
+    /// The input can be used, but probably does not say what was meant.
+    Warning,
+}
+
+/// An error or a warning.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Diagnostic {
+    /// Whether it stops the work.
+    pub severity: Severity,
+    /// The cause.
+    pub message: String,
+    /// The places, each with a remark that may be empty. The first is the main one.
+    pub labels: Vec<(Span, String)>,
+    /// Remedies.
+    pub hints: Vec<String>,
+}
+
+impl Diagnostic {
+    /// An error without a place.
+    pub fn error(message: impl Into<String>) -> Self {
+        Self { severity: Severity::Error, message: message.into(), labels: Vec::new(), hints: Vec::new() }
+    }
+
+    /// A warning without a place.
+    pub fn warning(message: impl Into<String>) -> Self {
+        Self { severity: Severity::Warning, ..Self::error(message) }
+    }
+
+    /// Adds a place.
+    #[must_use]
+    pub fn at(self, span: Span) -> Self {
+        self.label(span, "")
+    }
+
+    /// Adds a place with a remark.
+    #[must_use]
+    pub fn label(mut self, span: Span, remark: impl Into<String>) -> Self {
+        self.labels.push((span, remark.into()));
+        self
+    }
+
+    /// Adds a remedy.
+    #[must_use]
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hints.push(hint.into());
+        self
+    }
+
+    /// The diagnostic with excerpts of the sources, as a compiler prints it.
+    pub fn render(&self, sources: &Sources, colour: bool) -> String {
+        let level = match self.severity {
+            Severity::Error => Level::ERROR,
+            Severity::Warning => Level::WARNING,
+        };
+        let mut group = Group::with_title(level.primary_title(&self.message));
+        let mut files = Vec::new();
+        for (span, _) in &self.labels {
+            if !files.contains(&span.file) {
+                files.push(span.file);
+            }
+        }
+        for file in files {
+            let source = sources.get(file);
+            let here = self.labels.iter().enumerate().filter(|(_, (span, _))| span.file == file);
+            let annotations = here.map(|(index, (span, remark))| {
+                let kind = if index == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
+                let remark = Some(remark.as_str()).filter(|remark| !remark.is_empty());
+                kind.span(span.start as usize..span.end as usize).label(remark)
+            });
+            group = group.element(Snippet::source(&source.text).path(&source.name).annotations(annotations));
+        }
+        let group = group.elements(self.hints.iter().map(|hint| Level::HELP.message(hint)));
+        if colour { Renderer::styled() } else { Renderer::plain() }.render(&[group])
+    }
+
+    /// The diagnostic on one line: place, cause and hints.
+    pub fn brief(&self, sources: &Sources) -> String {
+        let place = self.labels.first().map(|(span, _)| sources.place(*span) + ": ").unwrap_or_default();
+        self.hints.iter().fold(place + &self.message, |line, hint| line + "; " + hint)
+    }
+}

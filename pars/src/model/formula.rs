@@ -1,0 +1,101 @@
+//! Typed criteria and measures.
+
+use super::Expr;
+use crate::Span;
+
+/// A question about the probability of a formula.
+#[derive(Clone, Debug)]
+pub struct Criterion {
+    /// Its name, with the instance's prefix.
+    pub name: String,
+    /// What is asked about.
+    pub formula: Formula,
+    /// The condition after `given`.
+    pub given: Option<Formula>,
+    /// What the probability must reach.
+    pub threshold: Option<Threshold>,
+    /// The name in the declaration.
+    pub span: Span,
+}
+
+/// `>= p` or `<= p`.
+#[derive(Clone, Debug)]
+pub struct Threshold {
+    /// Which side is good.
+    pub bound: Bound,
+    /// A constant real.
+    pub probability: Expr,
+}
+
+/// The good side of a threshold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bound {
+    /// `>=`.
+    AtLeast,
+    /// `<=`.
+    AtMost,
+}
+
+/// `measure n: value when condition`.
+#[derive(Clone, Debug)]
+pub struct Measure {
+    /// Its name, with the instance's prefix.
+    pub name: String,
+    /// A real.
+    pub value: Expr,
+    /// A Boolean.
+    pub condition: Expr,
+    /// The name in the declaration.
+    pub span: Span,
+}
+
+/// A formula of metric temporal logic.
+#[derive(Clone, Debug)]
+pub struct Formula {
+    /// What it says.
+    pub kind: FormulaKind,
+    /// Where it is written.
+    pub span: Span,
+}
+
+/// The forms of formula. Every form but `Atom` has a temporal operator somewhere inside it.
+#[derive(Clone, Debug)]
+pub enum FormulaKind {
+    /// A Boolean expression: a largest part without temporal operators.
+    Atom(Expr),
+    /// `not F`.
+    Not(Box<Formula>),
+    /// `F and G`.
+    And(Box<Formula>, Box<Formula>),
+    /// `F or G`.
+    Or(Box<Formula>, Box<Formula>),
+    /// `F -> G`.
+    Implies(Box<Formula>, Box<Formula>),
+    /// `always [a, b] F`.
+    Always(Option<Interval>, Box<Formula>),
+    /// `eventually [a, b] F`.
+    Eventually(Option<Interval>, Box<Formula>),
+    /// `F until [a, b] G`.
+    Until(Option<Interval>, Box<Formula>, Box<Formula>),
+    /// `forall x in list: F` or `exists`. `x` is the next [`Local`](super::ExprKind::Local). The list varies at
+    /// most from run to run. If it is empty, the body means nothing.
+    Quantified(Quantifier, Expr, Box<Formula>),
+}
+
+/// The quantifiers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quantifier {
+    /// `forall`.
+    All,
+    /// `exists`.
+    Some,
+}
+
+/// A closed interval in seconds. Each bound is constant, but for names that quantifiers bind to constant lists.
+#[derive(Clone, Debug)]
+pub struct Interval {
+    /// The lower bound.
+    pub lower: Expr,
+    /// The upper bound, or `None` for a bare `horizon`.
+    pub upper: Option<Expr>,
+}

@@ -1,0 +1,1 @@
+//! Probabilistic verification of behaviour-based robot missions.
