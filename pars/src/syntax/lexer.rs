@@ -1,0 +1,192 @@
+//! Text to lexemes. Every word is a [`Token::Word`] here; `context` finds the keywords.
+
+use logos::Logos;
+
+use super::Unit;
+use super::context::Start;
+use crate::{Diagnostic, Span, limits};
+
+#[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
+#[logos(skip r"[\s\u{feff}]+")]
+#[logos(skip(r"//[^\r\n]*", allow_greedy = true))]
+pub(crate) enum Token {
+    #[regex(r"[\p{XID_Start}_]\p{XID_Continue}*")]
+    Word,
+    #[regex(r"([0-9][0-9_]*(\.[0-9_]*)?|\.[0-9][0-9_]*)([eE][+-]?[0-9]+)?", unit)]
+    Number(Option<Unit>),
+    #[regex(r#""[^"\r\n]*""#)]
+    Text,
+    #[token("(")]
+    OpenParen,
+    #[token(")")]
+    CloseParen,
+    #[token("[")]
+    OpenSquare,
+    #[token("]")]
+    CloseSquare,
+    #[token("{")]
+    OpenBrace,
+    #[token("}")]
+    CloseBrace,
+    #[token("⟨")]
+    #[token("\u{2329}")]
+    #[token("\u{3008}")]
+    OpenAngle,
+    #[token("⟩")]
+    #[token("\u{232a}")]
+    #[token("\u{3009}")]
+    CloseAngle,
+    #[token("<")]
+    Less,
+    #[token("<=")]
+    LessOrEqual,
+    #[token(">")]
+    Greater,
+    #[token(">=")]
+    GreaterOrEqual,
+    #[token("==")]
+    Equal,
+    #[token("!=")]
+    NotEqual,
+    #[token("=")]
+    Assign,
+    #[token("~")]
+    Tilde,
+    #[token("+")]
+    Plus,
+    #[token("++")]
+    PlusPlus,
+    #[token("-")]
+    Minus,
+    #[token("*")]
+    Star,
+    #[token("/")]
+    Slash,
+    #[token("^")]
+    Caret,
+    #[token("->")]
+    Arrow,
+    #[token(".")]
+    Dot,
+    #[token(",")]
+    Comma,
+    #[token(":")]
+    Colon,
+    #[token(";")]
+    Semicolon,
+    #[token("#")]
+    Hash,
+    #[token("&")]
+    Ampersand,
+    #[token("|")]
+    Bar,
+    /// What is no token, with the operators of other languages kept whole for the sake of the hint.
+    #[token("&&")]
+    #[token("||")]
+    #[token("**")]
+    #[token("=>")]
+    #[token("/*")]
+    Invalid,
+    /// The `[` of an interval.
+    OpenInterval,
+    Keyword(Keyword),
+    /// Tells the parser what to read.
+    Start(Start),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Keyword {
+    Always,
+    And,
+    As,
+    Criterion,
+    Else,
+    Enum,
+    Eventually,
+    Exists,
+    False,
+    Fn,
+    For,
+    Forall,
+    Given,
+    Hide,
+    If,
+    In,
+    Let,
+    Measure,
+    Not,
+    Or,
+    Param,
+    Process,
+    Random,
+    Region,
+    Set,
+    Shared,
+    Signal,
+    Then,
+    True,
+    Until,
+    Use,
+    When,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Lexeme<'a> {
+    pub token: Token,
+    pub text: &'a str,
+    pub span: Span,
+    /// Whether only blanks precede it on its line.
+    pub starts_line: bool,
+}
+
+/// Takes the unit that follows a numeral on its line, if one does.
+fn unit(lexer: &mut logos::Lexer<'_, Token>) -> Option<Unit> {
+    let rest = lexer.remainder();
+    let word = rest.trim_start_matches(|c: char| c.is_whitespace() && !matches!(c, '\r' | '\n'));
+    let unit = Unit::ALL.into_iter().rev().find(|unit| {
+        let after = word.strip_prefix(unit.symbol());
+        after.is_some_and(|after| !after.starts_with(|c: char| c.is_alphanumeric() || c == '_'))
+    })?;
+    lexer.bump(rest.len() - word.len() + unit.symbol().len());
+    Some(unit)
+}
+
+/// The lexemes of the part of `text` that `span` covers.
+pub(super) fn lex(span: Span, text: &str) -> Result<Vec<Lexeme<'_>>, Diagnostic> {
+    if (span.end - span.start) as usize > limits::SOURCE_BYTES {
+        let message = format!("this text is larger than the limit of {} MiB", limits::SOURCE_BYTES >> 20);
+        return Err(Diagnostic::error(message).at(Span { end: span.start, ..span }));
+    }
+    let text = &text[span.start as usize..span.end as usize];
+    let mut lexemes = Vec::new();
+    let mut end = 0;
+    for (token, range) in Token::lexer(text).spanned() {
+        let starts_line = end == 0 || text[end..range.start].contains(['\n', '\r']);
+        end = range.end;
+        lexemes.push(Lexeme {
+            token: token.unwrap_or(Token::Invalid),
+            span: Span { start: span.start + range.start as u32, end: span.start + end as u32, ..span },
+            text: &text[range],
+            starts_line,
+        });
+    }
+    // A topic's segments are joined later, which takes the text from its first slash on.
+    for lexeme in lexemes.iter_mut().filter(|lexeme| lexeme.token == Token::Slash) {
+        lexeme.text = topic(&text[(lexeme.span.start - span.start) as usize..]);
+    }
+    Ok(lexemes)
+}
+
+/// The ROS topic at the start of `text`, or its slash alone if there is none.
+fn topic(text: &str) -> &str {
+    const LONGEST: usize = 256;
+    let bytes = text.as_bytes();
+    let starts_word = |at: usize| bytes.get(at).is_some_and(|b| b.is_ascii_alphabetic() || *b == b'_');
+    let length = (0..bytes.len().min(LONGEST))
+        .take_while(|&at| match bytes[at] {
+            b'/' => starts_word(at + 1),
+            byte => byte.is_ascii_alphanumeric() || byte == b'_',
+        })
+        .count();
+    &text[..length.max(1)]
+}

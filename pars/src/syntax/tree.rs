@@ -1,0 +1,295 @@
+//! The untyped tree.
+
+use super::Number;
+use crate::Span;
+use crate::model::{BinaryOp, Bound, Composition, Quantifier, RelationSet};
+
+/// The declarations of one file.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct File {
+    /// In the order in which they are written.
+    pub declarations: Vec<Declaration>,
+}
+
+/// A name. Where a port, a process or the target of a `set` is named, it may hold dots.
+#[derive(Clone, Debug)]
+pub struct Name {
+    /// Its spelling.
+    pub text: String,
+    /// Where it is written.
+    pub span: Span,
+}
+
+/// A declaration.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Declaration {
+    /// `use "path"` or `use "path" as alias`.
+    Use(Name, Option<Name>),
+    /// `shared a, b`.
+    Shared(Vec<Name>),
+    /// `param n = e`.
+    Param(Name, Expr),
+    /// `region n = e`.
+    Region(Name, Expr),
+    /// `set n = e`.
+    Set(Name, Expr),
+    /// `random n ~ e`.
+    Random(Name, Expr),
+    /// `signal n = e`.
+    Signal(Name, Expr),
+    /// `enum Kind { A, B }`.
+    Enum(Name, Vec<Name>),
+    /// `fn f(a, b) = e`.
+    Function(Name, Vec<Name>, Expr),
+    /// `process N<params>(ins)(outs)<results> = body`.
+    Process(Process),
+    /// `criterion n >= p: F given G`.
+    Criterion(Name, Question),
+    /// `measure n: e when c`.
+    Measure(Name, Expr, Expr),
+}
+
+/// What a criterion asks.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Question {
+    /// `>= p` or `<= p`.
+    pub threshold: Option<(Bound, Expr)>,
+    /// The formula.
+    pub formula: Expr,
+    /// The formula after `given`.
+    pub given: Option<Expr>,
+}
+
+/// A process declaration.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Process {
+    /// Its name.
+    pub name: Name,
+    /// Its parameters.
+    pub parameters: Vec<Parameter>,
+    /// Its input ports, then its output ports.
+    pub ports: [Vec<Name>; 2],
+    /// The variables that it returns.
+    pub results: Vec<Name>,
+    /// What it does.
+    pub body: Term,
+}
+
+/// A parameter of a process.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Parameter {
+    /// Its name.
+    pub name: Name,
+    /// Its value where a call gives none.
+    pub default: Option<Expr>,
+}
+
+/// A process expression.
+#[derive(Clone, Debug)]
+pub struct Term {
+    /// What it does.
+    pub kind: TermKind,
+    /// Where it is written.
+    pub span: Span,
+    depth: u32,
+}
+
+/// The forms of process expression.
+#[derive(Clone, Debug, PartialEq)]
+pub enum TermKind {
+    /// A call of a declared or a basic process.
+    Call(Box<Call>),
+    /// `let v = e`.
+    Let(Name, Box<Expr>),
+    /// `P ; Q ; …`.
+    Sequence(Vec<Term>),
+    /// `P # Q`, `P & Q` or `P | Q`, with two or more terms.
+    Parallel(Composition, Vec<Term>),
+    /// `if c then P else Q`.
+    If(Box<Expr>, Box<Term>, Box<Term>),
+    /// `hide a, b in P`.
+    Hide(Vec<Name>, Box<Term>),
+}
+
+/// `N<arguments>(ins)(outs)<results>`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Call {
+    /// The callee.
+    pub name: Name,
+    /// Its arguments.
+    pub arguments: Vec<Expr>,
+    /// The names for its input ports, then for its output ports.
+    pub ports: [Vec<Name>; 2],
+    /// The second pair of angle brackets, if it is there: variables, or the value in `Out<port><e>`.
+    pub results: Option<Vec<Expr>>,
+}
+
+/// An expression or a formula.
+#[derive(Clone, Debug)]
+pub struct Expr {
+    /// What it says.
+    pub kind: ExprKind,
+    /// Where it is written, without any parentheses around it.
+    pub span: Span,
+    depth: u32,
+}
+
+/// The forms of expression and formula.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ExprKind {
+    /// A number. A negative one is a `Negate`.
+    Number(Number),
+    /// `true` or `false`.
+    Bool(bool),
+    /// What stands between double quotes.
+    Text(String),
+    /// A name without dots, or a ROS topic with its slashes.
+    Name(String),
+    /// `e.field`, which is also how a dotted name is read: see [`Expr::path`].
+    Field(Box<Expr>, Name),
+    /// `e[i]`, or with several indices.
+    Index(Box<Expr>, Vec<Expr>),
+    /// `f(a, b)`.
+    Call(Name, Vec<Expr>),
+    /// `DC(a, b)`, `DC[a, b]` or `{TPP, NTPP}(a, b)`.
+    Relation(RelationSet, Box<Expr>, Box<Expr>),
+    /// `(a, b, …)`.
+    Vector(Vec<Expr>),
+    /// `[a, b, …]`.
+    List(Vec<Expr>),
+    /// `{a: …}`.
+    Record(Vec<(Name, Expr)>),
+    /// `[item for name in list if filter]`.
+    Comprehension {
+        /// What each element gives.
+        item: Box<Expr>,
+        /// What each element is called.
+        name: Name,
+        /// The elements.
+        list: Box<Expr>,
+        /// Which elements count.
+        filter: Option<Box<Expr>>,
+    },
+    /// `-e`.
+    Negate(Box<Expr>),
+    /// `not e`.
+    Not(Box<Expr>),
+    /// An infix operator other than `until`.
+    Binary(BinaryOp, Box<Expr>, Box<Expr>),
+    /// `if c then a else b`.
+    If(Box<Expr>, Box<Expr>, Box<Expr>),
+    /// `always [a, b] F` or `eventually [a, b] F`.
+    Temporal(Temporal, Option<Box<Interval>>, Box<Expr>),
+    /// `F until [a, b] G`.
+    Until(Option<Box<Interval>>, Box<Expr>, Box<Expr>),
+    /// `forall name in domain: F`, or `exists`.
+    Quantified(Quantifier, Name, Box<Expr>, Box<Expr>),
+}
+
+/// The temporal prefixes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Temporal {
+    /// `always`.
+    Always,
+    /// `eventually`.
+    Eventually,
+}
+
+/// `[lower, upper]` after a temporal keyword.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Interval {
+    /// The lower bound.
+    pub lower: Expr,
+    /// The upper bound.
+    pub upper: Expr,
+}
+
+impl Expr {
+    /// An expression at a place.
+    pub fn new(kind: ExprKind, span: Span) -> Self {
+        let mut expr = Self { kind, span, depth: 0 };
+        expr.depth = 1 + expr.children().iter().map(|child| child.depth).max().unwrap_or(0);
+        expr
+    }
+
+    /// The expressions directly inside this one, interval bounds included.
+    pub fn children(&self) -> Vec<&Self> {
+        fn bounds(interval: &Option<Box<Interval>>) -> impl Iterator<Item = &Expr> {
+            interval.iter().flat_map(|interval| [&interval.lower, &interval.upper])
+        }
+        match &self.kind {
+            ExprKind::Number(_) | ExprKind::Bool(_) | ExprKind::Text(_) | ExprKind::Name(_) => Vec::new(),
+            ExprKind::Field(a, _) | ExprKind::Negate(a) | ExprKind::Not(a) => vec![a],
+            ExprKind::Index(a, indices) => std::iter::once(&**a).chain(indices).collect(),
+            ExprKind::Call(_, all) | ExprKind::Vector(all) | ExprKind::List(all) => all.iter().collect(),
+            ExprKind::Record(fields) => fields.iter().map(|(_, value)| value).collect(),
+            ExprKind::Relation(_, a, b) | ExprKind::Binary(_, a, b) | ExprKind::Quantified(_, _, a, b) => {
+                vec![a, b]
+            }
+            ExprKind::Comprehension { item, list, filter, .. } => {
+                [&**item, list].into_iter().chain(filter.as_deref()).collect()
+            }
+            ExprKind::If(a, b, c) => vec![a, b, c],
+            ExprKind::Temporal(_, interval, a) => bounds(interval).chain([&**a]).collect(),
+            ExprKind::Until(interval, a, b) => bounds(interval).chain([&**a, b]).collect(),
+        }
+    }
+
+    /// The dotted name that this spells, if it is only a name and fields: `lead.position.x`.
+    pub fn path(&self) -> Option<String> {
+        let (mut parts, mut expr) = (Vec::new(), self);
+        while let ExprKind::Field(inner, field) = &expr.kind {
+            parts.push(field.text.as_str());
+            expr = inner;
+        }
+        let ExprKind::Name(first) = &expr.kind else { return None };
+        parts.push(first);
+        parts.reverse();
+        Some(parts.join("."))
+    }
+
+    pub(super) fn depth(&self) -> usize {
+        self.depth as usize
+    }
+}
+
+impl Term {
+    /// A term at a place.
+    pub fn new(kind: TermKind, span: Span) -> Self {
+        let mut term = Self { kind, span, depth: 0 };
+        term.depth = 1 + term.children().iter().map(|child| child.depth).max().unwrap_or(0);
+        term
+    }
+
+    /// The terms directly inside this one.
+    pub fn children(&self) -> Vec<&Self> {
+        match &self.kind {
+            TermKind::Call(_) | TermKind::Let(..) => Vec::new(),
+            TermKind::Sequence(terms) | TermKind::Parallel(_, terms) => terms.iter().collect(),
+            TermKind::If(_, yes, no) => vec![yes, no],
+            TermKind::Hide(_, body) => vec![body],
+        }
+    }
+
+    pub(super) fn depth(&self) -> usize {
+        self.depth as usize
+    }
+}
+
+impl PartialEq for Name {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+impl PartialEq for Expr {
+    fn eq(&self, other: &Self) -> bool {
+        self.kind == other.kind
+    }
+}
+
+impl PartialEq for Term {
+    fn eq(&self, other: &Self) -> bool {
+        self.kind == other.kind
+    }
+}
