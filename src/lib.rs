@@ -1,1 +1,8 @@
-//! Probabilistic verification of behaviour-based robot missions.
+//! How likely is a robot mission to succeed?
+
+pub mod cli;
+mod error;
+mod files;
+mod report;
+
+pub use error::Error;

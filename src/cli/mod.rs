@@ -1,0 +1,54 @@
+//! The command line: arguments in, exit codes out. Each subcommand has a file of its own.
+
+mod console;
+
+use std::ffi::OsString;
+
+use clap::{Parser, Subcommand};
+
+use crate::Error;
+
+/// How likely is a robot mission to succeed?
+#[derive(Parser)]
+#[command(name = "vipars", bin_name = "vipars", version, max_term_width = 110)]
+#[command(after_help = "Exit codes: 0 fine, 1 not met, 2 bad input or usage, 3 undecided.")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+/// How a command ended, as its exit code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Exit {
+    /// All is well, or every threshold is met.
+    Fine = 0,
+    /// A criterion is not met, a formula violated, a network inconsistent or a prediction rejected.
+    NotMet = 1,
+    BadInput = 2,
+    Undecided = 3,
+}
+
+impl Command {
+    fn run(self) -> Result<Exit, Error> {
+        match self {}
+    }
+}
+
+/// Runs the `vipars` command on these arguments, the first of which is its name, and gives its exit code.
+pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
+    let exit = match Arguments::try_parse_from(arguments) {
+        Ok(arguments) => arguments.command.run().unwrap_or_else(|error| {
+            console::note(&error.render(console::has_colour()));
+            Exit::BadInput
+        }),
+        Err(usage) => {
+            // There is nowhere left to report that the help could not be written.
+            usage.print().ok();
+            if usage.use_stderr() { Exit::BadInput } else { Exit::Fine }
+        }
+    };
+    exit as u8
+}

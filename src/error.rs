@@ -1,0 +1,43 @@
+//! The library's one error type.
+
+use std::sync::Arc;
+
+use pars::{Diagnostic, Sources};
+
+/// Why a job could not be done. It displays as a compiler's messages do, with the place and the cause.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{}", self.render(false))]
+pub struct Error {
+    diagnostics: Vec<Diagnostic>,
+    sources: Arc<Sources>,
+}
+
+impl Error {
+    /// An error whose message names its own place, if it has one.
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Diagnostic::error(message).into()
+    }
+
+    /// Diagnostics whose spans lie in `sources`.
+    pub(crate) fn located(sources: &Sources, diagnostics: impl IntoIterator<Item = Diagnostic>) -> Self {
+        Self { diagnostics: diagnostics.into_iter().collect(), sources: Arc::new(sources.clone()) }
+    }
+
+    /// Each diagnostic on one line: place, cause and remedies.
+    pub fn messages(&self) -> Vec<String> {
+        self.diagnostics.iter().map(|diagnostic| diagnostic.brief(&self.sources)).collect()
+    }
+
+    /// All diagnostics with excerpts of the sources, in a terminal's colours or without.
+    pub fn render(&self, colour: bool) -> String {
+        let rendered = self.diagnostics.iter().map(|diagnostic| diagnostic.render(&self.sources, colour));
+        rendered.collect::<Vec<_>>().join("\n\n")
+    }
+}
+
+/// For a diagnostic without spans.
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::located(&Sources::default(), [diagnostic])
+    }
+}

@@ -1,0 +1,90 @@
+//! Runs the command, and finds the reference material.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+/// A path in the repository.
+pub fn repository(path: &str) -> String {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path).display().to_string()
+}
+
+/// A path under `../shared`. Where that folder is absent it says so and gives nothing, but under CI it fails.
+pub fn shared(path: &str) -> Option<String> {
+    let folder = repository("../shared");
+    if Path::new(&folder).is_dir() {
+        return Some(format!("{folder}/{path}"));
+    }
+    assert!(std::env::var("CI").as_deref() != Ok("true"), "../shared is absent under CI");
+    // Written past the test harness, which would swallow `eprintln!`.
+    writeln!(std::io::stderr(), "SKIPPED: ../shared/{path} is absent").unwrap();
+    None
+}
+
+/// What a command did.
+#[derive(Debug)]
+pub struct Output {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Output {
+    #[track_caller]
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|cause| panic!("{cause}\n{}", self.stderr))
+    }
+
+    #[track_caller]
+    pub fn json_lines(&self) -> Vec<serde_json::Value> {
+        assert_ne!(self.code, 2, "{}", self.stderr);
+        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// Asserts that the input was refused with a message that has all these parts.
+    #[track_caller]
+    pub fn assert_refused(&self, parts: &[&str]) {
+        assert_eq!(self.code, 2, "{}{}", self.stdout, self.stderr);
+        for part in parts {
+            assert!(self.stderr.contains(part), "no `{part}` in\n{}", self.stderr);
+        }
+    }
+}
+
+/// An empty folder in which commands run.
+pub struct Scratch(tempfile::TempDir);
+
+impl Scratch {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// Adds a file.
+    pub fn with(self, name: &str, contents: impl AsRef<[u8]>) -> Self {
+        let path = self.path(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, contents).unwrap();
+        self
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_vipars"));
+        command.args(arguments).current_dir(self.0.path()).stdin(Stdio::null());
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Output {
+        let output = self.command(arguments).output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Output { code: output.status.code().expect("no signal"), stdout, stderr }
+    }
+}
+
+/// Runs the command in an empty folder.
+pub fn vipars(arguments: &[&str]) -> Output {
+    Scratch::new().run(arguments)
+}
