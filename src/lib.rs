@@ -6,3 +6,6 @@ mod files;
 mod report;
 
 pub use error::Error;
+//! Probabilistic verification of behaviour-based robot missions.
+
+mod space;

@@ -1,0 +1,222 @@
+//! Reads the YAML file and the image of a ROS `map_server` map into cells.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader};
+use std::path::{Path, PathBuf};
+
+use image::{DynamicImage, ImageDecoder, ImageError, ImageReader, Limits};
+use serde::Deserialize;
+
+use super::field::Cells;
+use super::grid::Frame;
+use super::plane::number;
+
+const MAX_YAML_BYTES: u64 = 1 << 20;
+const MAX_SIDE: u32 = 32_768;
+const MAX_CELLS: u64 = 150_000_000;
+
+#[derive(Deserialize)]
+struct Description {
+    image: PathBuf,
+    resolution: Resolution,
+    origin: Origin,
+    negate: Negate,
+    occupied_thresh: Threshold,
+    free_thresh: Threshold,
+    mode: Option<Mode>,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "f64")]
+struct Resolution(f64);
+
+impl TryFrom<f64> for Resolution {
+    type Error = String;
+    fn try_from(value: f64) -> Result<Self, String> {
+        let error = || format!("`resolution` must be from 0.0001 to 10000 m a pixel, not {}", number(value));
+        (1e-4..=1e4).contains(&value).then_some(Self(value)).ok_or_else(error)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "Vec<f64>")]
+struct Origin([f64; 3]);
+
+impl TryFrom<Vec<f64>> for Origin {
+    type Error = String;
+    fn try_from(values: Vec<f64>) -> Result<Self, String> {
+        match values[..] {
+            [x, y, yaw] if values.iter().all(|value| value.abs() <= 1e8) => Ok(Self([x, y, yaw])),
+            [_, _, _] => {
+                Err(format!("the numbers of `origin` must be finite and at most 1e8, not {values:?}"))
+            }
+            _ => Err(format!("`origin` must be [x, y, yaw], but has {} numbers", values.len())),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct Negate(bool);
+
+impl TryFrom<String> for Negate {
+    type Error = String;
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.to_lowercase().as_str() {
+            "0" | "0.0" | "false" | "no" | "off" => Ok(Self(false)),
+            "1" | "1.0" | "true" | "yes" | "on" => Ok(Self(true)),
+            _ => Err(format!("`negate` must be 0, 1, true or false, not `{text}`")),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "f64")]
+struct Threshold(f64);
+
+impl TryFrom<f64> for Threshold {
+    type Error = String;
+    fn try_from(value: f64) -> Result<Self, String> {
+        let error = || format!("a threshold must be from 0 to 1, not {}", number(value));
+        (0.0..=1.0).contains(&value).then_some(Self(value)).ok_or_else(error)
+    }
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+enum Mode {
+    Trinary,
+    Scale,
+    Raw,
+}
+
+impl TryFrom<String> for Mode {
+    type Error = String;
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.to_lowercase().as_str() {
+            "trinary" => Ok(Self::Trinary),
+            "scale" => Ok(Self::Scale),
+            "raw" => Ok(Self::Raw),
+            _ => Err(format!("`mode` must be trinary, scale or raw, not `{text}`")),
+        }
+    }
+}
+
+impl Description {
+    /// Whether an opaque pixel whose colours add up to `sum`, of `white`, is an obstacle; `None` if unknown.
+    fn is_obstacle(&self, sum: usize, white: usize) -> Option<bool> {
+        let occupancy = if self.negate.0 { sum } else { white - sum } as f64 / white as f64;
+        match self.mode.unwrap_or(Mode::Trinary) {
+            Mode::Raw => {
+                let percent = (255 * sum + white / 2) / white;
+                (percent <= 100).then_some(percent > 0)
+            }
+            _ if occupancy >= self.occupied_thresh.0 => Some(true),
+            _ if occupancy <= self.free_thresh.0 => Some(false),
+            Mode::Scale => Some(true),
+            Mode::Trinary => None,
+        }
+    }
+
+    /// The cells of an image whose samples run from 0 to `full`.
+    fn cells<T: Copy + Into<usize>>(&self, samples: &[T], size: [usize; 2], full: T, unknown: bool) -> Cells {
+        let ([width, height], full) = (size, full.into());
+        let channels = samples.len() / (width * height);
+        let colours = if channels < 3 { 1 } else { 3 };
+        let white = colours * full;
+        let by_sum: Vec<bool> =
+            (0..=white).map(|sum| self.is_obstacle(sum, white).unwrap_or(unknown)).collect();
+        let mut filled = Vec::with_capacity(width * height);
+        for row in samples.chunks(width * channels).rev() {
+            filled.extend(row.chunks(channels).map(|pixel| match pixel.split_at(colours) {
+                (_, &[alpha]) if alpha.into() < full => unknown,
+                (colours, _) => by_sum[colours.iter().map(|&sample| sample.into()).sum::<usize>()],
+            }));
+        }
+        Cells { width, height, filled }
+    }
+}
+
+/// The obstacles of the map that `yaml` describes, and where they lie.
+pub(super) fn read(yaml: &Path, unknown_is_free: bool) -> Result<(Cells, Frame), String> {
+    let description = describe(yaml)?;
+    let path = yaml.parent().unwrap_or(Path::new("")).join(&description.image);
+    let image = decode(&path)
+        .map_err(|cause| format!("{}: cannot read the image {}: {cause}", yaml.display(), path.display()))?;
+    let size = [image.width() as usize, image.height() as usize];
+    let cells = match image.as_flat_samples_u16() {
+        Some(deep) => description.cells(deep.samples, size, u16::MAX, !unknown_is_free),
+        None => description.cells(image.as_bytes(), size, u8::MAX, !unknown_is_free),
+    };
+    let [x, y, yaw] = description.origin.0;
+    // The system's sine may differ in its last bit from one machine to the next.
+    let axis = [libm::cos(yaw), libm::sin(yaw)];
+    Ok((cells, Frame { origin: [x, y], axis, resolution: description.resolution.0 }))
+}
+
+/// The size of a plain file. Anything else might never end, or never open.
+fn file_size(path: &Path) -> Result<u64, String> {
+    match fs::metadata(path) {
+        Ok(metadata) if !metadata.is_file() => Err("it is not a file".into()),
+        Ok(metadata) if metadata.len() == 0 => Err("the file is empty".into()),
+        Ok(metadata) => Ok(metadata.len()),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Err("there is no such file".into()),
+        Err(error) => Err(error.to_string()),
+    }
+}
+
+fn describe(yaml: &Path) -> Result<Description, String> {
+    let name = yaml.display();
+    let unreadable = |cause: String| format!("cannot read the map {name}: {cause}");
+    let size = file_size(yaml).map_err(unreadable)?;
+    if image::ImageFormat::from_path(yaml).is_ok() {
+        return Err(unreadable("it is an image; give the YAML file that describes it".into()));
+    }
+    if size > MAX_YAML_BYTES {
+        return Err(unreadable(format!("it has {size} bytes, and the limit for the YAML file is 1 MiB")));
+    }
+    let file = File::open(yaml).map_err(|error| unreadable(error.to_string()))?;
+    let description: Description =
+        serde_saphyr::from_reader(file).map_err(|error| format!("{name}: {}", error.without_snippet()))?;
+    let (free, occupied) = (description.free_thresh.0, description.occupied_thresh.0);
+    if free > occupied {
+        return Err(format!("{name}: `free_thresh`, {free}, is above `occupied_thresh`, {occupied}"));
+    }
+    Ok(description)
+}
+
+fn decode(path: &Path) -> Result<DynamicImage, String> {
+    file_size(path)?;
+    let file = File::open(path).map_err(|error| error.to_string())?;
+    let mut reader =
+        ImageReader::new(BufReader::new(file)).with_guessed_format().map_err(|error| error.to_string())?;
+    let mut limits = Limits::default();
+    limits.max_alloc = Some(8 * MAX_CELLS);
+    reader.limits(limits);
+    let decoder = reader.into_decoder().map_err(explain)?;
+    let (width, height) = decoder.dimensions();
+    if width == 0 || height == 0 {
+        return Err(format!("it has no pixels ({width} x {height})"));
+    }
+    if width.max(height) > MAX_SIDE || u64::from(width) * u64::from(height) > MAX_CELLS {
+        return Err(format!(
+            "it has {width} x {height} pixels, and the limits are {MAX_SIDE} a side and {MAX_CELLS} in all"
+        ));
+    }
+    DynamicImage::from_decoder(decoder)
+        .map_err(|error| format!("{} ({width} x {height} pixels)", explain(error)))
+}
+
+fn explain(error: ImageError) -> String {
+    match error {
+        ImageError::IoError(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+            "the file is cut off".into()
+        }
+        ImageError::Unsupported(error)
+            if matches!(error.kind(), image::error::UnsupportedErrorKind::Format(_)) =>
+        {
+            "it is neither a PGM nor a PNG file".into()
+        }
+        error => format!("the file is cut off or ill-formed: {error}"),
+    }
+}
