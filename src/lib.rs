@@ -4,8 +4,6 @@ pub mod cli;
 mod error;
 mod files;
 mod report;
+mod space;
 
 pub use error::Error;
-//! Probabilistic verification of behaviour-based robot missions.
-
-mod space;
