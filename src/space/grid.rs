@@ -254,8 +254,9 @@ impl Grid {
         }
         let cell = self.cell(place);
         let on_lines = self.on_lines(place, cell);
-        let grazes =
-            |axis: usize| on_lines[axis] && (direction[axis].abs() < 1e-12 || self.clearance(cell) == 0);
+        let grazes = |axis: usize| {
+            on_lines[axis] && (direction[axis].abs() < 1e-12 || matches!(self.clearance(cell), -1 | 0))
+        };
         if grazes(0) || grazes(1) {
             return None;
         }

@@ -5,6 +5,7 @@ mod queries;
 mod relations;
 
 use std::f64::consts::TAU;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use proptest::prelude::RngExt;
@@ -17,7 +18,8 @@ fn shared(name: &str) -> Option<PathBuf> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared").join(name);
     if !path.exists() {
         assert!(std::env::var("CI").as_deref() != Ok("true"), "{} is missing", path.display());
-        eprintln!("skipped: {} is missing", path.display());
+        // Written past the test harness, which would swallow `eprintln!`.
+        writeln!(std::io::stderr(), "SKIPPED: ../shared/{name} is absent").unwrap();
     }
     path.exists().then_some(path)
 }

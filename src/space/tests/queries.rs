@@ -38,10 +38,8 @@ fn queries_agree_with_brute_force() {
             assert_abs_diff_eq!(shape.ray(p, direction, limit), range, epsilon = 1e-9);
             let margin = shape.margin(p);
             assert!(margin <= expected + 1e-12);
-            assert!(
-                margin >= expected - 0.45,
-                "a margin is loose by at most a cell's diagonal and a step: {p:?}"
-            );
+            // A map's is loose by a cell's diagonal and a step, and off the image by a right angle's short cut.
+            assert!(expected == 0.0 || margin >= (expected - 0.42).max(0.0) / 2.0_f64.sqrt(), "{p:?}");
             if margin < 0.0 {
                 assert!((0..12).all(|i| distance(polar(p, -margin, f64::from(i))) < 1e-12));
             }

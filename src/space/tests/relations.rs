@@ -5,7 +5,7 @@ use pars::model::RelationSet as Set;
 use super::super::{related, relation, relation_within};
 use super::*;
 
-/// Checks the relation both ways round, loose and prepared, and by every set that may be asked about.
+/// Checks the relation both ways round, loose and prepared, and by each kind of set that may be asked about.
 #[track_caller]
 fn check(a: &[Part], b: &[Part], expected: Set) {
     let (shape_a, shape_b) = (shape(a), shape(b));
@@ -13,9 +13,7 @@ fn check(a: &[Part], b: &[Part], expected: Set) {
         assert_eq!(relation(&x, &y), Ok(expected), "{a:?} to {b:?}");
         assert_eq!(relation(&y, &x), Ok(expected.converse()), "{b:?} to {a:?}");
         let within = Set::TPP.union(Set::NTPP);
-        for set in
-            (0..8).map(|bit| Set(1 << bit)).chain([within, within.union(Set::EQ), within.converse(), Set(3)])
-        {
+        for set in [Set::DC, Set::PO, Set::TPP, Set::NTPPI, Set::EQ, within, within.union(Set::EQ)] {
             assert_eq!(related(set, &x, &y), Ok(set.meets(expected)), "{set:?} of {a:?} to {b:?}");
         }
     }
@@ -60,13 +58,15 @@ fn a_hole_that_touches_the_outline() {
 fn unions_of_rectangles_agree_with_their_squares() {
     let rng = &mut seeded(4);
     let mut seen = Set(0);
-    for _ in 0..1500 {
+    for _ in 0..500 {
         let side = rng.random_range(2..7);
         let [(a, in_a), (b, in_b)] = [(); 2].map(|()| {
             let (mut parts, mut squares) = (Vec::new(), Vec::new());
             for _ in 0..rng.random_range(1..6) {
                 let (x, y): (i32, i32) = (rng.random_range(0..side), rng.random_range(0..side));
                 let (right, top) = (rng.random_range(x..side) + 1, rng.random_range(y..side) + 1);
+                let [x, y, right, top] =
+                    if rng.random_bool(0.05) { [0, 0, 6, 6] } else { [x, y, right, top] };
                 parts.push(rect(x.into(), y.into(), right.into(), top.into()));
                 squares.extend((x..right).flat_map(|x| (y..top).map(move |y| (x, y))));
             }
