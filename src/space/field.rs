@@ -53,19 +53,20 @@ impl Cells {
     }
 
     /// Four tables, one for each quadrant that a ray may head into, each mirrored so that the ray heads up and
-    /// to the right. An entry is the side of the largest free square with that cell in its lower left corner.
-    pub fn strides(&self) -> Vec<u8> {
+    /// to the right, and then one entry of zeros. An entry is the width and height of a free rectangle with that
+    /// cell in its lower left corner: the largest square, stretched along whatever stops it.
+    pub fn strides(&self) -> Vec<[u8; 2]> {
         let (width, height) = (self.width, self.height);
-        let mut tables = vec![0; 4 * self.filled.len()];
-        for (quadrant, table) in tables.chunks_mut(self.filled.len()).enumerate() {
-            let mut above = vec![u8::MAX; width + 1];
+        let mut tables = vec![[0; 2]; 4 * self.filled.len() + 1];
+        for (quadrant, table) in tables.chunks_mut(self.filled.len()).take(4).enumerate() {
+            let mut above = vec![[u8::MAX; 2]; width + 1];
             for (y, row) in table.chunks_mut(width).enumerate().rev() {
                 let cells =
                     &self.filled[width * if quadrant & 2 == 0 { y } else { height - 1 - y }..][..width];
-                let mut right = u8::MAX;
+                let mut right = [u8::MAX; 2];
                 for x in (0..width).rev() {
                     let filled = cells[if quadrant & 1 == 0 { x } else { width - 1 - x }];
-                    right = if filled { 0 } else { right.min(above[x].min(above[x + 1])).saturating_add(1) };
+                    right = if filled { [0; 2] } else { stretched(right, above[x], above[x + 1]) };
                     row[x] = right;
                 }
                 above[..width].copy_from_slice(row);
@@ -100,6 +101,15 @@ impl Cells {
             }
         }
     }
+}
+
+/// A free cell's rectangle, from those of its neighbours.
+fn stretched(right: [u8; 2], above: [u8; 2], diagonal: [u8; 2]) -> [u8; 2] {
+    let square = |[width, height]: [u8; 2]| width.min(height);
+    let side = square(right).min(square(above)).min(square(diagonal)).saturating_add(1);
+    let width = if right[1] >= side { right[0].saturating_add(1).max(side) } else { side };
+    let height = if above[0] >= side { above[1].saturating_add(1).max(side) } else { side };
+    if width >= height { [width, side] } else { [side, height] }
 }
 
 /// Gives `emit` each x with the least `(x - i)² + gaps[i]²`, in linear time (Felzenszwalb and Huttenlocher,

@@ -4,18 +4,21 @@
 //! tables only get to the same answers sooner.
 
 use std::fmt;
+use std::hint::select_unpredictable as select;
 use std::sync::OnceLock;
 
 use super::Point;
 use super::field::{Cells, STEPS};
-use super::lanes::each;
-use super::plane::{Edge, Rect, cross, dot, max, min, minus, reciprocal, square};
+use super::lanes::{Columns, each};
+use super::plane::{Edge, MISS, Rect, cross, dot, max, min, minus, reciprocal, square};
 use super::polygon::Indexed;
 
 /// The most straight runs in a map's outline.
 const MAX_EDGES: usize = 10_000_000;
 /// The side, in cells, of a block that shares one list of edges.
 const BLOCK: usize = 8;
+/// The lanes that go on stepping together until all their rays have ended.
+const GROUP: usize = 8;
 
 /// Where a map's cells lie in the world.
 #[derive(Clone, Copy)]
@@ -56,7 +59,7 @@ pub(super) struct Grid {
     pub bounds: Rect,
     pub outline: Indexed,
     clearances: Vec<i16>,
-    strides: Vec<u8>,
+    strides: Vec<[u8; 2]>,
     /// For each block, the edges that can be nearest to a point in it. Runs visit few blocks, so each list is
     /// made when first needed.
     blocks: Vec<OnceLock<Box<[Edge]>>>,
@@ -68,18 +71,20 @@ impl fmt::Debug for Grid {
     }
 }
 
-/// A ray on its way through the cells, mirrored so that it heads up and to the right.
-#[derive(Clone, Copy, Default)]
-struct Walk {
-    start: Point,
-    direction: Point,
-    inverse: Point,
-    cell: [i32; 2],
+/// Rays on their way through the cells, by column, each mirrored so that it heads up and to the right.
+struct Walks<const N: usize> {
+    start: [[f64; N]; 2],
+    direction: [[f64; N]; 2],
+    inverse: [[f64; N]; 2],
+    cell: [[f64; N]; 2],
     /// Where its quadrant's strides start.
-    table: usize,
-    /// The cells that it has gone, and that it may go.
-    range: f64,
-    limit: f64,
+    table: [f64; N],
+    /// The cells that it may go, and that it has gone: infinitely many once it has missed.
+    limit: [f64; N],
+    range: [f64; N],
+    /// Where its next stride is, and that stride, which is 0 once it has ended.
+    entry: [u64; N],
+    stride: [u64; N],
 }
 
 impl Grid {
@@ -179,7 +184,7 @@ impl Grid {
         let mut best = (f64::INFINITY, p);
         for edge in edges {
             let found = edge.closest(p);
-            best = std::hint::select_unpredictable(found.0 < best.0, found, best);
+            best = select(found.0 < best.0, found, best);
         }
         best
     }
@@ -209,99 +214,115 @@ impl Grid {
 
     /// Shortens each wanted range to the first contact with the map.
     ///
-    /// A step waits for the table entry that the step before it found. So the lanes take their steps in turn,
-    /// and the processor overlaps the waits.
+    /// The lanes stride in step. Only looking a stride up is done lane by lane; the rest vectorises.
     #[inline(always)]
     pub fn shorten<const N: usize>(
         &self,
         wanted: u64,
-        p: [&[f64; N]; 2],
-        direction: [&[f64; N]; 2],
+        p: Columns<N>,
+        direction: Columns<N>,
         ranges: &mut [f64; N],
     ) {
-        let (mut walks, mut lanes, mut count) = ([Walk::default(); N], [0u8; N], 0);
-        let mut walking = 0;
-        for i in each(wanted) {
+        let (mut walks, doubtful) = self.set_out(p, direction, ranges);
+        let mut walking = wanted;
+        for i in each(wanted & doubtful) {
             let (p, direction) = ([p[0][i], p[1][i]], [direction[0][i], direction[1][i]]);
-            if let Some(walk) = self.set_out(p, direction, ranges[i]) {
-                (walks[i], lanes[count]) = (walk, i as u8);
-                count += 1;
-                walking |= 1 << i;
-            } else {
+            if !self.can_walk(p, direction) {
                 ranges[i] = self.ray_to_outline(p, direction, ranges[i]);
+                (walks.range[i], walking) = (MISS, walking & !(1 << i));
             }
         }
-        while count > 0 {
-            for turn in 0..std::mem::take(&mut count) {
-                let lane = lanes[turn % N];
-                lanes[count % N] = lane;
-                count += usize::from(self.step(&mut walks[usize::from(lane) % N]));
+        while walking != 0 {
+            for i in each(walking) {
+                let stride = u16::from_le_bytes(self.strides[walks.entry[i % N] as usize]);
+                walks.stride[i % N] = stride.into();
+                walking ^= u64::from(stride == 0) << i;
+            }
+            for group in 0..N.div_ceil(GROUP) {
+                if walking >> (group * GROUP) & ((1 << GROUP) - 1) != 0 {
+                    for i in 0..GROUP.min(N) {
+                        self.step(&mut walks, group * GROUP + i);
+                    }
+                }
             }
         }
-        for i in each(walking) {
-            let hit = min(walks[i].range * self.frame.resolution, ranges[i]);
-            ranges[i] = std::hint::select_unpredictable(self.is_under_way(&walks[i]), hit, ranges[i]);
+        for (range, cells) in ranges.iter_mut().zip(walks.range) {
+            *range = min(cells * self.frame.resolution, *range);
         }
     }
 
-    /// `None` for a ray that starts off the image, starts on the outline, or runs along a line between cells:
-    /// a walk would look at only one of the cells that it touches.
+    /// The walks, and the lanes that start off the image or on a line between cells.
     #[inline(always)]
-    fn set_out(&self, p: Point, direction: Point, limit: f64) -> Option<Walk> {
+    fn set_out<const N: usize>(
+        &self,
+        p: Columns<N>,
+        direction: Columns<N>,
+        limits: &[f64; N],
+    ) -> (Walks<N>, u64) {
+        let (pair, zeros) = ([[0.0; N]; 2], [0.0; N]);
+        let mut walks = Walks {
+            start: pair,
+            direction: pair,
+            inverse: pair,
+            cell: pair,
+            table: zeros,
+            limit: zeros,
+            range: zeros,
+            entry: [0; N],
+            stride: [0; N],
+        };
+        let (count, mut doubtful) = (self.clearances.len() as f64, 0);
+        for i in 0..N {
+            let place = self.place([p[0][i], p[1][i]]);
+            let direction = self.frame.turn([direction[0][i], direction[1][i]]);
+            let mut plain = true;
+            for axis in 0..2 {
+                let (backwards, size) = (direction[axis] < 0.0, self.sheet.hi[axis]);
+                let start = select(backwards, size - place[axis], place[axis]);
+                let cell = min(max(start.floor(), 0.0), size - 1.0);
+                plain &= (start - cell - 0.5).abs() < 0.5 - self.blur;
+                (walks.start[axis][i], walks.cell[axis][i]) = (start, cell);
+                walks.direction[axis][i] = direction[axis].abs();
+                walks.inverse[axis][i] = reciprocal(direction[axis].abs());
+                walks.table[i] += select(backwards, count * (axis + 1) as f64, 0.0);
+            }
+            walks.limit[i] = limits[i] * self.cells_per_metre;
+            walks.entry[i] = whole(walks.table[i] + walks.cell[1][i] * self.sheet.hi[0] + walks.cell[0][i]);
+            doubtful |= u64::from(!plain) << i;
+        }
+        (walks, doubtful)
+    }
+
+    /// Not if the ray starts off the image, starts on the outline, or runs along a line between cells: a walk
+    /// would look at only one of the cells that it touches.
+    fn can_walk(&self, p: Point, direction: Point) -> bool {
         let (place, direction) = (self.place(p), self.frame.turn(direction));
-        if !self.sheet.covers(&Rect::at(place)) {
-            return None;
-        }
         let cell = self.cell(place);
-        let on_lines = self.on_lines(place, cell);
-        let grazes = |axis: usize| {
-            on_lines[axis] && (direction[axis].abs() < 1e-12 || matches!(self.clearance(cell), -1 | 0))
-        };
-        if grazes(0) || grazes(1) {
-            return None;
-        }
-        let backwards = [direction[0] < 0.0, direction[1] < 0.0];
-        let mirror = |axis: usize| {
-            std::hint::select_unpredictable(backwards[axis], self.sheet.hi[axis] - place[axis], place[axis])
-        };
-        let (start, direction) = ([mirror(0), mirror(1)], [direction[0].abs(), direction[1].abs()]);
-        let cell = self.cell(start);
-        Some(Walk {
-            start,
-            direction,
-            inverse: [reciprocal(direction[0]), reciprocal(direction[1])],
-            cell: [cell[0] as i32, cell[1] as i32],
-            table: (usize::from(backwards[0]) + 2 * usize::from(backwards[1])) * self.clearances.len(),
-            range: 0.0,
-            limit: limit * self.cells_per_metre,
-        })
+        let (on_lines, at_outline) = (self.on_lines(place, cell), matches!(self.clearance(cell), -1 | 0));
+        let grazes = |axis: usize| on_lines[axis] && (at_outline || direction[axis].abs() < 1e-12);
+        self.sheet.covers(&Rect::at(place)) && !grazes(0) && !grazes(1)
     }
 
+    /// Crosses the free rectangle ahead. A walk that has ended keeps its range.
     #[inline(always)]
-    fn is_under_way(&self, walk: &Walk) -> bool {
-        ((walk.cell[0] as usize) < self.width)
-            & ((walk.cell[1] as usize) < self.height)
-            & (walk.range <= walk.limit)
-    }
-
-    /// Crosses the free square ahead, and says whether to go on. In a filled cell the walk stays as it is.
-    #[inline(always)]
-    fn step(&self, walk: &mut Walk) -> bool {
-        use std::hint::select_unpredictable as select;
-        let [x, y] = walk.cell;
-        let stride = i32::from(self.strides[walk.table + y as usize * self.width + x as usize]);
-        let exit =
-            |axis: usize| (f64::from(walk.cell[axis] + stride) - walk.start[axis]) * walk.inverse[axis];
+    fn step<const N: usize>(&self, walks: &mut Walks<N>, i: usize) {
+        let (stride, cell) = (walks.stride[i], [walks.cell[0][i], walks.cell[1][i]]);
+        let beyond = [cell[0] + real(stride & 0xff), cell[1] + real(stride >> 8)];
+        let exit = |axis: usize| (beyond[axis] - walks.start[axis][i]) * walks.inverse[axis][i];
         let (right, top) = (exit(0), exit(1));
-        let range = max(min(right, top), walk.range);
+        let range = max(min(right, top), walks.range[i]);
         // The ray leaves by one side alone, so that it cannot slip between two cells that share a corner.
+        let sideways = right < top;
         let next = |axis: usize, leaves: bool| {
-            let (first, reached) =
-                (walk.cell[axis], (walk.start[axis] + range * walk.direction[axis]) as i32);
-            select(leaves, first + stride, reached.min(first + stride - 1).max(first))
+            let reached = (walks.start[axis][i] + range * walks.direction[axis][i]).floor();
+            select(leaves, beyond[axis], max(min(reached, beyond[axis] - 1.0), cell[axis]))
         };
-        (walk.cell, walk.range) = ([next(0, right < top), next(1, right >= top)], range);
-        (stride > 0) & self.is_under_way(walk)
+        let (x, y) = (next(0, sideways), next(1, !sideways));
+        let under_way = (x < self.sheet.hi[0]) & (y < self.sheet.hi[1]) & (range <= walks.limit[i]);
+        let entry = whole(walks.table[i] + y * self.sheet.hi[0] + x);
+        walks.entry[i] = select(under_way, entry, self.strides.len() as u64 - 1);
+        walks.range[i] = select(stride == 0, walks.range[i], select(under_way, range, MISS));
+        (walks.cell[0][i], walks.cell[1][i]) = (x, y);
     }
 
     #[inline(never)]
@@ -309,4 +330,17 @@ impl Grid {
         let inside = self.sheet.covers(&Rect::at(self.place(p))) && self.closest(p).0 == 0.0;
         if inside { 0.0 } else { self.outline.ray(p, direction, limit) }
     }
+}
+
+/// Added to this, a whole number stands in the low bits. Unlike a cast, that vectorises on every processor.
+const TWO_TO_52: f64 = (1u64 << 52) as f64;
+
+#[inline(always)]
+fn whole(value: f64) -> u64 {
+    (value + TWO_TO_52).to_bits() ^ TWO_TO_52.to_bits()
+}
+
+#[inline(always)]
+fn real(value: u64) -> f64 {
+    f64::from_bits(value | TWO_TO_52.to_bits()) - TWO_TO_52
 }

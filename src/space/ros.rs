@@ -13,7 +13,7 @@ use super::plane::number;
 
 const MAX_YAML_BYTES: u64 = 1 << 20;
 const MAX_SIDE: u32 = 32_768;
-const MAX_CELLS: u64 = 150_000_000;
+const MAX_CELLS: u64 = 100_000_000;
 
 #[derive(Deserialize)]
 struct Description {
