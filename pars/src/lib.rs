@@ -1,12 +1,21 @@
 //! The PARS language: text to a typed [`Model`](model::Model). This crate does no I/O.
+//!
+//! [`compile`] runs the stages in order: `load` follows `use`, `names` builds the namespaces, `structure`
+//! checks the shape of processes, and `check` infers types and writes the model.
 
+mod check;
+mod compile;
 mod diagnostic;
 pub mod limits;
+mod load;
 pub mod model;
+mod names;
 mod source;
+mod structure;
 mod suggest;
 pub mod syntax;
 
+pub use compile::{Compilation, Loader, Request, compile};
 pub use diagnostic::{Diagnostic, Severity};
 pub use source::{FileId, Source, Sources, Span};
 pub use suggest::nearest;

@@ -16,6 +16,8 @@ pub const TYPE_DEPTH: usize = 32;
 pub const VALUE_SIZE: usize = 100_000;
 /// Instances, nested ones included.
 pub const INSTANCES: usize = 1000;
+/// Bytes in the prefix of an instance, with those of the instances around it.
+pub const PREFIX_BYTES: usize = 256;
 /// Specialisations of functions and processes.
 pub const SPECIALISATIONS: usize = 50_000;
 /// Times that one loop may change the types of its arguments.

@@ -126,3 +126,8 @@ fn parse_tokens(piece: context::Piece<'_>, start: Start, place: Span) -> Result<
         .parse(Builder { file: place.file }, tokens)
         .map_err(|error| errors::explain(error, &piece, place))
 }
+
+/// Whether a name is reserved for an RCC-8 relation.
+pub(crate) fn is_relation(name: &str) -> bool {
+    build::relation(name).is_some()
+}

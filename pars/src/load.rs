@@ -1,0 +1,271 @@
+//! Follows `use`: parses each text once, and lays out the instances that hold it.
+
+use std::path::{Component, Path, PathBuf};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::model::Bound;
+use crate::syntax::{self, Declaration, Expr, File, Name};
+use crate::{Diagnostic, FileId, Loader, Request, Source, Sources, Span, limits};
+
+/// The top level, or one instance.
+#[derive(Default)]
+pub(crate) struct Scope {
+    /// Nothing, or the aliases that lead here, each with its dot.
+    pub prefix: String,
+    pub parent: Option<usize>,
+    pub instances: FxHashMap<String, usize>,
+}
+
+/// One text in one scope.
+pub(crate) struct Unit {
+    pub file: FileId,
+    pub scope: usize,
+    /// How far it is from the user: [`FLAG_LEVEL`], [`MISSION_LEVEL`], then one more for each `use`.
+    pub level: usize,
+    uses: Vec<usize>,
+    first_user: Option<usize>,
+}
+
+pub(crate) const FLAG_LEVEL: usize = 0;
+pub(crate) const MISSION_LEVEL: usize = 1;
+
+/// All the syntax of a model. Unit 0 is the mission, and scope 0 the top level.
+#[derive(Default)]
+pub(crate) struct Program {
+    trees: Vec<File>,
+    pub scopes: Vec<Scope>,
+    pub units: Vec<Unit>,
+    pub requirements: Vec<(Name, Bound, Expr)>,
+    /// The words of declarations that did not parse. That one of them is unknown is no news.
+    pub lost: FxHashSet<String>,
+    /// Whether there was a syntax error.
+    pub misread: bool,
+    /// Whether every file was found and within the limits.
+    pub complete: bool,
+}
+
+impl Program {
+    pub fn load(request: &Request, loader: &dyn Loader) -> (Self, Sources, Vec<Diagnostic>) {
+        let program = Self { scopes: vec![Scope::default()], complete: true, ..Self::default() };
+        let mut reader = Reader { program, ..Reader::default() };
+        if let Err(error) = reader.read(request, loader) {
+            reader.diagnostics.push(error);
+            reader.program.complete = false;
+        }
+        reader.program.misread = !reader.diagnostics.is_empty();
+        (reader.program, reader.sources, reader.diagnostics)
+    }
+
+    /// Every declaration, with its unit.
+    pub fn declarations(&self) -> impl Iterator<Item = (usize, &Declaration)> {
+        self.units.iter().enumerate().flat_map(|(index, unit)| {
+            self.trees[unit.file.0 as usize].declarations.iter().map(move |declaration| (index, declaration))
+        })
+    }
+
+    /// The scope of a unit, then those around it.
+    pub fn scopes_around(&self, unit: usize) -> impl Iterator<Item = &Scope> {
+        let own = &self.scopes[self.units[unit].scope];
+        std::iter::successors(Some(own), |scope| Some(&self.scopes[scope.parent?]))
+    }
+
+    pub fn prefix(&self, unit: usize) -> &str {
+        &self.scopes[self.units[unit].scope].prefix
+    }
+
+    /// The units that these use, directly or not.
+    pub fn used_by(&self, units: impl IntoIterator<Item = usize>) -> FxHashSet<usize> {
+        let mut open: Vec<usize> = units.into_iter().collect();
+        let mut found = FxHashSet::default();
+        while let Some(unit) = open.pop() {
+            open.extend(self.units[unit].uses.iter().filter(|used| found.insert(**used)));
+        }
+        found
+    }
+}
+
+#[derive(Default)]
+struct Reader {
+    program: Program,
+    sources: Sources,
+    diagnostics: Vec<Diagnostic>,
+    files: FxHashMap<PathBuf, FileId>,
+    /// What each `use` led to.
+    targets: FxHashMap<Span, Option<FileId>>,
+    placed: FxHashMap<(usize, FileId), usize>,
+    bytes: usize,
+}
+
+impl Reader {
+    fn read(&mut self, request: &Request, loader: &dyn Loader) -> Result<(), Diagnostic> {
+        if request.files.is_empty() {
+            return Err(Diagnostic::error("there is no file to read"));
+        }
+        for (index, source) in request.files.iter().enumerate() {
+            let file = self.file(source.clone());
+            self.place(file, 0, (index > 0).then_some(0))?;
+        }
+        let mut unit = 0;
+        while let Some(&Unit { file, .. }) = self.program.units.get(unit) {
+            let declarations = self.program.trees[file.0 as usize].declarations.iter();
+            let uses: Vec<_> =
+                declarations.filter(|it| matches!(it, Declaration::Use(..))).cloned().collect();
+            for declaration in uses {
+                if let Declaration::Use(path, alias) = declaration {
+                    self.follow(unit, &path, alias.as_ref(), loader)?;
+                }
+            }
+            unit += 1;
+        }
+        self.flags(request);
+        Ok(())
+    }
+
+    fn file(&mut self, source: Source) -> FileId {
+        let key = normalised(&source.name);
+        if let Some(file) = self.files.get(&key) {
+            return *file;
+        }
+        let file = self.sources.add(source);
+        let text = &self.sources.get(file).text;
+        let (tree, errors, lost) = syntax::parse_declarations(file, text);
+        self.program.complete &= text.len() <= limits::SOURCE_BYTES && errors.len() <= limits::DIAGNOSTICS;
+        // Without the file that a broken `use` names, most other names would be reported as unknown.
+        self.program.complete &= !lost.iter().any(|word| word == "use");
+        self.program.trees.push(tree);
+        self.program.lost.extend(lost);
+        self.diagnostics.extend(errors);
+        self.files.insert(key, file);
+        file
+    }
+
+    fn place(&mut self, file: FileId, scope: usize, user: Option<usize>) -> Result<(), Diagnostic> {
+        let units = &mut self.program.units;
+        let unit = *self.placed.entry((scope, file)).or_insert_with(|| {
+            let level = user.map_or(MISSION_LEVEL, |user| units[user].level + 1);
+            units.push(Unit { file, scope, level, uses: Vec::new(), first_user: user });
+            self.bytes += self.sources.get(file).text.len().min(limits::SOURCE_BYTES);
+            units.len() - 1
+        });
+        if let Some(user) = user {
+            units[user].uses.push(unit);
+        }
+        if self.bytes > limits::MODEL_BYTES {
+            let message = format!("the model is larger than the limit of {} MiB", limits::MODEL_BYTES >> 20);
+            return Err(Diagnostic::error(message).hint("a file counts once for each instance that holds it"));
+        }
+        Ok(())
+    }
+
+    fn follow(
+        &mut self,
+        unit: usize,
+        path: &Name,
+        alias: Option<&Name>,
+        loader: &dyn Loader,
+    ) -> Result<(), Diagnostic> {
+        if !self.targets.contains_key(&path.span) {
+            let file = match loader.load(&self.sources.get(path.span.file).name, &path.text) {
+                Ok(source) => Some(self.file(source)),
+                Err(cause) => {
+                    self.diagnostics.push(Diagnostic::error(cause).at(path.span));
+                    self.program.complete = false;
+                    None
+                }
+            };
+            self.targets.insert(path.span, file);
+        }
+        let Some(file) = self.targets[&path.span] else { return Ok(()) };
+        let scope = match alias {
+            Some(alias) => self.instance(unit, file, alias)?,
+            None => self.program.units[unit].scope,
+        };
+        self.place(file, scope, Some(unit)).map_err(|error| error.at(path.span))
+    }
+
+    fn instance(&mut self, unit: usize, file: FileId, alias: &Name) -> Result<usize, Diagnostic> {
+        let Program { units, scopes, .. } = &mut self.program;
+        let mut users = std::iter::successors(Some(&units[unit]), |unit| Some(&units[unit.first_user?]));
+        if users.any(|user| user.file == file) {
+            let message = format!("`{}` would hold an instance of itself", self.sources.get(file).name);
+            let hint = "put what the instance needs in a file that does not use this one";
+            return Err(Diagnostic::error(message).at(alias.span).hint(hint));
+        }
+        let (parent, next) = (units[unit].scope, scopes.len());
+        let scope = *scopes[parent].instances.entry(alias.text.clone()).or_insert(next);
+        if scope == next {
+            let prefix = format!("{}{}.", scopes[parent].prefix, alias.text);
+            let excess = if next > limits::INSTANCES {
+                Some(format!("there are more instances than the limit of {}", limits::INSTANCES))
+            } else {
+                (prefix.len() > limits::PREFIX_BYTES).then(|| {
+                    format!(
+                        "the name of this instance is longer than the limit of {} bytes",
+                        limits::PREFIX_BYTES
+                    )
+                })
+            };
+            if let Some(message) = excess {
+                return Err(Diagnostic::error(message).at(alias.span));
+            }
+            scopes.push(Scope { prefix, parent: Some(parent), instances: FxHashMap::default() });
+        }
+        Ok(scope)
+    }
+
+    fn flags(&mut self, request: &Request) {
+        for (index, text) in request.settings.iter().enumerate() {
+            self.flag("--set", index, text, |file, _| syntax::parse_setting(file, text).map(Some));
+        }
+        let mut unnamed = 0;
+        for (index, text) in request.criteria.iter().enumerate() {
+            self.flag("--criterion", index, text, |file, _| {
+                let (name, question) = syntax::parse_criterion(file, text)?;
+                let name = name.unwrap_or_else(|| {
+                    unnamed += 1;
+                    Name { text: format!("criterion_{unnamed}"), span: question.formula.span }
+                });
+                Ok(Some(Declaration::Criterion(name, question)))
+            });
+        }
+        for (index, text) in request.requirements.iter().enumerate() {
+            self.flag("--require", index, text, |file, program| {
+                program.requirements.push(syntax::parse_requirement(file, text)?);
+                Ok(None)
+            });
+        }
+    }
+
+    /// Makes a flag's value a text of its own at the top level.
+    fn flag(
+        &mut self,
+        flag: &str,
+        index: usize,
+        text: &str,
+        parse: impl FnOnce(FileId, &mut Program) -> Result<Option<Declaration>, Diagnostic>,
+    ) {
+        let name = if index == 0 { flag.to_owned() } else { format!("{flag} ({})", index + 1) };
+        let file = self.sources.add(Source { name, text: text.to_owned() });
+        let declaration = parse(file, &mut self.program).unwrap_or_else(|error| {
+            self.diagnostics.push(error);
+            self.program.complete = false;
+            None
+        });
+        self.program.trees.push(File { declarations: declaration.into_iter().collect() });
+        self.program.units.push(Unit { file, scope: 0, level: FLAG_LEVEL, uses: vec![0], first_user: None });
+    }
+}
+
+/// A source's name without `.` and `folder/..`, so that two spellings of a path are one file.
+fn normalised(name: &str) -> PathBuf {
+    let mut path = PathBuf::new();
+    for component in Path::new(name).components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir if path.file_name().is_some() => _ = path.pop(),
+            other => path.push(other),
+        }
+    }
+    path
+}
