@@ -55,7 +55,7 @@ impl Sources {
     /// `file:line:column` of a span's start, both counted from 1.
     pub fn place(&self, span: Span) -> String {
         let source = self.get(span.file);
-        let before = &source.text[..span.start as usize];
+        let before = source.text[..span.start as usize].trim_start_matches('\u{feff}');
         let line = before.rsplit('\n').next().unwrap_or_default();
         format!("{}:{}:{}", source.name, before.matches('\n').count() + 1, line.chars().count() + 1)
     }

@@ -49,6 +49,8 @@ pub(super) type Renaming = BTreeMap<usize, usize>;
 
 pub(super) struct Channels {
     pub all: Vec<Channel>,
+    /// Whether some type has grown.
+    pub grown: bool,
     signals: usize,
     ports: FxHashMap<String, usize>,
     /// The port that a name after `hide` makes in one specialisation.
@@ -62,6 +64,7 @@ impl Channels {
         let none = Rc::new(Renaming::new());
         let mut channels = Self {
             all: Vec::new(),
+            grown: false,
             signals: names.signals.len(),
             ports: FxHashMap::default(),
             hidden: FxHashMap::default(),
@@ -174,6 +177,7 @@ impl Checker<'_, '_> {
 
     pub(super) fn widen_channel(&mut self, channel: usize, ty: &Type, span: Span) {
         if self.pass == Pass::Infer && self.channels.all[channel].slot.widen(ty, span) == Some(true) {
+            self.channels.grown = true;
             for watcher in std::mem::take(&mut self.channels.all[channel].watchers) {
                 self.enqueue(watcher);
             }

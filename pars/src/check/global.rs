@@ -28,7 +28,9 @@ pub(super) struct Globals {
     values: FxHashMap<Entity, Finished>,
     functions: FxHashMap<Signature, Finished>,
     /// The functions that read signals, which depend on the renaming and, until types are final, on those.
-    pub signal_readers: FxHashMap<(Signature, usize), Finished>,
+    signal_readers: FxHashMap<(Signature, usize), Finished>,
+    /// The params and `random`s that take the `len` of a signal, whose type may yet grow.
+    provisional: Vec<Entity>,
     pub called: FxHashSet<usize>,
     /// Whether a function may make a list whose length is one of its arguments.
     sized: FxHashMap<usize, bool>,
@@ -37,6 +39,12 @@ pub(super) struct Globals {
 }
 
 impl Globals {
+    /// Forgets all that depends on the types of signals.
+    pub fn forget_signals(&mut self) {
+        self.signal_readers.clear();
+        self.provisional.drain(..).for_each(|entity| _ = self.values.remove(&entity));
+    }
+
     /// Whether the walk is in a param or a `random`.
     pub fn in_constant(&self) -> bool {
         self.open.last().is_some_and(|(.., constant)| *constant)
@@ -80,6 +88,9 @@ impl<'a> Checker<'_, 'a> {
         self.globals.open.push((entity, name.to_owned(), constant));
         let finished = work(self);
         self.globals.open.pop();
+        if constant && finished.reads.signal {
+            self.globals.provisional.push(entity);
+        }
         Some(finished)
     }
 
@@ -167,11 +178,11 @@ impl<'a> Checker<'_, 'a> {
                     let (name, ty) = (declared.name.clone(), super::types::settled(&ty));
                     this.model.randoms.push(Random { name, ty, distribution, span: declared.span });
                 }
-                let (hole, height) = (reads.hole, reads.height);
+                let Reads { hole, height, signal, .. } = reads;
                 Finished {
                     id,
                     ty,
-                    reads: Reads { variation: Variation::ByRun, hole, height, ..Reads::default() },
+                    reads: Reads { variation: Variation::ByRun, hole, height, signal, ..Reads::default() },
                 }
             })
         });

@@ -89,6 +89,8 @@ struct Checker<'c, 'a> {
     shadows: FxHashMap<(usize, usize), bool>,
     /// The places for which a similar name has been sought.
     misspelt: FxHashSet<Span>,
+    /// The names that a library has been found to need from another file.
+    needed: FxHashSet<String>,
     diagnostics: Vec<Diagnostic>,
     /// Errors about what nobody writes, which count only if every term could be read.
     unfed: Vec<Diagnostic>,
@@ -120,6 +122,7 @@ pub(crate) fn check<'a>(
         nodes: 0,
         shadows: FxHashMap::default(),
         misspelt: FxHashSet::default(),
+        needed: FxHashSet::default(),
         diagnostics: Vec::new(),
         unfed: Vec::new(),
         skipped_terms: !diagnostics.is_empty() || names.program.misread,

@@ -192,7 +192,11 @@ impl<'a> Checker<'_, 'a> {
     /// Reports a name that nothing declares, unless another file may yet do so.
     pub(super) fn unknown(&mut self, name: &str, span: Span, wanted: Wanted) {
         let lost = name.split('.').any(|part| self.names.program.lost.contains(part));
-        if self.pass == Pass::Infer || lost || self.lenient && !self.in_mission() {
+        if self.pass == Pass::Infer
+            || lost
+            || self.lenient && self.needed.contains(name)
+            || self.lenient && !self.in_mission()
+        {
             return;
         }
         let noun = match wanted {
@@ -214,6 +218,7 @@ impl<'a> Checker<'_, 'a> {
             Wanted::Value | Wanted::Signal => lacks_env || !self.globals.in_constant(),
         };
         if self.lenient && !self.closed && may_be_supplied && (lacks_env || error.hints.is_empty()) {
+            self.needed.insert(name.to_owned());
             error.severity = Severity::Warning;
             error.hints.push("a file that is used with this one must supply it".to_owned());
         } else if error.hints.is_empty() && wanted == Wanted::Value {

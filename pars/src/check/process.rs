@@ -117,7 +117,7 @@ impl Checker<'_, '_> {
         while let Some(index) = self.queue.pop_front().filter(|_| self.excess.is_none()) {
             self.processes.all[index].queued = false;
             if self.pass == Pass::Infer {
-                self.globals.signal_readers.clear();
+                self.globals.forget_signals();
             }
             let process = self.walk(index);
             if self.pass == Pass::Emit {

@@ -12,8 +12,7 @@ impl Checker<'_, '_> {
     pub(super) fn run(&mut self) {
         let roots = self.roots();
         self.lenient = !self.closed;
-        self.first_values();
-        self.start(&roots);
+        self.infer(&roots);
 
         (self.pass, self.nodes) = (Pass::Emit, 0);
         (self.model, self.globals) = (blank(self.names, self.outlines), Globals::default());
@@ -54,26 +53,30 @@ impl Checker<'_, '_> {
         roots.into_iter().flatten().filter(|root| self.closed || has_defaults(root)).collect()
     }
 
+    /// The first pass. First values and the roots' defaults watch no signal, so they are typed until nothing grows.
+    fn infer(&mut self, roots: &[usize]) {
+        while self.excess.is_none() {
+            self.channels.grown = false;
+            self.globals.forget_signals();
+            self.first_values();
+            self.start(roots);
+            if !self.channels.grown {
+                break;
+            }
+        }
+    }
+
     /// Calls the roots, and walks all that they reach.
     fn start(&mut self, roots: &[usize]) -> Vec<Term> {
         let mut calls = Vec::new();
-        // A default may read a signal, so the calls are made again until they reach nothing new.
-        loop {
-            calls.clear();
-            for root in roots {
-                let span = self.names.processes[*root].span;
-                let call = self.invoke(*root, 0, Vec::new(), span);
-                self.skipped_terms |= call.is_none();
-                calls.extend(call.map(|(call, _)| Term { kind: TermKind::Call(call), span }));
-            }
-            if self.queue.is_empty() || self.excess.is_some() {
-                return calls;
-            }
-            self.drain();
-            if self.pass == Pass::Infer {
-                self.globals.signal_readers.clear();
-            }
+        for root in roots {
+            let span = self.names.processes[*root].span;
+            let call = self.invoke(*root, 0, Vec::new(), span);
+            self.skipped_terms |= call.is_none();
+            calls.extend(call.map(|(call, _)| Term { kind: TermKind::Call(call), span }));
         }
+        self.drain();
+        calls
     }
 
     fn finish_system(&mut self, mut calls: Vec<Term>) {
