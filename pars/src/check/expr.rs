@@ -90,6 +90,8 @@ impl<'a> Checker<'_, 'a> {
                 (ExprKind::Vector(reals), self.bounded(Type::Vector(items.len()), span))
             }
             Syntax::List(items) => {
+                // Too many items are refused before any is typed.
+                self.bounded(list(Type::Never, items.len()), span);
                 let items = self.exprs(items);
                 let (items, item) = self.unify(items, "the items of this list");
                 let ty = self.bounded(list(item, items.len()), span);

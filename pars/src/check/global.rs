@@ -121,6 +121,7 @@ impl<'a> Checker<'_, 'a> {
             let (value, mut reads) = this.apart(|this| match written {
                 Some((unit, value)) => this.in_unit(unit, |this| match index {
                     TICK | HORIZON => this.expr_of(value, &Type::Real),
+                    _ if this.suspects.contains(&index) => this.node(value.span, Self::hole),
                     _ if is_region => this.expr_of(value, &Type::Region),
                     _ => this.expr(value),
                 }),

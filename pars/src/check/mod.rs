@@ -28,7 +28,7 @@ use crate::load::MISSION_LEVEL;
 use crate::model::{DefinitionId, Enum, Model, Schema, Type};
 use crate::names::Names;
 use crate::structure::Outline;
-use crate::{Diagnostic, Span, limits};
+use crate::{Diagnostic, Severity, Span, limits};
 use channel::Channels;
 use global::Globals;
 use process::Specialisations;
@@ -95,6 +95,11 @@ struct Checker<'c, 'a> {
     /// Errors about what nobody writes, which count only if every term could be read.
     unfed: Vec<Diagnostic>,
     skipped_terms: bool,
+    /// The params whose values this attempt leaves out.
+    suspects: FxHashSet<usize>,
+    retyped: Vec<(usize, Diagnostic)>,
+    /// The calls into another file that have been shown with a mismatch.
+    blamed: FxHashSet<Span>,
     /// The limit that stopped the work.
     excess: Option<Diagnostic>,
 }
@@ -104,6 +109,31 @@ pub(crate) fn check<'a>(
     outlines: &[Outline<'a>],
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Model {
+    let damaged = !diagnostics.is_empty() || names.program.misread;
+    let (model, mut found, retyped) = attempt(names, outlines, damaged, FxHashSet::default());
+    // A `set` may change the type of a param. If errors vanish without its value, it is their one cause.
+    if !retyped.is_empty() {
+        let (_, mut rest, _) =
+            attempt(names, outlines, damaged, retyped.iter().map(|(index, _)| *index).collect());
+        let place = |diagnostic: &Diagnostic| diagnostic.labels.first().map(|(span, _)| *span);
+        let remaining: FxHashSet<_> = rest.iter().map(place).collect();
+        let errors = found.iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
+        if let Some(effect) = errors.filter_map(place).find(|span| !remaining.contains(&Some(*span))) {
+            rest.extend(retyped.into_iter().map(|(_, error)| error.label(effect, "this then fails")));
+            found = rest;
+        }
+    }
+    diagnostics.append(&mut found);
+    model
+}
+
+/// Runs the passes. If they fail, it also gives the params whose `set` changes their type.
+fn attempt<'a>(
+    names: &Names<'a>,
+    outlines: &[Outline<'a>],
+    damaged: bool,
+    suspects: FxHashSet<usize>,
+) -> (Model, Vec<Diagnostic>, Vec<(usize, Diagnostic)>) {
     let mut checker = Checker {
         names,
         outlines,
@@ -125,17 +155,18 @@ pub(crate) fn check<'a>(
         needed: FxHashSet::default(),
         diagnostics: Vec::new(),
         unfed: Vec::new(),
-        skipped_terms: !diagnostics.is_empty() || names.program.misread,
+        skipped_terms: damaged,
+        suspects,
+        retyped: Vec::new(),
+        blamed: FxHashSet::default(),
         excess: None,
     };
     checker.run();
     if let Some(excess) = checker.excess {
-        diagnostics.push(excess);
-    } else {
-        diagnostics.append(&mut checker.diagnostics);
-        diagnostics.extend(checker.unfed.into_iter().filter(|_| !checker.skipped_terms));
+        return (checker.model, vec![excess], Vec::new());
     }
-    checker.model
+    checker.diagnostics.extend(checker.unfed.into_iter().filter(|_| !checker.skipped_terms));
+    (checker.model, checker.diagnostics, checker.retyped)
 }
 
 /// The model before anything is walked.
@@ -176,10 +207,13 @@ impl<'a> Checker<'_, 'a> {
 
     /// Reports an error about types, with the call that may be its cause.
     fn report_mismatch(&mut self, error: Diagnostic) {
-        self.report(match self.frame.call {
-            Some(call) => error.label(call, "with the arguments of this call"),
-            None => error,
-        });
+        let Some(call) = self.frame.call.filter(|_| self.pass != Pass::Infer) else {
+            return self.report(error);
+        };
+        // One wrong argument can upset a library in many places, and the first is enough.
+        if call.file == self.names.program.units[self.frame.unit].file || self.blamed.insert(call) {
+            self.report(error.label(call, "with the arguments of this call"));
+        }
     }
 
     /// Stops all work.

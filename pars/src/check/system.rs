@@ -170,14 +170,12 @@ impl Checker<'_, '_> {
             };
             let (default, _) = self.apart(|this| this.in_unit(declared.unit, |this| this.expr(default)));
             let Some(value) = self.definition(index, declared.span) else { continue };
-            // A `set` may change a type, but if anything is wrong then that is the likely cause.
             if failed && differs(&default.ty, &value.ty) {
-                let message = format!("this changes the type of `{}`", declared.name);
-                let warning = Diagnostic::warning(message)
-                    .label(setting.span, format!("this is {}", self.describe(&value.ty)));
-                self.report(
-                    warning.label(default.span, format!("it is declared as {}", self.describe(&default.ty))),
-                );
+                let message = format!("this value does not suit `{}`", declared.name);
+                let error = Diagnostic::error(message)
+                    .label(setting.span, format!("this is {}", self.describe(&value.ty)))
+                    .label(default.span, format!("it is declared as {}", self.describe(&default.ty)));
+                self.retyped.push((index, error));
             }
         }
     }
