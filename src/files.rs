@@ -1,9 +1,40 @@
 //! Reading and writing whole files.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use crate::Error;
+
+/// Where a mission's files come from: the disk, or a set that was given in its place. It keeps what it reads, so
+/// that a result can name its inputs and a job can travel.
+#[derive(Debug, Default)]
+pub(crate) struct Files {
+    given: Option<BTreeMap<PathBuf, Vec<u8>>>,
+    read: Mutex<BTreeMap<PathBuf, Vec<u8>>>,
+}
+
+impl Files {
+    pub(crate) fn new(given: Option<BTreeMap<PathBuf, Vec<u8>>>) -> Self {
+        Self { given, read: Mutex::default() }
+    }
+
+    /// A file's bytes, unless there are more than `limit`.
+    pub(crate) fn read(&self, path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+        let bytes = match &self.given {
+            Some(given) => given.get(path).cloned().ok_or(io::ErrorKind::NotFound)?,
+            None => read(path, limit)?,
+        };
+        self.read.lock().unwrap_or_else(PoisonError::into_inner).insert(path.into(), bytes.clone());
+        Ok(bytes)
+    }
+
+    /// All that has been read, by the paths that were asked for.
+    pub(crate) fn contents(&self) -> BTreeMap<PathBuf, Vec<u8>> {
+        self.read.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
 
 /// A file's bytes, unless there are more than `limit`.
 pub(crate) fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {

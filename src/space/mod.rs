@@ -32,6 +32,8 @@ use rim::Rim;
 use solid::{Group, Solid};
 pub(crate) use tolerance::relation_within;
 
+use crate::files::Files;
+
 /// x and y, in metres.
 pub(crate) type Point = [f64; 2];
 
@@ -110,8 +112,8 @@ impl Shape {
     }
 
     /// The cells of a ROS map that are not free. An error names the file, the place and the cause.
-    pub(crate) fn from_map(yaml: &Path, unknown_is_free: bool) -> Result<Self, String> {
-        let (cells, frame) = ros::read(yaml, unknown_is_free)?;
+    pub(crate) fn from_map(files: &Files, yaml: &Path, unknown_is_free: bool) -> Result<Self, String> {
+        let (cells, frame) = ros::read(files, yaml, unknown_is_free)?;
         let grid = grid::Grid::new(&cells, frame).map_err(|cause| format!("{}: {cause}", yaml.display()))?;
         Ok(Self::from_grid(grid))
     }

@@ -1,7 +1,6 @@
 //! Reads the YAML file and the image of a ROS `map_server` map into cells.
 
-use std::fs::{self, File};
-use std::io::{self, BufReader};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use image::{DynamicImage, ImageDecoder, ImageError, ImageReader, Limits};
@@ -10,8 +9,10 @@ use serde::Deserialize;
 use super::field::Cells;
 use super::grid::Frame;
 use super::plane::number;
+use crate::files::{self, Files};
 
-const MAX_YAML_BYTES: u64 = 1 << 20;
+const MAX_YAML_BYTES: usize = 1 << 20;
+const MAX_IMAGE_BYTES: usize = 256 << 20;
 const MAX_SIDE: u32 = 32_768;
 const MAX_CELLS: u64 = 100_000_000;
 
@@ -138,10 +139,10 @@ impl Description {
 }
 
 /// The obstacles of the map that `yaml` describes, and where they lie.
-pub(super) fn read(yaml: &Path, unknown_is_free: bool) -> Result<(Cells, Frame), String> {
-    let description = describe(yaml)?;
+pub(super) fn read(files: &Files, yaml: &Path, unknown_is_free: bool) -> Result<(Cells, Frame), String> {
+    let description = describe(files, yaml)?;
     let path = yaml.parent().unwrap_or(Path::new("")).join(&description.image);
-    let image = decode(&path)
+    let image = decode(files, &path)
         .map_err(|cause| format!("{}: cannot read the image {}: {cause}", yaml.display(), path.display()))?;
     let size = [image.width() as usize, image.height() as usize];
     let cells = match image.as_flat_samples_u16() {
@@ -154,30 +155,27 @@ pub(super) fn read(yaml: &Path, unknown_is_free: bool) -> Result<(Cells, Frame),
     Ok((cells, Frame { origin: [x, y], axis, resolution: description.resolution.0 }))
 }
 
-/// The size of a plain file. Anything else might never end, or never open.
-fn file_size(path: &Path) -> Result<u64, String> {
-    match fs::metadata(path) {
-        Ok(metadata) if !metadata.is_file() => Err("it is not a file".into()),
-        Ok(metadata) if metadata.len() == 0 => Err("the file is empty".into()),
-        Ok(metadata) => Ok(metadata.len()),
+/// The bytes of a plain file. Anything else might never end, or never open.
+fn contents(files: &Files, path: &Path, limit: usize) -> Result<Vec<u8>, String> {
+    if std::fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
+        return Err("it is not a file".into());
+    }
+    match files.read(path, limit) {
+        Ok(bytes) if bytes.is_empty() => Err("the file is empty".into()),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Err("there is no such file".into()),
-        Err(error) => Err(error.to_string()),
+        result => result.map_err(|error| error.to_string()),
     }
 }
 
-fn describe(yaml: &Path) -> Result<Description, String> {
+fn describe(files: &Files, yaml: &Path) -> Result<Description, String> {
     let name = yaml.display();
     let unreadable = |cause: String| format!("cannot read the map {name}: {cause}");
-    let size = file_size(yaml).map_err(unreadable)?;
     if image::ImageFormat::from_path(yaml).is_ok() {
         return Err(unreadable("it is an image; give the YAML file that describes it".into()));
     }
-    if size > MAX_YAML_BYTES {
-        return Err(unreadable(format!("it has {size} bytes, and the limit for the YAML file is 1 MiB")));
-    }
-    let file = File::open(yaml).map_err(|error| unreadable(error.to_string()))?;
+    let text = files::decode(&contents(files, yaml, MAX_YAML_BYTES).map_err(unreadable)?);
     let description: Description =
-        serde_saphyr::from_reader(file).map_err(|error| format!("{name}: {}", error.without_snippet()))?;
+        serde_saphyr::from_str(&text).map_err(|error| format!("{name}: {}", error.without_snippet()))?;
     let (free, occupied) = (description.free_thresh.0, description.occupied_thresh.0);
     if free > occupied {
         return Err(format!("{name}: `free_thresh`, {free}, is above `occupied_thresh`, {occupied}"));
@@ -185,11 +183,9 @@ fn describe(yaml: &Path) -> Result<Description, String> {
     Ok(description)
 }
 
-fn decode(path: &Path) -> Result<DynamicImage, String> {
-    file_size(path)?;
-    let file = File::open(path).map_err(|error| error.to_string())?;
-    let mut reader =
-        ImageReader::new(BufReader::new(file)).with_guessed_format().map_err(|error| error.to_string())?;
+fn decode(files: &Files, path: &Path) -> Result<DynamicImage, String> {
+    let file = io::Cursor::new(contents(files, path, MAX_IMAGE_BYTES)?);
+    let mut reader = ImageReader::new(file).with_guessed_format().map_err(|error| error.to_string())?;
     let mut limits = Limits::default();
     limits.max_alloc = Some(8 * MAX_CELLS);
     reader.limits(limits);

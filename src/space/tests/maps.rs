@@ -14,7 +14,7 @@ fn load(yaml: impl AsRef<[u8]>, image: &[u8], unknown_is_free: bool) -> Result<S
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("map.yaml"), yaml).unwrap();
     fs::write(folder.path().join("map.pgm"), image).unwrap();
-    Shape::from_map(&folder.path().join("map.yaml"), unknown_is_free)
+    Shape::from_map(&crate::files::Files::default(), &folder.path().join("map.yaml"), unknown_is_free)
 }
 
 fn top_row(map: Result<Shape, String>) -> [bool; 3] {
@@ -32,8 +32,10 @@ fn real_maps_hold_the_pixels_that_are_not_free() {
         ("nav2/tb3_sandbox", [384, 384], 0.05, [-10.0, -10.0], 0.196),
     ] {
         let Some(yaml) = shared(&format!("maps/{name}.yaml")) else { return };
-        let (map, bytes) =
-            (Shape::from_map(&yaml, false).unwrap(), fs::read(yaml.with_extension("pgm")).unwrap());
+        let (map, bytes) = (
+            Shape::from_map(&crate::files::Files::default(), &yaml, false).unwrap(),
+            fs::read(yaml.with_extension("pgm")).unwrap(),
+        );
         let pixels = &bytes[bytes.len() - width * height..];
         let filled =
             |x: usize, y: usize| f64::from(255 - pixels[(height - 1 - y) * width + x]) / 255.0 > free;
@@ -106,7 +108,10 @@ fn the_yaml_file_may_be_saved_by_any_editor() {
 fn bad_maps_are_refused_with_the_file_and_the_cause() {
     let edited = |from, to| load(YAML.replace(from, to), PGM, false);
     for (result, cause) in [
-        (Shape::from_map(Path::new("nowhere/map.yaml"), false), "there is no such file"),
+        (
+            Shape::from_map(&crate::files::Files::default(), Path::new("nowhere/map.yaml"), false),
+            "there is no such file",
+        ),
         (edited("map.pgm", "other.pgm"), "other.pgm: there is no such file"),
         (edited("resolution: 1\n", ""), "resolution"),
         (edited("resolution: 1", "resolution: 0"), "`resolution` must be from"),

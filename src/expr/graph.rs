@@ -1,0 +1,395 @@
+//! Recorded scalar operations, with constants folded and equal subexpressions shared.
+//!
+//! Every rewriting here keeps the bits of the result, the sign of zero aside.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use by_address::ByAddress;
+use pars::model::RelationSet;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::keyed::Key;
+use super::operator::{Binary, Unary, truth};
+use super::range::{Caution, Range};
+use crate::space::{self, FAR, Piece, Point, Shape};
+
+/// A number: known now, or the result of a recorded operation.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Num {
+    Known(f64),
+    Node(NodeId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct NodeId(pub u32);
+
+impl Num {
+    pub(crate) const FALSE: Self = Self::Known(0.0);
+    pub(crate) const TRUE: Self = Self::Known(1.0);
+
+    pub(crate) fn known(self) -> Option<f64> {
+        match self {
+            Self::Known(x) => Some(x),
+            Self::Node(_) => None,
+        }
+    }
+
+    pub(crate) fn node(self) -> Option<NodeId> {
+        match self {
+            Self::Known(_) => None,
+            Self::Node(node) => Some(node),
+        }
+    }
+}
+
+impl From<f64> for Num {
+    fn from(x: f64) -> Self {
+        Self::Known(x)
+    }
+}
+
+impl From<bool> for Num {
+    fn from(condition: bool) -> Self {
+        Self::Known(truth(condition))
+    }
+}
+
+impl PartialEq for Num {
+    fn eq(&self, other: &Self) -> bool {
+        self.known() == other.known() && self.node() == other.node()
+    }
+}
+
+impl Eq for Num {}
+
+impl Hash for Num {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Self::Known(x) => (x + 0.0).to_bits().hash(state),
+            Self::Node(node) => node.hash(state),
+        }
+    }
+}
+
+impl fmt::Display for Num {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Known(x) if x != 0.0 && !(1e-5..1e12).contains(&x.abs()) => write!(f, "{x:e}"),
+            Self::Known(x) => write!(f, "{}", x + 0.0),
+            Self::Node(_) => f.write_str("?"),
+        }
+    }
+}
+
+/// What a node computes from its operands.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Operation {
+    /// A value from before the recording began.
+    Input(Input),
+    /// The number of the instant.
+    Tick,
+    Unary(Unary),
+    Binary(Binary),
+    /// Condition, value if true, value if false.
+    Select,
+    /// The entry, given as bits, at the operand.
+    Lookup(Arc<[u64]>),
+    /// A guard, a point and, for a ray, its direction and reach.
+    Probe(Probe, ByAddress<Arc<Shape>>),
+    /// A guard, then the numbers of the comparison. False where the guard is.
+    Relate(Arc<Comparison>),
+    /// The occurrence, then the thresholds of a discrete draw.
+    Draw(Draw),
+    /// One step of the automaton with this number: a guard, the state, the true atoms, the faulty ones.
+    Progress(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Input {
+    /// A parameter of the block.
+    Parameter(u32),
+    /// A column that all groups share.
+    Shared(u32),
+}
+
+/// A query of a fixed shape.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Probe {
+    Distance,
+    Margin,
+    NearestX,
+    NearestY,
+    Ray,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Draw {
+    pub site: Key,
+    pub variate: Variate,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Variate {
+    Uniform,
+    /// A uniform variate of which it only matters how many of its ascending thresholds it reaches.
+    Discrete,
+    /// The first of the site's two standard normal variates.
+    FirstNormal,
+    SecondNormal,
+}
+
+/// The question whether two unions of pieces stand in one of some relations.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Comparison {
+    pub relations: RelationSet,
+    pub sides: [Vec<Outline>; 2],
+}
+
+/// A piece of a region without its numbers, which are whether it is there, then its coordinates.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Outline {
+    Disc,
+    Rect,
+    /// With the index past the last point of each ring.
+    Polygon(Vec<usize>),
+    Fixed(ByAddress<Arc<Shape>>),
+}
+
+impl Outline {
+    /// The pieces that are there, taking their numbers from the front of `numbers`.
+    pub(super) fn pieces<'a>(outlines: &'a [Self], numbers: &mut &'a [f64]) -> SmallVec<[Piece<'a>; 4]> {
+        let mut pieces = SmallVec::new();
+        for outline in outlines {
+            let n = &numbers[1..];
+            let (piece, count) = match outline {
+                Self::Disc => (Piece::Disc { centre: [n[0], n[1]], radius: n[2] }, 3),
+                Self::Rect => (Piece::Rect { corner: [n[0], n[1]], opposite: [n[2], n[3]] }, 4),
+                Self::Polygon(ring_ends) => {
+                    let count = 2 * ring_ends.last().copied().unwrap_or_default();
+                    let points: &[Point] = n[..count].as_chunks().0;
+                    (Piece::Polygon { points, ring_ends }, count)
+                }
+                Self::Fixed(shape) => (Piece::Shape(shape), 0),
+            };
+            if numbers[0] != 0.0 {
+                pieces.push(piece);
+            }
+            *numbers = &n[count..];
+        }
+        pieces
+    }
+}
+
+impl Comparison {
+    pub(crate) fn holds<'a>(&'a self, mut numbers: &'a [f64]) -> Result<bool, String> {
+        let a = Outline::pieces(&self.sides[0], &mut numbers);
+        space::related(self.relations, &a, &Outline::pieces(&self.sides[1], &mut numbers))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Node {
+    pub operation: Operation,
+    pub operands: SmallVec<[Num; 3]>,
+    /// Whether it depends on the tick alone, and so is the same in all runs.
+    pub uniform: bool,
+    /// Whether it may not be finite. Then every use must check it, and `range` holds only after that check.
+    pub doubtful: bool,
+    range: Range,
+}
+
+/// Nodes in the order of their recording, so operands come first.
+#[derive(Clone, Debug)]
+pub(crate) struct Graph {
+    nodes: Vec<Node>,
+    recorded: FxHashMap<(Operation, SmallVec<[Num; 3]>), NodeId>,
+    pub caution: Caution,
+}
+
+impl std::ops::Index<NodeId> for Graph {
+    type Output = Node;
+
+    fn index(&self, id: NodeId) -> &Node {
+        &self.nodes[id.0 as usize]
+    }
+}
+
+impl Graph {
+    pub(crate) fn new(caution: Caution) -> Self {
+        Self { nodes: Vec::new(), recorded: FxHashMap::default(), caution }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// The node of this operation, if it has been recorded.
+    pub(crate) fn find(&self, operation: Operation, operands: &[Num]) -> Option<NodeId> {
+        self.recorded.get(&(operation, operands.into())).copied()
+    }
+
+    /// Marks every node that these numbers depend on.
+    pub(crate) fn needs(&self, roots: impl IntoIterator<Item = Num>) -> Vec<bool> {
+        let mut needed = vec![false; self.len()];
+        roots.into_iter().filter_map(Num::node).for_each(|root| needed[root.0 as usize] = true);
+        for (index, node) in self.nodes.iter().enumerate().rev() {
+            if needed[index] {
+                node.operands.iter().filter_map(|x| x.node()).for_each(|x| needed[x.0 as usize] = true);
+            }
+        }
+        needed
+    }
+
+    fn range(&self, x: Num) -> Range {
+        match x {
+            Num::Known(x) => Range::new(x, x),
+            Num::Node(node) => self[node].range,
+        }
+    }
+
+    /// Whether `x` is sure to stay within the limit that inputs are assumed to keep.
+    pub(crate) fn is_moderate(&self, x: Num) -> bool {
+        self.range(x).magnitude() <= self.caution.limit()
+    }
+
+    /// The operand of `x`, if `x` is this operation.
+    pub(crate) fn operand_of(&self, operator: Unary, x: Num) -> Option<Num> {
+        let node = &self[x.node()?];
+        (node.operation == Operation::Unary(operator)).then(|| node.operands[0])
+    }
+
+    /// The operands of `x`, if `x` is this operation.
+    pub(crate) fn operands_of(&self, operator: Binary, x: Num) -> Option<(Num, Num)> {
+        let node = &self[x.node()?];
+        (node.operation == Operation::Binary(operator)).then(|| (node.operands[0], node.operands[1]))
+    }
+
+    /// Records an operation as it stands.
+    pub(crate) fn record(&mut self, operation: Operation, operands: &[Num]) -> Num {
+        if let Some(node) = self.find(operation.clone(), operands) {
+            return Num::Node(node);
+        }
+        let of = |index: usize| self.range(operands[index]);
+        let range = match &operation {
+            Operation::Input(_) => Range::within(self.caution.limit()),
+            Operation::Tick | Operation::Progress(_) => Range::new(-1.0, u32::MAX.into()),
+            Operation::Unary(operator) => of(0).unary(*operator),
+            Operation::Binary(operator) => of(0).binary(*operator, of(1), operands[0] == operands[1]),
+            Operation::Select => of(1).hull(of(2)),
+            Operation::Lookup(table) => {
+                let entries = table.iter().map(|&bits| self.range(f64::from_bits(bits).into()));
+                entries.reduce(Range::hull).unwrap_or(Range::TRUTH)
+            }
+            Operation::Probe(probe, _) => {
+                let size = operands.iter().map(|&x| self.range(x).magnitude()).fold(FAR, f64::max);
+                let size = if size < 1e100 { 4.0 * size.max(1e30) } else { f64::INFINITY };
+                Range::new(if matches!(probe, Probe::Distance | Probe::Ray) { 0.0 } else { -size }, size)
+            }
+            Operation::Relate(_) => Range::new(-1.0, 1.0),
+            Operation::Draw(Draw { variate: Variate::Uniform | Variate::Discrete, .. }) => Range::TRUTH,
+            Operation::Draw(_) => Range::within(10.0),
+        };
+        let doubtful = !range.magnitude().is_finite();
+        let arithmetic = matches!(operation, Operation::Unary(_) | Operation::Binary(_) | Operation::Select);
+        let uniform = operation == Operation::Tick
+            || arithmetic && operands.iter().all(|x| x.node().is_none_or(|node| self[node].uniform));
+        let range = if doubtful { range.checked(self.caution.limit()) } else { range };
+        let id = NodeId(self.nodes.len() as u32);
+        self.recorded.insert((operation.clone(), operands.into()), id);
+        self.nodes.push(Node { operation, operands: operands.into(), uniform, doubtful, range });
+        Num::Node(id)
+    }
+
+    pub(crate) fn unary(&mut self, operator: Unary, x: Num) -> Num {
+        if let Num::Known(x) = x {
+            return operator.apply(x).into();
+        }
+        match (operator, self.operand_of(operator, x)) {
+            (Unary::Not | Unary::Negate, Some(inner)) => inner,
+            (Unary::Abs, _) if self.range(x).low >= 0.0 => x,
+            _ => self.record(Operation::Unary(operator), &[x]),
+        }
+    }
+
+    pub(crate) fn binary(&mut self, operator: Binary, a: Num, b: Num) -> Num {
+        use Binary::{Add, And, Divide, Equal, Less, Max, Min, Multiply, Or, Power, Subtract};
+        // One order of commuting operands, with a constant last, lets equal operations be found.
+        let commutes = matches!(operator, Add | Multiply | Min | Max | Equal | And | Or);
+        let (a, b) = match (a, b) {
+            (Num::Known(a), Num::Known(b)) => return operator.apply(a, b).into(),
+            _ if commutes && a.node() < b.node() => (b, a),
+            _ => (a, b),
+        };
+        let (left, right) = (self.range(a), self.range(b));
+        let opposite = self.operand_of(Unary::Not, a) == Some(b);
+        match (operator, b.known()) {
+            (Add | Subtract | Or, Some(0.0)) | (Multiply | Divide | And, Some(1.0)) => a,
+            (Multiply | And, Some(0.0)) | (Or, Some(1.0)) => b,
+            (Power, Some(2.0)) => self.binary(Multiply, a, a),
+            (And | Or, _) if opposite => (operator == Or).into(),
+            (Min | Max | And | Or, _) if a == b => a,
+            (Subtract | Less, _) if a == b => Num::FALSE,
+            (Equal, _) if a == b => Num::TRUE,
+            (Less, _) if left.high < right.low => Num::TRUE,
+            (Less, _) if left.low >= right.high => Num::FALSE,
+            (Less | Min | Max, _) => self.order(operator, a, b),
+            _ => self.record(Operation::Binary(operator), &[a, b]),
+        }
+    }
+
+    /// Orders square roots by their squares, which spares the slowest instruction of most flow functions.
+    fn order(&mut self, operator: Binary, a: Num, b: Num) -> Num {
+        let square = |x: Num| self.operand_of(Unary::Sqrt, x).filter(|&s| self.range(s).low >= 0.0);
+        // The least float whose root reaches c.
+        let reaching = |c: f64| {
+            let start = (c * c).next_down().next_down().next_down();
+            std::iter::successors(Some(start), |s| Some(s.next_up())).find(|s| s.sqrt() >= c).unwrap_or(c * c)
+        };
+        let ordinary = |x: Num| x.known().filter(|c| (1e-100..1e100).contains(c));
+        match (operator, square(a), square(b), ordinary(a), ordinary(b)) {
+            (Binary::Less, Some(s), _, _, Some(c)) => self.binary(operator, s, reaching(c).into()),
+            (Binary::Less, _, Some(s), Some(c), _) => {
+                self.binary(operator, reaching(c.next_up()).next_down().into(), s)
+            }
+            (Binary::Min | Binary::Max, Some(a), Some(b), ..) => {
+                let extreme = self.binary(operator, a, b);
+                self.unary(Unary::Sqrt, extreme)
+            }
+            _ => self.record(Operation::Binary(operator), &[a, b]),
+        }
+    }
+
+    pub(crate) fn select(&mut self, condition: Num, yes: Num, no: Num) -> Num {
+        match condition {
+            Num::Known(known) => return if known != 0.0 { yes } else { no },
+            _ if yes == no => return yes,
+            _ if (yes, no) == (Num::TRUE, Num::FALSE) => return condition,
+            _ => {}
+        }
+        match self.operand_of(Unary::Not, condition) {
+            Some(opposite) => self.select(opposite, no, yes),
+            None => self.record(Operation::Select, &[condition, yes, no]),
+        }
+    }
+
+    /// The conditions that are settled, with their values, once `condition` is known to be `value`.
+    pub(crate) fn consequences(&self, condition: Num, value: bool) -> FxHashMap<NodeId, bool> {
+        let mut settled = FxHashMap::default();
+        let mut open = vec![(condition, value)];
+        while let Some((condition, value)) = open.pop() {
+            let Some(node) = condition.node().filter(|node| !settled.contains_key(node)) else { continue };
+            settled.insert(node, value);
+            let negation = self.find(Operation::Unary(Unary::Not), &[condition]).map(Num::Node);
+            open.extend(
+                negation.into_iter().chain(self.operand_of(Unary::Not, condition)).map(|x| (x, !value)),
+            );
+            if let Some((a, b)) = self.operands_of(if value { Binary::And } else { Binary::Or }, condition) {
+                open.extend([(a, value), (b, value)]);
+            }
+        }
+        settled
+    }
+}
