@@ -1,0 +1,153 @@
+//! The loops over a tile's lanes. They are plain loops over the interpreter's own scalar functions, which the
+//! compiler turns into vector code once for each instruction set that `pulp` may choose.
+
+use super::code::Fused;
+use super::tile::{Mask, Operand, Tile, WORD};
+use crate::expr::operator::{Binary, Unary};
+
+/// Repeats `$body` for each kind that the operands can be, with each bound to a function of the lane.
+macro_rules! with {
+    (; $body:expr) => { $body };
+    ($first:ident $($rest:ident)*; $body:expr) => {
+        match $first {
+            Operand::Tile(tile) => {
+                let $first = Read(tile);
+                with!($($rest)*; $body)
+            }
+            Operand::Scalar(x) => {
+                let $first = Same(x);
+                with!($($rest)*; $body)
+            }
+        }
+    };
+}
+
+struct Read<'a>(&'a Tile);
+struct Same(f64);
+
+impl Read<'_> {
+    #[inline(always)]
+    fn at(&self, lane: usize) -> f64 {
+        self.0.0[lane]
+    }
+}
+
+impl Same {
+    #[inline(always)]
+    fn at(&self, _: usize) -> f64 {
+        self.0
+    }
+}
+
+/// Sets each lane of the mask's span.
+macro_rules! fill {
+    ($out:ident, $mask:ident, $lane:ident => $value:expr) => {
+        for $lane in $mask.span() {
+            $out.0[$lane] = $value;
+        }
+    };
+}
+
+/// Repeats `$body` for each of these operators, so that it is a constant there.
+macro_rules! specialise {
+    ($operator:ident: $kind:ident [$($name:ident)*] $body:expr, else $rest:expr) => {
+        match $operator {
+            $($kind::$name => {
+                let $operator = $kind::$name;
+                $body
+            })*
+            _ => $rest,
+        }
+    };
+}
+
+#[inline(always)]
+pub(super) fn tile(operand: Operand<'_>) -> &Tile {
+    match operand {
+        Operand::Tile(tile) => tile,
+        Operand::Scalar(_) => unreachable!("the compiler put a tile here"),
+    }
+}
+
+#[inline(always)]
+pub(super) fn copy(out: &mut Tile, mask: Mask, x: Operand) {
+    with!(x; fill!(out, mask, lane => x.at(lane)));
+}
+
+#[inline(always)]
+pub(super) fn unary(out: &mut Tile, mask: Mask, operator: Unary, x: &Tile) {
+    specialise!(operator: Unary [Negate Abs Sign Floor Round Sqrt Ln Sin Cos Wrap]
+        fill!(out, mask, lane => operator.apply(x.0[lane])),
+        else mask.lanes().for_each(|lane| out.0[lane] = operator.apply(x.0[lane])));
+}
+
+#[inline(always)]
+pub(super) fn binary(out: &mut Tile, mask: Mask, operator: Binary, a: Operand, b: Operand) {
+    specialise!(operator: Binary [Add Subtract Multiply Divide Ratio Min Max Mod Atan2]
+        with!(a b; fill!(out, mask, lane => operator.apply(a.at(lane), b.at(lane)))),
+        else mask.lanes().for_each(|lane| out.0[lane] = operator.apply(a.at(lane), b.at(lane))));
+}
+
+#[inline(always)]
+pub(super) fn three(out: &mut Tile, mask: Mask, form: Fused, a: &Tile, b: Operand, c: Operand) {
+    specialise!(form: Fused [ProductPlus ProductMinus MinusProduct SumTimes Clamp]
+        with!(b c; fill!(out, mask, lane => {
+            let (a, b, c) = (a.0[lane], b.at(lane), c.at(lane));
+            match form {
+                Fused::ProductPlus => a * b + c,
+                Fused::ProductMinus => a * b - c,
+                Fused::MinusProduct => c - a * b,
+                Fused::SumTimes => (a + b) * c,
+                _ => Binary::Min.apply(Binary::Max.apply(a, b), c),
+            }
+        })),
+        else unreachable!("these have four operands"));
+}
+
+#[inline(always)]
+pub(super) fn four(
+    out: &mut Tile,
+    mask: Mask,
+    form: Fused,
+    (a, b): (&Tile, Operand),
+    (c, d): (&Tile, Operand),
+) {
+    if form == Fused::Dot {
+        with!(b d; fill!(out, mask, lane => a.0[lane] * b.at(lane) + c.0[lane] * d.at(lane)));
+    } else {
+        with!(b d; fill!(out, mask, lane => a.0[lane] * b.at(lane) - c.0[lane] * d.at(lane)));
+    }
+}
+
+#[inline(always)]
+pub(super) fn compare(mask: Mask, operator: Binary, a: Operand, b: Operand) -> Mask {
+    let mut result = Mask::NONE;
+    specialise!(operator: Binary [Less Equal Exceeds]
+        with!(a b; for word in mask.words() {
+            let mut bits = 0;
+            for bit in 0..WORD {
+                let lane = word * WORD + bit;
+                bits |= u64::from(operator.apply(a.at(lane), b.at(lane)) != 0.0) << bit;
+            }
+            result.0[word] = bits;
+        }),
+        else unreachable!("no comparison"));
+    result
+}
+
+#[inline(always)]
+pub(super) fn select(out: &mut Tile, mask: Mask, condition: Mask, yes: Operand, no: Operand) {
+    if (mask & condition).is_empty() {
+        return copy(out, mask, no);
+    } else if (mask & !condition).is_empty() {
+        return copy(out, mask, yes);
+    }
+    with!(yes no; for word in mask.words() {
+        let bits = condition.0[word];
+        for bit in 0..WORD {
+            let lane = word * WORD + bit;
+            let (yes, no) = (yes.at(lane), no.at(lane));
+            out.0[lane] = if bits & 1 << bit != 0 { yes } else { no };
+        }
+    });
+}

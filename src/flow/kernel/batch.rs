@@ -1,0 +1,125 @@
+//! A batch of states, stored by column, and the block at which each waits.
+
+use std::collections::BTreeMap;
+
+use super::tile::{LANES, Mask, Tile};
+use crate::flow::{BlockId, Column};
+
+/// Some of a batch's lanes: a mask for each page.
+pub(crate) type Lanes = Vec<Mask>;
+
+/// The lanes of a set in ascending order.
+pub(crate) fn members(lanes: &[Mask]) -> impl Iterator<Item = usize> {
+    lanes.iter().enumerate().flat_map(|(page, mask)| mask.lanes().map(move |lane| page * LANES + lane))
+}
+
+/// A tile of each column.
+type Page = Vec<Box<Tile>>;
+
+#[derive(Default)]
+pub(crate) struct Batch {
+    pub(super) pages: Vec<Page>,
+    /// The runs that are neither decided nor failed.
+    pub alive: Lanes,
+    /// Where the runs begin the next instant. Each run that is alive is at one block of each group.
+    pub waiting: BTreeMap<BlockId, Lanes>,
+    width: usize,
+    /// Room to rearrange one column in.
+    scratch: Vec<f64>,
+}
+
+impl Batch {
+    /// Makes room for so many runs, which are alive but at no block.
+    pub(crate) fn reset(&mut self, runs: usize) {
+        self.alive = (0..runs.div_ceil(LANES)).map(|page| Mask::first(runs - page * LANES)).collect();
+        self.waiting.clear();
+        self.pages.resize_with(self.pages.len().max(self.alive.len()), Page::new);
+        self.widen(self.width);
+    }
+
+    pub(super) fn widen(&mut self, width: usize) {
+        self.width = width;
+        self.pages.iter_mut().for_each(|page| page.resize_with(width, Tile::new));
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.alive.iter().map(|mask| mask.count()).sum()
+    }
+
+    /// One past the last lane that may be alive.
+    pub(crate) fn end(&self) -> usize {
+        self.alive.len() * LANES
+    }
+
+    #[inline]
+    pub(crate) fn is_alive(&self, lane: usize) -> bool {
+        self.alive[lane / LANES].has(lane % LANES)
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, lane: usize, column: Column) -> f64 {
+        self.pages[lane / LANES][column as usize].0[lane % LANES]
+    }
+
+    #[inline]
+    pub(crate) fn set(&mut self, lane: usize, column: Column, value: f64) {
+        self.pages[lane / LANES][column as usize].0[lane % LANES] = value;
+    }
+
+    /// Sets a column in every lane.
+    pub(crate) fn fill(&mut self, column: Column, mut value: impl FnMut(usize) -> f64) {
+        for (index, page) in self.pages[..self.alive.len()].iter_mut().enumerate() {
+            page[column as usize]
+                .0
+                .iter_mut()
+                .enumerate()
+                .for_each(|(lane, x)| *x = value(index * LANES + lane));
+        }
+    }
+
+    /// Lets a run wait at a block.
+    pub(crate) fn place(&mut self, lane: usize, block: BlockId) {
+        self.waiting.entry(block).or_insert_with(|| vec![Mask::NONE; self.alive.len()])[lane / LANES]
+            .insert(lane % LANES);
+    }
+
+    /// Makes a batch of the runs in these lanes, which may repeat. It keeps only these columns.
+    pub(super) fn rearrange(
+        &mut self,
+        order: &[u32],
+        columns: impl Iterator<Item = Column>,
+        group: impl Fn(BlockId) -> usize,
+    ) {
+        let (old_pages, old_end, waiting) = (self.alive.len(), self.end(), std::mem::take(&mut self.waiting));
+        self.reset(order.len());
+        for column in columns.map(|column| column as usize) {
+            self.scratch.clear();
+            self.pages[..old_pages].iter().for_each(|page| self.scratch.extend(&page[column].0));
+            for (page, sources) in self.pages.iter_mut().zip(order.chunks(LANES)) {
+                page[column]
+                    .0
+                    .iter_mut()
+                    .zip(sources)
+                    .for_each(|(x, &source)| *x = self.scratch[source as usize]);
+            }
+        }
+        let mut groups = BTreeMap::<usize, Vec<_>>::new();
+        waiting.into_iter().for_each(|entry| groups.entry(group(entry.0)).or_default().push(entry));
+        let mut modes = vec![0; old_end];
+        for mut blocks in groups.into_values() {
+            if let [(block, _)] = blocks[..] {
+                self.waiting.insert(block, self.alive.clone());
+                continue;
+            }
+            for (mode, (_, lanes)) in blocks.iter_mut().enumerate() {
+                members(lanes).for_each(|lane| modes[lane] = mode);
+                *lanes = vec![Mask::NONE; self.alive.len()];
+            }
+            for (lane, &source) in order.iter().enumerate() {
+                blocks[modes[source as usize]].1[lane / LANES].insert(lane % LANES);
+            }
+            self.waiting
+                .extend(blocks.into_iter().filter(|(_, lanes)| lanes.iter().any(|mask| !mask.is_empty())));
+        }
+    }
+}

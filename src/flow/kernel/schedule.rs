@@ -1,0 +1,166 @@
+//! Decides which operations of a block are done for which lanes, and which are done together.
+//!
+//! What only a rare event needs, such as the place of a collision or the start of the next behaviour, goes into a
+//! *section* that is skipped unless some lane has that event.
+
+use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::code::Fused;
+use crate::expr::graph::{Draw, NodeId, Operation, Probe, Variate};
+use crate::expr::operator::{Binary, Unary};
+use crate::expr::{Graph, Num};
+use crate::flow::{Column, Topic};
+
+/// What a block computes numbers for.
+#[derive(PartialEq)]
+pub(super) enum Sink<'a> {
+    /// With the index of the check, if it is one.
+    Fail(Num, Option<u32>),
+    Emit(Topic, &'a [Num]),
+    /// For all lanes (0), or for those of the first or second edge.
+    Store(usize, Column, Num),
+}
+
+impl Sink<'_> {
+    fn numbers(&self) -> &[Num] {
+        match self {
+            Self::Fail(x, _) | Self::Store(_, _, x) => std::slice::from_ref(x),
+            Self::Emit(_, values) => values,
+        }
+    }
+}
+
+pub(super) struct Section<'a> {
+    pub guard: Num,
+    pub nodes: Vec<NodeId>,
+    pub sinks: Vec<Sink<'a>>,
+}
+
+pub(super) struct Schedule<'a> {
+    /// The first is for all lanes.
+    pub sections: Vec<Section<'a>>,
+    /// Nodes that take in their operands, which then appear in no section.
+    pub fused: FxHashMap<NodeId, (Fused, SmallVec<[Num; 4]>)>,
+    /// The earlier of two nodes that one step computes, with the later.
+    pub twins: FxHashMap<NodeId, NodeId>,
+}
+
+impl<'a> Schedule<'a> {
+    /// `sinks` come with their guards. `conditions` are needed in all lanes.
+    pub(super) fn new(graph: &Graph, sinks: Vec<(Num, Sink<'a>)>, conditions: &[Num]) -> Self {
+        let mut guarded = IndexMap::<_, Vec<_>>::from([(Num::TRUE, Vec::new())]);
+        let mut checked = rustc_hash::FxHashSet::default();
+        for (guard, sink) in sinks {
+            let needless = matches!(sink, Sink::Fail(x, _) if x == Num::FALSE || checked.contains(&(Num::TRUE, x)) || !checked.insert((guard, x)));
+            if guard != Num::FALSE && !needless {
+                guarded.entry(guard).or_default().push(sink);
+            }
+        }
+        let sections = guarded.into_iter().map(|(guard, sinks)| Section { guard, nodes: Vec::new(), sinks });
+        let mut schedule =
+            Self { sections: sections.collect(), fused: FxHashMap::default(), twins: FxHashMap::default() };
+
+        let mut roots: Vec<_> = conditions.iter().map(|&condition| (condition, 0)).collect();
+        for (index, section) in schedule.sections.iter().enumerate() {
+            roots.push((section.guard, 0));
+            roots.extend(section.sinks.iter().flat_map(Sink::numbers).map(|&x| (x, index)));
+        }
+        let needed = graph.needs(roots.iter().map(|root| root.0));
+        let nodes: Vec<_> =
+            (0..).map(NodeId).zip(&needed).filter_map(|(node, needed)| needed.then_some(node)).collect();
+        let mut uses = vec![0u32; graph.len()];
+        let operands = nodes.iter().flat_map(|&node| graph[node].operands.iter().copied());
+        operands
+            .chain(roots.iter().map(|root| root.0))
+            .filter_map(Num::node)
+            .for_each(|node| uses[node.0 as usize] += 1);
+
+        let mut homes: Vec<Option<usize>> = vec![None; graph.len()];
+        let claim = |homes: &mut [Option<usize>], x: Num, section: usize| {
+            if let Some(node) = x.node() {
+                let home = &mut homes[node.0 as usize];
+                *home = Some(if graph[node].uniform || home.is_some_and(|home| home != section) {
+                    0
+                } else {
+                    section
+                });
+            }
+        };
+        roots.into_iter().for_each(|(x, section)| claim(&mut homes, x, section));
+        for &id in nodes.iter().rev() {
+            let (Some(section), node) = (homes[id.0 as usize], &graph[id]) else { continue };
+            let twin = Self::twin(&node.operation).and_then(|(twin, _)| graph.find(twin, &node.operands));
+            if let Some(twin) = twin.filter(|&twin| twin < id && needed[twin.0 as usize] && !node.uniform) {
+                schedule.twins.insert(twin, id);
+                claim(&mut homes, Num::Node(twin), section);
+                continue;
+            }
+            let fused = fuse(graph, id, &uses);
+            fused
+                .as_ref()
+                .map_or(&node.operands[..], |fused| &fused.1)
+                .iter()
+                .for_each(|&x| claim(&mut homes, x, section));
+            schedule.fused.extend(fused.map(|fused| (id, fused)));
+            schedule.sections[section].nodes.push(id);
+        }
+        schedule.sections.iter_mut().for_each(|section| section.nodes.reverse());
+        schedule
+    }
+
+    /// The operation that comes for free with this one, and whether this one is the second result.
+    pub(super) fn twin(operation: &Operation) -> Option<(Operation, bool)> {
+        let normal = |site, variate| Operation::Draw(Draw { site, variate });
+        Some(match operation {
+            Operation::Unary(Unary::Sin) => (Operation::Unary(Unary::Cos), false),
+            Operation::Unary(Unary::Cos) => (Operation::Unary(Unary::Sin), true),
+            Operation::Binary(Binary::UnitX) => (Operation::Binary(Binary::UnitY), false),
+            Operation::Binary(Binary::UnitY) => (Operation::Binary(Binary::UnitX), true),
+            Operation::Probe(Probe::NearestX, shape) => {
+                (Operation::Probe(Probe::NearestY, shape.clone()), false)
+            }
+            Operation::Probe(Probe::NearestY, shape) => {
+                (Operation::Probe(Probe::NearestX, shape.clone()), true)
+            }
+            Operation::Draw(Draw { site, variate: Variate::FirstNormal }) => {
+                (normal(*site, Variate::SecondNormal), false)
+            }
+            Operation::Draw(Draw { site, variate: Variate::SecondNormal }) => {
+                (normal(*site, Variate::FirstNormal), true)
+            }
+            _ => return None,
+        })
+    }
+}
+
+/// The node together with operands that nothing else uses, if one step can do all.
+fn fuse(graph: &Graph, id: NodeId, uses: &[u32]) -> Option<(Fused, SmallVec<[Num; 4]>)> {
+    let (Operation::Binary(outer), &[left, right]) = (&graph[id].operation, &graph[id].operands[..]) else {
+        return None;
+    };
+    let inner = match outer {
+        Binary::Add | Binary::Subtract => Binary::Multiply,
+        Binary::Multiply => Binary::Add,
+        Binary::Min => Binary::Max,
+        _ => return None,
+    };
+    let private = |x: Num| x.node().is_some_and(|node| uses[node.0 as usize] == 1 && !graph[node].uniform);
+    let [first, second] = [left, right].map(|x| graph.operands_of(inner, x).filter(|_| private(x)));
+    Some(match (outer, first, second) {
+        (Binary::Add, Some((a, b)), Some((c, d))) => (Fused::Dot, smallvec![a, b, c, d]),
+        (Binary::Subtract, Some((a, b)), Some((c, d))) => (Fused::Cross, smallvec![a, b, c, d]),
+        (Binary::Subtract, Some((a, b)), None) => (Fused::ProductMinus, smallvec![a, b, right]),
+        (Binary::Subtract, None, Some((a, b))) => (Fused::MinusProduct, smallvec![a, b, left]),
+        _ => {
+            let ((a, b), c) = first.map(|pair| (pair, right)).or(second.map(|pair| (pair, left)))?;
+            let form = match outer {
+                Binary::Add => Fused::ProductPlus,
+                Binary::Multiply => Fused::SumTimes,
+                _ => Fused::Clamp,
+            };
+            (form, smallvec![a, b, c])
+        }
+    })
+}

@@ -1,0 +1,131 @@
+//! The unit of the kernel's work: one number for each of a few hundred lanes, and sets of those lanes.
+
+use std::ops::{BitAnd, BitOr, Not, Range};
+
+/// The lanes of one word of a mask. Operations cover whole words.
+pub(crate) const WORD: usize = 64;
+const WORDS: usize = 4;
+/// The lanes of a tile: enough to hide the cost of choosing an operation, few enough to stay in the first cache.
+pub(crate) const LANES: usize = WORD * WORDS;
+
+#[derive(Clone)]
+#[repr(align(64))]
+pub(crate) struct Tile(pub [f64; LANES]);
+
+impl Tile {
+    pub(crate) fn new() -> Box<Self> {
+        Box::new(Self([0.0; LANES]))
+    }
+}
+
+/// A set of a tile's lanes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Mask(pub [u64; WORDS]);
+
+impl Mask {
+    pub(crate) const NONE: Self = Self([0; WORDS]);
+    pub(crate) const ALL: Self = Self([u64::MAX; WORDS]);
+
+    /// The first `count` lanes.
+    pub(crate) fn first(count: usize) -> Self {
+        Self(std::array::from_fn(|word| {
+            u64::MAX.unbounded_shr((WORD * (word + 1)).saturating_sub(count) as u32)
+        }))
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_empty(self) -> bool {
+        self.0.iter().fold(0, |any, word| any | word) == 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn count(self) -> usize {
+        self.0.iter().map(|word| word.count_ones() as usize).sum()
+    }
+
+    #[inline(always)]
+    pub(crate) fn has(self, lane: usize) -> bool {
+        self.0[lane / WORD] >> (lane % WORD) & 1 != 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn insert(&mut self, lane: usize) {
+        self.0[lane / WORD] |= 1 << (lane % WORD);
+    }
+
+    /// The words from the first to the last that has a lane.
+    #[inline(always)]
+    pub(crate) fn words(self) -> Range<usize> {
+        let used = (0..WORDS).fold(0u32, |used, word| used | u32::from(self.0[word] != 0) << word);
+        (used.trailing_zeros() as usize).min(WORDS)..(32 - used.leading_zeros() as usize).min(WORDS)
+    }
+
+    /// The lanes of those words.
+    #[inline(always)]
+    pub(crate) fn span(self) -> Range<usize> {
+        let words = self.words();
+        words.start.min(words.end) * WORD..words.end * WORD
+    }
+
+    /// Its lanes in ascending order.
+    #[inline(always)]
+    pub(crate) fn lanes(self) -> impl Iterator<Item = usize> {
+        let (mut word, mut bits) = (0, self.0[0]);
+        std::iter::from_fn(move || {
+            while bits == 0 {
+                word += 1;
+                bits = *self.0.get(word)?;
+            }
+            let lane = word * WORD + bits.trailing_zeros() as usize;
+            bits &= bits - 1;
+            Some(lane % LANES)
+        })
+    }
+}
+
+impl BitAnd for Mask {
+    type Output = Self;
+
+    #[inline(always)]
+    fn bitand(mut self, other: Self) -> Self {
+        (0..WORDS).for_each(|word| self.0[word] &= other.0[word]);
+        self
+    }
+}
+
+impl BitOr for Mask {
+    type Output = Self;
+
+    #[inline(always)]
+    fn bitor(mut self, other: Self) -> Self {
+        (0..WORDS).for_each(|word| self.0[word] |= other.0[word]);
+        self
+    }
+}
+
+impl Not for Mask {
+    type Output = Self;
+
+    #[inline(always)]
+    fn not(mut self) -> Self {
+        (0..WORDS).for_each(|word| self.0[word] = !self.0[word]);
+        self
+    }
+}
+
+/// A number in each lane.
+#[derive(Clone, Copy)]
+pub(crate) enum Operand<'a> {
+    Tile(&'a Tile),
+    Scalar(f64),
+}
+
+impl Operand<'_> {
+    #[inline(always)]
+    pub(crate) fn at(self, lane: usize) -> f64 {
+        match self {
+            Self::Tile(tile) => tile.0[lane],
+            Self::Scalar(x) => x,
+        }
+    }
+}

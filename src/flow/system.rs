@@ -1,0 +1,169 @@
+//! A model made ready to run: its groups, its goals, and the columns that the groups share.
+
+use std::sync::{Mutex, PoisonError};
+
+use pars::model::{Model, ProcessId, SchemaId, SignalId, Type};
+use rustc_hash::FxHashMap;
+
+use super::{Column, Goals};
+use crate::expr::keyed::Key;
+use crate::expr::{Caution, Constants, Num, Slot, Value};
+use crate::logic::automaton::Automaton;
+use crate::network::{Facts, Offer, Partition};
+
+/// What runs tell beyond their verdicts, measures and deadlocks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Detail {
+    Verdicts,
+    /// Why and where each bad run went wrong.
+    Causes,
+    /// The signals in every instant up to the horizon.
+    Signals,
+}
+
+/// A slot that lives in columns of its own, whatever the mode.
+#[derive(Clone, Debug)]
+pub(crate) struct Shared {
+    pub slot: Slot,
+    /// A value of its build.
+    pub blank: Value,
+    pub columns: std::ops::Range<Column>,
+}
+
+pub(crate) struct System<'m> {
+    pub constants: &'m Constants,
+    pub goals: &'m Goals<'m>,
+    pub facts: &'m Facts,
+    pub partition: Partition<'m>,
+    pub detail: Detail,
+    pub caution: Caution,
+    /// The signals that [`Detail::Signals`] tells.
+    pub traced: Vec<SignalId>,
+    pub shared: Vec<Shared>,
+    /// Who waits on which port, by the number that names it.
+    waits: Mutex<FxHashMap<u64, Vec<String>>>,
+}
+
+impl<'m> System<'m> {
+    /// The columns below this tell the runs apart.
+    pub(crate) const FIRST_SHARED: Column = 2;
+
+    /// The system for the kernel, in as many groups as it allows.
+    pub(crate) fn split(
+        constants: &'m Constants,
+        goals: &'m Goals<'m>,
+        facts: &'m Facts,
+        root: ProcessId,
+        detail: Detail,
+        caution: Caution,
+    ) -> Self {
+        let model = &constants.model;
+        let simple = |signal: &SignalId| {
+            matches!(model[*signal].ty, Type::Real | Type::Bool | Type::Enum(_) | Type::Vector(2..=4))
+        };
+        let traced: Vec<_> = (0..model.signals.len() as u32)
+            .map(SignalId)
+            .filter(simple)
+            .filter(|_| detail == Detail::Signals)
+            .collect();
+        let mut observed = goals.usage.clone();
+        observed.reads.extend(&traced);
+        observed.reads.extend(
+            goals.parts.iter().filter_map(|part| part.blame?.place).filter(|_| detail == Detail::Causes),
+        );
+        let partition = Partition::split(constants, facts, root, &observed);
+
+        let residuals = (0..goals.automata.len() as u32).map(Slot::Residual);
+        let steps = (caution == Caution::Careful).then_some(Slot::Steps);
+        let mut next = Self::FIRST_SHARED;
+        let shared = partition.shared.iter().copied().chain(residuals).chain(steps).filter_map(|slot| {
+            let blank = Value::of_type(type_of(model, slot), &mut || Num::FALSE)?;
+            let first = next;
+            next += blank.leaves().len() as Column;
+            Some(Shared { slot, blank, columns: first..next })
+        });
+        let shared = shared.collect();
+        Self { constants, goals, facts, partition, detail, caution, traced, shared, waits: Mutex::default() }
+    }
+
+    /// The system for the interpreter: one group, which knows of every process whether it is active.
+    pub(crate) fn whole(
+        constants: &'m Constants,
+        goals: &'m Goals<'m>,
+        facts: &'m Facts,
+        root: ProcessId,
+    ) -> Self {
+        let mut observed = goals.usage.clone();
+        observed.watches.extend((0..constants.model.schemas.len() as u32).map(SchemaId));
+        let partition = Partition::whole(&constants.model, root, &observed);
+        let (traced, shared, waits) = Default::default();
+        Self {
+            constants,
+            goals,
+            facts,
+            partition,
+            detail: Detail::Causes,
+            caution: Caution::Careful,
+            traced,
+            shared,
+            waits,
+        }
+    }
+
+    /// The groups that have modes. If there are several with processes, the last is the observer alone.
+    pub(crate) fn group_count(&self) -> usize {
+        match self.partition.groups.len() {
+            1 => 1,
+            several => several + 1,
+        }
+    }
+
+    /// The first column past the shared ones.
+    pub(crate) fn shared_end(&self) -> Column {
+        self.shared.last().map_or(Self::FIRST_SHARED, |shared| shared.columns.end)
+    }
+
+    /// The shared columns whose values matter from one instant to the next.
+    pub(crate) fn lasting_columns(&self) -> impl Iterator<Item = Column> {
+        let lasts = |shared: &&Shared| !matches!(shared.slot, Slot::Waits(_) | Slot::Active(_) | Slot::Steps);
+        self.shared.iter().filter(lasts).flat_map(|shared| shared.columns.clone())
+    }
+
+    /// The column of each automaton's state.
+    pub(crate) fn residual_columns(&self) -> impl Iterator<Item = Column> {
+        self.shared
+            .iter()
+            .filter(|shared| matches!(shared.slot, Slot::Residual(_)))
+            .map(|shared| shared.columns.start)
+    }
+
+    /// The goals' automata, knowing no state but their first.
+    pub(crate) fn automata(&self) -> Vec<Automaton> {
+        self.goals.automata.iter().map(Automaton::new).collect()
+    }
+
+    /// The value of [`Slot::Waits`] for a group that is stuck with these offers.
+    pub(super) fn name_waits(&self, offers: &[Offer]) -> f64 {
+        if offers.is_empty() {
+            return 0.0;
+        }
+        let texts: Vec<_> = offers.iter().map(|offer| offer.describe(&self.constants.model)).collect();
+        let name = (Key::named(&texts.concat()).0 >> 12).max(1);
+        self.waits.lock().unwrap_or_else(PoisonError::into_inner).insert(name, texts);
+        name as f64
+    }
+
+    /// Who waits on which port, given each group's [`Slot::Waits`].
+    pub(crate) fn waits_named(&self, names: impl IntoIterator<Item = f64>) -> Vec<String> {
+        let waits = self.waits.lock().unwrap_or_else(PoisonError::into_inner);
+        names.into_iter().filter_map(|name| waits.get(&(name as u64))).flatten().cloned().collect()
+    }
+}
+
+fn type_of(model: &Model, slot: Slot) -> &Type {
+    match slot {
+        Slot::Random(random) => &model[random].ty,
+        Slot::Signal(signal) | Slot::Previous(signal) => &model[signal].ty,
+        _ => &Type::Real,
+    }
+}
