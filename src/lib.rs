@@ -1,9 +1,21 @@
 //! How likely is a robot mission to succeed?
 
 pub mod cli;
+mod engine;
 mod error;
+mod expr;
 mod files;
+mod flow;
+mod load;
+mod logic;
+mod network;
 mod report;
 mod space;
 
+pub use engine::{
+    CriterionResult, CrossCheck, Deadlock, Engine, Failure, MeasureResult, Options, Progress, Summary,
+    Verdict, Verification,
+};
 pub use error::Error;
+pub use flow::Harm;
+pub use load::{Inputs, Mission};

@@ -14,6 +14,11 @@ pub(super) fn note(text: &str) {
     writeln!(io::stderr(), "{text}").ok();
 }
 
+/// Writes warnings with excerpts of their sources.
+pub(super) fn warn(warnings: &[pars::Diagnostic], sources: &pars::Sources) {
+    warnings.iter().for_each(|warning| note(&(warning.render(sources, has_colour()) + "\n")));
+}
+
 /// Whether writing to standard output may go on, given how the last write went.
 pub(super) fn still_open(written: io::Result<()>) -> Result<bool, Error> {
     match written {

@@ -1,6 +1,11 @@
 //! The command line: arguments in, exit codes out. Each subcommand has a file of its own.
 
+mod arguments;
+mod check;
 mod console;
+mod models;
+mod simulate;
+mod verify;
 
 use std::ffi::OsString;
 
@@ -18,7 +23,18 @@ struct Arguments {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Find how likely a mission is to meet its criteria
+    Verify(verify::Verify),
+    /// Find a model's errors and warnings, without verifying it
+    Check(check::Check),
+    /// Print one run as JSON Lines, a row an instant
+    Simulate(simulate::Simulate),
+    /// List the built-in robots, behaviours and missions
+    Models(models::Models),
+    /// Write a starter mission for the Pioneer
+    New(models::New),
+}
 
 /// How a command ended, as its exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +49,13 @@ enum Exit {
 
 impl Command {
     fn run(self) -> Result<Exit, Error> {
-        match self {}
+        match self {
+            Self::Verify(command) => command.run(),
+            Self::Check(command) => command.run(),
+            Self::Simulate(command) => command.run(),
+            Self::Models(command) => command.run(),
+            Self::New(command) => command.run(),
+        }
     }
 }
 

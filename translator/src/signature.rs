@@ -112,7 +112,10 @@ impl Signature {
                 ["list", ty, name] if key.is_none() => (true, ty, name),
                 [ty, name] if key.is_none() || ty == "key" => (false, ty, name),
                 _ => {
-                    return Err(format!("expected `TYPE name` in the `@node` line, found `{}`", input.trim()));
+                    return Err(format!(
+                        "expected `TYPE name` in the `@node` line, found `{}`",
+                        input.trim()
+                    ));
                 }
             };
             let fixed_key = key.map(|key| key.trim().trim_matches('"').to_owned());

@@ -1,0 +1,127 @@
+//! The flags that several commands share.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::{Engine, Error, Inputs, Mission, Options, Progress};
+
+/// What makes up a mission.
+#[derive(clap::Args, Clone)]
+pub(super) struct MissionArguments {
+    /// The mission: a file, or a name in the built-in library
+    #[arg(required = true, value_name = "MISSION")]
+    pub mission: Vec<PathBuf>,
+    /// A robot or a world, such as pioneer3at.pars
+    #[arg(long, value_name = "FILE")]
+    pub env: Vec<PathBuf>,
+    /// Override a param or a region
+    #[arg(long = "set", value_name = "NAME=EXPR")]
+    pub settings: Vec<String>,
+    /// Ask for this formula too; it may begin with 'name:' or 'name >= p:'
+    #[arg(long = "criterion", value_name = "FORMULA", allow_hyphen_values = true)]
+    pub criteria: Vec<String>,
+    /// Give a criterion a threshold, as in 'docked>=0.9'
+    #[arg(long = "require", value_name = "NAME>=P")]
+    pub requirements: Vec<String>,
+}
+
+impl MissionArguments {
+    pub(super) fn inputs(&self) -> Inputs {
+        let Self { mission, env, settings, criteria, requirements } = self.clone();
+        Inputs { mission, env, settings, criteria, requirements, ..Inputs::default() }
+    }
+
+    pub(super) fn load(&self) -> Result<Mission, Error> {
+        Mission::load(&self.inputs())
+    }
+
+    /// The words of a command line that gives the same runs.
+    pub(super) fn words(&self) -> Vec<String> {
+        let path = |path: &PathBuf| path.display().to_string();
+        let flags = [
+            ("--env", self.env.iter().map(path).collect()),
+            ("--set", self.settings.clone()),
+            ("--criterion", self.criteria.clone()),
+        ];
+        let flags = flags.into_iter().flat_map(|(flag, values): (_, Vec<_>)| {
+            values.into_iter().flat_map(|value| [flag.into(), value])
+        });
+        self.mission.iter().map(path).chain(flags).collect()
+    }
+}
+
+/// How to verify.
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Engine")]
+pub(super) struct EngineArguments {
+    /// How probabilities are found
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    pub engine: Engine,
+    /// The greatest half-width of an interval
+    #[arg(long, value_name = "HALF_WIDTH", default_value_t = Options::default().precision)]
+    pub precision: f64,
+    /// The greatest half-width as a share of a small probability, such as 0.2
+    #[arg(long, value_name = "SHARE")]
+    pub relative_precision: Option<f64>,
+    /// How sure the intervals, and all verdicts together, are
+    #[arg(long, default_value_t = Options::default().confidence)]
+    pub confidence: f64,
+    /// Sample exactly this many runs
+    #[arg(long, value_name = "N", value_parser = count)]
+    pub runs: Option<u64>,
+    /// The budget while a verdict is open [default: 16 times what the precision can need]
+    #[arg(long, value_name = "N", value_parser = count, conflicts_with = "runs")]
+    pub max_runs: Option<u64>,
+    /// The seed of the sampled runs
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// How many threads work; results do not depend on it [default: one for each core]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<usize>,
+    /// The filter's memory budget
+    #[arg(long, value_name = "MIB", default_value_t = (Options::default().memory >> 20) as u32)]
+    pub memory: u32,
+}
+
+/// A whole number, which may be written as `1e6` or `1_000_000`.
+fn count(text: &str) -> Result<u64, String> {
+    let number =
+        text.replace('_', "").parse::<f64>().ok().filter(|number| *number >= 0.0 && number.fract() == 0.0);
+    number.map(|number| number as u64).ok_or_else(|| "it is no whole number".into())
+}
+
+impl EngineArguments {
+    /// Options that show a progress bar on a terminal, until they are dropped.
+    pub(super) fn options(&self) -> Options {
+        let Self { engine, precision, relative_precision, confidence, runs, max_runs, seed, threads, memory } =
+            *self;
+        let style = ProgressStyle::with_template("{msg:10} {wide_bar} {percent:>3}% {elapsed}")
+            .unwrap_or_else(|_| ProgressStyle::default_bar());
+        let bar = ProgressBar::new(1).with_style(style).with_finish(ProgressFinish::AndClear);
+        let show = move |progress: Progress| {
+            // Short work shows nothing.
+            if !bar.is_hidden() && bar.elapsed().as_millis() > 300 {
+                bar.set_length(progress.total);
+                bar.set_message(progress.activity);
+                bar.set_position(progress.done);
+            }
+            true
+        };
+        let (memory, progress) = ((memory as usize) << 20, Some(Arc::new(show) as _));
+        Options {
+            engine,
+            precision,
+            relative_precision,
+            confidence,
+            runs,
+            max_runs,
+            seed,
+            threads,
+            memory,
+            progress,
+            ..Options::default()
+        }
+    }
+}

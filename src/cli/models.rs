@@ -1,0 +1,61 @@
+//! `vipars models` and `vipars new`.
+
+use std::path::PathBuf;
+
+use super::{Exit, console};
+use crate::load::{Library, STARTER};
+use crate::report::catalogue::Catalogue;
+use crate::report::words::command;
+use crate::{Error, files};
+
+#[derive(clap::Args)]
+pub(super) struct Models {
+    /// Print this model's source, to read it or to begin your own from it
+    name: Option<PathBuf>,
+    /// Print the list as JSON
+    #[arg(long, conflicts_with = "name")]
+    json: bool,
+}
+
+impl Models {
+    pub(super) fn run(self) -> Result<Exit, Error> {
+        match self.name {
+            Some(name) => console::print(&Library::open_built_in(&name, &name).map_err(Error::new)?.text)?,
+            None if self.json => console::print_json(&Catalogue::new())?,
+            None => console::print(&Catalogue::new().text())?,
+        }
+        Ok(Exit::Fine)
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct New {
+    /// The folder for mission.pars; it is made if it does not exist
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    /// Print the file's path as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl New {
+    pub(super) fn run(self) -> Result<Exit, Error> {
+        let path = self.folder.join("mission.pars");
+        let name = path.display().to_string();
+        if path.symlink_metadata().is_ok() {
+            return Err(Error::new(format!("{name} exists already, and is left as it is")));
+        }
+        std::fs::create_dir_all(&self.folder)
+            .map_err(|cause| Error::new(format!("cannot make {}: {cause}", self.folder.display())))?;
+        files::write(&path, STARTER.as_bytes())?;
+        if self.json {
+            console::print_json(&serde_json::json!({"mission": name}))?;
+        } else {
+            console::print(&format!(
+                "Wrote {name}. Verify it with\n  {}",
+                command(["verify", &name, "--env", "pioneer3at.pars"])
+            ))?;
+        }
+        Ok(Exit::Fine)
+    }
+}

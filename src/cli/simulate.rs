@@ -1,0 +1,39 @@
+//! `vipars simulate`.
+
+use std::io::{BufWriter, Write};
+
+use super::arguments::MissionArguments;
+use super::{Exit, console};
+use crate::Error;
+
+#[derive(clap::Args)]
+pub(super) struct Simulate {
+    #[command(flatten)]
+    mission: MissionArguments,
+    /// The seed that `verify` had
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// The number of the run
+    #[arg(long, value_name = "K", default_value_t = 0)]
+    run: u64,
+    /// Tell every call, wait and send, in each row's `events`
+    #[arg(long)]
+    events: bool,
+    /// The rows are JSON with or without this
+    #[arg(long)]
+    json: bool,
+}
+
+impl Simulate {
+    pub(super) fn run(self) -> Result<Exit, Error> {
+        let mission = self.mission.load()?;
+        console::warn(&mission.warnings, &mission.constants.sources);
+        let (mut out, mut written) = (BufWriter::new(std::io::stdout()), Ok(()));
+        let played = mission.simulate(self.seed, self.run, self.events, |row| {
+            written = writeln!(out, "{}", serde_json::Value::Object(row));
+            written.is_ok()
+        });
+        console::still_open(written.and_then(|()| out.flush()))?;
+        played.map(|()| Exit::Fine)
+    }
+}

@@ -1,0 +1,89 @@
+//! The plain interpreter: one run, one number at a time, with the whole system in one piece. It replays runs for
+//! users and words their errors, and tests hold the kernel to it.
+
+use super::Job;
+use crate::expr::keyed::Key;
+use crate::expr::{Fault, Machine, Num, Slot};
+use crate::flow::kernel::AUTOMATON_SIZE;
+use crate::flow::{Context, Emission, Pause, State, System};
+use crate::logic::automaton::{self, Automaton};
+use crate::network::{Event, Halt};
+
+pub(super) struct Interpreter<'s> {
+    job: &'s Job<'s>,
+    system: &'s System<'s>,
+    seed: u64,
+    run: u64,
+    pub state: State<'s>,
+    /// The instant that comes next.
+    pub tick: u32,
+    /// The steps of the rules so far.
+    pub steps: u64,
+    /// Whether all criteria and measures are decided.
+    pub decided: bool,
+    automata: Vec<Automaton>,
+}
+
+/// The key of a run's draws.
+#[inline]
+pub(super) fn run_key(seed: u64, run: u64) -> Key {
+    Key::seed(seed).child(run)
+}
+
+impl<'s> Interpreter<'s> {
+    /// `system` is the job's whole one.
+    pub(super) fn new(job: &'s Job<'s>, system: &'s System<'s>, seed: u64, run: u64) -> Self {
+        let (state, automata) = (State::start(system, 0), system.automata());
+        Self { job, system, seed, run, state, tick: 0, steps: 0, decided: false, automata }
+    }
+
+    /// Plays one instant.
+    pub(super) fn step(&mut self, events: Option<&mut Vec<Event<'s>>>) -> Result<Vec<Emission>, Fault> {
+        let machine = Machine::computing(run_key(self.seed, self.run), self.tick);
+        let mut context =
+            Context { automata: &mut self.automata, events, ..Context::new(self.system, &machine) };
+        self.decided = match self.state.proceed(&mut context) {
+            Ok(pause) => pause == Pause::Decided,
+            Err(Halt::Fault(fault)) => {
+                let (when, seed, run) = (self.job.when(self.tick), self.seed, self.run);
+                let hint = format!(
+                    "this happens {when} in the run that `simulate` shows with `--seed {seed} --run {run}`"
+                );
+                return Err(fault.hint(hint).into());
+            }
+            Err(Halt::Fork(_) | Halt::Cut) => unreachable!("all numbers are known"),
+        };
+        let Context { emissions, steps, .. } = context;
+        (self.tick, self.steps) = (self.tick + 1, self.steps + u64::from(steps));
+        for (slot, automaton) in (0..)
+            .map(Slot::Residual)
+            .zip(&mut self.automata)
+            .filter(|(_, automaton)| automaton.size() > AUTOMATON_SIZE)
+        {
+            let mut state = [self.state.memory.num(slot).known().unwrap_or_default() as automaton::State];
+            automaton.retain(&mut state);
+            self.state.memory.set(slot, Num::Known(state[0].into()));
+        }
+        Ok(emissions)
+    }
+
+    pub(super) fn is(&self, slot: Slot) -> bool {
+        self.state.memory.num(slot) == Num::TRUE
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        self.is(Slot::Done) || self.is(Slot::Failed)
+    }
+}
+
+impl Job<'_> {
+    /// Plays a run until all is decided, and gives its error if it has one.
+    pub(super) fn replay(&self, seed: u64, run: u64) -> Result<(), Fault> {
+        let system = self.whole();
+        let mut interpreter = Interpreter::new(self, &system, seed, run);
+        while !interpreter.decided {
+            interpreter.step(None)?;
+        }
+        Ok(())
+    }
+}

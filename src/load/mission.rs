@@ -1,0 +1,100 @@
+//! A mission that has been read and checked, and what can be done with it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use pars::{Diagnostic, Request, Severity};
+use serde_json::{Map, Value};
+
+use super::{Inputs, Library};
+use crate::engine::{Job, deeply, lint};
+use crate::expr::{Constants, Fault};
+use crate::files::Files;
+use crate::flow::Goals;
+use crate::{Error, Options, Verification};
+
+/// A controller with its robot, world and criteria.
+pub struct Mission {
+    pub(crate) constants: Box<Constants>,
+    /// Those that are known without running it.
+    pub(crate) warnings: Vec<Diagnostic>,
+}
+
+impl Mission {
+    /// Reads and checks a mission. The error has all that is wrong with it.
+    pub fn load(inputs: &Inputs) -> Result<Self, Error> {
+        deeply(|| {
+            let files = Files::new(inputs.files.clone());
+            let library = Library::new(&files);
+            let sources = inputs
+                .mission
+                .iter()
+                .chain(&inputs.env)
+                .map(|path| library.open(path, path).map_err(Error::new));
+            let request = Request {
+                files: sources.collect::<Result<_, _>>()?,
+                settings: inputs.settings.clone(),
+                criteria: inputs.criteria.clone(),
+                requirements: inputs.requirements.clone(),
+            };
+            let pars::Compilation { sources, model, mut diagnostics } = pars::compile(&request, &library);
+            let Some(model) = model else { return Err(Error::located(&sources, diagnostics)) };
+            let constants = Constants::new(model, sources.clone(), files)
+                .map_err(|errors| Error::located(&sources, errors))?;
+            diagnostics.extend(lint(&constants));
+            diagnostics
+                .extend(Goals::new(&constants).map_or_else(|fault| vec![*fault], |goals| goals.warnings));
+            if diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error) {
+                return Err(Error::located(&sources, diagnostics));
+            }
+            Ok(Self { constants, warnings: diagnostics })
+        })
+    }
+
+    /// Does some work on the mission as the engines see it.
+    pub(crate) fn with_job<T: Send>(
+        &self,
+        work: impl FnOnce(&Job) -> Result<T, Error> + Send,
+    ) -> Result<T, Error> {
+        deeply(|| work(&Job::new(&self.constants).map_err(|fault| self.error(*fault))?))
+    }
+
+    fn error(&self, fault: Diagnostic) -> Error {
+        Error::located(&self.constants.sources, [fault])
+    }
+
+    /// Its warnings, with those that watching a few runs gives.
+    pub(crate) fn diagnose(&self) -> Result<Vec<Diagnostic>, Error> {
+        let trial = |job: &Job| job.trial(0).map_err(|fault| job.error(*fault));
+        let noticed = if self.constants.model.system.is_some() { self.with_job(trial)? } else { Vec::new() };
+        Ok([self.warnings.clone(), noticed].concat())
+    }
+
+    /// Watches a few runs for errors, and gives all warnings, each on one line.
+    pub fn check(&self) -> Result<Vec<String>, Error> {
+        Ok(self.diagnose()?.iter().map(|warning| warning.brief(&self.constants.sources)).collect())
+    }
+
+    /// Finds the probabilities of its criteria and the distributions of its measures.
+    pub fn verify(&self, options: &Options) -> Result<Verification, Error> {
+        self.with_job(|job| job.verify(options, &self.warnings))
+    }
+
+    /// Plays the run that [`verify`](Self::verify) knows by this seed and number, to the horizon or until `take`
+    /// returns false. A row has an instant's `time` in ms, its signals, `random`s and statuses, and on request its
+    /// `events`.
+    pub fn simulate(
+        &self,
+        seed: u64,
+        run: u64,
+        events: bool,
+        take: impl FnMut(Map<String, Value>) -> bool + Send,
+    ) -> Result<(), Error> {
+        self.with_job(|job| job.simulate(seed, run, events, take).map_err(|fault: Fault| job.error(*fault)))
+    }
+
+    /// Every file that it has read, maps included. With these as [`Inputs::files`], it loads without a disk.
+    pub fn files(&self) -> BTreeMap<PathBuf, Vec<u8>> {
+        self.constants.files.contents()
+    }
+}

@@ -1,0 +1,35 @@
+//! From files and flags to a mission that can be verified.
+
+mod library;
+mod mission;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+pub(crate) use library::{Library, STARTER, built_in};
+pub use mission::Mission;
+
+/// What makes up a mission. Begin with [`Inputs::new`], and change what you need.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Inputs {
+    /// The mission's files: at their paths, or else in the built-in library.
+    pub mission: Vec<PathBuf>,
+    /// Robots and worlds, likewise.
+    pub env: Vec<PathBuf>,
+    /// Overrides of params and regions, such as `speed = 0.4 m/s`.
+    pub settings: Vec<String>,
+    /// More criteria, such as `eventually [0, 20 s] done` or `quick >= 0.9: eventually [0, 20 s] done`.
+    pub criteria: Vec<String>,
+    /// Thresholds for criteria, such as `docked >= 0.9`.
+    pub requirements: Vec<String>,
+    /// Files to read in place of the disk, as [`Mission::files`] gives them.
+    pub files: Option<BTreeMap<PathBuf, Vec<u8>>>,
+}
+
+impl Inputs {
+    /// A mission of one file.
+    pub fn new(mission: impl Into<PathBuf>) -> Self {
+        Self { mission: vec![mission.into()], ..Self::default() }
+    }
+}
