@@ -13,8 +13,8 @@ mod report;
 mod space;
 
 pub use engine::{
-    CriterionResult, CrossCheck, Deadlock, Engine, Failure, MeasureResult, Options, Progress, Summary,
-    Verdict, Verification,
+    Band, CriterionResult, CrossCheck, Curve, Deadlock, Distributions, Engine, Failure, MeasureResult, Mode,
+    Occupancy, Options, Progress, StateMachine, StateShare, Summary, Verdict, Verification,
 };
 pub use error::Error;
 pub use flow::Harm;

@@ -14,6 +14,9 @@ pub(super) struct Verify {
     /// Add to the JSON how criteria, signals, modes and places are distributed over time
     #[arg(long, requires = "json")]
     distributions: bool,
+    /// The side of the cells of those places [default: some 80 span them]
+    #[arg(long, value_name = "METRES")]
+    cell: Option<f64>,
     #[command(flatten)]
     engine: EngineArguments,
 }
@@ -31,8 +34,11 @@ impl From<Option<Verdict>> for Exit {
 impl Verify {
     pub(super) fn run(self) -> Result<Exit, Error> {
         let mission = self.mission.load()?;
-        let result =
-            mission.verify(&crate::Options { distributions: self.distributions, ..self.engine.options() })?;
+        let result = mission.verify(&crate::Options {
+            distributions: self.distributions,
+            cell: self.cell,
+            ..self.engine.options()
+        })?;
         console::warn(&result.diagnostics, &mission.constants.sources);
         if self.json {
             console::print_json(&result)?;

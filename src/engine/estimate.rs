@@ -66,13 +66,37 @@ impl Estimate {
         !self.exact && self.probability.is_some_and(|p| p == 0.0 || p == 1.0)
     }
 
-    pub(super) fn is_relatively_precise(&self, options: &Options) -> bool {
-        let smaller = self.probability.map_or(0.0, |p| p.min(1.0 - p));
-        options.relative_precision.is_none_or(|share| self.half_width() <= share * smaller)
+    /// The probability or its complement, whichever is smaller.
+    pub(super) fn smaller(&self) -> f64 {
+        self.probability.map_or(0.0, |p| p.min(1.0 - p))
     }
 
-    pub(super) fn is_precise(&self, options: &Options) -> bool {
-        self.half_width() <= options.precision && self.is_relatively_precise(options)
+    pub(super) fn is_relatively_precise(&self, options: &Options) -> bool {
+        options.relative_precision.is_none_or(|share| self.half_width() <= share * self.smaller())
+    }
+
+    /// By what factor its interval is too wide for the precision, for the relative one if that counts, and for a verdict.
+    pub(super) fn shortfall(
+        &self,
+        options: &Options,
+        threshold: Option<(Bound, f64)>,
+        relatively: bool,
+    ) -> f64 {
+        let relative =
+            options.relative_precision.filter(|_| relatively).map_or(1.0, |share| share * self.smaller());
+        let open = if self.verdict(threshold) == Some(Verdict::Undecided) { 2.0 } else { 0.0 };
+        (self.half_width() / options.precision.min(relative)).max(open)
+    }
+
+    /// Whether two independent estimates differ by no more than their intervals allow.
+    pub(super) fn agrees_with(&self, other: &Self) -> bool {
+        let (Some(own), Some(others)) = (self.probability, other.probability) else { return true };
+        let (high, low) = if own > others {
+            (own - self.lower, other.upper - others)
+        } else {
+            (others - other.lower, self.upper - own)
+        };
+        (own - others).abs() <= high.hypot(low) + ROUNDING
     }
 }
 
@@ -87,10 +111,11 @@ pub(super) fn alphas(goals: &Goals, options: &Options) -> Vec<f64> {
         .collect()
 }
 
-/// Whether every estimate is precise, and no verdict open.
-pub(super) fn suffice(estimates: &[Estimate], goals: &Goals, options: &Options) -> bool {
-    let mut estimates = estimates.iter().zip(&goals.criteria);
-    estimates.all(|(estimate, goal)| {
-        estimate.is_precise(options) && estimate.verdict(goal.threshold) != Some(Verdict::Undecided)
-    })
+/// The run counts at which the sampler looks, each with its share of the error. The last is the budget.
+pub(super) fn looks(goals: &Goals, options: &Options) -> Vec<(u64, f64)> {
+    let least = alphas(goals, options).into_iter().fold(1.0 - options.confidence, f64::min);
+    options.runs.map_or_else(
+        || statistics::looks(options.precision, least, options.max_runs),
+        |runs| vec![(runs, 1.0)],
+    )
 }

@@ -2,9 +2,10 @@
 //! users and words their errors, and tests hold the kernel to it.
 
 use super::Job;
+use super::job::Stop;
 use crate::expr::keyed::Key;
 use crate::expr::{Fault, Machine, Num, Slot};
-use crate::flow::kernel::AUTOMATON_SIZE;
+use crate::flow::kernel::{AUTOMATON_SIZE, Kernel};
 use crate::flow::{Context, Emission, Pause, State, System};
 use crate::logic::automaton::{self, Automaton};
 use crate::network::{Event, Halt};
@@ -77,13 +78,13 @@ impl<'s> Interpreter<'s> {
 }
 
 impl Job<'_> {
-    /// Plays a run until all is decided, and gives its error if it has one.
-    pub(super) fn replay(&self, seed: u64, run: u64) -> Result<(), Fault> {
-        let system = self.whole();
-        let mut interpreter = Interpreter::new(self, &system, seed, run);
-        while !interpreter.decided {
-            interpreter.step(None)?;
+    /// If a run of this seed has tripped a check of the kernel, plays it again to word the error.
+    pub(super) fn confirm(&self, kernel: &mut Kernel, seed: u64) -> Result<(), Stop> {
+        if let Some(failure) = &kernel.failure {
+            let system = self.whole();
+            let mut interpreter = Interpreter::new(self, &system, seed, failure.name as u64);
+            (0..=failure.tick).try_for_each(|_| interpreter.step(None).map(drop))?;
         }
-        Ok(())
+        self.sound_alarm(kernel)
     }
 }

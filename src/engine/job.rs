@@ -5,6 +5,7 @@ use pars::model::ProcessId;
 
 use crate::Error;
 use crate::expr::{Caution, Constants, Fault};
+use crate::flow::kernel::Kernel;
 use crate::flow::{Detail, Goals, System};
 use crate::network::Facts;
 
@@ -78,6 +79,12 @@ impl<'m> Job<'m> {
 
     pub(crate) fn error(&self, fault: Diagnostic) -> Error {
         Error::located(&self.constants.sources, [fault])
+    }
+
+    /// Stops if a run has tripped a check of the kernel.
+    pub(super) fn sound_alarm(&self, kernel: &mut Kernel) -> Result<(), Stop> {
+        let Some(failure) = kernel.failure.take() else { return Ok(()) };
+        Err(Stop::Alarm(failure.fault.hint(format!("this can happen {}", self.when(failure.tick))).into()))
     }
 
     /// An instant as messages name it.

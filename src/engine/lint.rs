@@ -50,7 +50,9 @@ impl<'m> Linter<'m> {
         self.exprs.extend(exprs);
         match &term.kind {
             TermKind::If(condition, yes, no) => {
-                return self.known(condition).map_or(terms, |holds| vec![if holds != 0.0 { yes } else { no }]);
+                return self
+                    .known(condition)
+                    .map_or(terms, |holds| vec![if holds != 0.0 { yes } else { no }]);
             }
             TermKind::Sequence(_) => {
                 let aborts = |term: &&Term| matches!(&term.kind, TermKind::Cond(condition) if self.known(condition) == Some(0.0));

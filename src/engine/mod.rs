@@ -1,22 +1,29 @@
 //! The filter, the sampler and their statistics, and the plain interpreter that both are held to.
 
+mod distributions;
+mod draws;
 mod estimate;
+mod filter;
 mod interpreter;
 mod job;
 mod lint;
 mod options;
+mod paths;
 mod sampler;
 mod simulation;
 mod spread;
 pub(crate) mod statistics;
 mod tally;
+mod trace;
 mod trial;
 mod verification;
 mod verify;
 
+pub use distributions::{Band, Curve, Distributions, Mode, Occupancy, StateMachine, StateShare};
 pub(crate) use job::{Job, deeply};
 pub(crate) use lint::lint;
 pub use options::{Engine, Options, Progress};
+pub(crate) use paths::Snapshot;
 pub use spread::Summary;
 pub use verification::{
     CriterionResult, CrossCheck, Deadlock, Failure, MeasureResult, Verdict, Verification,

@@ -58,6 +58,8 @@ pub struct Options {
     pub memory: usize,
     /// Whether to find the distribution of signals, modes and places over time too.
     pub distributions: bool,
+    /// The side of the cells of those places. By default some 80 cells span them.
+    pub cell: Option<f64>,
     /// Is told of progress, from any thread. If it returns false, the work stops with an error.
     pub progress: Option<Arc<dyn Fn(Progress) -> bool + Send + Sync>>,
 }
@@ -75,6 +77,7 @@ impl Default for Options {
             threads: None,
             memory: 512 << 20,
             distributions: false,
+            cell: None,
             progress: None,
         }
     }
@@ -96,6 +99,10 @@ impl Options {
                 "the confidence must be from 0.5 to 0.999999999: for 95%, give 0.95",
             ),
             (counts(self.runs) && counts(self.max_runs), "the number of runs must be from 1 to 1e12"),
+            (
+                self.cell.is_none_or(|cell| (1e-6..=1e6).contains(&cell)),
+                "the side of a cell must be from 0.000001 to 1000000",
+            ),
             (self.threads != Some(0), "there must be at least one thread"),
             (self.memory >= 1 << 20, "the memory budget must be at least 1 MiB"),
         ];

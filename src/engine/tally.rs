@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::filter::Witness;
 use super::spread::Spread;
 use crate::flow::{Outcome, System, Topic};
 
@@ -148,5 +149,17 @@ impl Tally {
         self.measures.iter_mut().zip(later.measures).for_each(|(own, later)| own.merge(later));
         later.deadlocks.into_iter().for_each(|(waits, known)| self.add_deadlock(waits, known));
         self.premises.iter_mut().zip(later.premises).for_each(|(own, later)| *own |= later);
+    }
+}
+
+/// Counts what the filter finds.
+pub(super) struct Counting<'s, 'm> {
+    pub system: &'s System<'m>,
+    pub tally: Tally,
+}
+
+impl Witness for Counting<'_, '_> {
+    fn news(&mut self, topic: Topic, values: &[f64], tick: u32, _: Option<usize>, weight: f64) {
+        self.tally.add(self.system, topic, values, tick, 0, weight);
     }
 }

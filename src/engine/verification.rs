@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::estimate::Estimate;
 use super::spread::Spread;
 use super::tally::{Incident, Outcomes, Tally};
-use super::{Engine, Job, Summary};
+use super::{Distributions, Engine, Job, Summary};
 use crate::flow::{Goal, Harm, Outcome};
 
 /// How a probability stands to its threshold.
@@ -54,6 +54,9 @@ pub struct Verification {
     pub tick: f64,
     /// The last instant in seconds.
     pub horizon: f64,
+    /// Present if the options asked for them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub distributions: Option<Distributions>,
     #[serde(skip)]
     pub(crate) diagnostics: Vec<Diagnostic>,
 }

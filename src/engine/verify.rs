@@ -2,18 +2,60 @@
 
 use pars::Diagnostic;
 
-use super::estimate::Estimate;
+use super::estimate::{self, Estimate};
+use super::filter::exact::{Exact, Inexact};
+use super::filter::replicates::Replicates;
 use super::job::{self, Stop};
 use super::sampler::Sampler;
-use super::tally::Tally;
-use super::{Job, Options, Verdict, Verification, verification};
+use super::tally::{Counting, Tally};
+use super::{CrossCheck, Engine, Job, Options, Verdict, Verification, verification};
 use crate::Error;
-use crate::expr::Caution;
+use crate::expr::{Caution, Fault};
 use crate::flow::{Detail, Program};
 
+/// What the exact filter may spend before it gives way, in the kernel's additions: some seconds under `auto`, and
+/// about a minute when it was asked for.
+const AUTO_WORK: u64 = 10_000_000_000;
+const FILTER_WORK: u64 = 200_000_000_000;
+/// The filter's points for a cross-check, and its replicates.
+const CHECK_POINTS: u64 = 8192;
+const CHECK_REPLICATES: usize = 16;
+/// How often a cross-check of all criteria may fail by chance.
+const CHECK_LEVEL: f64 = 0.001;
+/// Below this probability, splitting is the cheaper way to a relative precision.
+const RARE: f64 = 2e-3;
+
+/// What the engines have found.
+struct Findings {
+    estimates: Vec<Estimate>,
+    checks: Vec<Option<CrossCheck>>,
+    /// The source of measures and deadlocks, unless that is the sampler.
+    tally: Option<Tally>,
+    points: Option<u64>,
+    states: Option<u64>,
+    warnings: Vec<Diagnostic>,
+}
+
+impl Findings {
+    fn new(estimates: Vec<Estimate>) -> Self {
+        Self {
+            checks: vec![None; estimates.len()],
+            estimates,
+            tally: None,
+            points: None,
+            states: None,
+            warnings: Vec::new(),
+        }
+    }
+}
+
 impl Job<'_> {
-    /// `warnings` are those that are known without running.
-    pub(crate) fn verify(&self, options: &Options, warnings: &[Diagnostic]) -> Result<Verification, Error> {
+    /// `warnings` are those that are known without running. Without them, no runs are watched for more.
+    pub(crate) fn verify(
+        &self,
+        options: &Options,
+        warnings: Option<&[Diagnostic]>,
+    ) -> Result<Verification, Error> {
         options.validate()?;
         let model = &self.constants.model;
         if model.criteria.is_empty() && model.measures.is_empty() {
@@ -24,67 +66,229 @@ impl Job<'_> {
                 .at(model.measures[0].span);
             return Err(self.error(error.hint("write `set horizon = 60 s`")));
         }
+        let seed = if options.engine == Engine::Filter { 0 } else { options.seed };
         let result = job::pool(options.threads)?.install(|| {
-            let noticed = self.trial(options.seed)?;
-            let mut result = job::cautiously(|caution| self.attempt(options, caution))?;
-            result.diagnostics.splice(0..0, warnings.iter().cloned().chain(noticed));
-            Ok::<_, crate::expr::Fault>(result)
+            let noticed = if warnings.is_some() { self.trial(seed)? } else { Vec::new() };
+            let mut result =
+                job::cautiously(|caution| Attempt { job: self, options, caution, seed }.verify())?;
+            result.diagnostics.splice(0..0, warnings.into_iter().flatten().cloned().chain(noticed));
+            Ok::<_, Fault>(result)
         });
         let mut result = result.map_err(|fault| self.error(*fault))?;
         result.warnings =
             result.diagnostics.iter().map(|warning| warning.brief(&self.constants.sources)).collect();
         Ok(result)
     }
+}
 
-    fn attempt(&self, options: &Options, caution: Caution) -> Result<Verification, Stop> {
-        let system = self.split(Detail::Causes, caution);
+struct Attempt<'a> {
+    job: &'a Job<'a>,
+    options: &'a Options,
+    caution: Caution,
+    seed: u64,
+}
+
+impl Attempt<'_> {
+    fn verify(&self) -> Result<Verification, Stop> {
+        let (job, options) = (self.job, self.options);
+        let system = job.split(Detail::Causes, self.caution);
         let program = Program::new(&system)?;
-        let mut sampler = Sampler::new(self, &program, options, options.seed);
-        let estimates = sampler.estimate()?;
-        Ok(self.assemble(options, &estimates, &sampler.tally, &sampler))
-    }
-
-    fn assemble(
-        &self,
-        options: &Options,
-        estimates: &[Estimate],
-        tally: &Tally,
-        sampler: &Sampler,
-    ) -> Verification {
-        let (model, goals) = (&self.constants.model, &self.goals);
-        let criteria = model.criteria.iter().zip(&goals.criteria).zip(estimates).zip(&sampler.tally.criteria);
-        let criteria: Vec<_> = criteria
-            .map(|(((criterion, goal), estimate), sampled)| {
-                self.criterion_result(criterion, goal, *estimate, sampled)
-            })
-            .collect();
+        let mut sampler = Sampler::new(job, &program, options, self.seed);
+        let findings = match options.engine {
+            Engine::Sample => Findings::new(sampler.estimate()?),
+            Engine::Auto | Engine::Filter => match self.filter(&mut sampler) {
+                // An error is best told by a run that the user can replay.
+                Err(Stop::Alarm(fault)) => {
+                    return sampler.extend(50_000, 50_000).and(Err(Stop::Alarm(fault)));
+                }
+                findings => findings?,
+            },
+        };
+        let (tally, is_exact) =
+            (findings.tally.as_ref().unwrap_or(&sampler.tally), findings.states.is_some());
+        let criteria = job.constants.model.criteria.iter().zip(&job.goals.criteria).enumerate().map(
+            |(index, (criterion, goal))| {
+                let result = job.criterion_result(
+                    criterion,
+                    goal,
+                    findings.estimates[index],
+                    &sampler.tally.criteria[index],
+                );
+                super::CriterionResult { filter: findings.checks[index], ..result }
+            },
+        );
+        let criteria: Vec<_> = criteria.collect();
         let verdicts = [Verdict::NotMet, Verdict::Undecided, Verdict::Met];
         let deadlocks = verification::deadlocks(tally, &sampler.tally);
-        Verification {
+        let distributions = options
+            .distributions
+            .then(|| job.distributions(options, self.caution, tally, is_exact.then_some(FILTER_WORK)));
+        Ok(Verification {
             verdict: verdicts
                 .into_iter()
                 .find(|&verdict| criteria.iter().any(|criterion| criterion.verdict == Some(verdict))),
             criteria,
-            measures: self.measure_results(tally, Some(sampler.runs)),
+            measures: job.measure_results(tally, (!is_exact).then_some(tally.total as u64)),
             deadlock: deadlocks.iter().fold(0.0, |sum, kind| sum + kind.probability).min(1.0),
             deadlocks,
             warnings: Vec::new(),
             confidence: options.confidence,
-            seed: options.seed,
+            seed: self.seed,
             runs: sampler.runs,
-            points: None,
-            states: None,
-            tick: self.constants.tick,
-            horizon: self.constants.seconds(self.horizon()),
-            diagnostics: self.doubts(options, estimates, tally),
+            points: findings.points,
+            states: findings.states,
+            tick: job.constants.tick,
+            horizon: job.constants.seconds(job.horizon()),
+            distributions: distributions.transpose()?,
+            diagnostics: [self.doubts(&findings, tally), findings.warnings.clone()].concat(),
+        })
+    }
+
+    fn filter(&self, sampler: &mut Sampler) -> Result<Findings, Stop> {
+        let (job, options) = (self.job, self.options);
+        let system = job.split(Detail::Verdicts, self.caution);
+        let program = Program::new(&system)?;
+        let mut counting = Counting { system: &system, tally: Tally::new(&system, 1.0) };
+        let work = if options.engine == Engine::Auto { AUTO_WORK } else { FILTER_WORK };
+        let mut findings = match Exact::new(job, &program, options, work).run(&mut counting)? {
+            Ok(states) => {
+                counting.tally.settle();
+                let findings = Findings::new(counting.tally.criteria.iter().map(Estimate::exact).collect());
+                Findings { tally: Some(counting.tally), states: Some(states as u64), ..findings }
+            }
+            Err(_) if options.engine == Engine::Auto => return self.sample_and_check(sampler, &program),
+            Err(inexact) => self.carry_points(&program, inexact)?,
+        };
+        // A few runs show why runs fail.
+        let runs = (2_000_000 / (u64::from(job.horizon()) + 1)).clamp(16, 2048);
+        sampler.extend(runs, runs)?;
+        for (index, estimate) in findings.estimates.iter().enumerate().filter(|(_, estimate)| estimate.exact)
+        {
+            let sampled = Estimate::sampled(&sampler.tally.criteria[index], 1e-7);
+            if !estimate.agrees_with(&sampled) {
+                let hint = "the filter merges numbers that agree to 12 digits; give each comparison a margin wider than rounding";
+                findings.warnings.push(self.disagreement(index, estimate, &sampled).hint(hint));
+            }
         }
+        Ok(findings)
+    }
+
+    fn carry_points(&self, program: &Program, inexact: Inexact) -> Result<Findings, Stop> {
+        let (goals, options) = (&self.job.goals, self.options);
+        let is_rare = |estimate: &Estimate| options.relative_precision.is_some() && estimate.smaller() < RARE;
+        let mut replicates = Replicates::new(self.job, program, options, false);
+        let estimates = replicates.refine(|estimates| {
+            let shortfalls = estimates
+                .iter()
+                .zip(&goals.criteria)
+                .map(|(estimate, goal)| estimate.shortfall(options, goal.threshold, !is_rare(estimate)));
+            shortfalls.fold(0.0, f64::max)
+        })?;
+        let mut findings = Findings {
+            points: Some(replicates.points()),
+            tally: Some(replicates.tally),
+            ..Findings::new(estimates)
+        };
+        for index in 0..goals.criteria.len() {
+            let estimate = findings.estimates[index];
+            if is_rare(&estimate) && !estimate.is_relatively_precise(options) {
+                let split = self.split(index, &mut findings)?;
+                findings.estimates[index] =
+                    if split.half_width() < estimate.half_width() { split } else { estimate };
+            }
+        }
+        if inexact == Inexact::TooLarge {
+            let warning =
+                Diagnostic::warning("the states do not fit the filter's budget, so the result is not exact");
+            findings.warnings.push(
+                warning
+                    .hint(format!("the memory budget is {} MiB; `--memory` raises it", options.memory >> 20)),
+            );
+        }
+        Ok(findings)
+    }
+
+    /// Refines one criterion's rarer outcome by splitting.
+    fn split(&self, index: usize, findings: &mut Findings) -> Result<Estimate, Stop> {
+        let system = self.job.split(Detail::Only(index as u32), self.caution);
+        let program = Program::new(&system)?;
+        let mut replicates = Replicates::new(self.job, &program, self.options, true);
+        let shortfall = |estimate: &Estimate| match estimate.is_one_sided() {
+            // What splitting has not reached at all, more of it will hardly measure.
+            true => 0.0,
+            false => estimate.shortfall(self.options, self.job.goals.criteria[index].threshold, true),
+        };
+        let estimate = replicates.refine(|estimates| shortfall(&estimates[index]))?[index];
+        *findings.points.get_or_insert(0) += replicates.points();
+        Ok(estimate)
+    }
+
+    fn sample_and_check(&self, sampler: &mut Sampler, program: &Program) -> Result<Findings, Stop> {
+        let (job, options) = (self.job, self.options);
+        let mut findings = Findings::new(sampler.estimate()?);
+        let points = CHECK_POINTS.min(sampler.runs.next_power_of_two());
+        let mut passes = [false, true].map(|splits| Replicates::new(job, program, options, splits));
+        let (alphas, level) =
+            (estimate::alphas(&job.goals, options), CHECK_LEVEL / job.goals.criteria.len() as f64);
+        for (index, alpha) in alphas.into_iter().enumerate() {
+            let sampled = findings.estimates[index];
+            let is_rare = sampled.is_one_sided() || !sampled.is_relatively_precise(options);
+            let (second, wide) = if is_rare && options.relative_precision.is_some() {
+                let split = self.split(index, &mut findings)?;
+                (
+                    split,
+                    Estimate {
+                        lower: split.lower - split.half_width(),
+                        upper: split.upper + split.half_width(),
+                        ..split
+                    },
+                )
+            } else {
+                let replicates = &mut passes[usize::from(is_rare)];
+                if replicates.points() == 0 {
+                    replicates.add(if is_rare { 2 * points } else { points }, CHECK_REPLICATES)?;
+                    *findings.points.get_or_insert(0) += replicates.points();
+                }
+                (replicates.estimate(index, alpha), replicates.estimate(index, level))
+            };
+            // Splitting that reached nothing, or next to nothing, has no opinion.
+            let Some(probability) =
+                second.probability.filter(|_| !is_rare || second.half_width() < 2.0 * second.smaller())
+            else {
+                continue;
+            };
+            let agrees = wide.agrees_with(&Estimate::sampled(&sampler.tally.criteria[index], level));
+            findings.checks[index] =
+                Some(CrossCheck { probability, lower: second.lower, upper: second.upper, agrees });
+            if !agrees {
+                findings.warnings.push(
+                    self.disagreement(index, &second, &sampled)
+                        .hint("the sampler's interval stands; try another `--seed`"),
+                );
+            } else if is_rare && (sampled.lower..=sampled.upper).contains(&probability) {
+                findings.estimates[index] =
+                    Estimate { probability: Some(probability), engine: Engine::Filter, ..sampled };
+            }
+        }
+        Ok(findings)
+    }
+
+    fn disagreement(&self, index: usize, filtered: &Estimate, sampled: &Estimate) -> Diagnostic {
+        let criterion = &self.job.constants.model.criteria[index];
+        let [filtered, sampled] =
+            [filtered, sampled].map(|estimate| estimate.probability.unwrap_or(f64::NAN));
+        Diagnostic::warning(format!(
+            "the engines disagree on `{}`: the filter gives {filtered:.4e} and the sampler {sampled:.4e}",
+            criterion.name
+        ))
+        .at(criterion.span)
     }
 
     /// Warnings about the estimates themselves.
-    fn doubts(&self, options: &Options, estimates: &[Estimate], tally: &Tally) -> Vec<Diagnostic> {
-        let criteria = &self.constants.model.criteria;
+    fn doubts(&self, findings: &Findings, tally: &Tally) -> Vec<Diagnostic> {
+        let (criteria, options) = (&self.job.constants.model.criteria, self.options);
         let mut doubts = Vec::new();
-        for (premise, _) in self.goals.premises.iter().zip(&tally.premises).filter(|(_, held)| !**held) {
+        for (premise, _) in self.job.goals.premises.iter().zip(&tally.premises).filter(|(_, held)| !**held) {
             let message =
                 format!("the premise of an implication in `{}` never held", criteria[premise.criterion].name);
             doubts.push(
@@ -92,7 +296,11 @@ impl Job<'_> {
                     .label(premise.span, "so what it implies was never put to the test"),
             );
         }
-        for (criterion, estimate) in criteria.iter().zip(estimates) {
+        for ((criterion, estimate), check) in criteria.iter().zip(&findings.estimates).zip(&findings.checks) {
+            // Where the estimate is the filter's, so is the interval that counts for its precision.
+            let own = check
+                .filter(|_| estimate.engine == Engine::Filter)
+                .map_or(*estimate, |check| Estimate { lower: check.lower, upper: check.upper, ..*estimate });
             let name = &criterion.name;
             if let (None, Some(given)) = (estimate.probability, &criterion.given) {
                 doubts.push(
@@ -101,12 +309,14 @@ impl Job<'_> {
                     ))
                     .at(given.span),
                 );
-            } else if options.runs.is_none() && !estimate.exact && !estimate.is_precise(options) {
+            } else if options.runs.is_none() && !own.exact && own.shortfall(options, None, true) > 1.0 {
                 let message = format!(
                     "`{name}` did not reach the precision within the budget: its half-width is {:.2e}",
-                    estimate.half_width()
+                    own.half_width()
                 );
-                doubts.push(Diagnostic::warning(message).at(criterion.span).hint("raise `--max-runs`"));
+                doubts.push(
+                    Diagnostic::warning(message).at(criterion.span).hint("`--max-runs` raises the budget"),
+                );
             }
         }
         doubts

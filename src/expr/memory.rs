@@ -37,6 +37,8 @@ pub(crate) enum Slot {
     Measured(u32),
     /// This criterion's verdict has been given.
     Decided(u32),
+    /// 1 while the mission runs, 2 once it is done, and 3 once it has failed.
+    Ending,
     /// Steps taken in this instant.
     Steps,
 }
@@ -63,6 +65,7 @@ impl Slot {
             Self::Failed => (14, 1),
             Self::Deadlock => (14, 2),
             Self::Steps => (14, 3),
+            Self::Ending => (14, 4),
         };
         kind << 32 | u64::from(index)
     }

@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 use super::block::{self, Anatomy, Pattern};
 use super::seal::Layout;
-use super::{Block, BlockId, Recording, State, System};
+use super::{Block, BlockId, Column, Recording, State, System};
 use crate::expr::{Fault, Num};
 
 /// The work of one round, in recorded operations and numbers of states.
@@ -76,8 +76,23 @@ impl<'s, 'm> Program<'s, 'm> {
     }
 
     /// Whether any block reads this shared column.
-    pub(crate) fn reads_shared(&self, column: super::Column) -> bool {
+    pub(crate) fn reads_shared(&self, column: Column) -> bool {
         self.layout.read[column as usize]
+    }
+
+    /// The columns that will be read of a run that waits at these blocks: theirs, then the shared ones.
+    pub(crate) fn state_columns(&self, blocks: &[BlockId], columns: &mut Vec<Column>) {
+        columns.clear();
+        columns.extend(blocks.iter().flat_map(|&block| self[block].columns.iter().flatten()));
+        columns.extend(self.system.lasting_columns().filter(|&column| self.reads_shared(column)));
+    }
+
+    /// Adds all that its blocks read of the clock. They do the same in two instants that agree on these.
+    pub(crate) fn read_clock(&self, tick: u32, readings: &mut Vec<f64>) {
+        self.blocks
+            .iter()
+            .filter_map(|block| block.flow.as_ref())
+            .for_each(|(_, code)| code.read_clock(tick, readings));
     }
 
     /// Records a block that an earlier round left open.

@@ -24,7 +24,8 @@ pub(crate) enum Topic {
     Deadlock,
     /// This premise holds, or may yet hold when its criterion is decided.
     Premise(u32),
-    /// With [`Detail::Signals`], every instant: for each traced signal whether it is published, and its numbers.
+    /// With [`Detail::Signals`], every instant: [`Slot::Ending`], `done`, `failed`, and for each signal whether it is
+    /// published and its numbers.
     Signals,
 }
 
@@ -89,11 +90,41 @@ impl Observer<'_, '_> {
     pub(super) fn observe(&mut self) -> Result<Num, Fault> {
         let (m, system) = (self.m, self.system);
         self.statuses();
+        let decided = match &system.detail {
+            Detail::Signals(traced) => {
+                let [done, failed] = [Slot::Done, Slot::Failed].map(|slot| self.memory.num(slot));
+                let ending =
+                    m.max(self.memory.num(Slot::Ending), m.select(done, 2.0, m.select(failed, 3.0, 1.0)));
+                let readings = traced.iter().flat_map(|&signal| self.reading(signal));
+                self.emit(
+                    Num::TRUE,
+                    Topic::Signals,
+                    [ending, done, failed].into_iter().chain(readings).collect(),
+                );
+                self.memory.set(Slot::Ending, ending);
+                Num::FALSE
+            }
+            &Detail::Only(index) => self.criterion(index, &system.goals.criteria[index as usize])?,
+            Detail::Verdicts | Detail::Causes => {
+                let mut decided = Num::TRUE;
+                for (index, goal) in (0..).zip(&system.goals.criteria) {
+                    let open = m.not(self.memory.num(Slot::Decided(index)));
+                    let own = self.criterion(index, goal)?;
+                    self.premises(index, open, m.and(open, own))?;
+                    decided = m.and(decided, own);
+                }
+                m.and(decided, self.measures()?)
+            }
+        };
+        system.partition.remembered.iter().for_each(|&signal| self.memory.remember(signal));
+        m.settle()?;
+        Ok(decided)
+    }
+
+    /// Takes the measures that are due, and says whether none is left.
+    fn measures(&mut self) -> Result<Num, Fault> {
+        let (m, system) = (self.m, self.system);
         let mut decided = Num::TRUE;
-        for (index, goal) in (0..).zip(&system.goals.criteria) {
-            let own = self.criterion(index, goal)?;
-            decided = m.and(decided, own);
-        }
         for (index, measure) in (0..).zip(&system.constants.model.measures) {
             let taken = self.memory.num(Slot::Measured(index));
             let mut evaluator = Evaluator::new(system.constants, m, self.memory);
@@ -104,13 +135,6 @@ impl Observer<'_, '_> {
             self.memory.set(Slot::Measured(index), m.or(taken, now));
             decided = m.and(decided, m.or(m.or(taken, now), self.is_last()));
         }
-        if system.detail == Detail::Signals {
-            let values = system.traced.iter().flat_map(|&signal| self.reading(signal)).collect();
-            self.emit(Num::TRUE, Topic::Signals, values);
-            decided = self.is_last();
-        }
-        system.partition.remembered.iter().for_each(|&signal| self.memory.remember(signal));
-        m.settle()?;
         Ok(decided)
     }
 
@@ -190,7 +214,7 @@ impl Observer<'_, '_> {
         }
         self.emit(now, Topic::Verdict(index), values);
         self.memory.set(Slot::Decided(index), m.or(before, now));
-        self.premises(index, open, now)?;
+
         Ok(m.or(before, now))
     }
 

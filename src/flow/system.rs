@@ -12,13 +12,15 @@ use crate::logic::automaton::Automaton;
 use crate::network::{Facts, Offer, Partition};
 
 /// What runs tell beyond their verdicts, measures and deadlocks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Detail {
     Verdicts,
     /// Why and where each bad run went wrong.
     Causes,
-    /// The signals in every instant up to the horizon.
-    Signals,
+    /// Less: the verdict of this criterion alone.
+    Only(u32),
+    /// In place of all that, these signals in every instant. Runs never retire.
+    Signals(Vec<SignalId>),
 }
 
 /// A slot that lives in columns of its own, whatever the mode.
@@ -37,8 +39,7 @@ pub(crate) struct System<'m> {
     pub partition: Partition<'m>,
     pub detail: Detail,
     pub caution: Caution,
-    /// The signals that [`Detail::Signals`] tells.
-    pub traced: Vec<SignalId>,
+
     pub shared: Vec<Shared>,
     /// Who waits on which port, by the number that names it.
     waits: Mutex<FxHashMap<u64, Vec<String>>>,
@@ -58,16 +59,9 @@ impl<'m> System<'m> {
         caution: Caution,
     ) -> Self {
         let model = &constants.model;
-        let simple = |signal: &SignalId| {
-            matches!(model[*signal].ty, Type::Real | Type::Bool | Type::Enum(_) | Type::Vector(2..=4))
-        };
-        let traced: Vec<_> = (0..model.signals.len() as u32)
-            .map(SignalId)
-            .filter(simple)
-            .filter(|_| detail == Detail::Signals)
-            .collect();
+        let traced = if let Detail::Signals(traced) = &detail { Some(traced) } else { None };
         let mut observed = goals.usage.clone();
-        observed.reads.extend(&traced);
+        observed.reads.extend(traced.into_iter().flatten());
         observed.reads.extend(
             goals.parts.iter().filter_map(|part| part.blame?.place).filter(|_| detail == Detail::Causes),
         );
@@ -76,14 +70,21 @@ impl<'m> System<'m> {
         let residuals = (0..goals.automata.len() as u32).map(Slot::Residual);
         let steps = (caution == Caution::Careful).then_some(Slot::Steps);
         let mut next = Self::FIRST_SHARED;
-        let shared = partition.shared.iter().copied().chain(residuals).chain(steps).filter_map(|slot| {
-            let blank = Value::of_type(type_of(model, slot), &mut || Num::FALSE)?;
-            let first = next;
-            next += blank.leaves().len() as Column;
-            Some(Shared { slot, blank, columns: first..next })
-        });
+        let shared = partition
+            .shared
+            .iter()
+            .copied()
+            .chain(residuals)
+            .chain(steps)
+            .chain(traced.map(|_| Slot::Ending))
+            .filter_map(|slot| {
+                let blank = Value::of_type(type_of(model, slot), &mut || Num::FALSE)?;
+                let first = next;
+                next += blank.leaves().len() as Column;
+                Some(Shared { slot, blank, columns: first..next })
+            });
         let shared = shared.collect();
-        Self { constants, goals, facts, partition, detail, caution, traced, shared, waits: Mutex::default() }
+        Self { constants, goals, facts, partition, detail, caution, shared, waits: Mutex::default() }
     }
 
     /// The system for the interpreter: one group, which knows of every process whether it is active.
@@ -96,7 +97,7 @@ impl<'m> System<'m> {
         let mut observed = goals.usage.clone();
         observed.watches.extend((0..constants.model.schemas.len() as u32).map(SchemaId));
         let partition = Partition::whole(&constants.model, root, &observed);
-        let (traced, shared, waits) = Default::default();
+        let (shared, waits) = Default::default();
         Self {
             constants,
             goals,
@@ -104,10 +105,18 @@ impl<'m> System<'m> {
             partition,
             detail: Detail::Causes,
             caution: Caution::Careful,
-            traced,
             shared,
             waits,
         }
+    }
+
+    pub(crate) fn traced(&self) -> &[SignalId] {
+        if let Detail::Signals(traced) = &self.detail { traced } else { &[] }
+    }
+
+    /// The first column of a shared slot.
+    pub(crate) fn column(&self, slot: Slot) -> Option<Column> {
+        self.shared.iter().find(|shared| shared.slot == slot).map(|shared| shared.columns.start)
     }
 
     /// The groups that have modes. If there are several with processes, the last is the observer alone.

@@ -7,7 +7,7 @@ use pars::{Diagnostic, Request, Severity};
 use serde_json::{Map, Value};
 
 use super::{Inputs, Library};
-use crate::engine::{Job, deeply, lint};
+use crate::engine::{Job, Snapshot, deeply, lint};
 use crate::expr::{Constants, Fault};
 use crate::files::Files;
 use crate::flow::Goals;
@@ -77,7 +77,18 @@ impl Mission {
 
     /// Finds the probabilities of its criteria and the distributions of its measures.
     pub fn verify(&self, options: &Options) -> Result<Verification, Error> {
-        self.with_job(|job| job.verify(options, &self.warnings))
+        self.with_job(|job| job.verify(options, Some(&self.warnings)))
+    }
+
+    /// A signal at each of these ascending instants, in the first runs of the options' seed.
+    pub(crate) fn paths(
+        &self,
+        signal: &str,
+        runs: u64,
+        ticks: &[u32],
+        options: &Options,
+    ) -> Result<Vec<Snapshot>, Error> {
+        self.with_job(|job| job.paths(signal, runs, ticks, options))
     }
 
     /// Plays the run that [`verify`](Self::verify) knows by this seed and number, to the horizon or until `take`

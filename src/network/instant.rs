@@ -61,9 +61,9 @@ impl<'m> Network<'m> {
         self.doubt();
         if !watched.is_empty() {
             let running = self.running();
-            watched
-                .iter()
-                .for_each(|&schema| memory.set(Slot::Active(schema), Num::from(running.contains(&schema))));
+            watched.iter().for_each(|&schema| {
+                memory.set(Slot::Active(schema), Num::from(running.iter().any(|call| call.1 == schema)))
+            });
         }
     }
 
@@ -163,11 +163,22 @@ impl<'m> Network<'m> {
         communicate::offers(constants, facts, &mut self.components)
     }
 
-    /// The processes that are running, outermost first.
-    pub(crate) fn running(&self) -> Vec<SchemaId> {
-        let mut schemas = Vec::new();
-        self.components.iter().for_each(|component| component.thread.running(&mut schemas));
-        schemas
+    /// The processes that are running, outermost first, each with how many calls are around it.
+    pub(crate) fn running(&self) -> Vec<(usize, SchemaId)> {
+        let mut calls = Vec::new();
+        self.components.iter().for_each(|component| component.thread.running(0, &mut calls));
+        calls
+    }
+
+    /// Those of them that are the mission or inside it.
+    pub(crate) fn mission_calls(&self, model: &Model) -> Vec<(usize, SchemaId)> {
+        let (mut calls, mut mission) = (self.running(), None);
+        calls.retain(|&(depth, schema)| {
+            let is_mission = model.mission.map_or(depth == 1, |mission| mission == schema);
+            mission = mission.filter(|&outer| outer < depth).or(is_mission.then_some(depth));
+            mission.is_some()
+        });
+        calls
     }
 
     /// Unbinds the variables that nothing will read.

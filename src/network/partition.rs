@@ -329,7 +329,7 @@ impl<'m> Splitter<'_, 'm> {
                     && !self.observed.watches.contains(&callee.schema)
                     && !(is_mission && (exposed || self.mission.is_some()));
                 let constant = |argument: &pars::model::Expr| {
-                    self.constants.evaluate(argument).ok().filter(|_| argument.constant)
+                    argument.constant.then(|| self.constants.evaluate(argument).ok()).flatten()
                 };
                 let Some(arguments) =
                     call.arguments.iter().map(constant).collect::<Option<_>>().filter(|_| plain)

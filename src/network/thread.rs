@@ -138,12 +138,13 @@ impl<'m> Thread<'m> {
         test(self) || self.children().iter().any(|child| child.any(test))
     }
 
-    /// Adds the processes that are running, outermost first.
-    pub(super) fn running(&self, schemas: &mut Vec<SchemaId>) {
+    /// Adds the processes that are running, outermost first, each with how many calls are around it.
+    pub(super) fn running(&self, mut depth: usize, calls: &mut Vec<(usize, SchemaId)>) {
         if let Self::Call(frame) = self {
-            schemas.push(frame.process.schema);
+            calls.push((depth, frame.process.schema));
+            depth += 1;
         }
-        self.children().iter().for_each(|child| child.running(schemas));
+        self.children().iter().for_each(|child| child.running(depth, calls));
     }
 
     /// Moves on one tick.

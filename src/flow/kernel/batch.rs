@@ -52,11 +52,6 @@ impl Batch {
     }
 
     #[inline]
-    pub(crate) fn is_alive(&self, lane: usize) -> bool {
-        self.alive[lane / LANES].has(lane % LANES)
-    }
-
-    #[inline]
     pub(crate) fn get(&self, lane: usize, column: Column) -> f64 {
         self.pages[lane / LANES][column as usize].0[lane % LANES]
     }

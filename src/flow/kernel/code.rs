@@ -151,7 +151,7 @@ impl Code {
         }
     }
 
-    /// Adds all that it reads of the clock. It does the same in two instants that agree on these.
+    /// Adds all that it reads of the clock.
     pub(crate) fn read_clock(&self, tick: u32, readings: &mut Vec<f64>) {
         if !self.clocks.is_empty() {
             let mut scalars = Vec::new();

@@ -24,7 +24,7 @@ use pars::Diagnostic;
 
 use super::{BlockId, Column, Program, Topic};
 use crate::expr::graph::Draw;
-use crate::expr::{Caution, Fault};
+use crate::expr::{Caution, Fault, Slot};
 use crate::logic::automaton;
 use crate::network::MOST_STEPS;
 
@@ -42,6 +42,17 @@ pub(crate) struct Runs<'a> {
     pub tick: u32,
     pub keys: &'a Tile,
     pub names: &'a Tile,
+}
+
+impl Runs<'_> {
+    /// Hands over each lane with its values. That a premise holds is news only once.
+    pub(crate) fn each(self, topic: Topic, values: &[Operand], mut take: impl FnMut(usize, &[f64])) {
+        let mut numbers = smallvec::SmallVec::<[f64; 8]>::from_elem(0.0, values.len());
+        for lane in self.mask.lanes().take(if let Topic::Premise(_) = topic { 1 } else { LANES }) {
+            numbers.iter_mut().zip(values).for_each(|(number, value)| *number = value.at(lane));
+            take(lane, &numbers);
+        }
+    }
 }
 
 /// Gives the kernel its random numbers, and takes its news.
@@ -64,6 +75,8 @@ pub(crate) struct Kernel<'s, 'm> {
     pub batch: Batch,
     /// Of the runs that have had an error, the one with the least name.
     pub failure: Option<Failure>,
+    /// All that it has computed, in additions.
+    pub work: u64,
     registers: Registers,
     arch: pulp::Arch,
     /// Work lost to disorder since the batch was last rearranged.
@@ -79,6 +92,7 @@ impl<'s, 'm> Kernel<'s, 'm> {
             program: program.clone(),
             batch,
             failure: None,
+            work: 0,
             registers,
             arch: pulp::Arch::new(),
             waste: 0,
@@ -123,6 +137,7 @@ impl<'s, 'm> Kernel<'s, 'm> {
             let (batch, registers) = (&mut self.batch, &mut self.registers);
             let parting = self.arch.dispatch(Dispatch { code, lanes: &lanes, tick, batch, registers, host });
             self.waste += parting.waste;
+            self.work += u64::from(code.cost) * lanes.iter().map(|mask| mask.count() as u64).sum::<u64>();
             let check = self.registers.tripped.map(|check| &recording.checks[check as usize]);
             self.fail(&parting.failed, tick, || match check {
                 Some(check) => Diagnostic::error(check.cause.clone()).at(check.span),
@@ -167,19 +182,16 @@ impl<'s, 'm> Kernel<'s, 'm> {
     }
 
     /// The columns that some waiting run will read.
-    pub(crate) fn live_columns(&self) -> BTreeSet<Column> {
-        let own = self
-            .batch
-            .waiting
-            .keys()
-            .flat_map(|&block| self.program[block].columns.iter().flatten().copied());
-        own.chain(self.program.system.lasting_columns().filter(|&column| self.program.reads_shared(column)))
-            .collect()
+    fn live_columns(&self) -> BTreeSet<Column> {
+        let mut columns = Vec::new();
+        self.program.state_columns(&self.batch.waiting.keys().copied().collect::<Vec<_>>(), &mut columns);
+        columns.into_iter().collect()
     }
 
     /// Makes a batch of the runs in these lanes, which may repeat.
     pub(crate) fn rearrange(&mut self, order: &[u32]) {
-        let columns = self.live_columns().into_iter().chain([KEY, NAME]);
+        let columns =
+            self.live_columns().into_iter().chain([KEY, NAME]).chain(self.program.system.column(Slot::Steps));
         self.batch.rearrange(order, columns, |block| self.program[block].state.group);
         self.waste = 0;
     }

@@ -44,11 +44,6 @@ impl Mask {
     }
 
     #[inline(always)]
-    pub(crate) fn has(self, lane: usize) -> bool {
-        self.0[lane / WORD] >> (lane % WORD) & 1 != 0
-    }
-
-    #[inline(always)]
     pub(crate) fn insert(&mut self, lane: usize) {
         self.0[lane / WORD] |= 1 << (lane % WORD);
     }
