@@ -8,9 +8,11 @@ mod files;
 mod flow;
 mod load;
 mod logic;
+pub mod monitor;
 mod network;
 mod report;
 mod space;
+mod table;
 
 pub use engine::{
     Band, CriterionResult, CrossCheck, Curve, Deadlock, Distributions, Engine, Failure, MeasureResult, Mode,

@@ -4,6 +4,8 @@ mod arguments;
 mod check;
 mod console;
 mod models;
+mod monitor;
+mod regions;
 mod simulate;
 mod verify;
 
@@ -30,6 +32,10 @@ enum Command {
     Check(check::Check),
     /// Print one run as JSON Lines, a row an instant
     Simulate(simulate::Simulate),
+    /// Check formulas and chronicles on a log or a live stream
+    Monitor(monitor::Watch),
+    /// Find the closure and the consistency of an RCC-8 network
+    Regions(regions::Regions),
     /// List the built-in robots, behaviours and missions
     Models(models::Models),
     /// Write a starter mission for the Pioneer
@@ -53,6 +59,8 @@ impl Command {
             Self::Verify(command) => command.run(),
             Self::Check(command) => command.run(),
             Self::Simulate(command) => command.run(),
+            Self::Monitor(command) => command.run(),
+            Self::Regions(command) => command.run(),
             Self::Models(command) => command.run(),
             Self::New(command) => command.run(),
         }

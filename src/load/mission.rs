@@ -15,7 +15,7 @@ use crate::{Error, Options, Verification};
 
 /// A controller with its robot, world and criteria.
 pub struct Mission {
-    pub(crate) constants: Box<Constants>,
+    pub(crate) constants: std::sync::Arc<Constants>,
     /// Those that are known without running it.
     pub(crate) warnings: Vec<Diagnostic>,
 }
@@ -47,7 +47,7 @@ impl Mission {
             if diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error) {
                 return Err(Error::located(&sources, diagnostics));
             }
-            Ok(Self { constants, warnings: diagnostics })
+            Ok(Self { constants: constants.into(), warnings: diagnostics })
         })
     }
 

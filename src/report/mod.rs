@@ -1,5 +1,7 @@
 //! Results as text, JSON and HTML. It computes nothing, and hands strings to `cli`.
 
 pub(crate) mod catalogue;
+pub(crate) mod monitor;
+pub(crate) mod regions;
 pub(crate) mod verification;
 pub(crate) mod words;

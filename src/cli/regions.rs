@@ -1,0 +1,50 @@
+//! `vipars regions`.
+
+use std::io::Read;
+use std::path::PathBuf;
+
+use super::{Exit, console};
+use crate::monitor::regions::analyse;
+use crate::{Error, files, report};
+
+/// The most bytes in a file of networks.
+const LARGEST: usize = 512 << 20;
+
+#[derive(clap::Args)]
+pub(super) struct Regions {
+    /// {"regions": COUNT or [NAME, …], "constraints": [[a, b, "DC|EC"], …]}, or one such a line; - is standard input
+    file: PathBuf,
+    /// Gives up the search for a solution after work that takes about this long
+    #[arg(long, value_name = "SECONDS", default_value_t = 30.0)]
+    effort: f64,
+    /// Writes JSON, a line for each network
+    #[arg(long)]
+    json: bool,
+}
+
+impl Regions {
+    pub(super) fn run(self) -> Result<Exit, Error> {
+        let (name, mut bytes) = (self.file.display().to_string(), Vec::new());
+        let read = match name.as_str() {
+            "-" => std::io::stdin().take(LARGEST as u64).read_to_end(&mut bytes).map(|_| bytes),
+            _ => files::read(&self.file, LARGEST),
+        };
+        let text = files::decode(&read.map_err(|cause| Error::new(format!("cannot read {name}: {cause}")))?);
+        let analyses = analyse(&name, &text, self.effort)?;
+        for analysis in &analyses {
+            console::print(&if self.json {
+                report::regions::json(analysis).to_string()
+            } else {
+                report::regions::text(analysis)
+            })?;
+        }
+        let any = |consistent| analyses.iter().any(|analysis| analysis.consistent == consistent);
+        Ok(if any(Some(false)) {
+            Exit::NotMet
+        } else if any(None) {
+            Exit::Undecided
+        } else {
+            Exit::Fine
+        })
+    }
+}
