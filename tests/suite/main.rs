@@ -1,3 +1,8 @@
 //! Tests of the command and the library as users meet them, in one binary because linking is slow.
 
+mod monitor;
+mod monitor_chronicles;
+mod monitor_logs;
+mod monitor_missions;
+mod monitor_space;
 mod support;
