@@ -255,7 +255,7 @@ fn solutions(matrix: Matrix, visit: &mut dyn FnMut(&Matrix) -> bool) -> bool {
 }
 
 fn constraints(size: u32) -> impl Strategy<Value = Constraint> {
-    let set = prop_oneof![(0..8).prop_map(|bit: u32| 1_u8 << bit), 1..=255_u8, Just(255_u8)];
+    let set = prop_oneof![(0..8_u32).prop_map(|bit| 1_u8 << bit), 1..=255_u8, Just(255_u8)];
     (0..size, 1..size, set).prop_map(move |(a, step, set)| (a, (a + step) % size, RelationSet(set)))
 }
 
