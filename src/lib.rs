@@ -20,4 +20,4 @@ pub use engine::{
 };
 pub use error::Error;
 pub use flow::Harm;
-pub use load::{Inputs, Mission};
+pub use load::{Inputs, Mission, Translation, translate};

@@ -10,12 +10,18 @@ use crate::{Engine, Error, Inputs, Mission, Options, Progress};
 /// What makes up a mission.
 #[derive(clap::Args, Clone)]
 pub(super) struct MissionArguments {
-    /// The mission: a file, or a name in the built-in library
+    /// The mission: a .pars file, a name in the built-in library, or MissionLab's .cnl or .cdl files
     #[arg(required = true, value_name = "MISSION")]
     pub mission: Vec<PathBuf>,
     /// A robot or a world, such as pioneer3at.pars
     #[arg(long, value_name = "FILE")]
     pub env: Vec<PathBuf>,
+    /// The map of a MissionLab mission
+    #[arg(long, value_name = "FILE.ovl")]
+    pub overlay: Option<PathBuf>,
+    /// More CNL nodes for a MissionLab mission, written in PARS
+    #[arg(long, value_name = "FILE.pars")]
+    pub nodes: Vec<PathBuf>,
     /// Override a param or a region
     #[arg(long = "set", value_name = "NAME=EXPR")]
     pub settings: Vec<String>,
@@ -29,8 +35,8 @@ pub(super) struct MissionArguments {
 
 impl MissionArguments {
     pub(super) fn inputs(&self) -> Inputs {
-        let Self { mission, env, settings, criteria, requirements } = self.clone();
-        Inputs { mission, env, settings, criteria, requirements, ..Inputs::default() }
+        let Self { mission, env, overlay, nodes, settings, criteria, requirements } = self.clone();
+        Inputs { mission, env, overlay, nodes, settings, criteria, requirements, ..Inputs::default() }
     }
 
     pub(super) fn load(&self) -> Result<Mission, Error> {
@@ -42,6 +48,8 @@ impl MissionArguments {
         let path = |path: &PathBuf| path.display().to_string();
         let flags = [
             ("--env", self.env.iter().map(path).collect()),
+            ("--overlay", self.overlay.iter().map(path).collect()),
+            ("--nodes", self.nodes.iter().map(path).collect()),
             ("--set", self.settings.clone()),
             ("--criterion", self.criteria.clone()),
         ];

@@ -7,6 +7,7 @@ mod models;
 mod monitor;
 mod regions;
 mod simulate;
+mod translate;
 mod verify;
 
 use std::ffi::OsString;
@@ -36,6 +37,8 @@ enum Command {
     Monitor(monitor::Watch),
     /// Find the closure and the consistency of an RCC-8 network
     Regions(regions::Regions),
+    /// Write a MissionLab mission as PARS
+    Translate(translate::Translate),
     /// List the built-in robots, behaviours and missions
     Models(models::Models),
     /// Write a starter mission for the Pioneer
@@ -61,6 +64,7 @@ impl Command {
             Self::Simulate(command) => command.run(),
             Self::Monitor(command) => command.run(),
             Self::Regions(command) => command.run(),
+            Self::Translate(command) => command.run(),
             Self::Models(command) => command.run(),
             Self::New(command) => command.run(),
         }

@@ -1,37 +1,57 @@
-//! `vipars translate`: a MissionLab mission as PARS.
+//! `vipars translate`.
 
 use std::path::PathBuf;
 
+use serde_json::json;
+
 use super::{Exit, console};
-use crate::{Error, files};
+use crate::files::{self, Files};
+use crate::load::translate_as;
+use crate::{Error, Inputs};
 
 #[derive(clap::Args)]
-pub(super) struct Arguments {
-    /// A `.cdl` file, or a `.cnl` file for each robot
-    #[arg(value_name = "MISSION", required = true)]
-    missions: Vec<PathBuf>,
+pub(super) struct Translate {
+    /// A .cdl file, or a .cnl file for each robot
+    #[arg(required = true, value_name = "MISSION")]
+    mission: Vec<PathBuf>,
     /// The mission's map
     #[arg(long, value_name = "FILE.ovl")]
     overlay: Option<PathBuf>,
-    /// Adds CNL nodes that are written in PARS
+    /// More CNL nodes, written in PARS
     #[arg(long, value_name = "FILE.pars")]
     nodes: Vec<PathBuf>,
-    /// Writes a linear mission as a general automaton too
+    /// Write a linear mission as a general automaton too
     #[arg(long)]
     general: bool,
-    /// Writes to this file, not to standard output
+    /// Write to this file, not to standard output
     #[arg(short, long, value_name = "FILE.pars")]
     output: Option<PathBuf>,
+    /// Print the translation and its warnings as JSON
+    #[arg(long)]
+    json: bool,
 }
 
-impl Arguments {
+impl Translate {
     pub(super) fn run(self) -> Result<Exit, Error> {
-        let read = |path: &PathBuf| pars::Source { name: path.display().to_string(), text: files::decode(&files::read(path, 1 << 24).unwrap()) };
-        let request = translator::Request { missions: self.missions.iter().map(read).collect(), overlay: self.overlay.as_ref().map(read), nodes: self.nodes.iter().map(read).collect(), general: self.general, ..Default::default() };
-        let mut sources = pars::Sources::default();
-        let translation = translator::translate(&request, &mut sources).map_err(|e| Error::located(&sources, e))?;
-        for w in &translation.warnings { console::note(&w.brief(&sources)); }
-        match &self.output { Some(path) => files::write(path, translation.text.as_bytes())?, None => console::print(&translation.text)? }
+        let Self { mission, overlay, nodes, general, output, json } = self;
+        if let Some(target) = output.as_ref().and_then(|path| path.canonicalize().ok()) {
+            let mut read = mission.iter().chain(&overlay).chain(&nodes);
+            if let Some(input) = read.find(|input| input.canonicalize().is_ok_and(|input| input == target)) {
+                return Err(Error::new(format!("the output would replace {}", input.display())));
+            }
+        }
+        let inputs = Inputs { mission, overlay, nodes, ..Inputs::default() };
+        let form = translator::Request { general, ..Default::default() };
+        let translation = translate_as(&inputs, &Files::new(None), form)?;
+        console::warn(&translation.diagnostics, &translation.sources);
+        if let Some(path) = &output {
+            files::write(path, translation.text.as_bytes())?;
+        }
+        if json {
+            console::print_json(&json!({"pars": translation.text, "warnings": translation.warnings()}))?;
+        } else if output.is_none() {
+            console::print(&translation.text)?;
+        }
         Ok(Exit::Fine)
     }
 }

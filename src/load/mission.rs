@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use pars::{Diagnostic, Request, Severity};
+use pars::{Diagnostic, Severity};
 use serde_json::{Map, Value};
 
-use super::{Inputs, Library};
 use crate::engine::{Job, Snapshot, deeply, lint};
+use super::{Inputs, missionlab};
 use crate::expr::{Constants, Fault};
 use crate::files::Files;
 use crate::flow::Goals;
@@ -25,19 +25,7 @@ impl Mission {
     pub fn load(inputs: &Inputs) -> Result<Self, Error> {
         deeply(|| {
             let files = Files::new(inputs.files.clone());
-            let library = Library::new(&files);
-            let sources = inputs
-                .mission
-                .iter()
-                .chain(&inputs.env)
-                .map(|path| library.open(path, path).map_err(Error::new));
-            let request = Request {
-                files: sources.collect::<Result<_, _>>()?,
-                settings: inputs.settings.clone(),
-                criteria: inputs.criteria.clone(),
-                requirements: inputs.requirements.clone(),
-            };
-            let pars::Compilation { sources, model, mut diagnostics } = pars::compile(&request, &library);
+            let pars::Compilation { sources, model, mut diagnostics } = missionlab::compile(inputs, &files)?;
             let Some(model) = model else { return Err(Error::located(&sources, diagnostics)) };
             let constants = Constants::new(model, sources.clone(), files)
                 .map_err(|errors| Error::located(&sources, errors))?;

@@ -2,21 +2,29 @@
 
 mod library;
 mod mission;
+mod missionlab;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 pub(crate) use library::{Library, STARTER, built_in};
 pub use mission::Mission;
+pub(crate) use missionlab::translate_as;
+pub use missionlab::{Translation, translate};
 
 /// What makes up a mission. Begin with [`Inputs::new`], and change what you need.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Inputs {
-    /// The mission's files: at their paths, or else in the built-in library.
+    /// The mission's files: at their paths, or else in the built-in library. MissionLab's `.cnl` and `.cdl`
+    /// files are translated, and several make one team.
     pub mission: Vec<PathBuf>,
     /// Robots and worlds, likewise.
     pub env: Vec<PathBuf>,
+    /// The map of a MissionLab mission.
+    pub overlay: Option<PathBuf>,
+    /// PARS files that add nodes to a MissionLab mission.
+    pub nodes: Vec<PathBuf>,
     /// Overrides of params and regions, such as `speed = 0.4 m/s`.
     pub settings: Vec<String>,
     /// More criteria, such as `eventually [0, 20 s] done` or `quick >= 0.9: eventually [0, 20 s] done`.

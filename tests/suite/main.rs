@@ -5,4 +5,8 @@ mod monitor_chronicles;
 mod monitor_logs;
 mod monitor_missions;
 mod monitor_space;
+mod missionlab;
+mod missionlab_files;
+mod missionlab_nodes;
+mod missionlab_runs;
 mod support;
