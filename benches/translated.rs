@@ -25,9 +25,21 @@ fn verify(arguments: &[&str]) -> Option<(f64, String)> {
 }
 
 fn against_hand(corpus: &str) {
-    let fixed = ["--env", "pioneer3at.pars", "--engine", "sample", "--threads", "1", "--runs", RUNS, "--set", "horizon=400 s"];
+    let fixed = [
+        "--env",
+        "pioneer3at.pars",
+        "--engine",
+        "sample",
+        "--threads",
+        "1",
+        "--runs",
+        RUNS,
+        "--set",
+        "horizon=400 s",
+    ];
     for name in ["waypoints", "biohazard_search"] {
-        let (cnl, overlay) = (format!("{corpus}/own/{name}/{name}Robot1.cnl"), format!("{corpus}/own/{name}/{name}.ovl"));
+        let (cnl, overlay) =
+            (format!("{corpus}/own/{name}/{name}Robot1.cnl"), format!("{corpus}/own/{name}/{name}.ovl"));
         let by_hand = format!("benches/by_hand/{name}.pars");
         let files = [vec![&*cnl, "--overlay", &overlay], vec![&*by_hand]];
         let mut best = [(f64::INFINITY, String::new()), (f64::INFINITY, String::new())];
@@ -51,7 +63,9 @@ fn demos(corpus: &str) {
     let rows: Vec<Vec<_>> = index.lines().skip(1).map(|row| row.split(',').collect()).collect();
     for robots in rows.chunk_by(|a, b| a[1] == b[1]) {
         let mut files: Vec<_> = robots.iter().map(|row| format!("{corpus}/{}", row[0])).collect();
-        files.extend(robots[0][2].split_whitespace().next().map(|overlay| format!("--overlay={corpus}/{overlay}")));
+        files.extend(
+            robots[0][2].split_whitespace().next().map(|overlay| format!("--overlay={corpus}/{overlay}")),
+        );
         println!("{}", robots[0][1]);
         for robot in ["missionlab.pars", "pioneer3at.pars"] {
             match verify(&files.iter().map(String::as_str).chain(["--env", robot]).collect::<Vec<_>>()) {

@@ -33,7 +33,11 @@ pub fn translate(inputs: &Inputs) -> Result<Translation, Error> {
 }
 
 /// Translates with the options of `form`, and the files of `inputs`.
-pub(crate) fn translate_as(inputs: &Inputs, files: &Files, form: translator::Request) -> Result<Translation, Error> {
+pub(crate) fn translate_as(
+    inputs: &Inputs,
+    files: &Files,
+    form: translator::Request,
+) -> Result<Translation, Error> {
     let read = |path: &PathBuf| match files.read(path, pars::limits::MODEL_BYTES) {
         Ok(bytes) => Ok(Source { name: path.display().to_string(), text: files::decode(&bytes) }),
         Err(cause) => Err(Error::new(format!("cannot read {}: {cause}", path.display()))),
@@ -46,7 +50,9 @@ pub(crate) fn translate_as(inputs: &Inputs, files: &Files, form: translator::Req
     };
     let mut sources = Sources::default();
     match translator::translate(&request, &mut sources) {
-        Ok(translated) => Ok(Translation { text: translated.text, diagnostics: translated.warnings, sources }),
+        Ok(translated) => {
+            Ok(Translation { text: translated.text, diagnostics: translated.warnings, sources })
+        }
         Err(errors) => Err(Error::located(&sources, errors)),
     }
 }
@@ -61,7 +67,9 @@ pub(super) fn compile(inputs: &Inputs, files: &Files) -> Result<Compilation, Err
     let is_foreign = inputs.mission.iter().any(|path| translator::is_mission(&path.to_string_lossy()));
     if !is_foreign {
         if inputs.overlay.is_some() || !inputs.nodes.is_empty() {
-            return Err(Error::new("`--overlay` and `--nodes` go with a `.cnl` or `.cdl` mission, not with PARS"));
+            return Err(Error::new(
+                "`--overlay` and `--nodes` go with a `.cnl` or `.cdl` mission, not with PARS",
+            ));
         }
         mission = open(&inputs.mission)?;
     }
@@ -74,7 +82,8 @@ pub(super) fn compile(inputs: &Inputs, files: &Files) -> Result<Compilation, Err
 
     // A team's robots are instances of the first `--env`, which then is no robot of its own.
     let instance = format!("use \"{}\" as ", translator::ROBOT);
-    let is_team = mission.iter().flat_map(|source| source.text.lines()).any(|line| line.starts_with(&instance));
+    let is_team =
+        mission.iter().flat_map(|source| source.text.lines()).any(|line| line.starts_with(&instance));
     let loader = WithRobot { library: &library, robot: env.first().cloned(), fell_back: Cell::new(false) };
     let request = Request {
         files: mission.into_iter().chain(env.into_iter().skip(usize::from(is_team))).collect(),
@@ -85,7 +94,9 @@ pub(super) fn compile(inputs: &Inputs, files: &Files) -> Result<Compilation, Err
     let mut compilation = pars::compile(&request, &loader);
     if loader.fell_back.get() {
         let warning = Diagnostic::warning("the robot is MissionLab's ideal simulator, which has no noise");
-        compilation.diagnostics.push(warning.hint("name one with `--env pioneer3at.pars` or `--env missionlab.pars`"));
+        compilation
+            .diagnostics
+            .push(warning.hint("name one with `--env pioneer3at.pars` or `--env missionlab.pars`"));
     }
     if let Some(translation) = translation {
         adopt(translation, &mut compilation);
@@ -114,20 +125,26 @@ impl Loader for WithRobot<'_> {
 
 /// The translator's own criteria and horizon yield to the user's.
 fn form(criteria: &[String], env: &[Source]) -> translator::Request {
-    let flags = criteria.iter().flat_map(|text| [format!("criterion {text}"), format!("criterion unnamed: {text}")]);
+    let flags =
+        criteria.iter().flat_map(|text| [format!("criterion {text}"), format!("criterion unnamed: {text}")]);
     let texts = flags.chain(env.iter().map(|source| source.text.clone()));
     let (mut asks, mut is_open, mut has_horizon) = (!criteria.is_empty(), false, false);
     for declaration in texts.flat_map(|text| syntax::parse_file(FileId::default(), &text).0.declarations) {
         match declaration {
             Declaration::Criterion(_, question) => {
                 asks = true;
-                is_open |= is_unbounded(&question.formula) || question.given.as_ref().is_some_and(is_unbounded);
+                is_open |=
+                    is_unbounded(&question.formula) || question.given.as_ref().is_some_and(is_unbounded);
             }
             Declaration::Set(name, _) => has_horizon |= name.text == "horizon",
             _ => {}
         }
     }
-    translator::Request { omit_criteria: asks, omit_horizon: has_horizon || (asks && !is_open), ..Default::default() }
+    translator::Request {
+        omit_criteria: asks,
+        omit_horizon: has_horizon || (asks && !is_open),
+        ..Default::default()
+    }
 }
 
 fn is_unbounded(formula: &Expr) -> bool {

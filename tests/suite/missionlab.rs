@@ -47,23 +47,36 @@ pub fn mission(cdl: &str) -> Option<Mission> {
 
 /// A CDL file with one robot for each actuator.
 pub fn robots(actuators: &[String]) -> String {
-    let robot = |(k, actuator)| format!("vehicle(bound_to = testRobot{0}:PIONEERAT(testRobot{0}:[{actuator}]))", k + 1);
-    format!("bindArch AuRA.urban;\n[{}]", actuators.iter().enumerate().map(robot).collect::<Vec<_>>().join(",\n"))
+    let robot = |(k, actuator)| {
+        format!("vehicle(bound_to = testRobot{0}:PIONEERAT(testRobot{0}:[{actuator}]))", k + 1)
+    };
+    format!(
+        "bindArch AuRA.urban;\n[{}]",
+        actuators.iter().enumerate().map(robot).collect::<Vec<_>>().join(",\n")
+    )
 }
 
 /// Wheels that move `step` metres a cycle for each unit of `behavior`.
 pub fn wheels(behavior: &str, step: f64) -> String {
-    format!("DRIVE(v = {behavior}, max_vel = {{100}}, base_vel = {{{step}}}, cautious_vel = {{0}}, cautious_mode = {{false}})")
+    format!(
+        "DRIVE(v = {behavior}, max_vel = {{100}}, base_vel = {{{step}}}, cautious_vel = {{0}}, cautious_mode = {{false}})"
+    )
 }
 
 /// An FSA that goes from `Start` to `S1` at once, and on through `S2`, … by each state's trigger. It ends in `End`.
 pub fn chain(states: &[(&str, &str)]) -> String {
     let name = |at: usize| if at == states.len() { "End".to_owned() } else { format!("S{}", at + 1) };
     let state = |(at, (behavior, trigger))| {
-        format!("society[{0}] = [{behavior}], rules[{0}] = if [{trigger}] goto {1},\n", name(at), name(at + 1))
+        format!(
+            "society[{0}] = [{behavior}], rules[{0}] = if [{trigger}] goto {1},\n",
+            name(at),
+            name(at + 1)
+        )
     };
     let states: String = states.iter().copied().enumerate().map(state).collect();
-    format!("FSA(society[Start] = [Stop], rules[Start] = if [Immediate] goto S1,\n{states}society[End] = [Stop])")
+    format!(
+        "FSA(society[Start] = [Stop], rules[Start] = if [Immediate] goto S1,\n{states}society[End] = [Stop])"
+    )
 }
 
 /// A folder with `m.cdl` and `m.ovl`: a field of 100 m with these features, in which robots start at (10, 10).
@@ -88,7 +101,10 @@ pub fn xy(vector: &Value) -> [f64; 2] {
 #[track_caller]
 pub fn assert_near(found: [f64; 2], expected: [f64; 2], tolerance: f64, what: &str) {
     let gap = (found[0] - expected[0]).hypot(found[1] - expected[1]);
-    assert!(gap <= tolerance * expected[0].hypot(expected[1]).mul_add(1e-6, 1.0), "{what}: {found:?}, not {expected:?}");
+    assert!(
+        gap <= tolerance * expected[0].hypot(expected[1]).mul_add(1e-6, 1.0),
+        "{what}: {found:?}, not {expected:?}"
+    );
 }
 
 /// The first cycle in which a signal names a state.

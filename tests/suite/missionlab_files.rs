@@ -32,7 +32,10 @@ fn every_covered_mission_verifies() {
     assert_eq!(covered.iter().filter(|mission| mission.cdl.contains("/demos/")).count(), 34);
     for mission in covered {
         for robot in ["missionlab.pars", "pioneer3at.pars"] {
-            let output = vipars(&mission.arguments("verify", &["--env", robot, "--json", "--engine", "sample", "--runs", "4", "--set", "horizon=10 s"]));
+            let output = vipars(&mission.arguments(
+                "verify",
+                &["--env", robot, "--json", "--engine", "sample", "--runs", "4", "--set", "horizon=10 s"],
+            ));
             assert_eq!(output.code, 0, "{} on {robot}: {}", mission.cdl, output.stderr);
             assert_eq!(output.json()["deadlock"], 0.0, "{} on {robot}", mission.cdl);
         }
@@ -47,10 +50,14 @@ fn every_other_mission_is_refused_with_its_procedures_and_their_lines() {
         for (cnl, procedures) in mission.robots.iter().zip(&mission.procedures) {
             let text = std::fs::read_to_string(cnl).unwrap();
             for procedure in procedures.iter().filter(|procedure| is_foreign(procedure)) {
-                let lines = text.lines().enumerate().filter(|(_, line)| line.contains(&format!(" is {procedure} ")));
+                let lines =
+                    text.lines().enumerate().filter(|(_, line)| line.contains(&format!(" is {procedure} ")));
                 let lines: Vec<_> = lines.map(|(index, _)| (index + 1).to_string()).collect();
                 let plural = if lines.len() > 1 { "s" } else { "" };
-                expected.push(format!("unsupported procedure `{procedure}`, at line{plural} {}\n", lines.join(", ")));
+                expected.push(format!(
+                    "unsupported procedure `{procedure}`, at line{plural} {}\n",
+                    lines.join(", ")
+                ));
             }
         }
         output.assert_refused(&expected.iter().map(String::as_str).collect::<Vec<_>>());
@@ -60,7 +67,9 @@ fn every_other_mission_is_refused_with_its_procedures_and_their_lines() {
 
 fn overlays(folder: &Path) -> Vec<String> {
     let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let found = |path: std::path::PathBuf| if path.is_dir() { overlays(&path) } else { vec![path.display().to_string()] };
+    let found = |path: std::path::PathBuf| {
+        if path.is_dir() { overlays(&path) } else { vec![path.display().to_string()] }
+    };
     paths.flat_map(found).filter(|path| path.ends_with(".ovl")).collect()
 }
 
@@ -102,7 +111,9 @@ fn look_for_expands_as_the_compiler_has_it() {
     let scratch = Scratch::new().with("m.cdl", robots(&[wheels(&fsa, 1.0)]));
     let inner = |model: String| {
         let paragraphs = model.split("\n\n").map(str::trim);
-        let own = |part: &&str| part.starts_with("// The automaton inside State1") || part.starts_with("param State1_");
+        let own = |part: &&str| {
+            part.starts_with("// The automaton inside State1") || part.starts_with("param State1_")
+        };
         paragraphs.filter(own).collect::<Vec<_>>().join("\n")
     };
     let expected = inner(model(&scratch, &["translate", &eod.robots[0]]));
@@ -122,7 +133,10 @@ fn generated_names_and_the_order_of_nodes_mean_nothing() {
         let mut parts: Vec<_> = renamed.split("\nnode ").collect();
         parts[1..].sort_unstable();
         let scratch = Scratch::new().with("m.cnl", parts.join("\nnode "));
-        assert_eq!(model(&scratch, &["translate", "m.cnl"]), model(&scratch, &["translate", &mission.robots[0]]));
+        assert_eq!(
+            model(&scratch, &["translate", "m.cnl"]),
+            model(&scratch, &["translate", &mission.robots[0]])
+        );
     }
 }
 
@@ -131,7 +145,9 @@ fn the_translation_reads_as_the_mission_was_drawn() {
     let Some(waypoints) = mission("waypoints.cdl") else { return };
     let text = model(&Scratch::new(), &waypoints.arguments("translate", &[]));
     let chain = "(Leg1_behavior # Leg1_trigger);\n    (Leg2_behavior # Leg2_trigger);";
-    for part in [chain, "enum State { Start, Leg1, Leg2, Leg3, Done }", "param Leg1_goal = (12, 4)", "fn MOVE_TO("] {
+    for part in
+        [chain, "enum State { Start, Leg1, Leg2, Leg3, Done }", "param Leg1_goal = (12, 4)", "fn MOVE_TO("]
+    {
         assert!(text.contains(part), "no `{part}` in\n{text}");
     }
     assert!(!text.contains("TELOP") && !text.contains("DETECT_OBJECTS") && !text.contains("$AN"));
@@ -164,7 +180,8 @@ fn a_broken_file_is_refused_with_the_line_and_the_cause() {
     let text = std::fs::read_to_string(&waypoints.robots[0]).unwrap();
     let drive = text.split("\nnode ").nth(1).unwrap().split(' ').next().unwrap();
     let coop = text.lines().find(|line| line.contains(" is COOP ")).unwrap().split(' ').nth(1).unwrap();
-    let sensor = text.lines().find(|line| line.contains(" is GET_LOCATION ")).unwrap().split(' ').nth(1).unwrap();
+    let sensor =
+        text.lines().find(|line| line.contains(" is GET_LOCATION ")).unwrap().split(' ').nth(1).unwrap();
     for (old, new, cause) in [
         ("global = {12.0, 4.0}", "global = $AN_1", "no such node"),
         ("global = {12.0, 4.0}", &format!("global = {coop}"), "cycle"),
@@ -198,7 +215,9 @@ fn a_file_that_is_cut_off_anywhere_is_refused() {
             let mut sources = pars::Sources::default();
             let request = translator::Request { missions, ..Default::default() };
             let errors = translator::translate(&request, &mut sources).expect_err(&text[..end]);
-            assert!(!errors[0].labels.is_empty() && errors[0].render(&sources, false).contains(path.as_str()));
+            assert!(
+                !errors[0].labels.is_empty() && errors[0].render(&sources, false).contains(path.as_str())
+            );
         }
     }
     let text = std::fs::read_to_string(&mission.robots[0]).unwrap();
@@ -210,7 +229,10 @@ fn a_file_that_is_cut_off_anywhere_is_refused() {
 
 #[test]
 fn usage_errors_name_the_cause() {
-    let scratch = Scratch::new().with("m.cdl", robots(&[wheels("Stop", 0.0)])).with("m.pars", "").with("m.ovl", "WALL w 1");
+    let scratch = Scratch::new()
+        .with("m.cdl", robots(&[wheels("Stop", 0.0)]))
+        .with("m.pars", "")
+        .with("m.ovl", "WALL w 1");
     scratch.run(&["translate", "absent.cnl"]).assert_refused(&["absent.cnl"]);
     scratch.run(&["translate", "m.pars"]).assert_refused(&["no MissionLab mission"]);
     scratch.run(&["translate", "m.cdl", "m.cdl"]).assert_refused(&["given twice"]);

@@ -13,7 +13,10 @@ const INF: f64 = 1e12;
 
 /// The outputs of a vector node over some cycles, while the robot stands still.
 fn outputs(node: &str, features: &str, count: usize) -> Vec<[f64; 2]> {
-    cycles(&scene(&[wheels(node, 0.0)], features), count, &[]).iter().map(|row| xy(&row["cnl_motion"])).collect()
+    cycles(&scene(&[wheels(node, 0.0)], features), count, &[])
+        .iter()
+        .map(|row| xy(&row["cnl_motion"]))
+        .collect()
 }
 
 #[track_caller]
@@ -28,7 +31,11 @@ fn number(node: &str, features: &str, expected: f64) {
 
 #[track_caller]
 fn truth(node: &str, features: &str, expected: bool) {
-    vector(&format!("MOVE_TO(have_a_goal = {node}, goal_rel_loc = {{1, 0}})"), features, [f64::from(expected), 0.0]);
+    vector(
+        &format!("MOVE_TO(have_a_goal = {node}, goal_rel_loc = {{1, 0}})"),
+        features,
+        [f64::from(expected), 0.0],
+    );
 }
 
 fn run(states: &[(&str, &str)], step: f64, features: &str, count: usize) -> Vec<Value> {
@@ -102,7 +109,11 @@ fn the_simulator_keeps_a_robot_inside_the_borders() {
 #[test]
 fn vector_arithmetic() {
     vector("NOOP()", "", [0.0, 0.0]);
-    vector("COOP(members[a] = {1, 2}, members[b] = {3, -1}, weight[a] = {2}, weight[b] = {-0.5})", "", [0.5, 4.5]);
+    vector(
+        "COOP(members[a] = {1, 2}, members[b] = {3, -1}, weight[a] = {2}, weight[b] = {-0.5})",
+        "",
+        [0.5, 4.5],
+    );
     vector("SCALE_VECTOR(v = {1, -2}, multiplier = {3})", "", [3.0, -6.0]);
     vector("MOVE_TO(have_a_goal = {true}, goal_rel_loc = {3, 4})", "", [0.6, 0.8]);
     vector("MOVE_TO(have_a_goal = {false}, goal_rel_loc = {3, 4})", "", [0.0, 0.0]);
@@ -121,8 +132,12 @@ fn geometry() {
     // The goal stays 2.5 m behind the place of activation, so a robot with steps of 1 m shuttles across it.
     let goal = format!("PROJECTED_GOAL({frame}, project_angle = {{180}}, distance = {{2.5}})");
     vector(&goal, "HEADING 90", [10.0, 7.5]);
-    let seek = format!("MOVE_TO(have_a_goal = {{true}}, goal_rel_loc = GLOBAL_TO_EGOCENTRIC(global = {goal}, {frame}))");
-    for (row, x) in cycles(&scene(&[wheels(&seek, 1.0)], ""), 6, &[]).iter().zip([10.0, 9.0, 8.0, 7.0, 8.0, 7.0]) {
+    let seek = format!(
+        "MOVE_TO(have_a_goal = {{true}}, goal_rel_loc = GLOBAL_TO_EGOCENTRIC(global = {goal}, {frame}))"
+    );
+    for (row, x) in
+        cycles(&scene(&[wheels(&seek, 1.0)], ""), 6, &[]).iter().zip([10.0, 9.0, 8.0, 7.0, 8.0, 7.0])
+    {
         assert_near(xy(&row["position"]), [x, 10.0], 1e-9, "PROJECTED_GOAL");
     }
 }
@@ -132,14 +147,22 @@ fn discs_repel() {
     // Straight ahead, with its edge 1.5 m away.
     let disc = "HEADING 90 OBSTACLE 10 12 0.5 OBJECT 11 10 1 Fixed red";
     for node in ["AVOID_OBSTACLES(", "AVOID_STATIC_OBSTACLES("] {
-        for (sphere, margin, range, push) in
-            [(4.0, 0.5, 1.5, 0.75), (4.0, 0.5, 1.4, 0.0), (0.9, 0.5, 9.0, 0.0), (0.0, 0.5, 9.0, 0.0), (0.0, 1.6, 9.0, INF)]
-        {
-            let inputs = format!("sphere = {{{sphere}}}, safety_margin = {{{margin}}}, readings = {}", obstacles(range));
+        for (sphere, margin, range, push) in [
+            (4.0, 0.5, 1.5, 0.75),
+            (4.0, 0.5, 1.4, 0.0),
+            (0.9, 0.5, 9.0, 0.0),
+            (0.0, 0.5, 9.0, 0.0),
+            (0.0, 1.6, 9.0, INF),
+        ] {
+            let inputs = format!(
+                "sphere = {{{sphere}}}, safety_margin = {{{margin}}}, readings = {}",
+                obstacles(range)
+            );
             vector(&format!("{node}{inputs})"), disc, [-push, 0.0]);
         }
     }
-    let avoid = format!("AVOID_OBSTACLES(sphere = {{1}}, safety_margin = {{0}}, readings = {})", obstacles(9.0));
+    let avoid =
+        format!("AVOID_OBSTACLES(sphere = {{1}}, safety_margin = {{0}}, readings = {})", obstacles(9.0));
     vector(&avoid, "OBSTACLE 10 10 1", [0.0, -INF]);
 
     let swirl = |margin: f64| {
@@ -156,7 +179,8 @@ fn a_wall_repels_once_for_each_ray() {
     // At 1 m, the ray ahead pushes by 1.2 - 1, and those at 22.5 degrees by 1.2 - 1 / cos each.
     let cos = 22.5_f64.to_radians().cos();
     let push = 0.2 + 2.0 * (1.2 - 1.0 / cos) * cos;
-    let avoid = format!("AVOID_OBSTACLES(sphere = {{1}}, safety_margin = {{0.1}}, readings = {})", obstacles(1000.0));
+    let avoid =
+        format!("AVOID_OBSTACLES(sphere = {{1}}, safety_margin = {{0.1}}, readings = {})", obstacles(1000.0));
     vector(&avoid, "WALL w 11 0 11 20", [-push, 0.0]);
     vector(&avoid, "HEADING 45 WALL w 21.41421356 0 0 21.41421356", [-push, 0.0]);
     vector(&avoid, "BOUNDARY WeatherZone1 11 0 11 20", [-push, 0.0]);
@@ -166,7 +190,9 @@ fn a_wall_repels_once_for_each_ray() {
 #[test]
 fn free_space_is_the_nearest_open_sector() {
     let node = format!("MOVE_TO_FREE_SPACE(horizon = {{2}}, readings = {})", obstacles(5.0));
-    let towards = |degrees: f64, length: f64| [length * degrees.to_radians().cos(), length * degrees.to_radians().sin()];
+    let towards = |degrees: f64, length: f64| {
+        [length * degrees.to_radians().cos(), length * degrees.to_radians().sin()]
+    };
     vector(&node, "", [1.0, 0.0]);
     vector(&node, "OBSTACLE 11.6 10.1 0.5", [1.0, 0.0]);
     vector(&node, "OBSTACLE 11 9.9 0.1", [1.0, 0.0]);
@@ -178,7 +204,8 @@ fn free_space_is_the_nearest_open_sector() {
 
 #[test]
 fn noise_holds_a_whole_number_of_degrees() {
-    let draws = outputs(&format!("NOISE(persistence = {{2}}, robot_heading = {HEADING})"), "HEADING 0.5", 1200);
+    let draws =
+        outputs(&format!("NOISE(persistence = {{2}}, robot_heading = {HEADING})"), "HEADING 0.5", 1200);
     let mut sum = [0.0, 0.0];
     for held in draws.chunks(3) {
         let [x, y] = held[0];
@@ -211,7 +238,12 @@ fn objects_are_sensed_by_their_edges() {
 
     let others = objects("Rocks", 99.0).replace("{false}", "{true}");
     vector(&format!("OBJECT_LOCATION(object = CLOSEST_OBJECT(object_list = {others}))"), mines, [0.0, 2.0]);
-    let shun = |margin: f64| format!("AVOID_OBJECTS(sphere = {{4}}, safety_margin = {{{margin}}}, objlist = {})", objects("Mines", 99.0));
+    let shun = |margin: f64| {
+        format!(
+            "AVOID_OBJECTS(sphere = {{4}}, safety_margin = {{{margin}}}, objlist = {})",
+            objects("Mines", 99.0)
+        )
+    };
     vector(&shun(1.0), mines, [-(1.0 - 1.9 / 4.0), -0.75]);
     vector(&shun(2.0), mines, [-(1.0 - 0.9 / 4.0), -1.0]);
     vector(&shun(1.0), "OBJECT 10.5 10 2 Fixed orange", [INF, 0.0]);
@@ -221,9 +253,12 @@ fn objects_are_sensed_by_their_edges() {
 fn intercept_leads_its_quarry() {
     // The quarry starts 1 m east of the hunter and goes north at 0.5 m a cycle. The hunter's step is 1 m.
     let hunter = wheels(&format!("INTERCEPT(objlist = {})", objects("Friendly_Robots", 99.0)), 1.0);
-    let quarry = format!("GLOBAL_TO_EGOCENTRIC(global = {{0, 1}}, robot_location = {{0, 0}}, robot_heading = {HEADING})");
+    let quarry = format!(
+        "GLOBAL_TO_EGOCENTRIC(global = {{0, 1}}, robot_location = {{0, 0}}, robot_heading = {HEADING})"
+    );
     let rows = cycles(&scene(&[hunter, wheels(&quarry, 0.5)], ""), 10, &["--set", "robot2.start=(30, 10)"]);
-    let track = |robot: usize| rows.iter().map(move |row| xy(&row[format!("robot{robot}.position").as_str()]));
+    let track =
+        |robot: usize| rows.iter().map(move |row| xy(&row[format!("robot{robot}.position").as_str()]));
     let (own, other): (Vec<_>, Vec<_>) = (track(1).collect(), track(2).collect());
     assert_near(own[5], [10.0, 10.0], 1e-9, "five cycles of watching");
     let bearing = |at: usize| (other[at][1] - own[at][1]).atan2(other[at][0] - own[at][0]);
@@ -256,10 +291,14 @@ fn logic() {
         truth(node, "", expected);
     }
     let moods = ["anger", "fear", "hunger", "curiousity"];
-    for (upset, class) in moods.map(|mood| (mood, "Mines")).into_iter().chain([("", "Mines"), ("", "Flags")]) {
+    for (upset, class) in moods.map(|mood| (mood, "Mines")).into_iter().chain([("", "Mines"), ("", "Flags")])
+    {
         let level = |mood| if mood == upset { 0.7 } else { 0.6 };
-        let bounds = moods.map(|mood| format!("{mood}_lower = {{0.2}}, {mood}_upper = {{0.6}}, {mood}_level = {{{}}}", level(mood)));
-        let node = format!("IS_AN_OBJECT_MOTIVATED(object_list = {}, {})", objects(class, 99.0), bounds.join(", "));
+        let bounds = moods.map(|mood| {
+            format!("{mood}_lower = {{0.2}}, {mood}_upper = {{0.6}}, {mood}_level = {{{}}}", level(mood))
+        });
+        let node =
+            format!("IS_AN_OBJECT_MOTIVATED(object_list = {}, {})", objects(class, 99.0), bounds.join(", "));
         truth(&node, "OBJECT 1 1 1 Fixed orange", upset.is_empty() && class == "Mines");
     }
 }
@@ -268,7 +307,8 @@ fn logic() {
 fn wait_counts_the_strokes_of_the_wall_clock() {
     // Active from cycle 3, a delay of 1.5 needs two strokes: 11 to 20 more cycles, each as likely.
     let scene = scene(&[wheels(&chain(&[("Stop", "WAIT(delay_time = {1.5})")]), 1.0)], "");
-    let ended_by = |cycle: usize| format!("by{cycle}: eventually [0, {} * tick] (state == State.End)", cycle - 1);
+    let ended_by =
+        |cycle: usize| format!("by{cycle}: eventually [0, {} * tick] (state == State.End)", cycle - 1);
     let criteria = [14, 15, 19, 24].map(ended_by);
     let flags = criteria.iter().flat_map(|criterion| ["--criterion", criterion]);
     let fixed = ["verify", "m.cdl", "--env", "missionlab.pars", "--json", "--runs", "10000"];
@@ -296,7 +336,8 @@ fn a_key_gives_its_initial_value_until_it_is_set() {
 
     let (set, take) = ("NOTIFY(notifymessage = {\"k\"})", "NOTIFIED_ONCE(notifymessage = {\"k\"})");
     for node in ["DATABASE_DOUBLE(", "DATABASE_INT("] {
-        let read = format!("SCALE_VECTOR(v = {{1, 0}}, multiplier = {node}key = {{\"k\"}}, initial = {{7}}))");
+        let read =
+            format!("SCALE_VECTOR(v = {{1, 0}}, multiplier = {node}key = {{\"k\"}}, initial = {{7}}))");
         // The trigger deletes the key in the state's first cycle, and never fires: the node remembers the 1.
         let delete = format!("AND(a = {take}, b = {{false}})");
         let rows = run(&[(set, "Immediate"), (&read, &delete)], 0.0, "", 8);
@@ -335,7 +376,11 @@ fn an_alert_is_acknowledged_once() {
 fn a_robot_reports_where_an_object_is() {
     let scout = chain(&[(&format!("NOTIFY_ROBOTS_OBJECT_LOCATION(object = {})", closest("Mines")), "Never")]);
     let mate = chain(&[("Stop", "IS_OBJECT_LOCATION_NOTIFIED()"), ("NOTIFIED_OBJECT_LOCATION()", "Never")]);
-    let rows = cycles(&scene(&[wheels(&scout, 0.0), wheels(&mate, 0.0)], "HEADING 90 OBJECT 10 15 2 Fixed orange"), 8, &[]);
+    let rows = cycles(
+        &scene(&[wheels(&scout, 0.0), wheels(&mate, 0.0)], "HEADING 90 OBJECT 10 15 2 Fixed orange"),
+        8,
+        &[],
+    );
     assert_eq!(entered(&rows, "robot2.state", "S2"), Some(5));
     // The scout's closest point is (10, 14), and its mate stands at (11, 10), facing north.
     assert_near(xy(&rows[7]["robot2_cnl_motion"]), [4.0, 1.0], 1e-9, "the report");
@@ -344,8 +389,11 @@ fn a_robot_reports_where_an_object_is() {
 
 #[test]
 fn objects_are_carried_probed_and_marked() {
-    let ends = |states: &[(&str, &str)], features: &str| entered(&run(states, 0.0, features, 10), "state", "End").is_some();
-    let (movable, fixed) = ("OBJECT 12 10 1 Movable orange OBJECT 1 1 1 Container green", "OBJECT 12 10 1 Fixed orange");
+    let ends = |states: &[(&str, &str)], features: &str| {
+        entered(&run(states, 0.0, features, 10), "state", "End").is_some()
+    };
+    let (movable, fixed) =
+        ("OBJECT 12 10 1 Movable orange OBJECT 1 1 1 Container green", "OBJECT 12 10 1 Fixed orange");
     let pick = format!("PICKUP_OBJECT(object = {})", closest("Mines"));
     assert!(ends(&[(&pick, &misses("Mines"))], movable));
     assert!(!ends(&[(&pick, &misses("Mines"))], fixed));
@@ -355,14 +403,18 @@ fn objects_are_carried_probed_and_marked() {
     // Given to a robot, the load is put down where the carrier stands; unless it is already in a basket.
     for (first, expected) in [("Flags", Some(6)), ("Baskets", None)] {
         let near = format!("IS_AN_OBJECT(object_list = {})", objects("Mines", 0.1));
-        let states = [(&*pick, "Immediate"), (&drop_in(first), "Immediate"), (&drop_in("Friendly_Robots"), &near)];
+        let states =
+            [(&*pick, "Immediate"), (&drop_in(first), "Immediate"), (&drop_in("Friendly_Robots"), &near)];
         let rows = cycles(&scene(&[wheels(&chain(&states), 0.0), wheels("Wander", 0.0)], movable), 10, &[]);
         assert_eq!(entered(&rows, "robot1.state", "End"), expected);
     }
 
     let probe = format!("PROBE_OBJECT(object = {})", closest("Mines"));
     for (features, key) in [(movable, "Danger"), (fixed, "Safe"), ("OBJECT 99 99 1 Movable orange", "Safe")] {
-        assert!(ends(&[(&probe, &format!("EQUAL_INT(a = LAST_KEY_PRESS(), b = {{{key}}})"))], features), "{features}");
+        assert!(
+            ends(&[(&probe, &format!("EQUAL_INT(a = LAST_KEY_PRESS(), b = {{{key}}})"))], features),
+            "{features}"
+        );
     }
     let mark = format!("MARK_OBJECT(object = {}, new_class = {{Flags | Rocks}})", closest("Mines"));
     assert!(ends(&[(&mark, &sees("Flags")), ("Stop", &misses("Mines | Rocks"))], fixed));
@@ -370,12 +422,18 @@ fn objects_are_carried_probed_and_marked() {
 
 #[test]
 fn robots_act_on_each_other() {
-    let team = |first: &str, second: &str| cycles(&scene(&[wheels(first, 1.0), wheels(second, 1.0)], ""), 12, &[]);
-    let rows = team(&chain(&[("CHANGE_ROBOT_COLOR(color = {\"Red\"})", "Immediate")]), &chain(&[("Stop", &sees("Enemies"))]));
+    let team =
+        |first: &str, second: &str| cycles(&scene(&[wheels(first, 1.0), wheels(second, 1.0)], ""), 12, &[]);
+    let rows = team(
+        &chain(&[("CHANGE_ROBOT_COLOR(color = {\"Red\"})", "Immediate")]),
+        &chain(&[("Stop", &sees("Enemies"))]),
+    );
     assert_eq!(entered(&rows, "robot2.state", "End"), Some(4));
 
     // The second robot drives from cycle 1, and is stopped in cycle 3.
-    for action in [format!("PICKUP_OBJECT(object = {})", closest("Friendly_Robots")), "TERMINATE_MISSION()".to_owned()] {
+    for action in
+        [format!("PICKUP_OBJECT(object = {})", closest("Friendly_Robots")), "TERMINATE_MISSION()".to_owned()]
+    {
         let rows = team(&chain(&[(&action, "Immediate")]), AHEAD);
         assert_near(xy(&rows[11]["robot2.position"]), [14.0, 10.0], 1e-9, &action);
         assert_eq!(rows[11]["done"], true);
@@ -397,7 +455,12 @@ fn halt_spares_the_repeated_step() {
 
 #[test]
 fn setxytheta_places_the_robot() {
-    let rows = run(&[("SETXYTHETA(new_robot_location = {40, 50}, new_theta = {90})", "Immediate"), (AHEAD, "Never")], 1.0, "", 6);
+    let rows = run(
+        &[("SETXYTHETA(new_robot_location = {40, 50}, new_theta = {90})", "Immediate"), (AHEAD, "Never")],
+        1.0,
+        "",
+        6,
+    );
     assert_near(xy(&rows[3]["position"]), [40.0, 50.0], 1e-9, "placed");
     assert_near(xy(&rows[5]["position"]), [40.0, 51.0], 1e-9, "turned");
 }
@@ -413,7 +476,9 @@ fn rooms_and_hallways() {
     truth("IN_ROOM()", INDOORS, false);
     truth("IN_ROOM()", "ROOM r 5 5 15 5 15 15 5 15 5 5", true);
     number("GET_HALLWAY_INFO_DOUBLE(key = {\"Width\"})", INDOORS, 3.0);
-    let info = |key: &str, side: &str| format!("GET_HALLWAY_INFO_VECTOR(key = {{\"{key}\"}}, Direction = {{{side}}})");
+    let info = |key: &str, side: &str| {
+        format!("GET_HALLWAY_INFO_VECTOR(key = {{\"{key}\"}}, Direction = {{{side}}})")
+    };
     let turned = format!("HEADING 80 {INDOORS}");
     vector(&info("Start", "Facing"), INDOORS, [0.0, 10.5]);
     vector(&info("End", "Facing"), INDOORS, [30.0, 10.5]);
@@ -421,7 +486,9 @@ fn rooms_and_hallways() {
     for (side, x) in [("Facing", 1e9), ("Opposite", -1e9), ("Left", -1e9), ("Right", 1e9)] {
         vector(&info("Goal", side), &turned, [x, 10.5]);
     }
-    let path = |start: &str, width: f64| format!("STAY_ON_PATH(Start = {{{start}}}, End = {{5, 12}}, Path_Width = {{{width}}})");
+    let path = |start: &str, width: f64| {
+        format!("STAY_ON_PATH(Start = {{{start}}}, End = {{5, 12}}, Path_Width = {{{width}}})")
+    };
     vector(&path("0, 12", 8.0), "HEADING 90", [0.25, 0.0]);
     vector(&path("0, 12", 1.0), "", [0.0, 1.0]);
     vector(&path("5, 12", 1.0), "", [0.0, 0.0]);
@@ -431,7 +498,9 @@ fn rooms_and_hallways() {
 fn doors_are_found_and_marked() {
     let door = |side: &str, which: &str, reach: f64| {
         let rest = "robot_length = {1}, hallway_width = {1}";
-        format!("DOORWAY_ULTRASOUND(look_for = {{{side}}}, unmarked = {{{which}}}, max_dist = {{{reach}}}, {rest})")
+        format!(
+            "DOORWAY_ULTRASOUND(look_for = {{{side}}}, unmarked = {{{which}}}, max_dist = {{{reach}}}, {rest})"
+        )
     };
     for (side, reach, more, expected) in [
         ("Left", 2.0, "", true),
@@ -446,7 +515,8 @@ fn doors_are_found_and_marked() {
     }
     let (any, unmarked) = (door("Left", "DETECT_ANY", 3.0), door("Left", "DETECT_UNMARKED_ONLY", 3.0));
     for last in [&unmarked, "MARKED_DOORWAY()"] {
-        let states = [("Stop", &*unmarked), ("MARK_DOORWAY()", "MARKED_DOORWAY()"), ("Stop", &any), ("Stop", last)];
+        let states =
+            [("Stop", &*unmarked), ("MARK_DOORWAY()", "MARKED_DOORWAY()"), ("Stop", &any), ("Stop", last)];
         let rows = run(&states, 0.0, INDOORS, 10);
         assert_eq!([entered(&rows, "state", "S4"), entered(&rows, "state", "End")], [Some(6), None]);
     }
@@ -475,21 +545,36 @@ fn docking_at_a_door() {
 #[test]
 fn the_operator_is_idle() {
     let telop = |mode: u8| {
-        let rest = ["joystick_x", "joystick_y", "joystick2_x", "joystick2_y", "slider_1", "slider_2", "joy_buttons"];
-        format!("TELOP(telop_mode = {{{mode}}}, robot_heading = {HEADING}, {})", rest.map(|input| format!("{input} = {{0}}")).join(", "))
+        let rest =
+            ["joystick_x", "joystick_y", "joystick2_x", "joystick2_y", "slider_1", "slider_2", "joy_buttons"];
+        format!(
+            "TELOP(telop_mode = {{{mode}}}, robot_heading = {HEADING}, {})",
+            rest.map(|input| format!("{input} = {{0}}")).join(", ")
+        )
     };
     vector(&telop(0), "HEADING 180", [-1.0, 0.0]);
     vector(&telop(1), "HEADING 180", [0.0, -1.0]);
-    vector(&format!("SOUND(robot_heading = {HEADING}, sound_direction_x = {{0}}, sound_direction_y = {{0}})"), "HEADING 90", [0.0, -1.0]);
+    vector(
+        &format!("SOUND(robot_heading = {HEADING}, sound_direction_x = {{0}}, sound_direction_y = {{0}})"),
+        "HEADING 90",
+        [0.0, -1.0],
+    );
     truth("DETECT_SOUND(volume_threshold = {1})", "", false);
-    truth("DETECT_SOUND_MOTIVATED(volume_threshold = {1}, curiousity_threshold = {0}, curiousity_level = {1})", "", false);
+    truth(
+        "DETECT_SOUND_MOTIVATED(volume_threshold = {1}, curiousity_threshold = {0}, curiousity_level = {1})",
+        "",
+        false,
+    );
     for node in ["SET_MOBILITY_TYPE(mobilityType = {UAV})", "INIT_CSB()", "UPDATE_CSB_SENSOR_DATA()"] {
         vector(node, "", [0.0, 0.0]);
     }
     let rows = cycles(&scene(&[format!("{}, PANTILT(look_loc = {{0, 1}})", wheels(AHEAD, 1.0))], ""), 2, &[]);
     assert_near(xy(&rows[1]["position"]), [11.0, 10.0], 1e-9, "the camera");
 
-    let consent = chain(&[("WAIT_FOR_PROCEED()", "NOTIFIED_ONCE(notifymessage = {\"CONSOLE->ROBOT PROCEED MISSION\"})")]);
+    let consent = chain(&[(
+        "WAIT_FOR_PROCEED()",
+        "NOTIFIED_ONCE(notifymessage = {\"CONSOLE->ROBOT PROCEED MISSION\"})",
+    )]);
     for (delay, cycle) in [("consent_delay=0 s", 4), ("consent_delay=1 s", 14)] {
         let rows = cycles(&scene(&[wheels(&consent, 0.0)], ""), 20, &["--set", delay]);
         assert_eq!(entered(&rows, "state", "End"), Some(cycle));

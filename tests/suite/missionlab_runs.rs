@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
-use crate::missionlab::{assert_near, chain, cycles, entered, mission, probability, robots, scene, wheels, xy};
+use crate::missionlab::{
+    assert_near, chain, cycles, entered, mission, probability, robots, scene, wheels, xy,
+};
 use crate::support::{Scratch, vipars};
 
 const IDEAL: [&str; 2] = ["--env", "missionlab.pars"];
@@ -52,10 +54,15 @@ fn overwatch_follows_the_real_simulator() {
         }
 
         // Alone, each starts at its own place and waits for ever.
-        let alone = vipars(&["simulate", cnl, "--overlay", overwatch.overlay.as_ref().unwrap(), IDEAL[0], IDEAL[1]]);
+        let alone =
+            vipars(&["simulate", cnl, "--overlay", overwatch.overlay.as_ref().unwrap(), IDEAL[0], IDEAL[1]]);
         let waiting = trace.iter().rposition(|(_, state)| state == "Cover1").unwrap();
         assert_follows(&alone.json_lines(), "", &trace[..=waiting]);
-        assert!(alone.stderr.contains("is left out") && alone.stderr.contains("nothing sends"), "{}", alone.stderr);
+        assert!(
+            alone.stderr.contains("is left out") && alone.stderr.contains("nothing sends"),
+            "{}",
+            alone.stderr
+        );
     }
     assert_eq!(rows.last().unwrap()["done"], true);
 }
@@ -64,7 +71,14 @@ fn overwatch_follows_the_real_simulator() {
 fn track(scratch: &Scratch, arguments: &[&str]) -> Vec<Vec<Value>> {
     let rows = scratch.run(&[arguments, &["--seed", "5", "--set", "horizon=40 s"]].concat()).json_lines();
     let wanted = |name: &str| name.ends_with("position") || name.ends_with("state") || name == "done";
-    let values = |row: &Value| row.as_object().unwrap().iter().filter(|(name, _)| wanted(name)).map(|(_, value)| value.clone()).collect();
+    let values = |row: &Value| {
+        row.as_object()
+            .unwrap()
+            .iter()
+            .filter(|(name, _)| wanted(name))
+            .map(|(_, value)| value.clone())
+            .collect()
+    };
     rows.iter().map(values).collect()
 }
 
@@ -88,8 +102,18 @@ fn the_linear_and_the_general_translation_give_the_same_runs() {
 fn a_cdl_file_and_its_cnl_give_the_same_runs() {
     for name in ["biohazard_search.cdl", "patrol_loop.cdl", "overwatch.cdl"] {
         let Some(mission) = mission(name) else { return };
-        let from_cdl = ["simulate", &mission.cdl, "--overlay", mission.overlay.as_ref().unwrap(), PIONEER[0], PIONEER[1]];
-        assert_eq!(track(&Scratch::new(), &from_cdl), track(&Scratch::new(), &mission.arguments("simulate", &PIONEER)));
+        let from_cdl = [
+            "simulate",
+            &mission.cdl,
+            "--overlay",
+            mission.overlay.as_ref().unwrap(),
+            PIONEER[0],
+            PIONEER[1],
+        ];
+        assert_eq!(
+            track(&Scratch::new(), &from_cdl),
+            track(&Scratch::new(), &mission.arguments("simulate", &PIONEER))
+        );
     }
 }
 
@@ -137,7 +161,10 @@ fn a_node_is_reset_only_after_a_cycle_of_rest() {
 
     // A message that a behaviour and its trigger both read is taken once, and both see it.
     let heard = "instGroup heard from [NOTIFIED_ONCE(notifymessage = {\"m\"})];";
-    let states = [("NOTIFY(notifymessage = {\"m\"})", "Immediate"), ("MOVE_TO(have_a_goal = heard, goal_rel_loc = {1, 0})", "heard")];
+    let states = [
+        ("NOTIFY(notifymessage = {\"m\"})", "Immediate"),
+        ("MOVE_TO(have_a_goal = heard, goal_rel_loc = {1, 0})", "heard"),
+    ];
     assert_eq!(ended(heard, &states), Some(5));
 }
 
@@ -150,7 +177,10 @@ fn teammates_draw_their_own_noise() {
 #[test]
 fn without_a_criterion_it_reports_final_states_and_collisions() {
     let Some(waypoints) = mission("waypoints.cdl") else { return };
-    let verify = |more: &[&str]| vipars(&waypoints.arguments("verify", &[&IDEAL[..], &["--json", "--runs", "50"], more].concat())).json();
+    let verify = |more: &[&str]| {
+        vipars(&waypoints.arguments("verify", &[&IDEAL[..], &["--json", "--runs", "50"], more].concat()))
+            .json()
+    };
     let found = |result: &Value| ["Done", "collision", "still_running"].map(|name| probability(result, name));
     // The real trace reaches Done, and keeps more than 0.2 m from both obstacles.
     assert_eq!(found(&verify(&[])), [1.0, 0.0, 0.0]);
@@ -186,7 +216,17 @@ fn a_translated_team_runs_on_the_robot_that_is_named() {
     assert_eq!(scratch.run(&overwatch.arguments("translate", &["-o", "team.pars"])).code, 0);
     // The first robot must cover 24 m: at 0.2 m a cycle that takes 12 s, and at 0.2 m/s 120 s.
     for ([flag, robot], expected) in [(IDEAL, 1.0), (PIONEER, 0.0)] {
-        let quick = ["verify", "team.pars", flag, robot, "--json", "--runs", "20", "--criterion", "quick: eventually [0, 50 s] done"];
+        let quick = [
+            "verify",
+            "team.pars",
+            flag,
+            robot,
+            "--json",
+            "--runs",
+            "20",
+            "--criterion",
+            "quick: eventually [0, 50 s] done",
+        ];
         assert_eq!(probability(&scratch.run(&quick).json(), "quick"), expected);
     }
 }
@@ -201,11 +241,16 @@ fn users_add_nodes_in_pars() {
         process TICKS<every, memory = 0><output, memory> = let memory = memory + 1; let output = memory >= every
 
         fn MOVE_TO(goal_rel_loc) = goal_rel_loc";
-    let fsa = chain(&[("DOUBLED(v = MOVE_TO(have_a_goal = {true}, goal_rel_loc = {3, 0}))", "TICKS(every = {4})")]);
+    let fsa =
+        chain(&[("DOUBLED(v = MOVE_TO(have_a_goal = {true}, goal_rel_loc = {3, 0}))", "TICKS(every = {4})")]);
     let scene = scene(&[wheels(&fsa, 0.0)], "").with("nodes.pars", nodes);
     let rows = cycles(&scene, 8, &["--nodes", "nodes.pars"]);
     assert_eq!((xy(&rows[3]["cnl_motion"]), entered(&rows, "state", "End")), ([6.0, 0.0], Some(7)));
-    scene.run(&["translate", "m.cdl"]).assert_refused(&["`DOUBLED`", "`TICKS`", "compile the mission to CNL"]);
+    scene.run(&["translate", "m.cdl"]).assert_refused(&[
+        "`DOUBLED`",
+        "`TICKS`",
+        "compile the mission to CNL",
+    ]);
     let broken = scene.with("nodes.pars", "// @node double a\nfn F(a) = a");
     broken.run(&["translate", "m.cdl", "--nodes", "nodes.pars"]).assert_refused(&["nodes.pars:2", "-> TYPE"]);
 }

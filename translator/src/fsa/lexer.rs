@@ -31,6 +31,9 @@ pub(crate) enum Token {
     Semicolon,
     #[token(":")]
     Colon,
+    /// Control flow that no FSA has.
+    #[regex("while|do|goto|return|continue|default|try", priority = 20)]
+    Foreign,
     /// A name, a number, a string or an operator.
     #[regex(r"[A-Za-z0-9_$]+")]
     #[regex(r#""([^"\\\n]|\\[^\n])*""#)]

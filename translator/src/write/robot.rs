@@ -285,7 +285,7 @@ impl Writer<'_, '_> {
             let mut step = Step::new(self, &mut params, &triggers(state), true);
             step.terms.push(pulse());
             let exits = step.exits(state)?;
-            let (mut header, again) = step.looping(trigger, if chooses { "<next>" } else { "" });
+            let (header, again) = step.looping(trigger, if chooses { "<next>" } else { "" });
             if chooses {
                 let next = choice(&exits, |to| format!("State.{}", member.states[to]), number);
                 step.terms.extend([
@@ -295,8 +295,9 @@ impl Writer<'_, '_> {
             } else if exits.iter().all(|(condition, _)| condition != "true") {
                 let any = exits.into_iter().map(|(condition, _)| condition).collect::<Vec<_>>().join(" or ");
                 step.terms.push(format!("if {any} then Stop else {again}"));
-            } else if step.memories.is_empty() {
-                header.clone_from(trigger);
+            } else {
+                // A trigger that ended with its `In` would cut off the behaviour before that had run.
+                step.terms.push("Stop".to_owned());
             }
             *text += &process(&header, &step.terms);
         }
