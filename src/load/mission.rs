@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use pars::{Diagnostic, Severity};
 use serde_json::{Map, Value};
 
-use crate::engine::{Job, Snapshot, deeply, lint};
 use super::{Inputs, missionlab};
+use crate::engine::{Job, Snapshot, deeply, lint};
 use crate::expr::{Constants, Fault};
 use crate::files::Files;
 use crate::flow::Goals;

@@ -1,12 +1,12 @@
 //! Tests of the command and the library as users meet them, in one binary because linking is slow.
 
+mod missionlab;
+mod missionlab_files;
+mod missionlab_nodes;
+mod missionlab_runs;
 mod monitor;
 mod monitor_chronicles;
 mod monitor_logs;
 mod monitor_missions;
 mod monitor_space;
-mod missionlab;
-mod missionlab_files;
-mod missionlab_nodes;
-mod missionlab_runs;
 mod support;

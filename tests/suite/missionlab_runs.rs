@@ -84,7 +84,7 @@ fn track(scratch: &Scratch, arguments: &[&str]) -> Vec<Vec<Value>> {
 
 #[test]
 fn the_linear_and_the_general_translation_give_the_same_runs() {
-    for name in ["waypoints.cdl", "overwatch.cdl", "Task1/example/example.cdl", "wander.cdl"] {
+    for name in ["waypoints.cdl", "overwatch.cdl", "sample_hospital.cdl", "wander.cdl"] {
         let Some(mission) = mission(name) else { return };
         let linear = vipars(&mission.arguments("translate", &[])).stdout;
         let general = vipars(&mission.arguments("translate", &["--general"])).stdout;
