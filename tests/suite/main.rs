@@ -4,6 +4,7 @@ mod missionlab;
 mod missionlab_files;
 mod missionlab_nodes;
 mod missionlab_runs;
+mod models;
 mod monitor;
 mod monitor_chronicles;
 mod monitor_logs;

@@ -15,7 +15,7 @@ process Repeat<order> = Out<command, order>; Repeat<order>
 process Hold<order, period> = Repeat<order> # Delay<period>
 fn near(a, b) = abs(a - b) < 1e-6
 ";
-const STILL: &str = "process Mission = Delay<1 min>\n";
+const STILL: &str = "process Mission = Hold<(0, 0), 1 min>\n";
 const NO_SLIP: &str = "set terrain_firm_slip = (0, 0)\n";
 
 fn verify(file: &str, runs: u32, options: &[&str]) -> Value {
@@ -41,11 +41,17 @@ fn assert_chance(found: f64, expected: f64, what: &str) {
 #[track_caller]
 fn expect_at(ticks: &[&str], model: &[&str], answers: &[(&str, f64)]) {
     let criteria = answers.iter().enumerate().map(|(i, (formula, _))| format!("criterion c{i}: {formula}\n"));
-    let scratch = Scratch::new().with("test.pars", model.join("\n") + PRELUDE + &criteria.collect::<String>());
+    let scratch =
+        Scratch::new().with("test.pars", model.join("\n") + PRELUDE + &criteria.collect::<String>());
     for tick in ticks {
-        let result = verify(scratch.path("test.pars").to_str().unwrap(), RUNS, &["--set", &format!("tick={tick}")]);
+        let result =
+            verify(scratch.path("test.pars").to_str().unwrap(), RUNS, &["--set", &format!("tick={tick}")]);
         for (i, (formula, expected)) in answers.iter().enumerate() {
-            assert_chance(probability(&result, &format!("c{i}")), *expected, &format!("{formula} at a tick of {tick}"));
+            assert_chance(
+                probability(&result, &format!("c{i}")),
+                *expected,
+                &format!("{formula} at a tick of {tick}"),
+            );
         }
     }
 }
@@ -115,7 +121,12 @@ fn each_wheel_slips_on_the_ground_beneath_it() {
 #[test]
 fn the_laser_measures_a_wall_at_its_own_rate() {
     expect(
-        &[r#"use "pioneer3at.pars""#, STILL, "set start_heading = 90 deg", "set obstacles = rect((-9, 2), (9, 3))"],
+        &[
+            r#"use "pioneer3at.pars""#,
+            STILL,
+            "set start_heading = 90 deg",
+            "set obstacles = rect((-9, 2), (9, 3))",
+        ],
         &[
             ("always [0, 1 s] (len(echoes) == 13 and not echoes[0].hit and not echoes[12].hit)", 1.0),
             ("always [0, 1 s] (echoes[9].hit and norm(echoes[9].at - (2, 2)) <= 5 mm)", 1.0),
@@ -134,7 +145,7 @@ fn the_camera_misses_at_a_rate_and_sees_only_what_is_in_view() {
             STILL,
             "set camera_detection = 1",
             "set targets = [polar(3, 25 deg), polar(3, 35 deg), polar(4.1, 10 deg), (3, -1)]",
-            "set obstacles = union(circle((1.5, -0.5), 0.1), circle(targets[0], 0.2))",
+            "set obstacles = union(circle((2.85, -0.95), 0.1), circle(targets[0], 0.2))",
         ],
         &[
             ("eventually [0, 0.9 s] sightings[0].seen", 1.0 - (-1.0_f64).exp()),
@@ -153,7 +164,7 @@ fn a_world_can_move_a_target() {
         &[
             r#"use "ideal.pars""#,
             "set targets = [(9, 0)]",
-            "process Mission = Delay<1 s>; Set<target_places, [(0, 2)]>",
+            "process Mission = Hold<(0, 0), 1 s>; Set<target_places, [(0, 2)]>",
         ],
         &[
             ("eventually [0, 0.9 s] sightings[0].seen", 0.0),
@@ -233,8 +244,14 @@ fn a_battery_drains_stops_the_robot_and_charges() {
 #[test]
 fn the_ideal_robot_does_as_it_is_told() {
     expect(
-        &[r#"use "ideal.pars""#, "process Mission = Hold<(2, 0), 1 s>; Hold<(0, pi / 2), 1 s>; Set<sideways_speed, 3>"],
-        &[("eventually [3 s, 3 s] (near(position.x, -1) and near(believed_pose.x, -1) and near(odometer, 5))", 1.0)],
+        &[
+            r#"use "ideal.pars""#,
+            "process Mission = Hold<(2, 0), 1 s>; Hold<(0, pi / 2), 1 s>; Set<sideways_speed, 3>",
+        ],
+        &[(
+            "eventually [3 s, 3 s] (near(position.x, -1) and near(believed_pose.x, -1) and near(odometer, 5))",
+            1.0,
+        )],
     );
 }
 
@@ -242,7 +259,11 @@ fn the_ideal_robot_does_as_it_is_told() {
 fn the_turtlebot_keeps_its_limits() {
     // What speeding up loses, braking gives back, up to the part of a tick in which each ends.
     expect(
-        &[r#"use "turtlebot.pars""#, NO_SLIP, "process Mission = Hold<(9, 0), 2 s>; Delay<1 s>; Hold<(0, 9), 2 s>"],
+        &[
+            r#"use "turtlebot.pars""#,
+            NO_SLIP,
+            "process Mission = Hold<(9, 0), 2 s>; Delay<1 s>; Hold<(0, 9), 2 s>",
+        ],
         &[
             ("eventually [3 s, 3 s] near(position.x, 0.44)", 1.0),
             ("eventually [3 s, 3 s] abs(believed_pose.x - 0.44) < 0.0044 + 5 * 2 mm", 1.0),
@@ -255,7 +276,11 @@ fn the_turtlebot_keeps_its_limits() {
 fn the_differential_drive_slips_in_whole_periods() {
     let k: f64 = 0.05;
     expect(
-        &[r#"use "differential.pars""#, "set drive_slip_chance = 0.05", "process Mission = Hold<(0.5, 0), 1 s>"],
+        &[
+            r#"use "differential.pars""#,
+            "set drive_slip_chance = 0.05",
+            "process Mission = Hold<(0.5, 0), 1 s>",
+        ],
         &[
             ("eventually [1 s, 1 s] near(position.x, 0.5)", (1.0 - k).powi(20)),
             ("eventually [0.1 s, 0.1 s] near(heading, 0.05 / 0.4)", k * (1.0 - k)),
@@ -278,14 +303,20 @@ fn the_quadrotor_climbs_drifts_and_looks_down() {
     // The cone takes in a target 2 m aside from an altitude of 2 / tan(35 deg) = 2.86 m.
     expect(
         &[calm, STILL, "set targets = [(0, 2)]"],
-        &[("eventually [0, 2.9 s] sightings[0].seen", 0.0), ("eventually [0, 3.9 s] sightings[0].seen", 1.0 - (-2.0_f64).exp())],
+        &[
+            ("eventually [0, 2.9 s] sightings[0].seen", 0.0),
+            ("eventually [0, 3.9 s] sightings[0].seen", 1.0 - (-2.0_f64).exp()),
+        ],
     );
     // Gusts 3 s apart have a correlation of 1 / e.
     expect(
         &[r#"use "quadrotor.pars""#, STILL],
         &[
             ("eventually [3 s, 3 s] abs(wind.x) < sqrt(2)", ONE_SIGMA),
-            ("eventually [3 s, 3 s] abs(wind.x - wind_steady.x - wind_first_gust.x) < sqrt(2 - 2 / exp(1))", ONE_SIGMA),
+            (
+                "eventually [3 s, 3 s] abs(wind.x - wind_steady.x - wind_first_gust.x) < sqrt(2 - 2 / exp(1))",
+                ONE_SIGMA,
+            ),
         ],
     );
 }
@@ -355,7 +386,11 @@ fn behaviours_go_wander_and_approach() {
         &[("eventually [0, 9 s] (done and abs(norm(position - (0, 3)) - 0.775) < 0.026)", 1.0)],
     );
     expect(
-        &[ideal, "set obstacles = rect((2.02, -9), (3, 9))", "process Mission = MoveAhead<0> # ObstacleWithin<1.5>"],
+        &[
+            ideal,
+            "set obstacles = rect((2.02, -9), (3, 9))",
+            "process Mission = MoveAhead<0> # ObstacleWithin<1.5>",
+        ],
         &[("eventually [0, 1 s] done", 0.0), ("eventually [0, 1.1 s] done", 1.0)],
     );
 }
@@ -444,15 +479,23 @@ fn every_mission_verifies_without_warnings() {
         let result = verify(path.to_str().unwrap(), 300, options);
         assert_eq!(result["warnings"], Value::Array(Vec::new()), "{}", path.display());
         let criteria = result["criteria"].as_array().unwrap();
-        assert!(criteria.iter().all(|criterion| criterion["verdict"] != "not met"), "{}: {result}", path.display());
+        assert!(
+            criteria.iter().all(|criterion| criterion["verdict"] != "not met"),
+            "{}: {result}",
+            path.display()
+        );
     }
 }
 
 #[test]
 fn a_mission_runs_unchanged_on_every_ground_robot() {
     for robot in GROUND_ROBOTS {
-        let result = verify(&repository("missions/waypoints.pars"), 200, &["--env", robot, "--set", "deadline=2 min"]);
-        assert!(probability(&result, "safe") > 0.95 && probability(&result, "docked") > 0.5, "{robot}: {result}");
+        let result =
+            verify(&repository("missions/waypoints.pars"), 200, &["--env", robot, "--set", "deadline=2 min"]);
+        assert!(
+            probability(&result, "safe") > 0.95 && probability(&result, "docked") > 0.5,
+            "{robot}: {result}"
+        );
         for mission in ["biohazard", "delivery", "patrol"] {
             let output = vipars(&["check", &repository(&format!("missions/{mission}.pars")), "--env", robot]);
             assert_eq!((output.code, output.stderr.contains("warning")), (0, false), "{}", output.stderr);
