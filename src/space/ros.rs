@@ -27,25 +27,38 @@ struct Description {
     mode: Option<Mode>,
 }
 
+/// It may be in quotes, as ROS allows.
 #[derive(Deserialize)]
-#[serde(try_from = "f64")]
+#[serde(try_from = "String")]
+struct Number(f64);
+
+impl TryFrom<String> for Number {
+    type Error = String;
+    fn try_from(text: String) -> Result<Self, String> {
+        text.trim().parse().map(Self).map_err(|_| format!("expected a number such as 0.05, not `{text}`"))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "Number")]
 struct Resolution(f64);
 
-impl TryFrom<f64> for Resolution {
+impl TryFrom<Number> for Resolution {
     type Error = String;
-    fn try_from(value: f64) -> Result<Self, String> {
+    fn try_from(Number(value): Number) -> Result<Self, String> {
         let error = || format!("`resolution` must be from 0.0001 to 10000 m a pixel, not {}", number(value));
         (1e-4..=1e4).contains(&value).then_some(Self(value)).ok_or_else(error)
     }
 }
 
 #[derive(Deserialize)]
-#[serde(try_from = "Vec<f64>")]
+#[serde(try_from = "Vec<Number>")]
 struct Origin([f64; 3]);
 
-impl TryFrom<Vec<f64>> for Origin {
+impl TryFrom<Vec<Number>> for Origin {
     type Error = String;
-    fn try_from(values: Vec<f64>) -> Result<Self, String> {
+    fn try_from(numbers: Vec<Number>) -> Result<Self, String> {
+        let values: Vec<f64> = numbers.iter().map(|number| number.0).collect();
         match values[..] {
             [x, y, yaw] if values.iter().all(|value| value.abs() <= 1e8) => Ok(Self([x, y, yaw])),
             [_, _, _] => {
@@ -72,12 +85,12 @@ impl TryFrom<String> for Negate {
 }
 
 #[derive(Deserialize)]
-#[serde(try_from = "f64")]
+#[serde(try_from = "Number")]
 struct Threshold(f64);
 
-impl TryFrom<f64> for Threshold {
+impl TryFrom<Number> for Threshold {
     type Error = String;
-    fn try_from(value: f64) -> Result<Self, String> {
+    fn try_from(Number(value): Number) -> Result<Self, String> {
         let error = || format!("a threshold must be from 0 to 1, not {}", number(value));
         (0.0..=1.0).contains(&value).then_some(Self(value)).ok_or_else(error)
     }
@@ -174,8 +187,12 @@ fn describe(files: &Files, yaml: &Path) -> Result<Description, String> {
         return Err(unreadable("it is an image; give the YAML file that describes it".into()));
     }
     let text = files::decode(&contents(files, yaml, MAX_YAML_BYTES).map_err(unreadable)?);
-    let description: Description =
-        serde_saphyr::from_str(&text).map_err(|error| format!("{name}: {}", error.without_snippet()))?;
+    let description: Description = serde_saphyr::from_str(&text).map_err(|error| {
+        // Text that is pasted from a web page has these, and nobody can see them.
+        let line = text.lines().position(|line| line.contains('\u{a0}'));
+        let hint = line.map(|index| format!("; line {} has a non-breaking space", index + 1));
+        format!("{name}: {}{}", error.without_snippet(), hint.unwrap_or_default())
+    })?;
     let (free, occupied) = (description.free_thresh.0, description.occupied_thresh.0);
     if free > occupied {
         return Err(format!("{name}: `free_thresh`, {free}, is above `occupied_thresh`, {occupied}"));

@@ -98,7 +98,11 @@ fn every_kind_of_image_gives_the_same_cells() {
 #[test]
 fn the_yaml_file_may_be_saved_by_any_editor() {
     let utf16: Vec<u8> = format!("\u{feff}{YAML}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let texts = [YAML.replace('\n', "\r\n"), format!("\u{feff}# Büro\n---\n{YAML}\n\nrobot: other\n")];
+    let texts = [
+        YAML.replace('\n', "\r\n"),
+        YAML.replace("0.65", "\"0.65\""),
+        format!("\u{feff}# Büro\n---\n{YAML}\n\nrobot: other\n"),
+    ];
     for yaml in texts.map(String::into_bytes).into_iter().chain([utf16]) {
         assert_eq!(top_row(load(yaml, PGM, false)), [true, true, false]);
     }
@@ -116,6 +120,8 @@ fn bad_maps_are_refused_with_the_file_and_the_cause() {
         (edited("resolution: 1\n", ""), "resolution"),
         (edited("resolution: 1", "resolution: 0"), "`resolution` must be from"),
         (edited("resolution: 1", "resolution: 0,05"), "line 2"),
+        (edited("resolution: 1", "resolution:\u{a0}1"), "line 2 has a non-breaking space"),
+        (edited("[0, 0, 0]", "[0, 0, -nan]"), "must be finite"),
         (edited("[0, 0, 0]", "[0, 0]"), "must be [x, y, yaw]"),
         (edited("0.65", "65"), "from 0 to 1"),
         (edited("0.65", "0.1"), "is above `occupied_thresh`"),
