@@ -3,6 +3,7 @@
 pub mod cli;
 mod engine;
 mod error;
+pub mod evidence;
 mod expr;
 mod files;
 mod flow;

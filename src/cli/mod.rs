@@ -1,7 +1,9 @@
 //! The command line: arguments in, exit codes out. Each subcommand has a file of its own.
 
 mod arguments;
+mod calibrate;
 mod check;
+mod compare;
 mod console;
 mod models;
 mod monitor;
@@ -39,6 +41,12 @@ enum Command {
     Regions(regions::Regions),
     /// Write a MissionLab mission as PARS
     Translate(translate::Translate),
+    /// Test predictions against real trials: counts, a table of outcomes, or logs
+    Compare(Box<compare::Compare>),
+    /// Fit a robot model to logs of its wheels or commands with ground truth
+    Calibrate(calibrate::Calibrate),
+    /// Write a mission that repeats a log's commands, so that its run can be predicted
+    Replay(calibrate::Replay),
     /// List the built-in robots, behaviours and missions
     Models(models::Models),
     /// Write a starter mission for the Pioneer
@@ -65,6 +73,9 @@ impl Command {
             Self::Monitor(command) => command.run(),
             Self::Regions(command) => command.run(),
             Self::Translate(command) => command.run(),
+            Self::Compare(command) => command.run(),
+            Self::Calibrate(command) => command.run(),
+            Self::Replay(command) => command.run(),
             Self::Models(command) => command.run(),
             Self::New(command) => command.run(),
         }

@@ -1,7 +1,9 @@
-//! The values of one signal in many sampled runs.
+//! The values of signals in many sampled runs.
+
+use std::ops::Range;
 
 use pars::Diagnostic;
-use pars::model::SignalId;
+use pars::model::{SignalId, Type};
 use rayon::prelude::*;
 
 use super::draws::{self, Keyed};
@@ -40,21 +42,83 @@ impl Job<'_> {
                 "the model has no signal `{signal}` that is a number or a short vector"
             ))
         })?;
+        let new = |count| vec![vec![None; count]; ticks.len()];
+        let chunks = self.follow(
+            &[id],
+            runs,
+            ticks,
+            options,
+            new,
+            |snapshots: &mut Vec<Snapshot>, at, run, value| {
+                for snapshot in snapshots[at].iter_mut().filter(|_| value(3) != Some(0.0)) {
+                    snapshot[run] = Some((4..).map_while(value).collect());
+                }
+            },
+        )?;
+        Ok(joined(chunks, ticks.len()))
+    }
+
+    /// The signal `position`, if it is a point in the plane.
+    pub(crate) fn position(&self) -> Option<SignalId> {
+        self.signal("position", &Type::Vector(2))
+    }
+
+    fn signal(&self, name: &str, ty: &Type) -> Option<SignalId> {
+        let mut signals = (0..).map(SignalId).zip(&self.constants.model.signals);
+        signals.find(|(_, signal)| signal.name == name && signal.ty == *ty).map(|signal| signal.0)
+    }
+
+    /// As [`paths`](Self::paths), of x, y and `heading`, with NaN for what is not published. A run stays where it was
+    /// when its mission ended.
+    pub(crate) fn poses(
+        &self,
+        position: SignalId,
+        runs: u64,
+        ticks: &[u32],
+        options: &Options,
+    ) -> Result<Vec<Vec<[f64; 3]>>, Error> {
+        let signals: Vec<_> = [position].into_iter().chain(self.signal("heading", &Type::Real)).collect();
+        let new = |count| (vec![vec![[f64::NAN; 3]; count]; ticks.len()], vec![false; count]);
+        let chunks =
+            self.follow(&signals, runs, ticks, options, new, |(snapshots, ended), at, run, value| {
+                let has_ended = value(1) != Some(0.0) || value(2) != Some(0.0);
+                if !ended[run] && (has_ended || !at.is_empty()) {
+                    let part =
+                        |flag, index| value(index).filter(|_| value(flag) != Some(0.0)).unwrap_or(f64::NAN);
+                    let pose = [part(3, 4), part(3, 5), part(6, 7)];
+                    let until = if has_ended { ticks.len() } else { at.end };
+                    snapshots[at.start..until].iter_mut().for_each(|snapshot| snapshot[run] = pose);
+                    ended[run] = has_ended;
+                }
+            })?;
+        Ok(joined(chunks.into_iter().map(|chunk| chunk.0), ticks.len()))
+    }
+
+    /// Plays chunks of runs, each with a `new` record for so many. At every instant of every run, `see` gets that
+    /// record, the places in `ticks` of the instant, the run's place in its chunk, and the values of
+    /// [`Topic::Signals`] by their index.
+    fn follow<T: Send>(
+        &self,
+        signals: &[SignalId],
+        runs: u64,
+        ticks: &[u32],
+        options: &Options,
+        new: impl Fn(usize) -> T + Sync,
+        see: impl Fn(&mut T, Range<usize>, usize, &dyn Fn(usize) -> Option<f64>) + Sync,
+    ) -> Result<Vec<T>, Error> {
         let sample = |caution| {
-            let system = self.split(Detail::Signals(vec![id]), caution);
+            let system = self.split(Detail::Signals(signals.to_vec()), caution);
             let program = Program::new(&system)?;
             let size = Kernel::capacity(&program).min(1024) as u64;
             let chunks = (0..runs.div_ceil(size)).into_par_iter().map(|chunk| {
                 let (own, mut kernel) = (chunk * size..runs.min((chunk + 1) * size), Kernel::new(&program));
-                let mut snapshots: Vec<Snapshot> = vec![vec![None; own.clone().count()]; ticks.len()];
+                let mut record = new(own.clone().count());
                 let mut host = Keyed::new(|runs: Runs, topic, values: &[Operand]| {
-                    let wanted = ticks.partition_point(|&tick| tick < runs.tick)
+                    let at = ticks.partition_point(|&tick| tick < runs.tick)
                         ..ticks.partition_point(|&tick| tick <= runs.tick);
-                    for snapshot in snapshots[wanted].iter_mut().filter(|_| topic == Topic::Signals) {
-                        for lane in runs.mask.lanes().filter(|&lane| values[3].at(lane) != 0.0) {
-                            snapshot[(runs.names.0[lane] as u64 - own.start) as usize] =
-                                Some(values[4..].iter().map(|x| x.at(lane)).collect());
-                        }
+                    for lane in runs.mask.lanes().filter(|_| topic == Topic::Signals) {
+                        let run = (runs.names.0[lane] as u64 - own.start) as usize;
+                        see(&mut record, at.clone(), run, &|index| values.get(index).map(|x| x.at(lane)));
                     }
                 });
                 draws::start(&mut kernel, options.seed, own.clone());
@@ -63,16 +127,18 @@ impl Job<'_> {
                     kernel.tidy();
                     options.report("sampling", own.start, runs)?;
                 }
-                self.confirm(&mut kernel, options.seed).map(|()| snapshots)
+                self.confirm(&mut kernel, options.seed).map(|()| record)
             });
-            chunks.collect::<Vec<Result<_, Stop>>>().into_iter().try_fold(
-                vec![Snapshot::new(); ticks.len()],
-                |mut all, chunk| {
-                    all.iter_mut().zip(chunk?).for_each(|(all, own)| all.extend(own));
-                    Ok(all)
-                },
-            )
+            chunks.collect::<Vec<Result<_, Stop>>>().into_iter().collect()
         };
         job::pool(options.threads)?.install(|| job::cautiously(sample)).map_err(|fault| self.error(*fault))
     }
+}
+
+/// The chunks' snapshots of so many instants, as one for each.
+fn joined<T: Clone>(chunks: impl IntoIterator<Item = Vec<Vec<T>>>, instants: usize) -> Vec<Vec<T>> {
+    chunks.into_iter().fold(vec![Vec::new(); instants], |mut all, chunk| {
+        all.iter_mut().zip(chunk).for_each(|(all, own)| all.extend(own));
+        all
+    })
 }

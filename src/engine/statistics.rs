@@ -47,7 +47,7 @@ pub(super) fn ratio(replicates: &[(f64, f64)]) -> Option<(f64, f64)> {
 }
 
 /// Student (1908): the multiple of a standard error from so many replicates that is exceeded with probability `alpha`.
-pub(super) fn critical_t(replicates: usize, alpha: f64) -> f64 {
+pub(crate) fn critical_t(replicates: usize, alpha: f64) -> f64 {
     StudentsT::new(0.0, 1.0, replicates as f64 - 1.0).map_or(f64::INFINITY, |t| -t.inverse_cdf(alpha / 2.0))
 }
 

@@ -1,6 +1,8 @@
 //! Results as text, JSON and HTML. It computes nothing, and hands strings to `cli`.
 
+pub(crate) mod calibration;
 pub(crate) mod catalogue;
+pub(crate) mod comparison;
 pub(crate) mod monitor;
 pub(crate) mod regions;
 pub(crate) mod verification;

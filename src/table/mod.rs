@@ -121,6 +121,19 @@ impl Table {
         Ok(Self { name, header, numerals, reader, record: ByteRecord::new(), row: Row::default(), above })
     }
 
+    /// As [`new`](Self::new), of a file.
+    pub(crate) fn open(path: &std::path::Path, is_heading: impl Fn(&str) -> bool) -> Result<Self, Error> {
+        let name = path.display().to_string();
+        let file =
+            std::fs::File::open(path).map_err(|cause| Error::new(format!("cannot read {name}: {cause}")))?;
+        Self::new(name, decoded(file), false, is_heading)
+    }
+
+    /// Gives every row from the first, for a caller that knows better which of them is the header.
+    pub(crate) fn without_header(self) -> Self {
+        Self { header: None, above: 0, ..self }
+    }
+
     /// The next row below the header.
     pub(crate) fn next_row(&mut self) -> Result<Option<&Row>, Error> {
         loop {

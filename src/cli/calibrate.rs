@@ -1,0 +1,201 @@
+//! `vipars calibrate` and `vipars replay`, and the flags with which a robot's logs are read.
+
+use std::path::{Path, PathBuf};
+
+use super::{Exit, console};
+use crate::evidence::{self, Chassis, Layout};
+use crate::monitor::TimeUnit;
+use crate::{Error, files, report};
+
+const COLUMNS: &str = "\
+What each column is, as in time,x,y,heading,left,right. Not needed if a header has these names.
+
+time           when the row was logged
+x, y, heading  the true pose, anticlockwise; qx, qy, qz, qw may stand for the heading
+left, right    what each wheel did since the row before
+speed, turn    or else the command, which holds until the next
+_              a column to skip
+
+ROLE=COLUMN picks a column by its heading or number, ROLE:UNIT gives its unit, and -ROLE turns its sign: \
+time=stamp,x:mm=3,-left=enc_a";
+
+const EXAMPLES: &str = "\
+Examples:
+  Encoder ticks in files without a header, with the right wheel before the left:
+    vipars calibrate runs/*.csv --columns time,x,y,heading,right,left \\
+        --track 0.2 --wheel-diameter 0.084 --ticks-per-turn 2796.8 -o robot.pars
+  Commands, under the header time,x,y,heading,speed,turn:
+    vipars calibrate runs/*.csv --track 0.4 --chassis skid-steer -o robot.pars
+  Then test the robot on other runs:
+    vipars compare --env robot.pars --replay new/*.csv --columns time,x,y,heading,right,left";
+
+/// How to read logs of wheels or commands.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Logs of wheels or commands")]
+pub(super) struct LayoutFlags {
+    /// What each column is, as in time,x,y,heading,left,right; speed,turn may stand for the wheels, and _ skips one
+    #[arg(long, value_name = "ROLES", value_delimiter = ',', allow_hyphen_values = true, long_help = COLUMNS)]
+    columns: Vec<String>,
+    /// The nominal distance between the left and the right wheels, in m or as in 200mm
+    #[arg(long, value_name = "LENGTH", value_parser = length)]
+    track: Option<f64>,
+    /// The nominal diameter of the wheels, in m or as in 84mm
+    #[arg(long, value_name = "LENGTH", value_parser = length)]
+    wheel_diameter: Option<f64>,
+    /// Encoder ticks in one turn of a wheel: those of the motor times the gear ratio
+    #[arg(long, value_name = "N", alias = "ticks-per-rev")]
+    ticks_per_turn: Option<f64>,
+    /// Of left and right: ticks, m, cm, mm, rad, deg or rev; any of those with /s; or rpm [default: ticks]
+    #[arg(long, value_name = "UNIT")]
+    wheel_unit: Option<String>,
+    /// Left and right are running totals
+    #[arg(long)]
+    cumulative: bool,
+    /// They are running totals that start again after so many counts, such as 65536
+    #[arg(long, value_name = "N")]
+    rollover: Option<f64>,
+    /// Of x, y and speed, unless their headings say: m, cm, mm, in or ft [default: m]
+    #[arg(long, value_name = "UNIT")]
+    length_unit: Option<String>,
+    /// Of heading and turn, unless their headings say: rad or deg [default: rad]
+    #[arg(long, value_name = "UNIT")]
+    angle_unit: Option<String>,
+    /// Of times, unless their heading says: min, s, ms, us or ns [default: s; but ms in JSON Lines and in
+    /// `compare --logs`, as for `monitor`]
+    #[arg(long, value_name = "UNIT")]
+    pub time_unit: Option<TimeUnit>,
+}
+
+impl LayoutFlags {
+    pub(super) fn layout(self) -> Layout {
+        let Self {
+            columns,
+            track,
+            wheel_diameter,
+            ticks_per_turn,
+            wheel_unit,
+            cumulative,
+            rollover,
+            length_unit,
+            angle_unit,
+            time_unit,
+        } = self;
+        Layout {
+            columns,
+            track,
+            wheel_diameter,
+            ticks_per_turn,
+            wheel_unit,
+            cumulative,
+            rollover,
+            length_unit,
+            angle_unit,
+            time_unit,
+        }
+    }
+}
+
+/// A number that is not negative, in the first of some units unless it ends in another. Each is given as a ratio.
+pub(super) fn measure(text: &str, units: &[(&str, f64, f64)]) -> Result<f64, String> {
+    let numeral = text.trim().trim_end_matches(|c: char| c.is_alphabetic() || c == '%');
+    let unit = units.iter().find(|unit| [unit.0, ""].contains(&&text.trim()[numeral.len()..]));
+    let number = numeral.trim().parse::<f64>().ok().filter(|number| (0.0..1e12).contains(number));
+    let names: Vec<_> = units.iter().map(|unit| unit.0).filter(|name| !name.is_empty()).collect();
+    let measure = number.zip(unit).map(|(number, unit)| number * unit.1 / unit.2);
+    measure.ok_or_else(|| format!("write a number of 0 or more, which may end in {}", names.join(" or ")))
+}
+
+pub(super) fn length(text: &str) -> Result<f64, String> {
+    measure(text, &[("m", 1.0, 1.0), ("cm", 1.0, 100.0), ("mm", 1.0, 1000.0)])
+}
+
+pub(super) fn seconds(text: &str) -> Result<f64, String> {
+    measure(text, &[("s", 1.0, 1.0), ("ms", 1.0, 1000.0), ("min", 60.0, 1.0)])
+}
+
+pub(super) fn warn(warnings: &[String]) {
+    warnings.iter().for_each(|warning| console::note(&format!("warning: {warning}")));
+}
+
+/// Writes PARS. A shell that expands `-o *.csv` must not cost a log.
+fn write(path: &Path, text: &str) -> Result<(), Error> {
+    if path.is_file() && path.extension().is_none_or(|extension| !extension.eq_ignore_ascii_case("pars")) {
+        return Err(Error::new(format!(
+            "{} is there already and is no .pars file, so it is left as it is",
+            path.display()
+        )));
+    }
+    files::write(path, text.as_bytes()).inspect(|()| console::note(&format!("wrote {}", path.display())))
+}
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Calibrate {
+    /// One file for each run, in CSV, JSON Lines or MCAP: the true pose, and the wheels or the commands
+    #[arg(required = true, value_name = "LOG")]
+    logs: Vec<PathBuf>,
+    /// Write the robot to this .pars file
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// The kind of drive
+    #[arg(long, value_enum, default_value_t, ignore_case = true, alias = "model")]
+    chassis: Chassis,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    layout: LayoutFlags,
+}
+
+impl Calibrate {
+    pub(super) fn run(self) -> Result<Exit, Error> {
+        let calibration = evidence::calibrate(&self.logs, &self.layout.layout(), self.chassis)?;
+        warn(&calibration.warnings);
+        match &self.output {
+            Some(path) => write(path, &calibration.to_pars())?,
+            None => console::note("no robot is written without -o robot.pars"),
+        }
+        if self.json {
+            console::print_json(&calibration)?;
+        } else {
+            console::print(&report::calibration::text(&calibration))?;
+        }
+        Ok(Exit::Fine)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  vipars replay run.csv --columns time,x,y,heading,speed,turn -o again.pars
+  vipars verify again.pars --env robot.pars
+
+To hold a robot's predictions to the real runs, see `vipars compare --replay`.")]
+pub(super) struct Replay {
+    /// One run in CSV, JSON Lines or MCAP: the wheels or the commands, and perhaps the true pose
+    log: PathBuf,
+    /// Write the mission to this .pars file, and not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// The mission's time step
+    #[arg(long, value_name = "SECONDS", default_value = "0.1", value_parser = seconds)]
+    tick: f64,
+    /// Print the mission as JSON, under `mission`
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    layout: LayoutFlags,
+}
+
+impl Replay {
+    pub(super) fn run(self) -> Result<Exit, Error> {
+        let mission = evidence::replay_mission(&self.log, &self.layout.layout(), self.tick)?;
+        self.output.iter().try_for_each(|path| write(path, &mission))?;
+        if self.json {
+            console::print_json(&serde_json::json!({"mission": mission}))?;
+        } else if self.output.is_none() {
+            console::print(&mission)?;
+        }
+        Ok(Exit::Fine)
+    }
+}

@@ -1,0 +1,67 @@
+//! How a robot with two driven sides really moves when its odometry counts a step. `robot.pars` says the same.
+//!
+//! One form serves a differential drive and a skid-steer, whose sides slide so that it turns as if its track were
+//! wider, and about a point ahead of or behind its centre.
+
+use nalgebra::{SVector, Vector3};
+
+/// How a robot differs from its nominal self, which has all 0. The constants below name the parts.
+pub(super) type Geometry = SVector<f64, PARTS>;
+
+pub(super) const PARTS: usize = 7;
+
+/// The logarithm of the wheels' mean size over the nominal one.
+pub(super) const SIZE: usize = 0;
+/// The right wheel's size less the left one's, over their mean.
+pub(super) const IMBALANCE: usize = 1;
+/// The logarithm of the effective track in curves over the nominal one.
+pub(super) const TRACK: usize = 2;
+/// The logarithm of the effective track on the spot over that in curves.
+pub(super) const SPIN: usize = 3;
+/// The angle in rad by which the robot runs to the left of its heading.
+pub(super) const CRAB: usize = 4;
+/// How far in m the tracked point lies ahead of the point about which the robot turns, and how far to its left.
+pub(super) const AHEAD: usize = 5;
+pub(super) const ASIDE: usize = 6;
+
+/// The part of a nominal turn that comes of the inner wheel running backwards: all of it on the spot.
+pub(super) fn spin([distance, turn]: [f64; 2], track: f64) -> f64 {
+    turn.signum() * (turn.abs() - 2.0 * distance.abs() / track).max(0.0)
+}
+
+/// How far the faster wheel rolls in a step.
+pub(super) fn rolled([distance, turn]: [f64; 2], track: f64) -> f64 {
+    distance.abs() + turn.abs() * track / 2.0
+}
+
+/// The true step (ahead, to the left, turn) for each nominal one.
+pub(super) fn stepper(geometry: &Geometry, track: f64) -> impl Fn([f64; 2]) -> Vector3<f64> + use<> {
+    let g = *geometry;
+    let (size, gain, spin_gain) = (g[SIZE].exp(), (g[SIZE] - g[TRACK]).exp(), (-g[SPIN]).exp() - 1.0);
+    move |step @ [distance, turn]| {
+        let ahead = size * (distance + g[IMBALANCE] * turn * track / 4.0);
+        let turn = gain * (turn + g[IMBALANCE] * distance / track + spin_gain * spin(step, track));
+        Vector3::new(ahead - g[ASIDE] * turn, g[CRAB] * ahead + g[AHEAD] * turn, turn)
+    }
+}
+
+/// A pose after a step in its own frame.
+pub(super) fn stepped(pose: Vector3<f64>, step: Vector3<f64>) -> Vector3<f64> {
+    pose + rotated(step, pose.z + step.z / 2.0)
+}
+
+/// A step or a difference of poses, with its position turned by an angle.
+pub(super) fn rotated(step: Vector3<f64>, angle: f64) -> Vector3<f64> {
+    let (sin, cos) = angle.sin_cos();
+    Vector3::new(cos * step.x - sin * step.y, sin * step.x + cos * step.y, step.z)
+}
+
+/// Where nominal steps lead from a pose.
+pub(super) fn reckon(
+    start: Vector3<f64>,
+    steps: impl Iterator<Item = [f64; 2]>,
+    geometry: &Geometry,
+    track: f64,
+) -> Vector3<f64> {
+    steps.map(stepper(geometry, track)).fold(start, stepped)
+}
