@@ -13,6 +13,7 @@ pub mod monitor;
 mod network;
 mod report;
 mod space;
+mod supervise;
 mod table;
 
 pub use engine::{
@@ -22,3 +23,7 @@ pub use engine::{
 pub use error::Error;
 pub use flow::Harm;
 pub use load::{Inputs, Mission, Translation, translate};
+pub use supervise::{
+    Attempt, Axis, Decision, Grid, KnowledgeBase, Objective, Pursuit, Request, RuleKind, Settings,
+    Supervision, Sweep, SweepPoint, Trial, TrialOutcome, Tune, Tuning,
+};

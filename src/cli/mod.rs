@@ -9,7 +9,10 @@ mod models;
 mod monitor;
 mod regions;
 mod simulate;
+mod supervise;
+mod sweep;
 mod translate;
+mod tune;
 mod verify;
 
 use std::ffi::OsString;
@@ -47,6 +50,12 @@ enum Command {
     Calibrate(calibrate::Calibrate),
     /// Write a mission that repeats a log's commands, so that its run can be predicted
     Replay(calibrate::Replay),
+    /// Search for a design that meets a mission's criteria
+    Tune(tune::Tune),
+    /// Verify a grid of designs
+    Sweep(sweep::Sweep),
+    /// Pursue a goal by the rules of a knowledge base, such as repair.toml
+    Supervise(supervise::Supervise),
     /// List the built-in robots, behaviours and missions
     Models(models::Models),
     /// Write a starter mission for the Pioneer
@@ -76,6 +85,9 @@ impl Command {
             Self::Compare(command) => command.run(),
             Self::Calibrate(command) => command.run(),
             Self::Replay(command) => command.run(),
+            Self::Tune(command) => command.run(),
+            Self::Sweep(command) => command.run(),
+            Self::Supervise(command) => command.run(),
             Self::Models(command) => command.run(),
             Self::New(command) => command.run(),
         }

@@ -9,6 +9,7 @@ mod job;
 mod lint;
 mod options;
 mod paths;
+mod race;
 mod sampler;
 mod simulation;
 mod spread;
@@ -24,6 +25,8 @@ pub(crate) use job::{Job, deeply};
 pub(crate) use lint::lint;
 pub use options::{Engine, Options, Progress};
 pub(crate) use paths::Snapshot;
+pub(crate) use race::Look;
+pub(crate) use simulation::to_json;
 pub use spread::Summary;
 pub use verification::{
     CriterionResult, CrossCheck, Deadlock, Failure, MeasureResult, Verdict, Verification,

@@ -95,7 +95,7 @@ fn number(x: f64) -> Json {
 }
 
 /// A value of the interpreter. Regions and distributions are `null`.
-fn to_json(value: &Value, ty: &Type, model: &Model) -> Json {
+pub(crate) fn to_json(value: &Value, ty: &Type, model: &Model) -> Json {
     let x = || value.num().known().unwrap_or_default();
     let items = |ty| value.items().iter().map(move |item| to_json(item, ty, model));
     match ty {

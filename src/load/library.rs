@@ -66,7 +66,8 @@ impl<'a> Library<'a> {
     }
 
     pub(crate) fn open_built_in(path: &Path, asked: &Path) -> Result<Source, String> {
-        let all = || built_in(false).chain(built_in(true));
+        let files = || MODELS.files().chain(MISSIONS.files());
+        let all = || files().filter_map(|file| file.path().to_str().zip(file.contents_utf8()));
         let bare = asked.strip_prefix("models").or_else(|_| asked.strip_prefix("missions")).unwrap_or(asked);
         if let Some((name, text)) =
             all().find(|(name, _)| Path::new(name) == bare || Path::new(name).with_extension("") == bare)

@@ -5,5 +5,8 @@ pub(crate) mod catalogue;
 pub(crate) mod comparison;
 pub(crate) mod monitor;
 pub(crate) mod regions;
+pub(crate) mod supervision;
+pub(crate) mod sweep;
+pub(crate) mod tuning;
 pub(crate) mod verification;
 pub(crate) mod words;

@@ -1,0 +1,113 @@
+//! `vipars supervise`.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use super::arguments::EngineArguments;
+use super::tune::{check_output, write_design};
+use super::{Exit, console};
+use crate::report::supervision;
+use crate::{Error, Inputs, KnowledgeBase, Request};
+
+#[derive(clap::Args)]
+pub(super) struct Supervise {
+    /// The knowledge base: a file, or repair.toml, which is built in. It may run any program
+    #[arg(value_name = "KB.toml")]
+    knowledge: PathBuf,
+    /// A request or a goal of the knowledge base, a request in a .toml file, or a mission
+    request: String,
+    /// Give an input of the goal: a text, or JSON
+    #[arg(long = "input", value_name = "NAME=VALUE", value_parser = assignment)]
+    inputs: Vec<(String, Value)>,
+    /// Override a value of the context, likewise
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
+    context: Vec<(String, Value)>,
+    /// The most tries for one item, over all goals and operators
+    #[arg(long, value_name = "N", default_value_t = Request::MAX_TRIES)]
+    max_tries: usize,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    mission: MissionFlags,
+    #[command(flatten)]
+    engine: EngineArguments,
+}
+
+/// Each adds to the goal's input of its own name.
+#[derive(clap::Args)]
+#[command(next_help_heading = "For a mission")]
+struct MissionFlags {
+    /// A robot or a world, such as pioneer3at.pars
+    #[arg(long, value_name = "FILE")]
+    env: Vec<String>,
+    /// The map of a MissionLab mission
+    #[arg(long, value_name = "FILE.ovl")]
+    overlay: Option<String>,
+    /// More CNL nodes for a MissionLab mission, written in PARS
+    #[arg(long, value_name = "FILE.pars")]
+    nodes: Vec<String>,
+    /// Override a param or a region
+    #[arg(long, value_name = "NAME=EXPR")]
+    set: Vec<String>,
+    /// Ask for this formula too; it may begin with 'name:' or 'name >= p:'
+    #[arg(long, value_name = "FORMULA", allow_hyphen_values = true)]
+    criterion: Vec<String>,
+    /// Give a criterion a threshold, as in 'docked>=0.9'
+    #[arg(long, value_name = "NAME>=P")]
+    require: Vec<String>,
+    /// Write the design, if one is found, as `set` lines
+    #[arg(short, long, value_name = "FILE.pars")]
+    output: Option<PathBuf>,
+}
+
+fn assignment(text: &str) -> Result<(String, Value), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("it has no `=`")?;
+    Ok((name.trim().into(), serde_json::from_str(value).unwrap_or_else(|_| value.into())))
+}
+
+impl Supervise {
+    pub(super) fn run(self) -> Result<Exit, Error> {
+        let base = KnowledgeBase::load(&self.knowledge)?;
+        let mut request = base.request(&self.request)?;
+        request.inputs.extend(self.inputs);
+        request.context.extend(self.context);
+        request.max_tries = self.max_tries;
+        let MissionFlags { env, overlay, nodes, set, criterion, require, output } = self.mission;
+        let files = [("env", env), ("overlay", Vec::from_iter(overlay)), ("nodes", nodes)];
+        for (name, more) in
+            files.into_iter().chain([("set", set), ("criterion", criterion), ("require", require)])
+        {
+            if !more.is_empty() {
+                let own = request.sequence.iter_mut().filter(|item| item.contains_key(name));
+                for inputs in own.chain([&mut request.inputs]) {
+                    let given =
+                        inputs.remove(name).map(|given| given.as_array().cloned().unwrap_or(vec![given]));
+                    let all = given.into_iter().flatten().chain(more.iter().map(|word| word.as_str().into()));
+                    inputs.insert(name.into(), all.collect());
+                }
+            }
+        }
+        if let Some(path) = &output {
+            if request.sequence.len() > 1 {
+                return Err(Error::new("one file cannot hold the designs of a sequence; use `--json`"));
+            }
+            let read = vec![PathBuf::from(&self.request), self.knowledge];
+            check_output(path, &Inputs { mission: read, ..Inputs::default() })?;
+        }
+        let result = base.supervise(&request, &self.engine.options())?;
+        let designs = result.items.iter().filter_map(|item| item.design()?.verification.as_ref());
+        designs.flat_map(|it| &it.warnings).for_each(|warning| console::note(&format!("warning: {warning}")));
+        if self.json {
+            console::print_json(&result)?;
+        } else {
+            console::print(&supervision::text(&result))?;
+        }
+        if let Some(path) = &output {
+            let design = result.items.first().filter(|item| item.succeeded).and_then(|item| item.design());
+            write_design(path, design.and_then(|it| it.mission.as_ref().zip(it.settings.as_ref())))?;
+        }
+        Ok(if result.succeeded { Exit::Fine } else { Exit::NotMet })
+    }
+}

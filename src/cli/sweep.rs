@@ -1,0 +1,139 @@
+//! `vipars sweep`.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use indexmap::IndexSet;
+use pars::Diagnostic;
+use serde_json::Value;
+
+use super::arguments::{EngineArguments, MissionArguments};
+use super::tune::{AxisArguments, check_output};
+use super::{Exit, console};
+use crate::report::words::counted;
+use crate::report::{sweep as report, tuning};
+use crate::supervise::resume::resume;
+use crate::{Error, Grid, Options, files};
+
+#[derive(clap::Args)]
+pub(super) struct Sweep {
+    #[command(flatten)]
+    mission: MissionArguments,
+    #[command(flatten)]
+    axes: AxisArguments,
+    /// How many values a range without a step has
+    #[arg(long, value_name = "N", default_value_t = crate::Sweep::LEVELS)]
+    levels: usize,
+    /// Keep the points in FILE.json or FILE.csv as they finish; the same command goes on where it was interrupted
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Begin again, whatever the file holds
+    #[arg(long, requires = "output")]
+    overwrite: bool,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    /// Print the result as CSV
+    #[arg(long, conflicts_with = "json")]
+    csv: bool,
+    #[command(flatten)]
+    engine: EngineArguments,
+}
+
+/// Where finished points are kept. CSV holds too little to resume from, so it has the JSON beside it.
+struct Output {
+    json: PathBuf,
+    csv: Option<PathBuf>,
+    next_save: Instant,
+}
+
+impl Output {
+    fn new(path: &Path) -> Result<Self, Error> {
+        let (json, csv) = match path.extension().map(|it| it.to_ascii_lowercase()) {
+            Some(extension) if extension == "json" => (path.into(), None),
+            Some(extension) if extension == "csv" => {
+                ([path.as_os_str(), "json".as_ref()].join(".".as_ref()).into(), Some(path.into()))
+            }
+            _ => return Err(Error::new(format!("{} must end in .json or .csv", path.display()))),
+        };
+        Ok(Self { json, csv, next_save: Instant::now() })
+    }
+
+    fn resume(&self, sweep: &crate::Sweep, options: &Options) -> Result<Vec<Option<Value>>, Error> {
+        let has_rows = |path: &&PathBuf| path.metadata().is_ok_and(|file| file.len() > 0);
+        if let Some(csv) = self.csv.as_ref().filter(has_rows).filter(|_| !self.json.exists()) {
+            let (csv, json) = (csv.display(), self.json.display());
+            let error = Diagnostic::error(format!("{csv} exists, and there is no {json} to resume it from"));
+            return Err(error.hint("name another file, or give `--overwrite` to begin again").into());
+        }
+        resume(sweep, options, &self.json)
+    }
+
+    /// Files that have grown slow to write are written less often, so that a sweep stays linear in its points.
+    fn save(&mut self, grid: &Grid<&Value>) -> Result<(), Error> {
+        let start = Instant::now();
+        let json = serde_json::to_string_pretty(grid).map_err(|cause| Error::new(cause.to_string()))? + "\n";
+        let csv = self.csv.as_ref().map(|path| report::csv(grid).map(|text| (path, text))).transpose()?;
+        let is_slow = json.len() > 1 << 20;
+        [(&self.json, json)]
+            .into_iter()
+            .chain(csv)
+            .try_for_each(|(path, text)| files::write(path, text.as_bytes()))?;
+        self.next_save = Instant::now() + if is_slow { 10 * start.elapsed() } else { Duration::ZERO };
+        Ok(())
+    }
+}
+
+impl Sweep {
+    pub(super) fn run(self) -> Result<Exit, Error> {
+        let inputs = self.mission.inputs();
+        let mut output = self.output.as_deref().map(Output::new).transpose()?;
+        self.output.iter().try_for_each(|path| check_output(path, &inputs))?;
+        let (sweep, options) =
+            (crate::Sweep::new(inputs, &self.axes.axes()?, self.levels)?, self.engine.options());
+        let mut points = match output.as_ref().filter(|_| !self.overwrite) {
+            Some(output) => output.resume(&sweep, &options)?,
+            None => vec![None; sweep.count()],
+        };
+        if let kept @ 1.. = points.iter().flatten().count() {
+            console::note(&format!(
+                "Resuming: {kept} of {} kept.",
+                counted(sweep.count(), "point", "points")
+            ));
+        }
+        for index in 0..points.len() {
+            if points[index].is_none() {
+                let point = serde_json::to_value(sweep.point_in_turn(index, &options)?);
+                points[index] = Some(point.map_err(|cause| Error::new(cause.to_string()))?);
+                if let Some(output) = output.as_mut().filter(|output| Instant::now() >= output.next_save) {
+                    output.save(&sweep.grid(points.iter().flatten().collect()))?;
+                }
+            }
+        }
+        drop(options);
+        let grid = sweep.grid(points.iter().flatten().collect());
+        output.iter_mut().try_for_each(|output| output.save(&grid))?;
+        let warnings =
+            grid.points.iter().flat_map(|point| point["warnings"].as_array().into_iter().flatten());
+        let warnings: IndexSet<_> = warnings.filter_map(Value::as_str).collect();
+        warnings.iter().take(20).for_each(|warning| console::note(&format!("warning: {warning}")));
+        match (self.json, self.csv) {
+            (true, _) => console::print_json(&grid)?,
+            (_, true) => console::print(&report::csv(&grid)?)?,
+            _ => console::print(&report::text(&grid))?,
+        }
+        let errors = grid
+            .points
+            .iter()
+            .enumerate()
+            .filter_map(|(index, point)| Some((index, point["error"].as_str()?)));
+        match errors.clone().next() {
+            Some((index, error)) => Err(Error::new(format!(
+                "the model has an error at {}. With {}: {error}",
+                counted(errors.count(), "point", "points"),
+                tuning::settings(&sweep.settings(index))
+            ))),
+            None => Ok(Exit::Fine),
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! `vipars tune`.
+
+use std::path::{Path, PathBuf};
+
+use super::arguments::{EngineArguments, MissionArguments};
+use super::{Exit, console};
+use crate::report::tuning;
+use crate::{Axis, Error, Inputs, Mission, Objective, Settings, files};
+
+/// What may change.
+#[derive(clap::Args)]
+pub(super) struct AxisArguments {
+    /// A param and its values: speed=0.3..0.9, laser_beams=5..21:2 (in steps) or speed=0.4,0.5,0.6
+    #[arg(long, value_name = "NAME=VALUES")]
+    vary: Vec<String>,
+    /// Alternatives: robots or worlds, as in env=pioneer3at.pars,turtlebot.pars, or the values of a param
+    #[arg(long, value_name = "NAME=A,B")]
+    choose: Vec<String>,
+}
+
+impl AxisArguments {
+    pub(super) fn axes(&self) -> Result<Vec<Axis>, Error> {
+        self.choose.iter().chain(&self.vary).map(|text| text.parse()).collect()
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct Tune {
+    #[command(flatten)]
+    mission: MissionArguments,
+    #[command(flatten)]
+    axes: AxisArguments,
+    /// Of the designs that meet the criteria, find the one with the least of this: params, measures, criteria
+    #[arg(long, alias = "minimise", value_name = "EXPR", allow_hyphen_values = true)]
+    minimize: Option<String>,
+    /// The same, with the most
+    #[arg(
+        long,
+        alias = "maximise",
+        value_name = "EXPR",
+        allow_hyphen_values = true,
+        conflicts_with = "minimize"
+    )]
+    maximize: Option<String>,
+    /// The most candidates to sample [default: 60 for one range, else 40 a range or 80 with an objective, a choice]
+    #[arg(long, value_name = "N")]
+    max_trials: Option<usize>,
+    /// Write the design, if one is found, as `set` lines
+    #[arg(short, long, value_name = "FILE.pars")]
+    output: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    engine: EngineArguments,
+}
+
+/// Refuses, before any work is done, to write a design where it cannot go or over a file of the mission.
+pub(super) fn check_output(path: &Path, inputs: &Inputs) -> Result<(), Error> {
+    let folder = std::path::absolute(path).ok().and_then(|path| Some(path.parent()?.to_owned()));
+    if path.is_dir() || !folder.is_some_and(|folder| folder.is_dir()) {
+        return Err(Error::new(format!(
+            "cannot write {}: it is no file in a folder that exists",
+            path.display()
+        )));
+    }
+    let used = Mission::load(inputs).map(|mission| mission.files()).unwrap_or_default();
+    let mut read = inputs.mission.iter().chain(&inputs.env).chain(used.keys());
+    if path
+        .canonicalize()
+        .is_ok_and(|path| read.any(|file| file.canonicalize().is_ok_and(|file| file == path)))
+    {
+        return Err(Error::new(format!("{} is a file of the mission, and is left as it is", path.display())));
+    }
+    Ok(())
+}
+
+/// Writes the settings that make a mission into a design, if one was found, and says how to use the file.
+pub(super) fn write_design(path: &Path, design: Option<(&Inputs, &Settings)>) -> Result<(), Error> {
+    let Some((base, settings)) = design else {
+        console::note(&format!("There is no design, so {} is not written.", path.display()));
+        return Ok(());
+    };
+    check_output(path, &crate::supervise::design::apply(base, settings))?;
+    let (text, inputs) = tuning::design_file(path, base, settings);
+    files::write(path, text.as_bytes())?;
+    console::note(&format!("Wrote {}. Use it as in\n  {}", path.display(), tuning::verify_command(&inputs)));
+    Ok(())
+}
+
+impl Tune {
+    pub(super) fn run(self) -> Result<Exit, Error> {
+        let mut tune = crate::Tune::new(self.mission.inputs(), self.axes.axes()?);
+        let objective = self.minimize.as_deref().or(self.maximize.as_deref());
+        tune.objective =
+            self.minimize.clone().map(Objective::Minimize).or(self.maximize.clone().map(Objective::Maximize));
+        tune.max_trials = self.max_trials;
+        self.output.iter().try_for_each(|path| check_output(path, &tune.inputs))?;
+        let result = tune.run(&self.engine.options())?;
+        let design = tune.inputs_with(&result.settings);
+        console::warn(&result.verification.diagnostics, &Mission::load(&design)?.constants.sources);
+        if self.json {
+            console::print_json(&result)?;
+        } else {
+            console::print(&tuning::text(&result, &design, objective))?;
+        }
+        let found = result.found.then_some((&tune.inputs, &result.settings));
+        self.output.iter().try_for_each(|path| write_design(path, found))?;
+        Ok(result.verification.verdict.into())
+    }
+}
