@@ -8,6 +8,7 @@ vipars is timed as a whole process that reads a JSON Lines file. The peers get s
 the past-time twin of each property, as in the Timescales benchmark (Ulus 2019). All times are CPU times.
 """
 
+import functools
 import json
 import os
 import random
@@ -23,8 +24,8 @@ from typing import NamedTuple
 import reelay  # type: ignore[import-untyped,import-not-found,unused-ignore]
 import rtamt  # type: ignore[import-untyped,import-not-found,unused-ignore]
 
-SAMPLES = 1_000_000
-PEER_SAMPLES = 100_000
+SAMPLES = 500_000
+PEER_SAMPLES = 50_000
 RTAMT_SAMPLES = 5_000
 Sample = dict[str, bool]
 RANDOM = random.Random(1)
@@ -80,9 +81,15 @@ PROPERTIES = [
 ]
 
 
+@functools.cache
+def members(sample: tuple[tuple[str, bool], ...]) -> str:
+    return json.dumps(dict(sample))[1:]
+
+
 def write(path: Path, trace: Iterator[Sample], count: int) -> None:
     with path.open("w") as file:
-        file.writelines(json.dumps({"time": step, **sample}) + "\n" for step, sample in enumerate(islice(trace, count)))
+        for step, sample in enumerate(islice(trace, count)):
+            file.write(f'{{"time": {step}, {members(tuple(sample.items()))}\n')
 
 
 def run(vipars: str, formula: str, log: Path) -> float:
@@ -99,7 +106,10 @@ def run(vipars: str, formula: str, log: Path) -> float:
 def peak_memory(vipars: str, formula: str, log: Path) -> float:
     """Megabytes, read while the process still waits for the end of its input."""
     command = [vipars, "monitor", "--formula", formula, "-"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process, log.open("rb") as file:
+    with (
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process,
+        log.open("rb") as file,
+    ):
         assert process.stdin
         process.stdin.writelines(file)
         status = Path(f"/proc/{process.pid}/status").read_text()
@@ -115,7 +125,9 @@ def spelled(twin: str, opening: str, closing: str) -> str:
 def time_reelay(twin: str, samples: list[Sample]) -> float:
     times = []
     for _ in range(3):
-        monitor = reelay.discrete_timed_monitor(pattern=spelled(twin, "{", "}"), semantics="boolean", condense=False)
+        monitor = reelay.discrete_timed_monitor(
+            pattern=spelled(twin, "{", "}"), semantics="boolean", condense=False
+        )
         start = time.process_time()
         for sample in samples:
             result = monitor.update(sample)
@@ -126,13 +138,15 @@ def time_reelay(twin: str, samples: list[Sample]) -> float:
 
 def time_rtamt(twin: str, samples: list[Sample]) -> float:
     monitor = rtamt.StlDiscreteTimeSpecification()
+    # To RTAMT, a bare `s` is a unit.
     for atom in samples[0]:
-        monitor.declare_var(atom, "float")
-    monitor.spec = spelled(twin, "(", " > 0.5)")
+        monitor.declare_var(f"v{atom}", "float")
+    monitor.spec = spelled(twin, "(v", " > 0.5)")
     monitor.parse()
-    inputs, start, done = [[(k, float(v)) for k, v in sample.items()] for sample in samples], time.process_time(), 0
+    inputs = [[(f"v{atom}", float(value)) for atom, value in sample.items()] for sample in samples]
+    start, done = time.process_time(), 0
     # Its `since` takes time that is quadratic in the bound.
-    while done < len(inputs) and time.process_time() - start < 2:
+    while done < len(inputs) and time.process_time() - start < 0.5:
         monitor.update(done, inputs[done])
         done += 1
     return (time.process_time() - start) / done

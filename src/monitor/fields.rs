@@ -78,6 +78,8 @@ pub(super) struct Fields {
     /// The loose names of the needs, and of all that holds one.
     wanted: FxHashSet<String>,
     renamed: FxHashMap<String, String>,
+    /// Needs that may be words whose quotes were forgotten.
+    pub bare_words: FxHashSet<NeedId>,
     /// A value that was set before this time is unknown.
     pub fresh_from: i64,
 }
@@ -85,8 +87,8 @@ pub(super) struct Fields {
 impl Default for Fields {
     fn default() -> Self {
         let sources = IndexMap::from([("\0".into(), Slot { value: Value::UNKNOWN, time: 0, sample: 0 })]);
-        let (indices, needs, links, wanted, renamed) = Default::default();
-        Self { sources, indices, needs, links, linked: true, wanted, renamed, fresh_from: 0 }
+        let (indices, needs, links, wanted, renamed, bare_words) = Default::default();
+        Self { sources, indices, needs, links, linked: true, wanted, renamed, bare_words, fresh_from: 0 }
     }
 }
 
@@ -256,7 +258,13 @@ impl Fields {
         let Link { source, item } = self.links[need as usize];
         let is_scalar = || !matches!(&self.slot(source).value, Value::List(_)) && self.is_absent(need);
         (source == 0 || item.is_some() && is_scalar()).then(|| {
-            suggest(Diagnostic::error(format!("{log} has no field `{name}`")).at(*span), name, others)
+            let error =
+                suggest(Diagnostic::error(format!("{log} has no field `{name}`")).at(*span), name, others);
+            if self.bare_words.contains(&need) {
+                error.hint(format!("if this is a word, write \"{name}\""))
+            } else {
+                error
+            }
         })
     }
 

@@ -46,6 +46,7 @@ pub use time::{Time, TimeUnit};
 pub use value::Value;
 
 use crate::Error;
+use crate::engine::deeply;
 use chronicles::Chronicles;
 use compile::{Compiler, Declared};
 use fields::Fields;
@@ -125,19 +126,20 @@ impl Monitor {
 
     /// Reads a file of chronicles (`.crs`), a mission whose criteria are to be checked (`.pars`), or a spec.
     pub fn load(&mut self, path: impl AsRef<Path>) -> Result<(), Error> {
-        self.load_file(path.as_ref(), &mut Vec::new())
+        let path = path.as_ref();
+        deeply(|| self.load_file(path, &mut Vec::new()))
     }
 
     /// Reads the text of a spec, which messages call `origin`, or of chronicles if that ends in `.crs`. After an
     /// error, the declarations before it may have taken effect.
     pub fn declare(&mut self, origin: &str, text: &str) -> Result<(), Error> {
-        self.read_text(origin, text, &mut Vec::new())
+        deeply(|| self.read_text(origin, text, &mut Vec::new()))
     }
 
     /// Watches a formula from the next sample on. The name of one that is decided or removed may be used again.
     pub fn add(&mut self, name: &str, formula: &str) -> Result<(), Error> {
         let span = self.add_source(if name == formula { "formula" } else { name }, formula);
-        self.add_at(name, span, formula, &[]).map_err(|fault| self.error(*fault))
+        deeply(|| self.add_at(name, span, formula, &[]).map_err(|fault| self.error(*fault)))
     }
 
     /// Puts formulas in a group, which is made if it is new. If it is `dependent`, then all of them are removed when

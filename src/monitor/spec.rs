@@ -196,7 +196,7 @@ impl Monitor {
         path: &Path,
         read: &mut Vec<PathBuf>,
     ) -> std::result::Result<(), Error> {
-        if has_extension(&path.to_string_lossy(), "pars") {
+        if ["pars", "cnl", "cdl"].iter().any(|extension| has_extension(&path.to_string_lossy(), extension)) {
             return self.add_mission(&Mission::load(&Inputs::new(path))?);
         }
         let (name, own) = (path.display().to_string(), path.canonicalize().unwrap_or_else(|_| path.into()));

@@ -58,11 +58,16 @@ impl Row {
         (0..self.ends.len()).map(|column| self.cell(column))
     }
 
-    fn fill(&mut self, record: &ByteRecord) {
-        self.line = record.position().map_or(0, csv::Position::line);
+    /// Reads the next record, and says whether there was one.
+    fn read<R: Read>(&mut self, reader: &mut csv::Reader<R>, record: &mut ByteRecord) -> csv::Result<bool> {
+        if !reader.read_byte_record(record)? {
+            return Ok(false);
+        }
+        // The reader's own place for a record lies before the empty lines above it.
+        self.line = (self.line + 1).max(reader.position().line() - 1);
         self.text.clear();
         self.ends.clear();
-        for cell in record {
+        for cell in &*record {
             let cell = String::from_utf8_lossy(cell);
             let cell = cell.trim();
             // A space after the separator hides the quotes from the reader.
@@ -70,6 +75,7 @@ impl Row {
                 .push_str(cell.strip_prefix('"').and_then(|cell| cell.strip_suffix('"')).unwrap_or(cell));
             self.ends.push(self.text.len());
         }
+        Ok(true)
     }
 
     /// Whether it is empty, a rule or a comment.
@@ -87,8 +93,15 @@ impl Row {
     }
 }
 
-fn reader<R: Read>(separator: u8, input: R) -> csv::Reader<R> {
-    csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(input)
+/// Lines end with a line feed, unless the `head` has only carriage returns. One of those before it is trimmed.
+fn reader<R: Read>(separator: u8, head: &[u8], input: R) -> csv::Reader<R> {
+    let end = csv::Terminator::Any(if head.contains(&b'\n') { b'\n' } else { b'\r' });
+    csv::ReaderBuilder::new()
+        .delimiter(separator)
+        .terminator(end)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(input)
 }
 
 impl Table {
@@ -113,11 +126,15 @@ impl Table {
         if head.starts_with(b"PK\x03\x04") || head.contains(&0) {
             return Err(Error::new(format!("{name} is not text: save the table as CSV in UTF-8")));
         }
-        let (separator, rows) = split(&head);
+        let (separator, rows) = split(&head, &is_heading);
         let (header, above) = find_header(&rows, is_heading);
         let numerals =
             Numerals::new(separator, rows.iter().filter(|row| row.line > above).flat_map(Row::cells));
-        let reader = reader(separator, (Box::new(Cursor::new(head).chain(input)) as Input).take(LONGEST_ROW));
+        let reader = reader(
+            separator,
+            &head,
+            (Box::new(Cursor::new(head.clone()).chain(input)) as Input).take(LONGEST_ROW),
+        );
         Ok(Self { name, header, numerals, reader, record: ByteRecord::new(), row: Row::default(), above })
     }
 
@@ -138,11 +155,10 @@ impl Table {
     pub(crate) fn next_row(&mut self) -> Result<Option<&Row>, Error> {
         loop {
             self.reader.get_mut().set_limit(LONGEST_ROW);
-            let found = self.reader.read_byte_record(&mut self.record);
+            let found = self.row.read(&mut self.reader, &mut self.record);
             if !found.map_err(|cause| Error::new(format!("cannot read {}: {cause}", self.name)))? {
                 return Ok(None);
             }
-            self.row.fill(&self.record);
             if self.reader.get_ref().limit() == 0 {
                 return Err(
                     self.error(format!("the row is longer than {} MiB: is a quote open?", LONGEST_ROW >> 20))
@@ -176,15 +192,14 @@ impl Table {
 }
 
 /// The separator that gives the most rows one width, and the rows of the head.
-fn split(head: &[u8]) -> (u8, Vec<Row>) {
+fn split(head: &[u8], is_heading: impl Fn(&str) -> bool) -> (u8, Vec<Row>) {
     let rows = |separator| {
-        let records = reader(separator, head).into_byte_records().map_while(Result::ok);
-        let rows = records.map(|record| {
-            let mut row = Row::default();
-            row.fill(&record);
-            row
-        });
-        rows.filter(|row| !row.is_blank() && !row.cell(0).starts_with("sep=")).collect::<Vec<_>>()
+        let (mut reader, mut record, mut row) =
+            (reader(separator, head, head), ByteRecord::new(), Row::default());
+        let rows = std::iter::from_fn(|| row.read(&mut reader, &mut record).ok()?.then(|| row.clone()));
+        // NumPy writes its header as a comment.
+        let counts = |row: &Row| !row.is_blank() || row.filled() > 1 && row.cells().any(&is_heading);
+        rows.filter(|row| counts(row) && !row.cell(0).starts_with("sep=")).collect::<Vec<_>>()
     };
     if let [b's', b'e', b'p', b'=', separator, ..] = head {
         return (*separator, rows(*separator));

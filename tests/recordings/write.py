@@ -100,7 +100,17 @@ def drive() -> list[Message]:
 
 def everything(little_endian: bool) -> Message:
     points = [new("geometry_msgs/Point", 1.0, 2.0, 3.0), new("geometry_msgs/Point", 4.0, 5.0, 6.0)]
-    fields = [True, -5, 60000, -(2**40), "dock", 0.5, np.array([7, 8, 9], dtype=np.uint8), np.zeros(0), points]
+    fields = [
+        True,
+        -5,
+        60000,
+        -(2**40),
+        "dock",
+        0.5,
+        np.array([7, 8, 9], dtype=np.uint8),
+        np.zeros(0),
+        points,
+    ]
     value = new("demo/Everything", *fields, new("std_msgs/Empty"), ["a", "bc"], 2.25)
     return message(0, "/little" if little_endian else "/big", value, little_endian)
 
@@ -133,7 +143,12 @@ def main() -> None:
     write_bag("rosbags.mcap", messages)
     write("zstd.mcap", messages, compression=CompressionType.ZSTD, chunk_size=4096)
     write("lz4.mcap", messages, compression=CompressionType.LZ4)
-    bare = {"use_statistics": False, "use_summary_offsets": False, "repeat_channels": False, "repeat_schemas": False}
+    bare = {
+        "use_statistics": False,
+        "use_summary_offsets": False,
+        "repeat_channels": False,
+        "repeat_schemas": False,
+    }
     write("no_index.mcap", messages, index_types=IndexType.NONE, use_chunking=False, **bare)
     write("shuffled.mcap", random.Random(1).sample(messages, len(messages)), chunk_size=4096)
     write("everything.mcap", [everything(True), everything(False)])

@@ -186,6 +186,7 @@ fn expressions_are_those_of_models() {
     }
     run("mode > 1", sample.clone(), &[])
         .assert_refused(&["log.jsonl:1", "`mode` is \"Dock\", where a number is needed"]);
+    run("mode == dock", sample.clone(), &[]).assert_refused(&["no field `dock`", "write \"dock\""]);
     run("sqr(v.x + 1) > 1", sample.clone(), &[]).assert_refused(&["no function `sqr`", "`sqrt`"]);
     run("always [5, 1] on", sample, &[]).assert_refused(&["before it begins"]);
 }

@@ -24,6 +24,7 @@ fn tables_read_alike_however_they_are_saved() {
         "\u{feff}Armed, TIME, Speed (m/s)\n1, 0, 0.5\n0, 250, 1.75\n1, 1500, 1.75\n",
         "Time (s);speed;armed\n0;0,5;1\n0,25;1,75;0\n1,5;1,75;1\n",
         "time,speed,armed\ns,m/s,\n0,0.5,1\n0.25,1.75,0\n1.5,1.75,1\n",
+        "# run 7\n# time,speed,armed\n0.0e+00,5.0e-01,1.0\n2.5e+02,1.75,0.0\n1.5e+03,1.75,1.0\n",
         "time_ns,speed,armed\n0,0.5,1\n250000000,1.75,0\n1.5e9,1.75,1\n",
         "time,speed,armed\n1970-01-01T00:00:00Z,0.5,1\n1970-01-01 00:00:00.25,1.75,0\n1970-01-01T01:00:01.5+01:00,1.75,1\n",
         "time,speed,armed\r0,\"0,5\",1\r250,\"1,75\",0\r1500,\"1,75\",1\r",

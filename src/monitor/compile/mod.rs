@@ -141,6 +141,9 @@ impl<'a> Compiler<'a> {
             (ExprKind::Field(stem, field), _) => {
                 return Ok(self.name(stem)?.map(|stem| format!("{stem}.{}", field.text)));
             }
+            (ExprKind::Call(name, _), _) if ["prev", "nearest", "ray", "argmin"].contains(&&*name.text) => {
+                return fail(expr, format!("`{}` exists only in a mission's criteria", name.text));
+            }
             (ExprKind::Call(name, arguments), _) if name.text == "field" => match arguments.as_slice() {
                 [Expr { kind: ExprKind::Text(name), .. }] => return Ok(Some(name.clone())),
                 _ => return fail(expr, "`field` takes a name in double quotes"),

@@ -44,11 +44,19 @@ fn is_temporal(expr: &Expr) -> bool {
 
 /// Whether `forall` stands at the top of a formula or among its conjuncts.
 fn has_forall(expr: &Expr) -> bool {
-    match &expr.kind {
-        ExprKind::Quantified(Quantifier::All, ..) => true,
-        ExprKind::Binary(BinaryOp::And, a, b) => has_forall(a) || has_forall(b),
-        _ => false,
+    conjuncts(expr).iter().any(|part| matches!(part.kind, ExprKind::Quantified(Quantifier::All, ..)))
+}
+
+/// The operands of its outermost `and`s, from left to right.
+fn conjuncts(expr: &Expr) -> Vec<&Expr> {
+    let (mut open, mut conjuncts) = (vec![expr], Vec::new());
+    while let Some(expr) = open.pop() {
+        match &expr.kind {
+            ExprKind::Binary(BinaryOp::And, a, b) => open.extend([&**b, &**a]),
+            _ => conjuncts.push(expr),
+        }
     }
+    conjuncts
 }
 
 impl Compiler<'_> {
@@ -66,9 +74,20 @@ impl Compiler<'_> {
         let before = compiled.conjuncts.len();
         let divides = if always.is_some() { has_forall(expr) } else { is_temporal(expr) };
         match &expr.kind {
-            ExprKind::Binary(BinaryOp::And, a, b) if divides => {
-                self.divide(a, always, compiled)?;
-                self.divide(b, always, compiled)
+            ExprKind::Binary(BinaryOp::And, ..) if divides => {
+                // What is not divided further stays together, to be judged jointly.
+                let (own, rest): (Vec<_>, Vec<_>) = conjuncts(expr)
+                    .into_iter()
+                    .partition(|part| is_temporal(part) || always.is_some() && has_forall(part));
+                own.into_iter().try_for_each(|part| self.divide(part, always, compiled))?;
+                if !rest.is_empty() {
+                    let atom = compiled.atom(junction(
+                        true,
+                        rest.into_iter().map(|part| self.test(part)).collect::<Result<Vec<_>>>()?,
+                    ));
+                    self.add(atom, always, compiled);
+                }
+                Ok(())
             }
             ExprKind::Quantified(Quantifier::All, name, domain, body) if divides => {
                 self.for_each(&name.text, domain, |this| this.divide(body, always, compiled)).map(drop)
@@ -81,23 +100,24 @@ impl Compiler<'_> {
                     compiled.conjuncts.len() > before + 1 && self.state.inferred && !is_temporal(body);
                 if together || compiled.conjuncts.len() == before {
                     let atom = compiled.atom(Test::Compatible(compiled.atoms[atoms..].to_vec()));
-                    self.add(Formula::always(window, atom), compiled);
+                    self.add(atom, Some(window), compiled);
                 }
                 Ok(())
             }
             _ => {
                 let formula = self.formula(expr, compiled)?;
-                self.add(
-                    if let Some(window) = always { Formula::always(window, formula) } else { formula },
-                    compiled,
-                );
+                self.add(formula, always, compiled);
                 Ok(())
             }
         }
     }
 
-    fn add(&self, conjunct: Formula, compiled: &mut Compiled) {
-        compiled.conjuncts.push(conjunct);
+    fn add(&self, formula: Formula, always: Option<Window>, compiled: &mut Compiled) {
+        compiled.conjuncts.push(if let Some(window) = always {
+            Formula::always(window, formula)
+        } else {
+            formula
+        });
         compiled
             .bindings
             .push(self.state.bound.iter().map(|(name, object)| (name.clone(), object.to_string())).collect());
@@ -175,8 +195,7 @@ impl Compiler<'_> {
 
     fn window(&mut self, interval: &Option<Box<Interval>>) -> Result<Window> {
         let Some(Interval { lower, upper }) = interval.as_deref() else { return Ok(Window::OPEN) };
-        let is_open =
-            matches!(&upper.kind, ExprKind::Name(name) if ["inf", "oo", "infinity"].contains(&name.as_str()));
+        let is_open = matches!(&upper.kind, ExprKind::Name(name) if ["inf", "oo", "infinity", "horizon"].contains(&name.as_str()));
         let (from, to) =
             (self.constant(lower, true)?, if is_open { f64::INFINITY } else { self.constant(upper, true)? });
         if from < 0.0 {

@@ -119,7 +119,12 @@ impl Compiler<'_> {
         } else {
             match [self.datum(a)?, self.datum(b)?] {
                 [Datum::Word(a), Datum::Word(b)] => Test::Constant(a == b),
-                sides => Test::Same(sides.into()),
+                sides => {
+                    if let [Datum::Field(_), Datum::Field(word)] = sides {
+                        self.fields.bare_words.insert(word);
+                    }
+                    Test::Same(sides.into())
+                }
             }
         })
     }
