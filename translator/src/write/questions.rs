@@ -12,6 +12,8 @@ use crate::overlay::Overlay;
 
 /// The bounds on the estimated horizon, in seconds.
 const HORIZON: (f64, f64) = (60.0, 600.0);
+/// Added to every estimate, in seconds: a mission that is mostly a wait would else end just at the horizon.
+const SLACK: f64 = 30.0;
 /// The simulator's cycles in a second.
 const PACE: f64 = 10.0;
 /// About the top speed of a small wheeled robot, in m/s.
@@ -29,7 +31,7 @@ pub(super) fn write(
     if !request.omit_horizon {
         let allow = |simulated| {
             let seconds: f64 = members.iter().map(|member| duration(member, overlay, simulated)).sum();
-            ((seconds / 10.0).ceil() * 10.0).clamp(HORIZON.0, HORIZON.1)
+            (((seconds + SLACK) / 10.0).ceil() * 10.0).clamp(HORIZON.0, HORIZON.1)
         };
         text += &comment(
             "An estimate from the route and the waits. Set a longer one if the mission is still running.",
