@@ -29,9 +29,15 @@ pub(super) fn write(
 ) -> String {
     let mut text = String::new();
     if !request.omit_horizon {
+        // A patrol never ends, so every run costs the whole horizon: one round of it must do.
+        let is_patrol = robots.iter().any(|robot| robot.ends.is_empty());
         let allow = |simulated| {
-            let seconds: f64 = members.iter().map(|member| duration(member, overlay, simulated)).sum();
-            (((seconds + SLACK) / 10.0).ceil() * 10.0).clamp(HORIZON.0, HORIZON.1)
+            let times = members.iter().map(|member| duration(member, overlay, simulated));
+            let (seconds, most) = match is_patrol {
+                true => (times.map(|(waits, travel)| waits + travel).fold(0.0, f64::max), HORIZON.1 / 2.0),
+                false => (times.map(|(waits, travel)| waits + 2.0 * travel).sum(), HORIZON.1),
+            };
+            (((seconds + SLACK) / 10.0).ceil() * 10.0).clamp(HORIZON.0, most)
         };
         text += &comment(
             "An estimate from the route and the waits. Set a longer one if the mission is still running.",
@@ -70,8 +76,8 @@ fn criteria(members: &[Member], robots: &[Written]) -> String {
     text
 }
 
-/// A robot's waits, and twice the time that it needs to visit every goal once.
-fn duration(member: &Member, overlay: Option<&Overlay>, simulated: bool) -> f64 {
+/// A robot's waits, and the time that it needs to visit every goal once.
+fn duration(member: &Member, overlay: Option<&Overlay>, simulated: bool) -> (f64, f64) {
     let controller = member.controller;
     let (mut here, mut route, mut waits) = (world::start(overlay, controller.rank), 0.0, 0.0);
     for state in controller.mission.reachable().into_iter().map(|state| &controller.mission.states[state]) {
@@ -91,5 +97,5 @@ fn duration(member: &Member, overlay: Option<&Overlay>, simulated: bool) -> f64 
     }
     let speed = |name| controller.drive.input(name).and_then(Value::real).unwrap_or(TOP_SPEED);
     let speed = speed("base_vel").min(speed("max_vel")).max(1e-3);
-    waits + 2.0 * route / if simulated { speed * PACE } else { speed.min(TOP_SPEED) }
+    (waits, route / if simulated { speed * PACE } else { speed.min(TOP_SPEED) })
 }
