@@ -5,6 +5,7 @@ mod calibrate;
 mod check;
 mod compare;
 mod console;
+mod inspect;
 mod models;
 mod monitor;
 mod regions;
@@ -38,6 +39,8 @@ enum Command {
     Check(check::Check),
     /// Print one run as JSON Lines, a row an instant
     Simulate(simulate::Simulate),
+    /// Show the wiring, port automata, period, flow functions and Bayesian network
+    Inspect(inspect::Inspect),
     /// Check formulas and chronicles on a log or a live stream
     Monitor(monitor::Watch),
     /// Find the closure and the consistency of an RCC-8 network
@@ -79,6 +82,7 @@ impl Command {
             Self::Verify(command) => command.run(),
             Self::Check(command) => command.run(),
             Self::Simulate(command) => command.run(),
+            Self::Inspect(command) => command.run(),
             Self::Monitor(command) => command.run(),
             Self::Regions(command) => command.run(),
             Self::Translate(command) => command.run(),

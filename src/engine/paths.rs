@@ -18,7 +18,7 @@ pub(crate) type Snapshot = Vec<Option<smallvec::SmallVec<[f64; 3]>>>;
 
 impl Job<'_> {
     /// The signals whose values are a few numbers.
-    pub(super) fn simple_signals(&self) -> Vec<SignalId> {
+    pub(crate) fn simple_signals(&self) -> Vec<SignalId> {
         use pars::model::Type::{Bool, Enum, Real, Vector};
         let signals = (0..).map(SignalId).zip(&self.constants.model.signals);
         signals

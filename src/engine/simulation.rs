@@ -70,6 +70,10 @@ impl Job<'_> {
                     .collect();
                 json!({"event": "call", "process": model[process.schema].name, "arguments": arguments})
             }
+            Event::Bind { process, variable, value, drawn: true } => {
+                json!({"event": "draw", "process": model[*process].name, "variable": variable.name, "value": to_json(value, &variable.ty, model)})
+            }
+            Event::Bind { .. } | Event::Random(..) => return None,
             Event::End(schema, _) if Some(*schema) == system => return None,
             Event::End(schema, end) => {
                 json!({"event": if *end == End::Stopped { "stop" } else { "abort" }, "process": model[*schema].name})

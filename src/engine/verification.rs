@@ -179,16 +179,6 @@ pub struct Deadlock {
 }
 
 impl Job<'_> {
-    fn text(&self, span: pars::Span) -> String {
-        self.constants
-            .sources
-            .text(span)
-            .lines()
-            .map(|line| line.split("//").next().unwrap_or(line).trim())
-            .collect::<Vec<_>>()
-            .join(" ")
-    }
-
     /// `sampled` explains the failures.
     pub(super) fn criterion_result(
         &self,
@@ -199,7 +189,7 @@ impl Job<'_> {
     ) -> CriterionResult {
         let formulas: Vec<_> = std::iter::once(&criterion.formula)
             .chain(&criterion.given)
-            .map(|formula| self.text(formula.span))
+            .map(|formula| self.constants.text(formula.span))
             .collect();
         let [bad, good] = if goal.wants_truth() {
             [Outcome::Fails, Outcome::Holds]
@@ -222,7 +212,7 @@ impl Job<'_> {
                 (typical(incidents)?, incidents.iter().filter_map(|incident| incident.place).collect());
             let share = *count as f64 / sampled.counts[bad as usize] as f64;
             Some(Failure {
-                part: self.text(span),
+                part: self.constants.text(span),
                 harm,
                 items,
                 share,

@@ -71,6 +71,13 @@ impl Constants {
         work(&mut Evaluator::new(self, &Machine::computing(Key(0), 0), &Memory::default()))
     }
 
+    /// The source text of a span on one line, without comments.
+    pub(crate) fn text(&self, span: Span) -> String {
+        let lines =
+            self.sources.text(span).lines().map(|line| line.split("//").next().unwrap_or(line).trim());
+        lines.collect::<Vec<_>>().join(" ")
+    }
+
     /// The time of an instant in seconds, rounded to nanoseconds.
     pub(crate) fn seconds(&self, tick: u32) -> f64 {
         (f64::from(tick) * self.tick * 1e9).round() / 1e9

@@ -7,7 +7,7 @@ use super::kernel::Code;
 use super::{Context, Emission, Pause, State, System};
 use crate::expr::graph::{Input, NodeId, Operation};
 use crate::expr::{Check, Fault, Graph, Machine, Num};
-use crate::network::{Halt, Owner, Visitor};
+use crate::network::{Event, Halt, Owner, Visitor};
 
 /// The place of one number in a batch of states.
 pub(crate) type Column = u32;
@@ -149,6 +149,7 @@ pub(super) fn record<'m>(
     system: &System<'m>,
     mut state: State<'m>,
     pattern: &Pattern,
+    events: Option<&mut Vec<Event<'m>>>,
     mut arrive: impl FnMut(State<'m>, Anatomy) -> (BlockId, Vec<Num>),
 ) -> Recording {
     let m = Machine::recording(system.caution);
@@ -166,7 +167,7 @@ pub(super) fn record<'m>(
         );
     }
 
-    let mut context = Context::new(system, &m);
+    let mut context = Context { events, ..Context::new(system, &m) };
     let end = state.proceed(&mut context);
     let Context { emissions, steps, .. } = context;
     let mut stores = Vec::new();

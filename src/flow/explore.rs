@@ -110,7 +110,7 @@ impl<'s, 'm> Program<'s, 'm> {
             round.stale.remove(&id);
             let (state, pattern) = (self[id].state.clone(), self[id].pattern.clone());
             let mut arrivals = 0;
-            let recording = block::record(self.system, state, &pattern, |state, anatomy| {
+            let recording = block::record(self.system, state, &pattern, None, |state, anatomy| {
                 arrivals += anatomy.tags.len();
                 self.arrive(&mut round, state, anatomy)
             });

@@ -8,6 +8,7 @@ mod block;
 mod causes;
 mod explore;
 mod goals;
+pub(crate) mod inspect;
 pub(crate) mod kernel;
 mod observer;
 mod period;

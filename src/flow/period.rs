@@ -87,7 +87,7 @@ impl<'m> State<'m> {
         loop {
             self.phase = match (self.phase, group) {
                 (Phase::Start, _) => {
-                    self.initialise(system, context.machine)?;
+                    self.initialise(context)?;
                     if group.is_none() {
                         self.phase = Phase::Observe;
                         return Ok(Pause::Turn);
@@ -129,7 +129,8 @@ impl<'m> State<'m> {
     }
 
     /// Draws the `random`s, and gives signals their declared values.
-    fn initialise(&mut self, system: &System, m: &Machine) -> Result<(), Fault> {
+    fn initialise(&mut self, context: &mut Context) -> Result<(), Fault> {
+        let (system, m) = (context.system, context.machine);
         let (constants, partition) = (system.constants, &system.partition);
         let mut signals =
             partition.groups.get(self.group).map(|group| group.signals.clone()).unwrap_or_default();
@@ -137,8 +138,9 @@ impl<'m> State<'m> {
             for (id, random) in (0..).map(RandomId).zip(&constants.model.randoms) {
                 let distribution = Evaluator::new(constants, m, &self.memory).value(&random.distribution)?;
                 m.locate(random.distribution.span);
-                self.memory
-                    .set(Slot::Random(id), m.sample(&distribution, Key::named(&random.name), Num::FALSE));
+                let value = m.sample(&distribution, Key::named(&random.name), Num::FALSE);
+                context.events.iter_mut().for_each(|events| events.push(Event::Random(id, value.clone())));
+                self.memory.set(Slot::Random(id), value);
                 m.settle()?;
             }
             let all = (0..constants.model.signals.len() as u32).map(SignalId);

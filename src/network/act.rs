@@ -4,7 +4,9 @@
 //! nothing can act.
 
 use pars::Diagnostic;
-use pars::model::{Call, Composition, Expr, PortId, Process, SchemaId, Term, TermKind};
+use pars::model::{
+    Call, Composition, Expr, PortId, Process, RandomId, SchemaId, Term, TermKind, Variable, VariableId,
+};
 use rustc_hash::FxHashMap;
 
 use super::thread::{End, Frame, Lap, Return, Thread};
@@ -39,6 +41,15 @@ impl From<Fault> for Halt {
 pub(crate) enum Event<'m> {
     Call(&'m Process, Vec<Value>),
     End(SchemaId, End),
+    /// A `Ran` or a `let` binds a variable.
+    Bind {
+        process: SchemaId,
+        variable: &'m Variable,
+        value: Value,
+        drawn: bool,
+    },
+    /// A `random` is drawn.
+    Random(RandomId, Value),
     /// An `In` or `Out` begins to wait.
     Wait {
         term: &'m Term,
@@ -228,11 +239,12 @@ impl<'r, 'm> Runner<'r, 'm> {
                 let value =
                     m.sample(&distribution, scope.path.child(self.facts.key(term).0), self.occurrence());
                 m.settle()?;
-                scope.variables[variable.index()] = Some(value);
+                self.bind(scope, *variable, value, true);
                 stopped
             }
             TermKind::Let(variable, value) => {
-                scope.variables[variable.index()] = Some(self.evaluate(value, scope)?);
+                let value = self.evaluate(value, scope)?;
+                self.bind(scope, *variable, value, false);
                 stopped
             }
             TermKind::At(signal, value) | TermKind::Set(signal, value) => {
@@ -242,6 +254,12 @@ impl<'r, 'm> Runner<'r, 'm> {
             }
             _ => stopped,
         })
+    }
+
+    fn bind(&mut self, scope: &mut Scope<'_, 'm>, id: VariableId, value: Value, drawn: bool) {
+        let (process, variable) = (scope.process.schema, &scope.process.variables[id.index()]);
+        self.tell(|| Event::Bind { process, variable, value: value.clone(), drawn });
+        scope.variables[id.index()] = Some(value);
     }
 
     /// Tells this execution of a term from the others in the instant: a term runs once in each turn of the

@@ -3,6 +3,7 @@
 pub(crate) mod calibration;
 pub(crate) mod catalogue;
 pub(crate) mod comparison;
+pub(crate) mod inspection;
 pub(crate) mod monitor;
 pub(crate) mod regions;
 pub(crate) mod supervision;

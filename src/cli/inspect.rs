@@ -1,0 +1,57 @@
+//! `vipars inspect`.
+
+use clap::ValueEnum;
+
+use super::arguments::MissionArguments;
+use super::{Exit, console};
+use crate::Error;
+use crate::expr::Caution;
+use crate::flow::inspect::Inspection;
+use crate::flow::{Detail, Program};
+use crate::report::inspection::Stage;
+
+#[derive(clap::Args)]
+pub(super) struct Inspect {
+    #[command(flatten)]
+    mission: MissionArguments,
+    /// The stages to show [default: all; with --dot, the network]
+    #[arg(long, value_name = "STAGE", value_enum, value_delimiter = ',', ignore_case = true)]
+    show: Vec<Stage>,
+    /// Print Graphviz source
+    #[arg(long, conflicts_with = "json")]
+    dot: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Inspect {
+    pub(super) fn run(self) -> Result<Exit, Error> {
+        let mission = self.mission.load()?;
+        console::warn(&mission.warnings, &mission.constants.sources);
+        let inspection = mission.with_job(|job| {
+            // Without a criterion runs would retire at once, and there would be no period.
+            let detail = if job.goals.criteria.is_empty() {
+                Detail::Signals(job.simple_signals())
+            } else {
+                Detail::Verdicts
+            };
+            let system = job.split(detail, Caution::Hopeful);
+            Ok(Inspection::new(&Program::new(&system).map_err(|fault| job.error(*fault))?))
+        })?;
+        let default = if self.dot { &[Stage::Dbn] } else { Stage::value_variants() };
+        let stages = if self.show.is_empty() { default } else { &self.show }.iter();
+        if self.json {
+            console::print_json(&stages.map(|stage| stage.json(&inspection)).collect::<serde_json::Value>())?;
+        } else {
+            let titled = stages.len() > 1 && !self.dot;
+            let text = |stage: &Stage| {
+                let title =
+                    if titled { format!("== {stage:?} ==\n\n").to_uppercase() } else { String::new() };
+                title + &if self.dot { stage.dot(&inspection) } else { stage.text(&inspection) }
+            };
+            console::print(&stages.map(text).collect::<Vec<_>>().join("\n"))?;
+        }
+        Ok(Exit::Fine)
+    }
+}

@@ -1,0 +1,229 @@
+//! The model's names for the numbers of blocks.
+
+use pars::model::{Model, Type};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::expr::graph::{Input, NodeId, Operation};
+use crate::expr::{Num, Slot, Value};
+use crate::flow::{BlockId, Column, Program, Topic, block};
+use crate::network::{Event, Owner};
+
+/// What a block's events tell.
+#[derive(Default)]
+pub(super) struct Narration {
+    pub messages: Vec<String>,
+    /// The first variable or port that held each value, and for a draw the variable that it went into.
+    pub nodes: FxHashMap<NodeId, String>,
+}
+
+pub(super) struct Names<'a> {
+    program: &'a Program<'a, 'a>,
+    model: &'a Model,
+    /// By block: the names of its parameters, and its narration.
+    pub blocks: Vec<(Vec<String>, Narration)>,
+    /// The params whose values no other param has, by the bits of those.
+    constants: FxHashMap<u64, Option<String>>,
+}
+
+/// What is written after a value's name to name its `component`-th number.
+fn suffix(ty: &Type, component: usize) -> String {
+    let size = |ty| Value::of_type(ty, &mut || Num::FALSE).map_or(1, |value| value.leaves().len().max(1));
+    match ty {
+        Type::Vector(2 | 3) => [".x", ".y", ".z"][component].into(),
+        Type::Vector(_) | Type::Region | Type::Distribution(_) => format!("[{component}]"),
+        Type::List(item, _) => {
+            format!("[{}]{}", component / size(item), suffix(item, component % size(item)))
+        }
+        Type::Record(fields) => {
+            let mut left = component;
+            let field = fields
+                .iter()
+                .find(|field| left.checked_sub(size(&field.1)).map(|rest| left = rest).is_none());
+            field.map(|(name, ty)| format!(".{name}{}", suffix(ty, left))).unwrap_or_default()
+        }
+        _ => String::new(),
+    }
+}
+
+impl<'a> Names<'a> {
+    pub(super) fn new(program: &'a Program<'a, 'a>) -> Self {
+        let (constants, model) = (program.system.constants, &program.system.constants.model);
+        let mut names = Self { program, model, blocks: Vec::new(), constants: FxHashMap::default() };
+        for definition in
+            model.definitions.iter().filter(|definition| definition.value.constant && !definition.is_region)
+        {
+            let numbers =
+                constants.evaluate(&definition.value).map(|value| value.leaves()).unwrap_or_default();
+            for (component, x) in
+                numbers.iter().enumerate().filter_map(|(component, x)| Some((component, x.known()?)))
+            {
+                let name = definition.name.clone() + &suffix(&definition.value.ty, component);
+                names.constants.entry(x.to_bits()).and_modify(|name| *name = None).or_insert(Some(name));
+            }
+        }
+        // A number that is also written out somewhere may well be that one.
+        let bodies = model.processes.iter().map(|process| &process.body);
+        let (mut terms, mut exprs): (Vec<_>, Vec<_>) =
+            (bodies.collect(), model.functions.iter().map(|function| &function.body).collect());
+        while let Some(term) = terms.pop() {
+            let (own, inner) = crate::network::subterms(term);
+            exprs.extend(own);
+            terms.extend(inner);
+        }
+        while let Some(expr) = exprs.pop() {
+            exprs.extend(crate::network::subexpressions(expr));
+            if let pars::model::ExprKind::Real(x) = expr.kind {
+                names.constants.remove(&x.to_bits());
+            }
+        }
+        names.blocks = (0..program.blocks.len() as u32)
+            .map(|id| (names.parameters(BlockId(id)), names.narrate(BlockId(id))))
+            .collect();
+        names
+    }
+
+    pub(super) fn constant(&self, x: f64) -> String {
+        let named = self.constants.get(&x.to_bits()).filter(|_| x != 0.0 && x != 1.0).cloned().flatten();
+        named.unwrap_or_else(|| Num::Known(format!("{x:.9e}").parse().unwrap_or(x)).to_string())
+    }
+
+    fn parameters(&self, id: BlockId) -> Vec<String> {
+        let mut taken = FxHashSet::default();
+        let names =
+            self.program[id].parameters().into_iter().map(|(owner, component)| self.owner(owner, component));
+        let distinct = |name: String| {
+            (1..)
+                .map(|n| if n == 1 { name.clone() } else { format!("{name}#{n}") })
+                .find(|name| taken.insert(name.clone()))
+        };
+        names.filter_map(distinct).collect()
+    }
+
+    fn owner(&self, owner: Owner, component: usize) -> String {
+        let process = |id: pars::model::ProcessId| &self.model[self.model[id].schema].name;
+        match owner {
+            Owner::Slot(slot) => self.slot(slot, component),
+            Owner::Variable(_, id, variable) => {
+                let variable = &self.model[id].variables[variable.index()];
+                format!("{}.{}{}", process(id), variable.name, suffix(&variable.ty, component))
+            }
+            Owner::Result(_, id, index) => format!("{}.result{index}[{component}]", process(id)),
+            Owner::Timer(_, id, _) => format!("{}.ticks_left", process(id)),
+            Owner::Turns(_, id) => format!("{}.turns", process(id)),
+            Owner::Condition(_, span) => format!("[{}]", self.program.system.constants.text(span)),
+        }
+    }
+
+    fn slot(&self, slot: Slot, component: usize) -> String {
+        let model = self.model;
+        let signal = |id: pars::model::SignalId| model[id].name.clone() + &suffix(&model[id].ty, component);
+        match slot {
+            Slot::Random(id) => model[id].name.clone() + &suffix(&model[id].ty, component),
+            Slot::Signal(id) => signal(id),
+            Slot::Previous(id) => format!("prev({})", signal(id)),
+            Slot::Published(id) => format!("published({})", model[id].name),
+            Slot::PreviouslyPublished(id) => format!("prev(published({}))", model[id].name),
+            Slot::Active(id) => format!("active({})", model[id].name),
+            Slot::Decided(index) => format!("decided({})", model.criteria[index as usize].name),
+            Slot::Measured(index) => format!("taken({})", model.measures[index as usize].name),
+            Slot::Residual(index) => format!("progression({index})"),
+            other => format!("{other:?}").to_lowercase(),
+        }
+    }
+
+    pub(super) fn column(&self, column: Column) -> String {
+        let shared = self.program.system.shared.iter().find(|shared| shared.columns.contains(&column));
+        shared
+            .map(|shared| self.slot(shared.slot, (column - shared.columns.start) as usize))
+            .unwrap_or_default()
+    }
+
+    pub(super) fn input(&self, block: BlockId, input: Input) -> String {
+        match input {
+            Input::Parameter(parameter) => self.blocks[block.index()].0[parameter as usize].clone(),
+            Input::Shared(column) => self.column(column),
+        }
+    }
+
+    /// The live parameters of the block that an edge leads to, each with its new value.
+    pub(super) fn arguments(&self, target: BlockId, numbers: &[Num]) -> Vec<(String, Num)> {
+        let live = self.blocks[target.index()]
+            .0
+            .iter()
+            .zip(&self.program[target].columns)
+            .filter(|(_, column)| column.is_some());
+        live.zip(self.program[target].arguments(numbers))
+            .map(|((name, _), (_, x))| (name.clone(), x))
+            .collect()
+    }
+
+    /// The criterion or measure that an emission is about, if it is about one.
+    pub(super) fn topic(&self, topic: Topic) -> Option<String> {
+        match topic {
+            Topic::Verdict(index) => Some(format!("criterion {}", self.model.criteria[index as usize].name)),
+            Topic::Measure(index) => Some(format!("measure {}", self.model.measures[index as usize].name)),
+            _ => None,
+        }
+    }
+
+    fn narrate(&self, id: BlockId) -> Narration {
+        let (block, model, mut narration) = (&self.program[id], self.model, Narration::default());
+        let Some((recording, _)) = &block.flow else { return narration };
+        let mut events = Vec::new();
+        block::record(
+            self.program.system,
+            block.state.clone(),
+            &block.pattern,
+            Some(&mut events),
+            |_, anatomy| (id, anatomy.numbers),
+        );
+        let mut name = |name: String, ty: &Type, value: &Value, drawn: bool| {
+            for (component, x) in value.leaves().into_iter().enumerate() {
+                let name = name.clone() + &suffix(ty, component);
+                let mut open: Vec<_> = x.node().into_iter().collect();
+                while let Some(node) = open.pop().filter(|_| drawn) {
+                    match &recording.graph[node].operation {
+                        _ if narration.nodes.contains_key(&node) => {}
+                        Operation::Draw(_) => drop(narration.nodes.insert(node, format!("~{name}"))),
+                        _ => open.extend(
+                            recording.graph[node]
+                                .operands
+                                .iter()
+                                .filter_map(|x| x.node())
+                                .filter(|x| x.0 + 12 > node.0),
+                        ),
+                    }
+                }
+                x.node()
+                    .into_iter()
+                    .for_each(|node| drop(narration.nodes.entry(node).or_insert(name.clone())));
+            }
+        };
+        let mut messages = Vec::new();
+        for event in &events {
+            match event {
+                Event::Bind { process, variable, value, drawn } => {
+                    name(format!("{}.{}", model[*process].name, variable.name), &variable.ty, value, *drawn);
+                }
+                Event::Random(random, value) => {
+                    name(model[*random].name.clone(), &model[*random].ty, value, true)
+                }
+                Event::Send { value, sender, receivers, .. } => {
+                    let (port, receivers) = (
+                        &model[sender.port],
+                        receivers.iter().map(|offer| model[offer.process].name.as_str()),
+                    );
+                    messages.push(format!(
+                        "{}: {} -> {}",
+                        port.name,
+                        model[sender.process].name,
+                        receivers.collect::<Vec<_>>().join(", ")
+                    ));
+                    name(port.name.clone(), &port.ty, value, false);
+                }
+                _ => {}
+            }
+        }
+        Narration { messages, ..narration }
+    }
+}
