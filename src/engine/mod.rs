@@ -15,6 +15,8 @@ mod simulation;
 mod spread;
 pub(crate) mod statistics;
 mod tally;
+#[cfg(test)]
+mod tests;
 mod trace;
 mod trial;
 mod verification;

@@ -1,5 +1,8 @@
 //! Tests of the command and the library as users meet them, in one binary because linking is slow.
 
+mod cases;
+mod commands;
+mod criteria;
 mod missionlab;
 mod missionlab_files;
 mod missionlab_nodes;
