@@ -328,6 +328,12 @@ impl Graph {
         match (operator, b.known()) {
             (Add | Subtract | Or, Some(0.0)) | (Multiply | Divide | And, Some(1.0)) => a,
             (Multiply | And, Some(0.0)) | (Or, Some(1.0)) => b,
+            // The reciprocal of a power of two is exact.
+            (Divide, Some(divisor))
+                if divisor.is_normal() && divisor.to_bits() << 12 == 0 && divisor.recip().is_normal() =>
+            {
+                self.binary(Multiply, a, divisor.recip().into())
+            }
             (Power, Some(2.0)) => self.binary(Multiply, a, a),
             (And | Or, _) if opposite => (operator == Or).into(),
             (Min | Max | And | Or, _) if a == b => a,

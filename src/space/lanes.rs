@@ -28,6 +28,18 @@ fn lane<const N: usize>(columns: Columns<N>, i: usize) -> Point {
     [columns[0][i], columns[1][i]]
 }
 
+/// A number that the compiler cannot take for the one that it replaces. It would otherwise store only where the two
+/// differ, and masked stores are slow on many processors.
+#[inline(always)]
+fn fresh(x: f64) -> f64 {
+    x + 0.0
+}
+
+#[inline(always)]
+fn lesser(a: f64, b: f64) -> f64 {
+    fresh(min(a, b))
+}
+
 /// The columns of one point.
 #[inline(always)]
 pub(super) fn alone(p: &Point) -> Columns<'_, 1> {
@@ -49,16 +61,17 @@ impl<const N: usize> Gaps<N> {
         match solid {
             &Solid::Disc(disc) => {
                 for i in 0..N {
-                    self.signed[i] = min(disc.signed(lane(p, i)), self.signed[i]);
+                    self.signed[i] = lesser(disc.signed(lane(p, i)), self.signed[i]);
                 }
             }
             &Solid::Rect(rect) => {
                 for i in 0..N {
                     let [x, y] = rect.excess(lane(p, i));
                     let (outside, depth) = ([max(x, 0.0), max(y, 0.0)], max(x, y));
-                    self.squared[i] = min(dot(outside, outside), self.squared[i]);
+                    self.squared[i] = lesser(dot(outside, outside), self.squared[i]);
                     if !EXACT {
-                        self.signed[i] = min(if depth < 0.0 { depth } else { f64::INFINITY }, self.signed[i]);
+                        self.signed[i] =
+                            lesser(if depth < 0.0 { depth } else { f64::INFINITY }, self.signed[i]);
                     }
                 }
             }
@@ -72,22 +85,22 @@ impl<const N: usize> Gaps<N> {
                 } else {
                     for &edge in polygon.edges() {
                         for i in 0..N {
-                            squared[i] = min(edge.closest(lane(p, i)).0, squared[i]);
+                            squared[i] = lesser(edge.closest(lane(p, i)).0, squared[i]);
                             winding[i] += edge.winding(lane(p, i), edge.side(lane(p, i)));
                         }
                     }
                 }
                 for i in 0..N {
                     let gap = squared[i].sqrt();
-                    self.signed[i] = min(if winding[i] == 0 { gap } else { -gap }, self.signed[i]);
+                    self.signed[i] = lesser(if winding[i] == 0 { gap } else { -gap }, self.signed[i]);
                 }
             }
             Solid::Map(grid) => {
                 for i in each(wanted) {
                     if EXACT {
-                        self.squared[i] = min(grid.closest(lane(p, i)).0, self.squared[i]);
+                        self.squared[i] = lesser(grid.closest(lane(p, i)).0, self.squared[i]);
                     } else {
-                        self.signed[i] = min(grid.margin(lane(p, i)), self.signed[i]);
+                        self.signed[i] = lesser(grid.margin(lane(p, i)), self.signed[i]);
                     }
                 }
             }
@@ -149,9 +162,9 @@ impl<const N: usize> Closest<N> {
     #[inline(always)]
     fn offer(&mut self, i: usize, (squared, [x, y]): (f64, Point)) {
         let closer = squared < self.squared[i];
-        self.x[i] = std::hint::select_unpredictable(closer, x, self.x[i]);
-        self.y[i] = std::hint::select_unpredictable(closer, y, self.y[i]);
-        self.squared[i] = min(squared, self.squared[i]);
+        self.x[i] = fresh(std::hint::select_unpredictable(closer, x, self.x[i]));
+        self.y[i] = fresh(std::hint::select_unpredictable(closer, y, self.y[i]));
+        self.squared[i] = lesser(squared, self.squared[i]);
     }
 
     #[inline(always)]
@@ -184,7 +197,7 @@ impl<const N: usize> Closest<N> {
                     }
                 }
                 for i in 0..N {
-                    self.squared[i] = if winding[i] == 0 { self.squared[i] } else { 0.0 };
+                    self.squared[i] = fresh(if winding[i] == 0 { self.squared[i] } else { 0.0 });
                 }
             }
             Solid::Map(grid) => {
@@ -247,12 +260,12 @@ impl<const N: usize> Rays<'_, N> {
         match solid {
             &Solid::Disc(disc) => {
                 for i in 0..N {
-                    ranges[i] = min(disc.ray(lane(p, i), lane(direction, i)), ranges[i]);
+                    ranges[i] = lesser(disc.ray(lane(p, i), lane(direction, i)), ranges[i]);
                 }
             }
             &Solid::Rect(rect) => {
                 for i in 0..N {
-                    ranges[i] = min(rect.ray(lane(p, i), lane(inverse, i)), ranges[i]);
+                    ranges[i] = lesser(rect.ray(lane(p, i), lane(inverse, i)), ranges[i]);
                 }
             }
             Solid::Polygon(polygon) => {
@@ -265,13 +278,13 @@ impl<const N: usize> Rays<'_, N> {
                 } else {
                     for &edge in polygon.edges() {
                         for i in 0..N {
-                            ranges[i] = min(edge.ray(lane(p, i), lane(direction, i)), ranges[i]);
+                            ranges[i] = lesser(edge.ray(lane(p, i), lane(direction, i)), ranges[i]);
                             winding[i] += edge.winding(lane(p, i), edge.side(lane(p, i)));
                         }
                     }
                 }
                 for i in 0..N {
-                    ranges[i] = if winding[i] == 0 { ranges[i] } else { 0.0 };
+                    ranges[i] = fresh(if winding[i] == 0 { ranges[i] } else { 0.0 });
                 }
             }
             Solid::Map(grid) => grid.shorten(wanted, p, direction, ranges),

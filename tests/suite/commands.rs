@@ -21,8 +21,14 @@ fn files_in(folder: &str) -> impl Iterator<Item = (String, String)> {
 /// Every criterion in `tests/rules` follows from the language's rules with certainty.
 #[test]
 fn the_rules_of_the_language_hold() {
-    for ((path, _), engine) in files_in("tests/rules").flat_map(|file| ENGINES.map(|engine| (file.clone(), engine))) {
-        for criterion in vipars(&["verify", &path, "--engine", engine, "--runs", "300", "--json"]).json()["criteria"].as_array().unwrap() {
+    for ((path, _), engine) in
+        files_in("tests/rules").flat_map(|file| ENGINES.map(|engine| (file.clone(), engine)))
+    {
+        for criterion in
+            vipars(&["verify", &path, "--engine", engine, "--runs", "300", "--json"]).json()["criteria"]
+                .as_array()
+                .unwrap()
+        {
             assert_eq!(criterion["probability"], 1.0, "{path}: {} by {engine}", criterion["name"]);
         }
     }
@@ -35,8 +41,16 @@ fn mistakes_get_their_errors_and_warnings() {
         let (kind, parts) = text.lines().next().unwrap().split_once(": ").unwrap();
         for engine in ENGINES {
             let output = vipars(&["verify", &path, "--engine", engine, "--precision", "0.01"]);
-            assert_eq!((output.code == 2, output.stdout.is_empty()), (kind == "// error", kind == "// error"), "{path} by {engine}: {output:?}");
-            assert!(parts.split(" | ").all(|part| output.stderr.contains(part)), "{path} by {engine}: {}", output.stderr);
+            assert_eq!(
+                (output.code == 2, output.stdout.is_empty()),
+                (kind == "// error", kind == "// error"),
+                "{path} by {engine}: {output:?}"
+            );
+            assert!(
+                parts.split(" | ").all(|part| output.stderr.contains(part)),
+                "{path} by {engine}: {}",
+                output.stderr
+            );
         }
     }
 }
@@ -44,22 +58,39 @@ fn mistakes_get_their_errors_and_warnings() {
 #[test]
 fn an_error_too_rare_to_sample_is_still_found_by_the_filter() {
     let model = "process SYS = Ran<bernoulli(1e-12)><b>; Delay<tick>; Set<x, sqrt(if b then -1 else 1)>\ncriterion c: eventually [0, 1 s] done";
-    Scratch::new().with("m.pars", model).run(&["verify", "m.pars"]).assert_refused(&["not a finite number", "m.pars:1:", "at 0.1 s"]);
+    Scratch::new().with("m.pars", model).run(&["verify", "m.pars"]).assert_refused(&[
+        "not a finite number",
+        "m.pars:1:",
+        "at 0.1 s",
+    ]);
 }
 
 #[test]
 fn exit_codes_tell_the_verdict() {
-    let scratch = Scratch::new().with("m.pars", "random u ~ uniform(0, 1)\nprocess SYS = Stop\ncriterion half: u < 0.5");
-    for (requirement, code, verdict) in [("half>=0.4", 0, "met"), ("half<=0.4", 1, "not met"), ("half >= 0.5", 3, "undecided")] {
-        let output = scratch.run(&["verify", "m.pars", "--require", requirement, "--precision", "0.02", "--json"]);
+    let scratch = Scratch::new()
+        .with("m.pars", "random u ~ uniform(0, 1)\nprocess SYS = Stop\ncriterion half: u < 0.5");
+    for (requirement, code, verdict) in
+        [("half>=0.4", 0, "met"), ("half<=0.4", 1, "not met"), ("half >= 0.5", 3, "undecided")]
+    {
+        let output =
+            scratch.run(&["verify", "m.pars", "--require", requirement, "--precision", "0.02", "--json"]);
         assert_eq!((output.code, &output.json()["criteria"][0]["verdict"]), (code, &verdict.into()));
     }
     // An open verdict is worked on past the precision.
     assert_eq!(scratch.run(&["verify", "m.pars", "--require", "half>=0.485", "--precision", "0.02"]).code, 0);
-    for flags in [["--confidence", "95"], ["--precision", "0"], ["--runs", "0"], ["--threads", "0"], ["--set", "nothing=1"], ["--precision", "nan"]] {
+    for flags in [
+        ["--confidence", "95"],
+        ["--precision", "0"],
+        ["--runs", "0"],
+        ["--threads", "0"],
+        ["--set", "nothing=1"],
+        ["--precision", "nan"],
+    ] {
         scratch.run(&[&["verify", "m.pars"], &flags[..]].concat()).assert_refused(&["error"]);
     }
-    scratch.run(&["verify", "m.pars", "--env", "pioneer3a.pars"]).assert_refused(&["did you mean `pioneer3at.pars`"]);
+    scratch
+        .run(&["verify", "m.pars", "--env", "pioneer3a.pars"])
+        .assert_refused(&["did you mean `pioneer3at.pars`"]);
 }
 
 #[test]
@@ -67,14 +98,21 @@ fn the_run_that_verify_names_fails_as_it_says() {
     let scratch = Scratch::new().with("my lane.pars", CORRIDOR);
     let arguments = ["verify", "my lane.pars", "--set", "gain = 2", "--seed", "3", "--runs", "2000"];
     let failure = &scratch.run(&[&arguments[..], &["--json"]].concat()).json()["criteria"][0]["failures"][0];
-    assert_eq!((&failure["part"], &failure["harm"], &failure["share"]), (&"position.y < 0.1".into(), &"broken".into(), &1.0.into()));
+    assert_eq!(
+        (&failure["part"], &failure["harm"], &failure["share"]),
+        (&"position.y < 0.1".into(), &"broken".into(), &1.0.into())
+    );
 
     let text = scratch.run(&arguments).stdout;
-    let replay = shlex::split(text.split_once("To replay one: vipars").unwrap().1.lines().next().unwrap()).unwrap();
+    let replay =
+        shlex::split(text.split_once("To replay one: vipars").unwrap().1.lines().next().unwrap()).unwrap();
     let rows = scratch.run(&replay.iter().map(String::as_str).collect::<Vec<_>>()).json_lines();
     let first = rows.iter().find(|row| row["position"]["y"].as_f64().unwrap() >= 0.1).unwrap();
     assert_eq!((rows.len(), &rows[50]["time"]), (51, &5000.into()));
-    assert_eq!([first["position"]["x"].as_f64(), first["position"]["y"].as_f64()], [0, 1].map(|axis| failure["position"][axis].as_f64()));
+    assert_eq!(
+        [first["position"]["x"].as_f64(), first["position"]["y"].as_f64()],
+        [0, 1].map(|axis| failure["position"][axis].as_f64())
+    );
 }
 
 #[test]
@@ -83,7 +121,10 @@ fn files_as_editors_save_them_give_the_same_result() {
     let windows = format!("\u{feff}// Größe ±5 µm\n{CORRIDOR}").replace('\n', "\r\n");
     let utf16: Vec<_> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for bytes in [windows.into_bytes(), utf16, [b"// Gr\xf6\xdfe\n", CORRIDOR.as_bytes()].concat()] {
-        assert_eq!(Scratch::new().with("m.pars", bytes).run(&["verify", "m.pars", "--runs", "500"]).stdout, clean);
+        assert_eq!(
+            Scratch::new().with("m.pars", bytes).run(&["verify", "m.pars", "--runs", "500"]).stdout,
+            clean
+        );
     }
 }
 
@@ -94,7 +135,11 @@ fn simulate_tells_events_and_survives_a_closed_pipe() {
     let events = rows[1]["events"].as_array().unwrap().iter().filter(|event| event["event"] == "send");
     assert_eq!(events.map(|event| event["port"].as_str().unwrap()).collect::<Vec<_>>(), ["vel", "pos"]);
 
-    let mut child = scratch.command(&["simulate", "m.pars", "--set", "horizon = 1e5 s"]).stdout(Stdio::piped()).spawn().unwrap();
+    let mut child = scratch
+        .command(&["simulate", "m.pars", "--set", "horizon = 1e5 s"])
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     drop(child.stdout.take());
     assert!(child.wait().unwrap().success());
 }
@@ -103,7 +148,8 @@ fn simulate_tells_events_and_survives_a_closed_pipe() {
 fn a_new_mission_verifies_and_is_never_overwritten() {
     let scratch = Scratch::new();
     assert_eq!(scratch.run(&["new", "first"]).code, 0);
-    let output = scratch.run(&["verify", "first/mission.pars", "--env", "pioneer3at.pars", "--precision", "0.02"]);
+    let output =
+        scratch.run(&["verify", "first/mission.pars", "--env", "pioneer3at.pars", "--precision", "0.02"]);
     assert_eq!((output.code, output.stderr.as_str()), (0, ""));
     scratch.run(&["new", "first"]).assert_refused(&["exists already"]);
 }
@@ -113,8 +159,16 @@ fn the_library_is_listed_and_each_model_checks() {
     let catalogue = vipars(&["models", "--json"]).json();
     let models = catalogue["models"].as_array().unwrap();
     let pioneer = models.iter().find(|model| model["name"] == "pioneer3at.pars").unwrap();
-    let track = pioneer["parameters"].as_array().unwrap().iter().find(|parameter| parameter["name"] == "drive_track").unwrap();
-    assert!(track["default"].as_str().unwrap().starts_with("0.4") && track["description"].as_str().unwrap().contains("maker"));
+    let track = pioneer["parameters"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|parameter| parameter["name"] == "drive_track")
+        .unwrap();
+    assert!(
+        track["default"].as_str().unwrap().starts_with("0.4")
+            && track["description"].as_str().unwrap().contains("maker")
+    );
     for model in models {
         let output = vipars(&["check", model["name"].as_str().unwrap(), "--json"]);
         assert_eq!((output.code, &output.json()["library"]), (0, &true.into()), "{}", output.stderr);
@@ -123,8 +177,17 @@ fn the_library_is_listed_and_each_model_checks() {
 
 #[test]
 fn an_edited_copy_of_a_model_works_with_the_library() {
-    let source = vipars(&["models", "pioneer3at.pars"]).stdout.replace("param drive_max_speed = 0.6", "param drive_max_speed = 0.001");
-    let output = Scratch::new().with("slow.pars", source).run(&["verify", "starter.pars", "--env", "slow.pars", "--runs", "200"]);
+    let source = vipars(&["models", "pioneer3at.pars"])
+        .stdout
+        .replace("param drive_max_speed = 0.6", "param drive_max_speed = 0.001");
+    let output = Scratch::new().with("slow.pars", source).run(&[
+        "verify",
+        "starter.pars",
+        "--env",
+        "slow.pars",
+        "--runs",
+        "200",
+    ]);
     assert_eq!(output.code, 1, "{}", output.stderr);
 }
 
@@ -133,7 +196,9 @@ fn inspect_shows_every_stage() {
     let scratch = Scratch::new().with("m.pars", CORRIDOR);
     insta::assert_snapshot!(scratch.run(&["inspect", "m.pars"]).stdout);
     for stage in ["wiring", "automata", "period", "flow", "dbn"] {
-        assert!(scratch.run(&["inspect", "m.pars", "--show", stage, "--dot"]).stdout.starts_with("digraph {"));
+        assert!(
+            scratch.run(&["inspect", "m.pars", "--show", stage, "--dot"]).stdout.starts_with("digraph {")
+        );
     }
     for mission in ["wander.pars", "wheel_slip.pars"] {
         let period = &vipars(&["inspect", mission, "--show", "period", "--json"]).json()["period"];

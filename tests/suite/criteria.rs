@@ -22,7 +22,9 @@ const HORIZON: usize = 5;
 
 impl Formula {
     fn text(&self) -> String {
-        let bounds = |interval: &Interval| interval.map(|(a, b)| format!("[{} ms, {} ms]", 50 * a, 50 * b)).unwrap_or_default();
+        let bounds = |interval: &Interval| {
+            interval.map(|(a, b)| format!("[{} ms, {} ms]", 50 * a, 50 * b)).unwrap_or_default()
+        };
         match self {
             Self::Atom(index) => ["p", "q"][*index].into(),
             Self::Not(f) => format!("(not {})", f.text()),
@@ -30,13 +32,17 @@ impl Formula {
             Self::Implies(f) => format!("({} -> {})", f[0].text(), f[1].text()),
             Self::Always(interval, f) => format!("(always {} {})", bounds(interval), f.text()),
             Self::Eventually(interval, f) => format!("(eventually {} {})", bounds(interval), f.text()),
-            Self::Until(interval, f) => format!("({} until {} {})", f[0].text(), bounds(interval), f[1].text()),
+            Self::Until(interval, f) => {
+                format!("({} until {} {})", f[0].text(), bounds(interval), f[1].text())
+            }
         }
     }
 
     /// Bit `2 k + i` of the trace is atom i in instant k.
     fn holds(&self, trace: usize, now: usize) -> bool {
-        let instants = |interval: &Interval| interval.map_or(now..=HORIZON, |(a, b)| now + a.div_ceil(2)..=HORIZON.min(now + b / 2));
+        let instants = |interval: &Interval| {
+            interval.map_or(now..=HORIZON, |(a, b)| now + a.div_ceil(2)..=HORIZON.min(now + b / 2))
+        };
         match self {
             Self::Atom(index) => trace >> (2 * now + index) & 1 == 1,
             Self::Not(f) => !f.holds(trace, now),
@@ -44,14 +50,18 @@ impl Formula {
             Self::Implies(f) => !f[0].holds(trace, now) || f[1].holds(trace, now),
             Self::Always(interval, f) => instants(interval).all(|k| f.holds(trace, k)),
             Self::Eventually(interval, f) => instants(interval).any(|k| f.holds(trace, k)),
-            Self::Until(interval, f) => instants(interval).any(|k| f[1].holds(trace, k) && (now..k).all(|j| f[0].holds(trace, j))),
+            Self::Until(interval, f) => {
+                instants(interval).any(|k| f[1].holds(trace, k) && (now..k).all(|j| f[0].holds(trace, j)))
+            }
         }
     }
 }
 
 fn formulas() -> impl Strategy<Value = Formula> {
     (0..2usize).prop_map(Formula::Atom).prop_recursive(4, 16, 2, |inner| {
-        let interval = || proptest::option::weighted(0.8, (0..6usize, 0..7usize).prop_map(|(a, length)| (a, a + length)));
+        let interval = || {
+            proptest::option::weighted(0.8, (0..6usize, 0..7usize).prop_map(|(a, length)| (a, a + length)))
+        };
         let pair = || [inner.clone(), inner.clone()].prop_map(Box::new);
         prop_oneof![
             inner.clone().prop_map(|f| Formula::Not(f.into())),

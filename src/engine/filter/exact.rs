@@ -347,15 +347,17 @@ impl<'s, 'm> Exact<'s, 'm> {
     /// Moves the probability on by one instant.
     fn advance(&mut self, tick: u32, witness: &mut impl Witness) {
         self.next.resize(self.states.len(), 0.0);
-        let mut reached = Vec::with_capacity(self.present.len() + self.present.len() / 4);
+        // Where most states have probability, looking through all of them beats keeping a list, and keeps their order.
+        let is_dense = self.states.len() < 4 * self.present.len();
+        let mut reached = Vec::new();
         for &(state, weight) in &self.present {
             let row = &self.rows[state as usize];
             for &(target, probability) in
                 &self.transitions[row.transitions.start as usize..row.transitions.end as usize]
             {
                 let next = &mut self.next[target as usize];
-                if *next == 0.0 {
-                    reached.push((target, 0.0));
+                if !is_dense && *next == 0.0 {
+                    reached.push(target);
                 }
                 *next += weight * probability;
             }
@@ -364,11 +366,18 @@ impl<'s, 'm> Exact<'s, 'm> {
             }
             self.work += TRANSITION_WORK * (row.transitions.len() as u64 + 1);
         }
-        reached.retain_mut(|(state, weight)| {
-            *weight = std::mem::take(&mut self.next[*state as usize]);
-            *weight > 0.0
-        });
-        self.present = reached;
+        self.present.clear();
+        let mut take = |state: u32| {
+            let weight = std::mem::take(&mut self.next[state as usize]);
+            if weight > 0.0 {
+                self.present.push((state, weight));
+            }
+        };
+        if is_dense {
+            (0..self.states.len() as u32).for_each(take);
+        } else {
+            reached.into_iter().for_each(&mut take);
+        }
         if let Some(from_end) = witness.ending_column().and_then(|column| self.place_from_end(column)) {
             for &(state, weight) in &self.present {
                 let state = self.states.get(state);

@@ -21,12 +21,23 @@ type News = BTreeMap<(u32, Topic), Vec<f64>>;
 /// Runs a check on so many programs, and gives the share on which it could be made.
 fn for_programs(cases: u32, discrete: bool, check: impl Fn(&Mission, &str) -> bool) -> f64 {
     let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
-    let config = Config { cases, rng_seed: RngSeed::Fixed(1), max_shrink_iters: 0, failure_persistence: None, ..Config::default() };
+    let config = Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        max_shrink_iters: 0,
+        failure_persistence: None,
+        ..Config::default()
+    };
     let checked = std::cell::Cell::new(0);
     let result = TestRunner::new(config).run(&any::<u64>(), |seed| {
         let text = programs::generate(seed, discrete);
-        let inputs = Inputs { files: Some([("m.pars".into(), text.clone().into_bytes())].into()), ..Inputs::new("m.pars") };
-        checked.set(checked.get() + u32::from(Mission::load(&inputs).is_ok_and(|mission| check(&mission, &text))));
+        let inputs = Inputs {
+            files: Some([("m.pars".into(), text.clone().into_bytes())].into()),
+            ..Inputs::new("m.pars")
+        };
+        checked.set(
+            checked.get() + u32::from(Mission::load(&inputs).is_ok_and(|mission| check(&mission, &text))),
+        );
         Ok(())
     });
     result.unwrap();
@@ -69,7 +80,8 @@ fn the_kernel_agrees_with_the_interpreter() {
             let mut news = vec![News::new(); RUNS as usize];
             let mut host = Keyed::new(|runs: Runs, topic, values: &[Operand]| {
                 runs.each(topic, values, |lane, values| {
-                    news[runs.names.0[lane] as usize].extend(comparable(topic, values).map(|values| ((runs.tick, topic), values)));
+                    news[runs.names.0[lane] as usize]
+                        .extend(comparable(topic, values).map(|values| ((runs.tick, topic), values)));
                 });
             });
             draws::start(&mut kernel, 7, 0..RUNS);
@@ -82,12 +94,18 @@ fn the_kernel_agrees_with_the_interpreter() {
             assert_eq!(kernel.batch.count(), 0, "{text}");
             let first = kernel.failure.map_or(RUNS, |failure| {
                 let run = failure.name as u64;
-                assert!(caution == Caution::Hopeful || interpret(&job, run) == Err(failure.tick), "run {run}: {}\n{text}", failure.fault.message);
+                assert!(
+                    caution == Caution::Hopeful || interpret(&job, run) == Err(failure.tick),
+                    "run {run}: {}\n{text}",
+                    failure.fault.message
+                );
                 run
             });
             for (run, expected) in &expected {
                 match expected {
-                    Ok(expected) if caution == Caution::Careful || *run < first => assert_eq!(&news[*run as usize], expected, "run {run}\n{text}"),
+                    Ok(expected) if caution == Caution::Careful || *run < first => {
+                        assert_eq!(&news[*run as usize], expected, "run {run}\n{text}")
+                    }
                     Ok(_) => {}
                     Err(_) => assert!(first <= *run, "the error of run {run} was missed\n{text}"),
                 }
@@ -102,13 +120,27 @@ fn the_kernel_agrees_with_the_interpreter() {
 fn the_exact_filter_agrees_with_the_sampler() {
     const RUNS: u64 = 4000;
     let share = for_programs(60, true, |mission, text| {
-        let verify = |engine| mission.verify(&Options { engine, runs: Some(RUNS), threads: Some(1), memory: 4 << 20, ..Options::default() });
-        let Some(exact) = verify(Engine::Filter).ok().filter(|result| result.states.is_some()) else { return false };
+        let verify = |engine| {
+            mission.verify(&Options {
+                engine,
+                runs: Some(RUNS),
+                threads: Some(1),
+                memory: 4 << 20,
+                ..Options::default()
+            })
+        };
+        let Some(exact) = verify(Engine::Filter).ok().filter(|result| result.states.is_some()) else {
+            return false;
+        };
         let sampled = verify(Engine::Sample).unwrap();
-        let pairs = exact.criteria.iter().zip(&sampled.criteria).filter(|pair| !pair.0.formula.contains("given"));
+        let pairs =
+            exact.criteria.iter().zip(&sampled.criteria).filter(|pair| !pair.0.formula.contains("given"));
         let pairs = pairs.map(|(exact, sampled)| (exact.probability.unwrap(), sampled.probability.unwrap()));
-        for (exact, sampled) in pairs.chain([(exact.deadlock, sampled.deadlock), (exact.measures[0].never, sampled.measures[0].never)]) {
-            let [lower, upper] = statistics::clopper_pearson((sampled * RUNS as f64).round() as u64, RUNS, 1e-7);
+        for (exact, sampled) in pairs
+            .chain([(exact.deadlock, sampled.deadlock), (exact.measures[0].never, sampled.measures[0].never)])
+        {
+            let [lower, upper] =
+                statistics::clopper_pearson((sampled * RUNS as f64).round() as u64, RUNS, 1e-7);
             assert!((lower - 1e-12..=upper + 1e-12).contains(&exact), "{exact} against {sampled}\n{text}");
         }
         true

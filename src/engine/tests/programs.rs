@@ -40,50 +40,130 @@ impl Generator {
             b'R' if leaf && self.in_process => &["0", "1", "2", "x", "u", "u", "a", "b", "bias", "prev(a)"],
             b'R' if leaf => &["0", "1", "a", "a", "b", "b", "bias", "prev(b)", "position.x"],
             b'R' if continuous => &[
-                "($R * $R + $R)", "($R * 0.3 - $R * $R)", "sin($R)", "cos($R)", "wrap($R)", "norm($V)", "angle($V)", "$V.y", "time",
-                "($R / (1 + abs($R)))", "sqrt(abs($R))", "ln(2.5 + $R)", "exp(min($R, 2))", "distance($V, $G)", "ray($V, $R, $G, 5)",
-                "dot($V, $V)", "(abs($R) ^ 1.5)", "round($R * 2)",
+                "($R * $R + $R)",
+                "($R * 0.3 - $R * $R)",
+                "sin($R)",
+                "cos($R)",
+                "wrap($R)",
+                "norm($V)",
+                "angle($V)",
+                "$V.y",
+                "time",
+                "($R / (1 + abs($R)))",
+                "sqrt(abs($R))",
+                "ln(2.5 + $R)",
+                "exp(min($R, 2))",
+                "distance($V, $G)",
+                "ray($V, $R, $G, 5)",
+                "dot($V, $V)",
+                "(abs($R) ^ 1.5)",
+                "round($R * 2)",
             ],
             b'R' => &[
-                "mod($R + $R, 3)", "clamp($R - $R, -2, 2)", "min($R, $R)", "max($R, $R)", "(if $B then $R else $R)", "sign($R)",
-                "[2, 0, 1, 1, 0, 2][mod(floor($R), 6)]", "[$R, $R][mod(floor($R), 2)]", "argmin([k * $R for k in [1, -1] if $B])",
+                "mod($R + $R, 3)",
+                "clamp($R - $R, -2, 2)",
+                "min($R, $R)",
+                "max($R, $R)",
+                "(if $B then $R else $R)",
+                "sign($R)",
+                "[2, 0, 1, 1, 0, 2][mod(floor($R), 6)]",
+                "[$R, $R][mod(floor($R), 2)]",
+                "argmin([k * $R for k in [1, -1] if $B])",
                 "sum([k for k in range(3) if k < $R])",
             ],
             b'V' if leaf => &["position", "($R, $R)", "(1, $R)"],
             b'V' => &["unit($V)", "rotate($V, $R)", "($V + $V * $R)", "nearest($V, $G)", "polar($R, $R)"],
-            b'G' => &["walls", "walls", "circle($V, 0.7)", "rect($V, (1.5, 1.25))", "union(walls, circle($V, 0.4))", "(if $B then walls else empty)",
-                "polygon([position + rotate(c, a) for c in [(0.5, 0), (0, 0.4), (-0.3, -0.3)]])"],
-            b'B' if !self.in_process && self.random.random_bool(0.2) => &["done", "failed", "deadlock", "active(P0)", "(time > 0.65 s)"],
+            b'G' => &[
+                "walls",
+                "walls",
+                "circle($V, 0.7)",
+                "rect($V, (1.5, 1.25))",
+                "union(walls, circle($V, 0.4))",
+                "(if $B then walls else empty)",
+                "polygon([position + rotate(c, a) for c in [(0.5, 0), (0, 0.4), (-0.3, -0.3)]])",
+            ],
+            b'B' if !self.in_process && self.random.random_bool(0.2) => {
+                &["done", "failed", "deadlock", "active(P0)", "(time > 0.65 s)"]
+            }
             b'B' if leaf => &["($R < $R)", "($R >= $R)", "($R == 1)", "flag"],
-            b'B' if continuous => &["DC(circle(position, 0.3), $G)", "{PO, NTPP}($G, $G)", "within($V, $G)", "(norm($V) < 1.2)"],
-            b'B' => &["($B and $B)", "($B or $B)", "(not $B)", "($B == $B)", "($R < $R)", "any([k > $R for k in [0, 1]])"],
-            b'D' if continuous => &["normal($R, 0.5)", "uniform(-1, 2)", "exponential(1 + abs($R))", "mixture([1, 2], [normal(0, 1), uniform(0, 1)])"],
-            b'D' => &["choice([1, 1])", "choice([1, 2, abs($R)])", "(if $B then choice([3, 1]) else choice([0, 1, 1]))"],
+            b'B' if continuous => {
+                &["DC(circle(position, 0.3), $G)", "{PO, NTPP}($G, $G)", "within($V, $G)", "(norm($V) < 1.2)"]
+            }
+            b'B' => &[
+                "($B and $B)",
+                "($B or $B)",
+                "(not $B)",
+                "($B == $B)",
+                "($R < $R)",
+                "any([k > $R for k in [0, 1]])",
+            ],
+            b'D' if continuous => &[
+                "normal($R, 0.5)",
+                "uniform(-1, 2)",
+                "exponential(1 + abs($R))",
+                "mixture([1, 2], [normal(0, 1), uniform(0, 1)])",
+            ],
+            b'D' => &[
+                "choice([1, 1])",
+                "choice([1, 2, abs($R)])",
+                "(if $B then choice([3, 1]) else choice([0, 1, 1]))",
+            ],
             b'P' => return self.ports.to_owned() + &self.pick(&["1", "1", "2"]),
             b'C' => return self.callable[self.random.random_range(0..self.callable.len())].clone(),
             b'T' if leaf => {
                 let simple = [
-                    "Delay<tick>", "Delay<2 * tick>", "Delay<$R * tick>", "Ran<$D><u>", "Ran<$D><u>", "In<$P><u>", "Out<$P, $R>", "Set<a, $R>",
-                    "Set<b, $R>", "Set<a, u>", "Set<flag, $B>", "Set<position, ($R, $R)>", "let u = $R", "(At<b, $R> # Delay<tick>)",
-                    "(In<$P><u> # Delay<tick>)", "(Out<$P, u> # Delay<tick>)", "(Cond<$B> | Stop)",
+                    "Delay<tick>",
+                    "Delay<2 * tick>",
+                    "Delay<$R * tick>",
+                    "Ran<$D><u>",
+                    "Ran<$D><u>",
+                    "In<$P><u>",
+                    "Out<$P, $R>",
+                    "Set<a, $R>",
+                    "Set<b, $R>",
+                    "Set<a, u>",
+                    "Set<flag, $B>",
+                    "Set<position, ($R, $R)>",
+                    "let u = $R",
+                    "(At<b, $R> # Delay<tick>)",
+                    "(In<$P><u> # Delay<tick>)",
+                    "(Out<$P, u> # Delay<tick>)",
+                    "(Cond<$B> | Stop)",
                 ];
                 return self.fill(&simple, 2);
             }
-            b'T' if !self.callable.is_empty() && self.random.random_bool(0.2) => &["($C<$R><u> # Delay<3 * tick>)", "($C<u><u> # $T)", "$C<1><u>"],
+            b'T' if !self.callable.is_empty() && self.random.random_bool(0.2) => {
+                &["($C<$R><u> # Delay<3 * tick>)", "($C<u><u> # $T)", "$C<1><u>"]
+            }
             b'T' => &[
-                "($T; $T)", "($T; $T; $T)", "($T # $T)", "($T | $T)", "($T & $T)", "(if $B then $T else $T)", "(Cond<$B>; $T | Cond<$B>; $T | $T)",
+                "($T; $T)",
+                "($T; $T; $T)",
+                "($T # $T)",
+                "($T | $T)",
+                "($T & $T)",
+                "(if $B then $T else $T)",
+                "(Cond<$B>; $T | Cond<$B>; $T | $T)",
                 "(hide own in (Out<own, $R> | In<own><u>; $T))",
             ],
             b'I' => &["[0, 0.3 s]", "[0.2 s, 0.5 s]", "[0.1 s, 0.1 s]", "[0, 1.2 s]", "[0.4 s, 2 s]", ""],
             b'F' if leaf => &["$B"],
-            _ => &["(always $I $F)", "(eventually $I $F)", "($F until $I $F)", "($F and $F)", "($F or $F)", "($F -> $F)", "(not $F)"],
+            _ => &[
+                "(always $I $F)",
+                "(eventually $I $F)",
+                "($F until $I $F)",
+                "($F and $F)",
+                "($F or $F)",
+                "($F -> $F)",
+                "(not $F)",
+            ],
         };
         self.fill(templates, depth)
     }
 }
 
 pub(super) fn generate(seed: u64, discrete: bool) -> String {
-    let mut g = Generator { random: Key::seed(seed), discrete, ports: "p", callable: Vec::new(), in_process: true };
+    let mut g =
+        Generator { random: Key::seed(seed), discrete, ports: "p", callable: Vec::new(), in_process: true };
     let mut lines = vec![
         "set horizon = 1.5 s\nsignal a = 0\nsignal b = 1\nsignal flag = false\nsignal position = (0, 0)".to_owned(),
         "region walls = union(rect((1, -2), (1.5, 2)), circle((-1, 1), 0.5), polygon([(-2, -2), (0, -1), (-1, -1.2), (-2, 0)]))".into(),
@@ -95,10 +175,18 @@ pub(super) fn generate(seed: u64, discrete: bool) -> String {
         for _ in 0..g.random.random_range(1..4) {
             let name = format!("P{}", lines.len() - 3);
             let bodies = [
-                "$T; Delay<tick>; SELF<$R>", "$T; $T; Delay<tick>; if $B then SELF<u> else Stop", "$T; $T", "Ran<$D><u>; Out<$P, u>; SELF<x>",
-                "In<$P><u>; $T; SELF<u>", "Ran<$D><u>; if u > 0.5 and x < 9 then SELF<x + 1> else $T", "$T; Delay<tick>; if $B then Abort else SELF<x>",
+                "$T; Delay<tick>; SELF<$R>",
+                "$T; $T; Delay<tick>; if $B then SELF<u> else Stop",
+                "$T; $T",
+                "Ran<$D><u>; Out<$P, u>; SELF<x>",
+                "In<$P><u>; $T; SELF<u>",
+                "Ran<$D><u>; if u > 0.5 and x < 9 then SELF<x + 1> else $T",
+                "$T; Delay<tick>; if $B then Abort else SELF<x>",
             ];
-            lines.push(format!("process {name}<x><u> = let u = x; {}", g.fill(&bodies, 3).replace("SELF", &name)));
+            lines.push(format!(
+                "process {name}<x><u> = let u = x; {}",
+                g.fill(&bodies, 3).replace("SELF", &name)
+            ));
             g.callable.push(name);
         }
         // No port may be left without a writer.
@@ -108,10 +196,14 @@ pub(super) fn generate(seed: u64, discrete: bool) -> String {
     let mission = components.pop().unwrap();
     components.insert(g.random.random_range(0..=components.len()), g.pick(&["Mission", "Mission", &mission]));
     lines.push(format!("process Mission = {mission}{}", g.pick(&["", "; Delay<tick>", " # Delay<1 s>"])));
-    let system = components.into_iter().reduce(|left, right| format!("({left} {} {right})", g.pick(&["|", "|", "|", "|", "|", "&"])));
+    let system = components
+        .into_iter()
+        .reduce(|left, right| format!("({left} {} {right})", g.pick(&["|", "|", "|", "|", "|", "&"])));
     lines.push(format!("process SYS = {}{}", system.unwrap(), g.pick(&["", "", "", " # Delay<1.1 s>"])));
     g.in_process = false;
-    lines.push(g.fill(&["criterion one: $F\ncriterion two: eventually $I $B\ncriterion three: $F given $F"], 4));
+    lines.push(
+        g.fill(&["criterion one: $F\ncriterion two: eventually $I $B\ncriterion three: $F given $F"], 4),
+    );
     lines.push(g.fill(&["measure m: a + 3 * b + position.x when time > 1.25 s or $B"], 2));
     lines.join("\n") + "\n"
 }

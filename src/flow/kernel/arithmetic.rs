@@ -2,7 +2,7 @@
 //! compiler turns into vector code once for each instruction set that `pulp` may choose.
 
 use super::code::Fused;
-use super::tile::{Mask, Operand, Tile, WORD};
+use super::tile::{Active, Mask, Operand, Tile, WORD, WORDS};
 use crate::expr::operator::{Binary, Unary};
 
 /// Repeats `$body` for each kind that the operands can be, with each bound to a function of the lane.
@@ -22,6 +22,16 @@ macro_rules! with {
     };
 }
 
+/// Each lane's bit in its word. A table spares the vector loops their shifts.
+static BITS: [u64; WORD] = {
+    let (mut bits, mut bit) = ([0; WORD], 0);
+    while bit < WORD {
+        bits[bit] = 1 << bit;
+        bit += 1;
+    }
+    bits
+};
+
 struct Read<'a>(&'a Tile);
 struct Same(f64);
 
@@ -39,10 +49,10 @@ impl Same {
     }
 }
 
-/// Sets each lane of the mask's span.
+/// Sets each lane of the span.
 macro_rules! fill {
-    ($out:ident, $mask:ident, $lane:ident => $value:expr) => {
-        for $lane in $mask.span() {
+    ($out:ident, $active:ident, $lane:ident => $value:expr) => {
+        for $lane in $active.span() {
             $out.0[$lane] = $value;
         }
     };
@@ -70,28 +80,28 @@ pub(super) fn tile(operand: Operand<'_>) -> &Tile {
 }
 
 #[inline(always)]
-pub(super) fn copy(out: &mut Tile, mask: Mask, x: Operand) {
-    with!(x; fill!(out, mask, lane => x.at(lane)));
+pub(super) fn copy(out: &mut Tile, active: Active, x: Operand) {
+    with!(x; fill!(out, active, lane => x.at(lane)));
 }
 
 #[inline(always)]
-pub(super) fn unary(out: &mut Tile, mask: Mask, operator: Unary, x: &Tile) {
+pub(super) fn unary(out: &mut Tile, active: Active, operator: Unary, x: &Tile) {
     specialise!(operator: Unary [Negate Abs Sign Floor Round Sqrt Ln Sin Cos Wrap]
-        fill!(out, mask, lane => operator.apply(x.0[lane])),
-        else mask.lanes().for_each(|lane| out.0[lane] = operator.apply(x.0[lane])));
+        fill!(out, active, lane => operator.apply(x.0[lane])),
+        else active.mask.lanes().for_each(|lane| out.0[lane] = operator.apply(x.0[lane])));
 }
 
 #[inline(always)]
-pub(super) fn binary(out: &mut Tile, mask: Mask, operator: Binary, a: Operand, b: Operand) {
+pub(super) fn binary(out: &mut Tile, active: Active, operator: Binary, a: Operand, b: Operand) {
     specialise!(operator: Binary [Add Subtract Multiply Divide Ratio Min Max Mod Atan2]
-        with!(a b; fill!(out, mask, lane => operator.apply(a.at(lane), b.at(lane)))),
-        else mask.lanes().for_each(|lane| out.0[lane] = operator.apply(a.at(lane), b.at(lane))));
+        with!(a b; fill!(out, active, lane => operator.apply(a.at(lane), b.at(lane)))),
+        else active.mask.lanes().for_each(|lane| out.0[lane] = operator.apply(a.at(lane), b.at(lane))));
 }
 
 #[inline(always)]
-pub(super) fn three(out: &mut Tile, mask: Mask, form: Fused, a: &Tile, b: Operand, c: Operand) {
+pub(super) fn three(out: &mut Tile, active: Active, form: Fused, a: &Tile, b: Operand, c: Operand) {
     specialise!(form: Fused [ProductPlus ProductMinus MinusProduct SumTimes Clamp]
-        with!(b c; fill!(out, mask, lane => {
+        with!(b c; fill!(out, active, lane => {
             let (a, b, c) = (a.0[lane], b.at(lane), c.at(lane));
             match form {
                 Fused::ProductPlus => a * b + c,
@@ -107,27 +117,27 @@ pub(super) fn three(out: &mut Tile, mask: Mask, form: Fused, a: &Tile, b: Operan
 #[inline(always)]
 pub(super) fn four(
     out: &mut Tile,
-    mask: Mask,
+    active: Active,
     form: Fused,
     (a, b): (&Tile, Operand),
     (c, d): (&Tile, Operand),
 ) {
     if form == Fused::Dot {
-        with!(b d; fill!(out, mask, lane => a.0[lane] * b.at(lane) + c.0[lane] * d.at(lane)));
+        with!(b d; fill!(out, active, lane => a.0[lane] * b.at(lane) + c.0[lane] * d.at(lane)));
     } else {
-        with!(b d; fill!(out, mask, lane => a.0[lane] * b.at(lane) - c.0[lane] * d.at(lane)));
+        with!(b d; fill!(out, active, lane => a.0[lane] * b.at(lane) - c.0[lane] * d.at(lane)));
     }
 }
 
 #[inline(always)]
-pub(super) fn compare(mask: Mask, operator: Binary, a: Operand, b: Operand) -> Mask {
+pub(super) fn compare(active: Active, operator: Binary, a: Operand, b: Operand) -> Mask {
     let mut result = Mask::NONE;
     specialise!(operator: Binary [Less Equal Exceeds]
-        with!(a b; for word in mask.words() {
+        with!(a b; for word in active.words() {
             let mut bits = 0;
-            for bit in 0..WORD {
-                let lane = word * WORD + bit;
-                bits |= u64::from(operator.apply(a.at(lane), b.at(lane)) != 0.0) << bit;
+            for (bit, &own) in BITS.iter().enumerate() {
+                let lane = word % WORDS * WORD + bit;
+                bits |= if operator.apply(a.at(lane), b.at(lane)) != 0.0 { own } else { 0 };
             }
             result.0[word] = bits;
         }),
@@ -136,18 +146,18 @@ pub(super) fn compare(mask: Mask, operator: Binary, a: Operand, b: Operand) -> M
 }
 
 #[inline(always)]
-pub(super) fn select(out: &mut Tile, mask: Mask, condition: Mask, yes: Operand, no: Operand) {
-    if (mask & condition).is_empty() {
-        return copy(out, mask, no);
-    } else if (mask & !condition).is_empty() {
-        return copy(out, mask, yes);
+pub(super) fn select(out: &mut Tile, active: Active, condition: Mask, yes: Operand, no: Operand) {
+    if (active.mask & condition).is_empty() {
+        return copy(out, active, no);
+    } else if (active.mask & !condition).is_empty() {
+        return copy(out, active, yes);
     }
-    with!(yes no; for word in mask.words() {
+    with!(yes no; for word in active.words() {
         let bits = condition.0[word];
-        for bit in 0..WORD {
-            let lane = word * WORD + bit;
+        for (bit, &own) in BITS.iter().enumerate() {
+            let lane = word % WORDS * WORD + bit;
             let (yes, no) = (yes.at(lane), no.at(lane));
-            out.0[lane] = if bits & 1 << bit != 0 { yes } else { no };
+            out.0[lane] = if bits & own != 0 { yes } else { no };
         }
     });
 }

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::arithmetic::{self, tile};
 use super::code::{Action, Code, Fused, Place, Step, Store};
-use super::tile::{Mask, Operand, Tile};
+use super::tile::{Active, Mask, Operand, Tile};
 use super::{Host, Runs};
 use crate::expr::graph::Probe;
 use crate::expr::math;
@@ -52,25 +52,25 @@ impl Registers {
     /// Runs the steps on the inputs, which are the first tiles. It gives the lanes that had no error.
     #[inline(always)]
     pub(super) fn run(&mut self, code: &Code, mut lanes: Mask, tick: u32, host: &mut dyn Host) -> Mask {
-        let (mut active, mut section_end) = (lanes, 0);
+        let (mut active, mut section_end) = (Active::new(lanes), usize::MAX);
         let mut next = 0;
         while let Some(step) = code.steps.get(next) {
             if next == section_end {
-                active = lanes;
+                active = Active::new(lanes);
             }
             next += 1;
             let mask = |index: usize| self.masks[step.operands[index].index()];
             let result = match step.action {
                 Action::Enter(length) => {
-                    (active, section_end) = (lanes & mask(0), next + length as usize);
-                    next = if active.is_empty() { section_end } else { next };
+                    (active, section_end) = (Active::new(lanes & mask(0)), next + length as usize);
+                    next = if active.mask.is_empty() { section_end } else { next };
                     continue;
                 }
                 Action::Fail(check) => {
-                    let failing = active & mask(0);
+                    let failing = active.mask & mask(0);
                     if !failing.is_empty() {
                         (lanes, self.tripped) = (lanes & !failing, self.tripped.or(check));
-                        active = active & lanes;
+                        active = Active::new(active.mask & lanes);
                     }
                     continue;
                 }
@@ -98,12 +98,12 @@ impl Registers {
 
     /// Does a step whose results, if it has any, go to the spare tiles.
     #[inline(always)]
-    fn compute(&mut self, step: &Step, active: Mask, tick: u32, host: &mut dyn Host) {
+    fn compute(&mut self, step: &Step, active: Active, tick: u32, host: &mut dyn Host) {
         let (tiles, scalars, places) = (&self.tiles[..], &self.scalars[..], &step.operands[..]);
         let x = |index: usize| operand(tiles, scalars, places[index]);
         let from = |first: usize| (first..places.len()).map(x).collect::<SmallVec<[_; 8]>>();
-        let guard = || active & self.masks[places[0].index()];
-        let runs = || Runs { mask: active, tick, keys: &tiles[0], names: &tiles[1] };
+        let guard = || active.mask & self.masks[places[0].index()];
+        let runs = || Runs { mask: active.mask, tick, keys: &tiles[0], names: &tiles[1] };
         let [out, second] = &mut self.spares;
         let (out, second): (&mut Tile, &mut Tile) = (out, second);
         match &step.action {
@@ -129,7 +129,7 @@ impl Registers {
             }
             Action::Lookup(table) => {
                 let index = x(0);
-                for lane in active.lanes() {
+                for lane in active.mask.lanes() {
                     out.0[lane] =
                         table.get(index.at(lane) as usize).map_or(0.0, |&bits| f64::from_bits(bits));
                 }
@@ -167,7 +167,7 @@ impl Registers {
     /// Stores a value into the lanes of `mask`. Of the other lanes, only those of `kept` keep their values.
     #[inline(always)]
     pub(super) fn store(&mut self, store: &Store, column: &mut Box<Tile>, mask: Mask, kept: Mask) {
-        let (few_kept, all) = (kept.count() <= FEW_LANES, mask | kept);
+        let (few_kept, all) = (kept.count() <= FEW_LANES, Active::new(mask | kept));
         let new = match store.value {
             Place::Tile(tile) if store.last && few_kept => &mut self.tiles[tile as usize],
             place if mask.count() <= FEW_LANES => {

@@ -4,7 +4,7 @@ use std::ops::{BitAnd, BitOr, Not, Range};
 
 /// The lanes of one word of a mask. Operations cover whole words.
 pub(crate) const WORD: usize = 64;
-const WORDS: usize = 4;
+pub(super) const WORDS: usize = 4;
 /// The lanes of a tile: enough to hide the cost of choosing an operation, few enough to stay in the first cache.
 pub(crate) const LANES: usize = WORD * WORDS;
 
@@ -58,8 +58,7 @@ impl Mask {
     /// The lanes of those words.
     #[inline(always)]
     pub(crate) fn span(self) -> Range<usize> {
-        let words = self.words();
-        words.start.min(words.end) * WORD..words.end * WORD
+        Active::new(self).span()
     }
 
     /// Its lanes in ascending order.
@@ -75,6 +74,32 @@ impl Mask {
             bits &= bits - 1;
             Some(lane % LANES)
         })
+    }
+}
+
+/// A set of lanes with its words, which are worked out once for many steps.
+#[derive(Clone, Copy)]
+pub(super) struct Active {
+    pub mask: Mask,
+    first: u8,
+    end: u8,
+}
+
+impl Active {
+    #[inline(always)]
+    pub(super) fn new(mask: Mask) -> Self {
+        let words = mask.words();
+        Self { mask, first: words.start.min(words.end) as u8, end: words.end as u8 }
+    }
+
+    #[inline(always)]
+    pub(super) fn words(self) -> Range<usize> {
+        usize::from(self.first)..usize::from(self.end).min(WORDS)
+    }
+
+    #[inline(always)]
+    pub(super) fn span(self) -> Range<usize> {
+        self.words().start * WORD..self.words().end * WORD
     }
 }
 
