@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use by_address::ByAddress;
-use pars::model::{Builtin, Type};
+use pars::model::{Builtin, Model, Type};
 use smallvec::SmallVec;
 
 use super::graph::{Num, Operation};
@@ -162,5 +162,29 @@ impl Value {
         let (low, high) =
             (Self::bisect(machine, low, first, index), Self::bisect(machine, high, middle, index));
         Self::select(machine, machine.less(index, middle as f64), &low, &high)
+    }
+
+    /// The value as a model would write it, with `number` for its reals.
+    pub(crate) fn written(&self, ty: &Type, model: &Model, number: &impl Fn(Num) -> String) -> String {
+        let join = |ty: &Type| {
+            self.items().iter().map(|item| item.written(ty, model, number)).collect::<Vec<_>>().join(", ")
+        };
+        match (ty, self) {
+            (Type::Bool, Self::Num(Num::Known(x))) => (*x != 0.0).to_string(),
+            (Type::Enum(id), Self::Num(Num::Known(x))) => {
+                format!("{}.{}", model[*id].name, model[*id].variants[*x as usize])
+            }
+            (_, Self::Num(x)) => number(*x),
+            (Type::Vector(_), _) => format!("({})", join(&Type::Real)),
+            (Type::List(item, _), _) => format!("[{}]", join(item)),
+            (Type::Record(fields), _) => {
+                let fields = fields.iter().zip(self.items());
+                let fields =
+                    fields.map(|((name, ty), value)| format!("{name}: {}", value.written(ty, model, number)));
+                format!("{{{}}}", fields.collect::<Vec<_>>().join(", "))
+            }
+            (Type::Distribution(_), _) => "a distribution".into(),
+            _ => "a region".into(),
+        }
     }
 }

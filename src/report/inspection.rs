@@ -174,7 +174,7 @@ impl Figure {
 
     fn source(&self) -> String {
         let labels = self.graph.map(|_, node| node.0.as_str(), |_, label| label.as_str());
-        let shape = |_, (node, _)| format!("shape = {}", self.graph[node].1);
+        let shape = |_, (node, _): (petgraph::graph::NodeIndex, _)| format!("shape = {}", self.graph[node].1);
         Dot::with_attr_getters(
             &labels,
             &[Config::RankDir(petgraph::dot::RankDir::LR)],
