@@ -196,9 +196,12 @@ pub(crate) struct Node {
     pub operands: SmallVec<[Num; 3]>,
     /// Whether it depends on the tick alone, and so is the same in all runs.
     pub uniform: bool,
-    /// Whether it may not be finite. Then every use must check it, and `range` holds only after that check.
+    /// Whether it may not be finite. Then every use must check it, and its ranges hold only after that check.
     pub doubtful: bool,
-    range: Range,
+    /// Its range if inputs keep the graph's limit, which spares checks.
+    assumed: Range,
+    /// Its range whatever the inputs. Only this may fold a value: that can make an input dead, and so unchecked.
+    sure: Range,
 }
 
 /// Nodes in the order of their recording, so operands come first.
@@ -244,15 +247,20 @@ impl Graph {
     }
 
     fn range(&self, x: Num) -> Range {
-        match x {
-            Num::Known(x) => Range::new(x, x),
-            Num::Node(node) => self[node].range,
+        self.range_under(Caution::Careful, x)
+    }
+
+    fn range_under(&self, caution: Caution, x: Num) -> Range {
+        match (x, caution) {
+            (Num::Known(x), _) => Range::new(x, x),
+            (Num::Node(node), Caution::Hopeful) => self[node].assumed,
+            (Num::Node(node), Caution::Careful) => self[node].sure,
         }
     }
 
     /// Whether `x` is sure to stay within the limit that inputs are assumed to keep.
     pub(crate) fn is_moderate(&self, x: Num) -> bool {
-        self.range(x).magnitude() <= self.caution.limit()
+        self.range_under(self.caution, x).magnitude() <= self.caution.limit()
     }
 
     /// The operand of `x`, if `x` is this operation.
@@ -267,14 +275,10 @@ impl Graph {
         (node.operation == Operation::Binary(operator)).then(|| (node.operands[0], node.operands[1]))
     }
 
-    /// Records an operation as it stands.
-    pub(crate) fn record(&mut self, operation: Operation, operands: &[Num]) -> Num {
-        if let Some(node) = self.find(operation.clone(), operands) {
-            return Num::Node(node);
-        }
-        let of = |index: usize| self.range(operands[index]);
-        let range = match &operation {
-            Operation::Input(_) => Range::within(self.caution.limit()),
+    fn range_of(&self, caution: Caution, operation: &Operation, operands: &[Num]) -> Range {
+        let of = |index: usize| self.range_under(caution, operands[index]);
+        match operation {
+            Operation::Input(_) => Range::within(caution.limit()),
             Operation::Tick | Operation::Progress(_) => Range::new(-1.0, u32::MAX.into()),
             Operation::Unary(operator) => of(0).unary(*operator),
             Operation::Binary(operator) => of(0).binary(*operator, of(1), operands[0] == operands[1]),
@@ -284,22 +288,33 @@ impl Graph {
                 entries.reduce(Range::hull).unwrap_or(Range::TRUTH)
             }
             Operation::Probe(probe, _) => {
-                let size = operands.iter().map(|&x| self.range(x).magnitude()).fold(FAR, f64::max);
+                let size =
+                    operands.iter().map(|&x| self.range_under(caution, x).magnitude()).fold(FAR, f64::max);
                 let size = if size < 1e100 { 4.0 * size.max(1e30) } else { f64::INFINITY };
                 Range::new(if matches!(probe, Probe::Distance | Probe::Ray) { 0.0 } else { -size }, size)
             }
             Operation::Relate(_) => Range::new(-1.0, 1.0),
             Operation::Draw(Draw { variate: Variate::Uniform | Variate::Discrete, .. }) => Range::TRUTH,
             Operation::Draw(_) => Range::within(10.0),
-        };
-        let doubtful = !range.magnitude().is_finite();
+        }
+    }
+
+    /// Records an operation as it stands.
+    pub(crate) fn record(&mut self, operation: Operation, operands: &[Num]) -> Num {
+        if let Some(node) = self.find(operation.clone(), operands) {
+            return Num::Node(node);
+        }
+        let [assumed, sure] =
+            [self.caution, Caution::Careful].map(|caution| self.range_of(caution, &operation, operands));
+        let doubtful = !assumed.magnitude().is_finite();
         let arithmetic = matches!(operation, Operation::Unary(_) | Operation::Binary(_) | Operation::Select);
         let uniform = operation == Operation::Tick
             || arithmetic && operands.iter().all(|x| x.node().is_none_or(|node| self[node].uniform));
-        let range = if doubtful { range.checked(self.caution.limit()) } else { range };
+        let assumed = if doubtful { assumed.checked(self.caution.limit()) } else { assumed };
+        let sure = sure.checked(f64::MAX);
         let id = NodeId(self.nodes.len() as u32);
         self.recorded.insert((operation.clone(), operands.into()), id);
-        self.nodes.push(Node { operation, operands: operands.into(), uniform, doubtful, range });
+        self.nodes.push(Node { operation, operands: operands.into(), uniform, doubtful, assumed, sure });
         Num::Node(id)
     }
 

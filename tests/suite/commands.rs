@@ -40,7 +40,7 @@ fn mistakes_get_their_errors_and_warnings() {
     for (path, text) in files_in("tests/mistakes") {
         let (kind, parts) = text.lines().next().unwrap().split_once(": ").unwrap();
         for engine in ENGINES {
-            let output = vipars(&["verify", &path, "--engine", engine, "--precision", "0.01"]);
+            let output = vipars(&["verify", &path, "--engine", engine, "--runs", "8000"]);
             assert_eq!(
                 (output.code == 2, output.stdout.is_empty()),
                 (kind == "// error", kind == "// error"),
@@ -72,8 +72,17 @@ fn exit_codes_tell_the_verdict() {
     for (requirement, code, verdict) in
         [("half>=0.4", 0, "met"), ("half<=0.4", 1, "not met"), ("half >= 0.5", 3, "undecided")]
     {
-        let output =
-            scratch.run(&["verify", "m.pars", "--require", requirement, "--precision", "0.02", "--json"]);
+        let output = scratch.run(&[
+            "verify",
+            "m.pars",
+            "--require",
+            requirement,
+            "--precision",
+            "0.02",
+            "--confidence",
+            "0.9999",
+            "--json",
+        ]);
         assert_eq!((output.code, &output.json()["criteria"][0]["verdict"]), (code, &verdict.into()));
     }
     // An open verdict is worked on past the precision.
@@ -182,9 +191,11 @@ fn an_edited_copy_of_a_model_works_with_the_library() {
         .replace("param drive_max_speed = 0.6", "param drive_max_speed = 0.001");
     let output = Scratch::new().with("slow.pars", source).run(&[
         "verify",
-        "starter.pars",
+        "biohazard.pars",
         "--env",
         "slow.pars",
+        "--require",
+        "found>=0.1",
         "--runs",
         "200",
     ]);

@@ -105,9 +105,11 @@ pub(super) fn flows(program: &Program, names: &Names) -> Vec<Flow> {
                 .collect(),
         });
         let (steps, state) = (steps.collect(), &program[id].state);
-        let mode = begins
-            .then(|| state.network.describe(model).join(" ‖ "))
-            .map(|mode| if mode.is_empty() { "the criteria".into() } else { mode });
+        let mode = begins.then(|| match state.network.describe(model).join(" ‖ ") {
+            _ if program.starts.contains(&id) => "start".into(),
+            mode if mode.is_empty() => "the criteria".into(),
+            mode => mode,
+        });
         Flow {
             block: id.index(),
             group: state.group,

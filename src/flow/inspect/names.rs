@@ -1,12 +1,13 @@
 //! The model's names for the numbers of blocks.
 
-use pars::model::{Model, Type};
+use pars::model::{ExprKind, FormulaKind, Model, ProcessId, SignalId, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::expr::graph::{Input, NodeId, Operation};
 use crate::expr::{Num, Slot, Value};
+use crate::flow::goals::operands;
 use crate::flow::{BlockId, Column, Program, Topic, block};
-use crate::network::{Event, Owner};
+use crate::network::{Event, Owner, subexpressions, subterms};
 
 /// What a block's events tell.
 #[derive(Default)]
@@ -65,14 +66,20 @@ impl<'a> Names<'a> {
         let bodies = model.processes.iter().map(|process| &process.body);
         let (mut terms, mut exprs): (Vec<_>, Vec<_>) =
             (bodies.collect(), model.functions.iter().map(|function| &function.body).collect());
+        let mut formulas: Vec<_> = model.criteria.iter().map(|criterion| &criterion.formula).collect();
+        while let Some(formula) = formulas.pop() {
+            formulas.extend(operands(formula).0);
+            exprs.extend(if let FormulaKind::Atom(expr) = &formula.kind { Some(expr) } else { None });
+        }
+        exprs.extend(model.measures.iter().flat_map(|measure| [&measure.value, &measure.condition]));
         while let Some(term) = terms.pop() {
-            let (own, inner) = crate::network::subterms(term);
+            let (own, inner) = subterms(term);
             exprs.extend(own);
             terms.extend(inner);
         }
         while let Some(expr) = exprs.pop() {
-            exprs.extend(crate::network::subexpressions(expr));
-            if let pars::model::ExprKind::Real(x) = expr.kind {
+            exprs.extend(subexpressions(expr));
+            if let ExprKind::Real(x) = expr.kind {
                 names.constants.remove(&x.to_bits());
             }
         }
@@ -100,7 +107,7 @@ impl<'a> Names<'a> {
     }
 
     fn owner(&self, owner: Owner, component: usize) -> String {
-        let process = |id: pars::model::ProcessId| &self.model[self.model[id].schema].name;
+        let process = |id: ProcessId| &self.model[self.model[id].schema].name;
         match owner {
             Owner::Slot(slot) => self.slot(slot, component),
             Owner::Variable(_, id, variable) => {
@@ -116,7 +123,7 @@ impl<'a> Names<'a> {
 
     fn slot(&self, slot: Slot, component: usize) -> String {
         let model = self.model;
-        let signal = |id: pars::model::SignalId| model[id].name.clone() + &suffix(&model[id].ty, component);
+        let signal = |id: SignalId| model[id].name.clone() + &suffix(&model[id].ty, component);
         match slot {
             Slot::Random(id) => model[id].name.clone() + &suffix(&model[id].ty, component),
             Slot::Signal(id) => signal(id),
