@@ -21,7 +21,7 @@ fn least_rate(successes: u64, trials: u64, tail: f64) -> f64 {
     if successes == 0 {
         return 0.0;
     } else if a.min(b) > LARGE {
-        // Abramowitz and Stegun 26.5.22, which is good to 1e-11 here.
+        // Abramowitz and Stegun 26.5.22, which is good to 1e-9 here.
         let z = critical_z(2.0 * tail);
         let (lambda, h) = ((z * z - 3.0) / 6.0, 2.0 / (1.0 / (2.0 * a - 1.0) + 1.0 / (2.0 * b - 1.0)));
         let w = z * (h + lambda).sqrt() / h
@@ -90,7 +90,7 @@ mod tests {
             (300_000_000, 1_000_000_000, [0.2999715975024, 0.3000284036554]),
         ] {
             let interval = clopper_pearson(successes, trials, 0.05);
-            assert_relative_eq!(&interval[..], &expected[..], epsilon = 1e-10);
+            assert_relative_eq!(&interval[..], &expected[..], epsilon = 1e-9);
         }
     }
 

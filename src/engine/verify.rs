@@ -17,8 +17,8 @@ use crate::flow::{Detail, Program};
 /// about a minute when it was asked for.
 const AUTO_WORK: u64 = 10_000_000_000;
 const FILTER_WORK: u64 = 200_000_000_000;
-/// The filter's points for a cross-check, and its replicates.
-const CHECK_POINTS: u64 = 8192;
+/// A cross-check has a point for so many of the sampler's runs, which keeps it the smaller part of the work.
+const RUNS_PER_POINT: u64 = 6;
 const CHECK_REPLICATES: usize = 16;
 /// How often a cross-check of all criteria may fail by chance.
 const CHECK_LEVEL: f64 = 0.001;
@@ -226,7 +226,7 @@ impl Attempt<'_> {
     fn sample_and_check(&self, sampler: &mut Sampler, program: &Program) -> Result<Findings, Stop> {
         let (job, options) = (self.job, self.options);
         let mut findings = Findings::new(sampler.estimate()?);
-        let points = CHECK_POINTS.min(sampler.runs.next_power_of_two());
+        let points = (sampler.runs / RUNS_PER_POINT).clamp(512, 8192);
         let mut passes = [false, true].map(|splits| Replicates::new(job, program, options, splits));
         let (alphas, level) =
             (estimate::alphas(&job.goals, options), CHECK_LEVEL / job.goals.criteria.len() as f64);
@@ -246,7 +246,7 @@ impl Attempt<'_> {
             } else {
                 let replicates = &mut passes[usize::from(is_rare)];
                 if replicates.points() == 0 {
-                    replicates.add(if is_rare { 2 * points } else { points }, CHECK_REPLICATES)?;
+                    replicates.add(if is_rare { points * 3 / 2 } else { points }, CHECK_REPLICATES)?;
                     *findings.points.get_or_insert(0) += replicates.points();
                 }
                 (replicates.estimate(index, alpha), replicates.estimate(index, level))

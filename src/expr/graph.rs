@@ -349,7 +349,15 @@ impl Graph {
             {
                 self.binary(Multiply, a, divisor.recip().into())
             }
+            (Power, Some(0.5)) => self.unary(Unary::Sqrt, a),
             (Power, Some(2.0)) => self.binary(Multiply, a, a),
+            // The square is not checked, so it must be sure to be finite.
+            (Power, Some(exponent @ (3.0 | 4.0)))
+                if self.range_under(self.caution, a).magnitude() < 1e150 =>
+            {
+                let square = self.binary(Multiply, a, a);
+                self.binary(Multiply, square, if exponent == 3.0 { a } else { square })
+            }
             (And | Or, _) if opposite => (operator == Or).into(),
             (Min | Max | And | Or, _) if a == b => a,
             (Subtract | Less, _) if a == b => Num::FALSE,

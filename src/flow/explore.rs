@@ -18,8 +18,9 @@ use super::{Block, BlockId, Column, Recording, State, System};
 use crate::expr::{Fault, Num};
 
 /// The work of one round, in recorded operations and numbers of states.
-const FIRST_ROUND: usize = 2_000_000;
-const LATER_ROUNDS: usize = 20_000;
+/// Unit tests have small rounds, so that small programs need several.
+const FIRST_ROUND: usize = if cfg!(test) { 10_000 } else { 2_000_000 };
+const LATER_ROUNDS: usize = FIRST_ROUND / 100;
 /// The most that all blocks together may hold, in the same unit: about half a gigabyte.
 const MOST_SIZE: usize = 6_000_000;
 

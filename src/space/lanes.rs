@@ -67,11 +67,15 @@ impl<const N: usize> Gaps<N> {
             &Solid::Rect(rect) => {
                 for i in 0..N {
                     let [x, y] = rect.excess(lane(p, i));
-                    let (outside, depth) = ([max(x, 0.0), max(y, 0.0)], max(x, y));
+                    let outside = [max(x, 0.0), max(y, 0.0)];
                     self.squared[i] = lesser(dot(outside, outside), self.squared[i]);
-                    if !EXACT {
+                }
+                // Few tiles have a lane inside, and only those need the depth.
+                if !EXACT && self.squared.iter().fold(false, |inside, &squared| inside | (squared == 0.0)) {
+                    for i in 0..N {
+                        let [x, y] = rect.excess(lane(p, i));
                         self.signed[i] =
-                            lesser(if depth < 0.0 { depth } else { f64::INFINITY }, self.signed[i]);
+                            lesser(if max(x, y) < 0.0 { max(x, y) } else { f64::INFINITY }, self.signed[i]);
                     }
                 }
             }

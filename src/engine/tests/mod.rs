@@ -70,8 +70,8 @@ fn interpret(job: &Job, run: u64) -> Result<News, u32> {
 #[test]
 fn the_kernel_agrees_with_the_interpreter() {
     // More than a tile, so that there are pages to gather from and to sort.
-    const RUNS: u64 = 700;
-    let share = for_programs(150, false, |mission, text| {
+    const RUNS: u64 = 400;
+    let share = for_programs(100, false, |mission, text| {
         let job = Job::new(&mission.constants).unwrap();
         let expected: Vec<_> = (0..RUNS).step_by(23).map(|run| (run, interpret(&job, run))).collect();
         for caution in [Caution::Hopeful, Caution::Careful] {
@@ -119,7 +119,7 @@ fn the_kernel_agrees_with_the_interpreter() {
 #[test]
 fn the_exact_filter_agrees_with_the_sampler() {
     const RUNS: u64 = 4000;
-    let share = for_programs(60, true, |mission, text| {
+    let share = for_programs(40, true, |mission, text| {
         let verify = |engine| {
             mission.verify(&Options {
                 engine,

@@ -86,9 +86,12 @@ impl Generator {
                 &["done", "failed", "deadlock", "active(P0)", "(time > 0.65 s)"]
             }
             b'B' if leaf => &["($R < $R)", "($R >= $R)", "($R == 1)", "flag"],
-            b'B' if continuous => {
-                &["DC(circle(position, 0.3), $G)", "{PO, NTPP}($G, $G)", "within($V, $G)", "(norm($V) < 1.2)"]
-            }
+            b'B' if continuous => &[
+                "DC(circle(position, 0.3), $G)",
+                "{PO, NTPP}(circle($V, 0.11), $G)",
+                "within($V, $G)",
+                "(norm($V) < 1.2)",
+            ],
             b'B' => &[
                 "($B and $B)",
                 "($B or $B)",

@@ -153,11 +153,12 @@ pub(super) fn select(out: &mut Tile, active: Active, condition: Mask, yes: Opera
         return copy(out, active, yes);
     }
     with!(yes no; for word in active.words() {
-        let bits = condition.0[word];
-        for (bit, &own) in BITS.iter().enumerate() {
-            let lane = word % WORDS * WORD + bit;
-            let (yes, no) = (yes.at(lane), no.at(lane));
-            out.0[lane] = if bits & own != 0 { yes } else { no };
-        }
-    });
+            let bits = condition.0[word];
+            for (bit, &own) in BITS.iter().enumerate() {
+                let lane = word % WORDS * WORD + bit;
+                // The addition keeps the compiler from choosing between addresses, lane by lane.
+    let (yes, no) = (yes.at(lane) + 0.0, no.at(lane));
+                out.0[lane] = if bits & own != 0 { yes } else { no };
+            }
+        });
 }
