@@ -126,7 +126,8 @@ def main() -> None:
                 found = run(verify(path, f"--engine filter {case.flags}")).result["criteria"][0]
                 holds += found["lower"] <= case.truth <= found["upper"]
             smaller = [min(case.truth, 1 - case.truth) for case in cases]
-            rows.append([family.__name__.replace("_", " "), f"{min(smaller):.0e} to {max(smaller):.0e}", f"{holds} of {CASES_EACH}"])
+            span = f"{min(smaller):.0e} to {max(smaller):.0e}"
+            rows.append([family.__name__.replace("_", " "), span, f"{holds} of {CASES_EACH}"])
             held += holds
     total = CASES_EACH * len(FAMILIES)
     table(["cases", "the rarer outcome", "intervals that hold"], [*rows, ["all", "", f"{held} of {total} ({held / total:.1%})"]])

@@ -1,4 +1,16 @@
 //! How likely is a robot mission to succeed?
+//!
+//! ```
+//! use vipars::{Inputs, Mission, Options};
+//!
+//! let mut inputs = Inputs::new("harvest.pars");
+//! let text = "random ripe ~ bernoulli(0.6)  process SYS = Cond<ripe>  criterion picked: done";
+//! inputs.files = Some([("harvest.pars".into(), text.into())].into()); // Leave this out to read the disk.
+//!
+//! let result = Mission::load(&inputs)?.verify(&Options::default())?;
+//! assert!(result.criteria[0].exact && result.criteria[0].probability == Some(0.6));
+//! # Ok::<(), vipars::Error>(())
+//! ```
 
 pub mod cli;
 mod engine;

@@ -84,7 +84,7 @@ fn track(scratch: &Scratch, arguments: &[&str]) -> Vec<Vec<Value>> {
 
 #[test]
 fn the_linear_and_the_general_translation_give_the_same_runs() {
-    for name in ["waypoints.cdl", "overwatch.cdl", "sample_hospital.cdl", "wander.cdl"] {
+    for name in ["waypoints.cdl", "overwatch.cdl", "sample_hospital.cdl"] {
         let Some(mission) = mission(name) else { return };
         let linear = vipars(&mission.arguments("translate", &[])).stdout;
         let general = vipars(&mission.arguments("translate", &["--general"])).stdout;
@@ -96,6 +96,37 @@ fn the_linear_and_the_general_translation_give_the_same_runs() {
             assert_eq!(run, track(&scratch, &["simulate", "general.pars", flag, robot]), "{name} on {robot}");
         }
     }
+}
+
+/// A draw is keyed by the calls that lead to it, which the two forms spell differently.
+#[test]
+fn with_noise_the_two_translations_give_the_same_distribution() {
+    let Some(mission) = mission("wander.cdl") else { return };
+    let [linear, general] = [&[][..], &["--general"]].map(|flags| {
+        let text = vipars(&mission.arguments("translate", flags)).stdout
+            + "\nmeasure east: position.x when time >= 3 s";
+        let arguments = [
+            "verify",
+            "m.pars",
+            IDEAL[0],
+            IDEAL[1],
+            "--set",
+            "horizon=3 s",
+            "--engine",
+            "sample",
+            "--runs",
+            "4000",
+            "--json",
+        ];
+        let result = Scratch::new().with("m.pars", text).run(&arguments).json();
+        let east =
+            result["measures"].as_array().unwrap().iter().find(|measure| measure["name"] == "east").unwrap();
+        ["mean", "standard_error"].map(|field| east[field].as_f64().unwrap())
+    });
+    assert!(
+        linear[1] > 0.0 && (linear[0] - general[0]).abs() < 4.0 * linear[1].hypot(general[1]),
+        "{linear:?} {general:?}"
+    );
 }
 
 #[test]
