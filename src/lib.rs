@@ -24,6 +24,7 @@ mod logic;
 pub mod monitor;
 mod network;
 mod report;
+mod review;
 mod space;
 mod supervise;
 mod table;

@@ -94,7 +94,7 @@ pub(super) struct EngineArguments {
 }
 
 /// A whole number, which may be written as `1e6` or `1_000_000`.
-fn count(text: &str) -> Result<u64, String> {
+pub(super) fn count(text: &str) -> Result<u64, String> {
     let number =
         text.replace('_', "").parse::<f64>().ok().filter(|number| *number >= 0.0 && number.fract() == 0.0);
     number.map(|number| number as u64).ok_or_else(|| "it is no whole number".into())

@@ -8,6 +8,7 @@ mod console;
 mod inspect;
 mod models;
 mod monitor;
+mod page;
 mod regions;
 mod simulate;
 mod supervise;
@@ -77,9 +78,10 @@ enum Exit {
 }
 
 impl Command {
-    fn run(self) -> Result<Exit, Error> {
+    /// `line` is the command line, for the pages that say how they were made.
+    fn run(self, line: String) -> Result<Exit, Error> {
         match self {
-            Self::Verify(command) => command.run(),
+            Self::Verify(command) => command.run(line),
             Self::Check(command) => command.run(),
             Self::Simulate(command) => command.run(),
             Self::Inspect(command) => command.run(),
@@ -100,8 +102,11 @@ impl Command {
 
 /// Runs the `vipars` command on these arguments, the first of which is its name, and gives its exit code.
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
+    let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
+    let words: Vec<_> = arguments.iter().skip(1).map(|word| word.to_string_lossy()).collect();
+    let line = crate::report::words::command(words.iter().map(AsRef::as_ref));
     let exit = match Arguments::try_parse_from(arguments) {
-        Ok(arguments) => arguments.command.run().unwrap_or_else(|error| {
+        Ok(arguments) => arguments.command.run(line).unwrap_or_else(|error| {
             console::note(&error.render(console::has_colour()));
             Exit::BadInput
         }),

@@ -22,7 +22,7 @@ pub(crate) fn deeply<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) ->
 }
 
 /// Threads with deep stacks: so many, or one for each core.
-pub(super) fn pool(threads: Option<usize>) -> Result<rayon::ThreadPool, Error> {
+pub(crate) fn pool(threads: Option<usize>) -> Result<rayon::ThreadPool, Error> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let builder = rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(cores).min(4 * cores));
     builder

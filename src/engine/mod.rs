@@ -8,6 +8,7 @@ mod interpreter;
 mod job;
 mod lint;
 mod options;
+mod outcomes;
 mod paths;
 mod race;
 mod sampler;
@@ -23,7 +24,7 @@ mod verification;
 mod verify;
 
 pub use distributions::{Band, Curve, Distributions, Mode, Occupancy, StateMachine, StateShare};
-pub(crate) use job::{Job, deeply};
+pub(crate) use job::{Job, deeply, pool};
 pub(crate) use lint::lint;
 pub use options::{Engine, Options, Progress};
 pub(crate) use paths::Snapshot;

@@ -142,6 +142,12 @@ pub struct Failure {
     /// Where it happened in the first few hundred of these runs.
     #[serde(skip)]
     pub positions: Vec<[f64; 2]>,
+    /// Where `part` is written.
+    #[serde(skip)]
+    pub(crate) span: pars::Span,
+    /// The instant at which it happens in `run`.
+    #[serde(skip)]
+    pub(crate) tick: u32,
 }
 
 /// The answer to one measure.
@@ -220,6 +226,8 @@ impl Job<'_> {
                 position: typical.place,
                 run: typical.run,
                 positions,
+                span,
+                tick: typical.tick,
             })
         });
         let mut failures: Vec<_> = failures.collect();

@@ -60,6 +60,11 @@ impl<'a> Evaluator<'a> {
         self.machine.settle().and(value)
     }
 
+    /// A region as it is now, prepared.
+    pub(crate) fn region(&mut self, expr: &Expr) -> Result<Value, Fault> {
+        region::fix(self.machine, &self.value(expr)?, expr.span)
+    }
+
     fn values(&mut self, exprs: &[Expr]) -> Result<SmallVec<[Value; 4]>, Fault> {
         exprs.iter().map(|expr| self.value(expr)).collect()
     }

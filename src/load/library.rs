@@ -17,7 +17,7 @@ static MISSIONS: Dir = include_dir!("$CARGO_MANIFEST_DIR/missions");
 pub(crate) const STARTER: &str = include_str!("../../missions/starter.pars");
 
 /// What the names of built-in sources begin with.
-const BUILT_IN: &str = "<library>/";
+pub(crate) const BUILT_IN: &str = "<library>/";
 
 /// The names and texts of the built-in models, or of the example missions.
 pub(crate) fn built_in(missions: bool) -> impl Iterator<Item = (&'static str, &'static str)> {

@@ -7,7 +7,7 @@ mod missionlab;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-pub(crate) use library::{Library, STARTER, built_in};
+pub(crate) use library::{BUILT_IN, Library, STARTER, built_in};
 pub use mission::Mission;
 pub(crate) use missionlab::translate_as;
 pub use missionlab::{Translation, translate};

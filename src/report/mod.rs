@@ -9,5 +9,7 @@ pub(crate) mod regions;
 pub(crate) mod supervision;
 pub(crate) mod sweep;
 pub(crate) mod tuning;
+pub(crate) mod page;
+pub(crate) mod sensitivity;
 pub(crate) mod verification;
 pub(crate) mod words;

@@ -6,16 +6,16 @@ use crate::{CriterionResult, Failure, Harm, MeasureResult, Verdict, Verification
 /// More causes or kinds of deadlock than this are left to the JSON.
 const MOST_SHOWN: usize = 5;
 
+/// The command that plays a run again.
+pub(super) fn replay(mission: &[String], seed: u64, run: u64) -> String {
+    let (seed, run) = (seed.to_string(), run.to_string());
+    let words = std::iter::once("simulate").chain(mission.iter().map(String::as_str));
+    command(words.chain(["--seed", &seed, "--run", &run]))
+}
+
 /// `mission` has the words of a command line that name the mission.
 pub(crate) fn text(result: &Verification, mission: &[String]) -> String {
-    let replay = |run: u64| {
-        let (seed, run) = (result.seed.to_string(), run.to_string());
-        command(
-            std::iter::once("simulate")
-                .chain(mission.iter().map(String::as_str))
-                .chain(["--seed", &seed, "--run", &run]),
-        )
-    };
+    let replay = |run| replay(mission, result.seed, run);
     let mut parts = Vec::new();
     if !result.criteria.is_empty() {
         parts.push(criteria(result));

@@ -45,10 +45,10 @@ impl Frame {
 }
 
 pub(super) struct Grid {
-    frame: Frame,
+    pub frame: Frame,
     cells_per_metre: f64,
-    width: usize,
-    height: usize,
+    pub width: usize,
+    pub height: usize,
     /// The image in its own frame.
     sheet: Rect,
     /// More than rounding can move a point among the cells, in cells.
@@ -120,7 +120,7 @@ impl Grid {
 
     /// A point of the world, in cells from the lower left corner.
     #[inline(always)]
-    fn place(&self, p: Point) -> Point {
+    pub fn place(&self, p: Point) -> Point {
         let [x, y] = self.frame.turn(minus(p, self.frame.origin));
         [x * self.cells_per_metre, y * self.cells_per_metre]
     }
@@ -132,7 +132,7 @@ impl Grid {
     }
 
     #[inline(always)]
-    fn clearance(&self, [x, y]: [usize; 2]) -> i16 {
+    pub fn clearance(&self, [x, y]: [usize; 2]) -> i16 {
         self.clearances[y * self.width + x]
     }
 

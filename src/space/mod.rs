@@ -15,6 +15,7 @@ mod predicate;
 mod rcc8;
 mod rim;
 mod ros;
+mod sketch;
 mod solid;
 #[cfg(test)]
 mod tests;
@@ -29,6 +30,7 @@ use lanes::{Columns, alone};
 use plane::Rect;
 pub(crate) use rcc8::{related, relation};
 use rim::Rim;
+pub(crate) use sketch::{Sketch, rectangles};
 use solid::{Group, Solid};
 pub(crate) use tolerance::relation_within;
 

@@ -1,5 +1,6 @@
 //! Tests of the command and the library as users meet them, in one binary because linking is slow.
 
+mod browser;
 mod cases;
 mod commands;
 mod criteria;
@@ -13,4 +14,8 @@ mod monitor_chronicles;
 mod monitor_logs;
 mod monitor_missions;
 mod monitor_space;
+mod page;
+mod supervise;
 mod support;
+mod sweep;
+mod tune;
