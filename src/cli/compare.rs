@@ -6,10 +6,10 @@ use clap::ArgGroup;
 
 use super::arguments::EngineArguments;
 use super::calibrate::{LayoutFlags, length, measure, seconds, warn};
-use super::{Exit, console};
+use super::{Exit, console, page};
 use crate::evidence::{self, Chassis, Comparison, Finding, Replay, Robot, Study, Trials};
 use crate::monitor::LogOptions;
-use crate::{Error, Inputs, report};
+use crate::{Error, Inputs, Mission, files, report};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -51,6 +51,9 @@ pub(super) struct Compare {
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
+    /// Write the result as one self-contained page
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
 
     /// A robot or a world, such as pioneer3at.pars
     #[arg(long, value_name = "FILE", help_heading = "Prediction")]
@@ -202,13 +205,30 @@ impl Compare {
         )
     }
 
-    pub(super) fn run(self) -> Result<Exit, Error> {
+    pub(super) fn run(self, command: String) -> Result<Exit, Error> {
+        let (path, Self { mission, env, settings, .. }) = (self.report.clone(), &self);
+        let inputs = Inputs {
+            mission: mission.clone(),
+            env: env.clone(),
+            settings: settings.clone(),
+            ..Inputs::default()
+        };
+        // What is wrong with a mission is told by the comparison.
+        let mission =
+            (path.is_some() && mission.len() + env.len() > 0).then(|| Mission::load(&inputs).ok()).flatten();
+        let files =
+            self.outcomes.iter().chain(&self.counts).chain(&self.logs).chain(&self.replay).cloned().collect();
+        let origin = report::page::Origin { command, mission: mission.as_ref(), files };
+        page::check(&origin, &path)?;
         let (json, comparison) = (self.json, self.compare()?);
         warn(&comparison.warnings);
         if json {
             console::print_json(&comparison)?;
         } else {
             console::print(&report::comparison::text(&comparison))?;
+        }
+        if let Some(path) = path {
+            files::write(&path, report::page::comparison::page(&origin, &comparison).as_bytes())?;
         }
         Ok(match comparison.finding {
             Finding::NotRejected => Exit::Fine,

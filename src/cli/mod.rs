@@ -88,7 +88,7 @@ impl Command {
             Self::Monitor(command) => command.run(),
             Self::Regions(command) => command.run(),
             Self::Translate(command) => command.run(),
-            Self::Compare(command) => command.run(),
+            Self::Compare(command) => command.run(line),
             Self::Calibrate(command) => command.run(),
             Self::Replay(command) => command.run(),
             Self::Tune(command) => command.run(),

@@ -6,10 +6,13 @@ use crate::Error;
 use crate::report::page::Origin;
 
 /// Refuses, before the work begins, a path that cannot be written or that would replace an input or another output.
-pub(super) fn check<'a>(origin: &Origin, outputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<(), Error> {
+pub(super) fn check<'a>(
+    origin: &Origin,
+    outputs: impl IntoIterator<Item = &'a PathBuf>,
+) -> Result<(), Error> {
     let identity = |path: &Path| std::fs::canonicalize(path).or_else(|_| std::path::absolute(path)).ok();
     let read = origin.mission.map(crate::Mission::files).unwrap_or_default();
-    let mut taken: Vec<_> = read.keys().chain(origin.files.keys()).filter_map(|path| identity(path)).collect();
+    let mut taken: Vec<_> = read.keys().chain(&origin.files).filter_map(|path| identity(path)).collect();
     for path in outputs {
         let own = identity(path).unwrap_or_default();
         let cause = if own.is_dir() {

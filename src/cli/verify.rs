@@ -81,12 +81,17 @@ impl Verify {
         variation.as_ref().map(|variation| variation.choose(&mission)).transpose()?;
 
         let draws = review.report.is_some() || review.plot.is_some();
-        let options =
-            crate::Options { distributions: self.distributions || draws, cell: self.cell, ..self.engine.options() };
+        let options = crate::Options {
+            distributions: self.distributions || draws,
+            cell: self.cell,
+            ..self.engine.options()
+        };
         let mut result = mission.verify(&options)?;
-        let vary = |variation| Sensitivity::new((&self.mission.inputs(), &mission), &options, &result, &variation);
+        let vary =
+            |variation| Sensitivity::new((&self.mission.inputs(), &mission), &options, &result, &variation);
         let sensitivity = variation.map(vary).transpose()?;
-        let distributions = if self.distributions { result.distributions.clone() } else { result.distributions.take() };
+        let distributions =
+            if self.distributions { result.distributions.clone() } else { result.distributions.take() };
         let distributions = distributions.filter(|_| draws);
         let scene = distributions.as_ref().map(|own| Scene::new(&mission, (&result, own), &options));
         let scene = scene.transpose()?.flatten();
@@ -104,7 +109,8 @@ impl Verify {
         if let Some((path, distributions)) = review.report.as_ref().zip(distributions.as_ref()) {
             let (mission, words, result, scene) = (&mission, &words, &result, scene.as_ref());
             let deadlines = &Deadline::all(mission, &distributions.criteria, result.seed)?;
-            let review = Review { origin, mission, words, result, distributions, scene, deadlines, sensitivity };
+            let review =
+                Review { origin, mission, words, result, distributions, scene, deadlines, sensitivity };
             files::write(path, crate::engine::deeply(|| Ok(review.page()))?.as_bytes())?;
         }
         if let Some(path) = &review.plot {

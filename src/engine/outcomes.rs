@@ -19,7 +19,8 @@ impl Job<'_> {
             let mut host = Keyed::new(|runs: Runs, topic, values: &[Operand]| {
                 let Topic::Verdict(index) = topic else { return };
                 runs.each(topic, values, |lane, numbers| {
-                    outcomes[index as usize][runs.names.0[lane] as usize] = (Outcome::of(numbers[0]), runs.tick);
+                    outcomes[index as usize][runs.names.0[lane] as usize] =
+                        (Outcome::of(numbers[0]), runs.tick);
                 });
             });
             let (mut kernel, size) = (Kernel::new(&program), Kernel::capacity(&program));

@@ -16,7 +16,7 @@ fn between(lower: f64, upper: f64) -> String {
     format!("{} to {}", probability(lower), probability(upper))
 }
 
-fn p_value(p: f64) -> String {
+pub(super) fn p_value(p: f64) -> String {
     if p == 0.0 || p >= 0.001 { format!("{p:.3}") } else { significant(p, 2) }
 }
 
@@ -24,11 +24,11 @@ fn z(row: &Agreement) -> String {
     row.z.map_or("infinite".into(), |z| format!("{z:.3}"))
 }
 
-fn finding(finding: Finding) -> String {
+pub(super) fn finding(finding: Finding) -> String {
     ["not rejected", "undecided", "REJECTED"][finding as usize].into()
 }
 
-fn count(row: &Agreement) -> String {
+pub(super) fn count(row: &Agreement) -> String {
     let undecided =
         if row.undecided > 0 { format!(", and {} undecided", row.undecided) } else { String::new() };
     format!("{} of {}{undecided}", row.successes, row.trials)

@@ -27,7 +27,8 @@ fn criterion(criterion: &CriterionSensitivity) -> String {
     let clear: Vec<_> = criterion.parameters.iter().filter(|own| own.is_clear()).collect();
     let mut text = format!("What moves `{}`\n", criterion.name);
     if !clear.is_empty() {
-        let head = ["param", "value", "lowered to", "change", "raised to", "change"].map(String::from).to_vec();
+        let head =
+            ["param", "value", "lowered to", "change", "raised to", "change"].map(String::from).to_vec();
         let rows = clear.iter().take(MOST_SHOWN).map(|own| {
             let sides = [&own.down, &own.up].into_iter().flat_map(|effect| match effect {
                 Some(effect) => [effect.value.text(4), change(effect)],
@@ -59,7 +60,8 @@ pub(crate) fn text(sensitivity: &Sensitivity) -> String {
         Some(runs) => format!("on the same {}", counted(runs, "run", "runs")),
         None => "by the filter".into(),
     };
-    let mut method = format!("Each param was moved by {}% alone, {how}.", significant(100.0 * sensitivity.step, 6));
+    let mut method =
+        format!("Each param was moved by {}% alone, {how}.", significant(100.0 * sensitivity.step, 6));
     if !sensitivity.skipped.is_empty() {
         let settings: Vec<_> = sensitivity.skipped.iter().map(|own| own.setting.as_str()).collect();
         method += &format!(" The model refuses {}.", settings.join(", "));

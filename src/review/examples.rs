@@ -36,21 +36,30 @@ pub(crate) struct Frame {
 }
 
 impl Example {
-    pub(super) fn all(job: &Job, result: &Verification, distributions: &Distributions) -> Result<Vec<Self>, Error> {
+    pub(super) fn all(
+        job: &Job,
+        result: &Verification,
+        distributions: &Distributions,
+    ) -> Result<Vec<Self>, Error> {
         let outcomes = job.outcomes(result.seed, CANDIDATES)?;
         let misses = |run: u64| -> Vec<_> {
-            let bad = |index: usize| if job.goals.criteria[index].wants_truth() { Outcome::Fails } else { Outcome::Holds };
+            let bad = |index: usize| {
+                if job.goals.criteria[index].wants_truth() { Outcome::Fails } else { Outcome::Holds }
+            };
             (0..outcomes.len()).filter(|&index| outcomes[index][run as usize].0 == bad(index)).collect()
         };
         let is_required = |&index: &usize| result.criteria[index].threshold.is_some();
         let mut good: Vec<_> = (0..CANDIDATES).map(|run| (run, misses(run))).collect();
         good.retain(|(_, misses)| !misses.iter().any(is_required) && misses.len() < outcomes.len().max(1));
         good.sort_by_key(|(_, misses)| misses.len());
-        let blank = |run, failure, misses| Self { run, failure, misses, paths: Vec::new(), frames: Vec::new() };
-        let mut examples: Vec<_> = good.into_iter().take(GOOD).map(|(run, misses)| blank(run, None, misses)).collect();
+        let blank =
+            |run, failure, misses| Self { run, failure, misses, paths: Vec::new(), frames: Vec::new() };
+        let mut examples: Vec<_> =
+            good.into_iter().take(GOOD).map(|(run, misses)| blank(run, None, misses)).collect();
 
         // Each criterion's commonest cause comes before any second one.
-        let causes = (0..BAD).flat_map(|rank| (0..result.criteria.len()).map(move |criterion| (criterion, rank)));
+        let causes =
+            (0..BAD).flat_map(|rank| (0..result.criteria.len()).map(move |criterion| (criterion, rank)));
         let most = examples.len() + BAD;
         for (criterion, rank) in causes {
             let Some(failure) = result.criteria[criterion].failures.get(rank) else { continue };
@@ -65,11 +74,13 @@ impl Example {
     fn play(&mut self, job: &Job, result: &Verification, distributions: &Distributions) {
         let (constants, horizon) = (job.constants, job.horizon());
         let signals = distributions.places.iter().filter_map(|place| {
-            let (id, own) = (0..).map(SignalId).zip(&constants.model.signals).find(|own| own.1.name == place.signal)?;
+            let (id, own) =
+                (0..).map(SignalId).zip(&constants.model.signals).find(|own| own.1.name == place.signal)?;
             Some(Expr { kind: ExprKind::Signal(id), ty: own.ty.clone(), constant: false, span: own.span })
         });
         let (signals, moving): (Vec<_>, _) = (signals.collect(), moving(constants));
-        let last = self.failure.map_or(horizon, |(criterion, rank)| result.criteria[criterion].failures[rank].tick);
+        let last =
+            self.failure.map_or(horizon, |(criterion, rank)| result.criteria[criterion].failures[rank].tick);
         self.paths = vec![Vec::new(); signals.len()];
         job.replay(result.seed, self.run, last, |tick, evaluator| {
             let places: Vec<_> = signals.iter().map(|signal| point(&evaluator.value(signal).ok()?)).collect();

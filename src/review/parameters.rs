@@ -5,9 +5,9 @@ use pars::model::{Definition, Expr, ExprKind, Type};
 use serde::Serialize;
 
 use super::descendants;
-use crate::report::words::significant;
 use crate::expr::Constants;
 use crate::report::catalogue::remark;
+use crate::report::words::significant;
 
 /// The units that a number may carry, longest first, each with the one that it is converted to.
 const UNITS: [(&str, &str); 11] = [
@@ -64,7 +64,8 @@ pub(crate) struct Parameter {
 
 /// The SI unit of each number in a text that carries one.
 fn units(text: &str) -> Vec<&'static str> {
-    let after_digits = text.match_indices(|c: char| c.is_ascii_digit()).map(|(at, _)| text[at + 1..].trim_start());
+    let after_digits =
+        text.match_indices(|c: char| c.is_ascii_digit()).map(|(at, _)| text[at + 1..].trim_start());
     let unit = |rest: &str| {
         let ends_word = |tail: &str| !tail.starts_with(|c: char| c.is_alphanumeric() || c == '_');
         UNITS.iter().find(|unit| rest.strip_prefix(unit.0).is_some_and(ends_word)).map(|unit| unit.1)
@@ -77,7 +78,8 @@ fn unit_in(remark: &str) -> Option<String> {
     let words: Vec<_> = remark.split_whitespace().collect();
     let known = ["m", "s", "m/s", "m/s²", "rad", "rad/s", "rad/s²", "W", "Wh", "J", "kg", "Hz"];
     let mut named = words.windows(2).filter(|pair| pair[0].eq_ignore_ascii_case("in"));
-    let unit = named.find_map(|pair| pair[1].strip_suffix(['.', ',', ':']).filter(|unit| known.contains(unit)))?;
+    let unit =
+        named.find_map(|pair| pair[1].strip_suffix(['.', ',', ':']).filter(|unit| known.contains(unit)))?;
     // "in rad/s, for each rad" is another unit.
     (!remark.contains("for each")).then(|| unit.into())
 }
@@ -110,7 +112,11 @@ impl Parameter {
             numbers: numbers.map(|value| Numbers(value.leaves().iter().filter_map(|x| x.known()).collect())),
             is_derived: reads_others(value),
             has_unit: !units(&written).is_empty(),
-            unit: if is_time { Some("s".into()) } else { only(&written).or(only(declared)).or(unit_in(&remark)) },
+            unit: if is_time {
+                Some("s".into())
+            } else {
+                only(&written).or(only(declared)).or(unit_in(&remark))
+            },
             origin: constants.sources.get(value.span.file).name.clone(),
             written,
             remark,
@@ -121,8 +127,12 @@ impl Parameter {
 /// Every param, `tick` among them, in the order of the files.
 pub(crate) fn parameters(constants: &Constants) -> Vec<Parameter> {
     let model = &constants.model;
-    let is_time = |index| [Some(model.tick), model.horizon].into_iter().flatten().any(|id| id.index() == index);
-    let mut declared: Vec<_> = model.definitions.iter().enumerate().filter(|(_, own)| !own.is_region).collect();
-    declared.sort_by_key(|(_, own)| (own.value.span.file, own.name.rsplit_once('.').map(|name| name.0), own.value.span));
+    let is_time =
+        |index| [Some(model.tick), model.horizon].into_iter().flatten().any(|id| id.index() == index);
+    let mut declared: Vec<_> =
+        model.definitions.iter().enumerate().filter(|(_, own)| !own.is_region).collect();
+    declared.sort_by_key(|(_, own)| {
+        (own.value.span.file, own.name.rsplit_once('.').map(|name| name.0), own.value.span)
+    });
     declared.into_iter().map(|(index, own)| Parameter::new(constants, own, is_time(index))).collect()
 }

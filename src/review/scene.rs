@@ -124,12 +124,18 @@ impl Surveyor<'_> {
         let mut open = Vec::new();
         for criterion in self.0.model.criteria.iter().rev() {
             let is_wanted = criterion.threshold.as_ref().is_none_or(|own| own.bound == Bound::AtLeast);
-            open.extend(atoms(&criterion.formula).into_iter().map(|(atom, wanted)| (atom, wanted == is_wanted)));
+            open.extend(
+                atoms(&criterion.formula).into_iter().map(|(atom, wanted)| (atom, wanted == is_wanted)),
+            );
         }
         let mut regions = Vec::new();
         while let Some((expr, wanted)) = open.pop() {
             let mut add = |name, inside, parts| {
-                regions.push(Region { name, kind: if inside == wanted { Kind::Goal } else { Kind::KeepOut }, parts });
+                regions.push(Region {
+                    name,
+                    kind: if inside == wanted { Kind::Goal } else { Kind::KeepOut },
+                    parts,
+                });
             };
             match &expr.kind {
                 ExprKind::Not(a) => open.push((a, !wanted)),
@@ -140,7 +146,14 @@ impl Surveyor<'_> {
                 ExprKind::Builtin(Builtin::Within, both) => {
                     add(self.0.text(both[1].span), true, self.fixed(&both[1]));
                 }
-                ExprKind::Binary(order @ (BinaryOp::Less | BinaryOp::LessOrEqual | BinaryOp::Greater | BinaryOp::GreaterOrEqual), a, b) => {
+                ExprKind::Binary(
+                    order @ (BinaryOp::Less
+                    | BinaryOp::LessOrEqual
+                    | BinaryOp::Greater
+                    | BinaryOp::GreaterOrEqual),
+                    a,
+                    b,
+                ) => {
                     let inside = matches!(order, BinaryOp::Less | BinaryOp::LessOrEqual);
                     self.vicinity(a, b).into_iter().for_each(|(name, disc)| add(name, inside, vec![disc]));
                 }
@@ -191,9 +204,14 @@ impl Surveyor<'_> {
         }
         calls.sort_by_key(|call| call.0);
         let name = |call: &pars::model::Call| model[model[call.process].schema].name.as_str();
-        for (_, call) in calls.iter().filter(|call| ["Follow", "GoTo", "MoveTo"].contains(&bare(name(call.1)))) {
+        for (_, call) in
+            calls.iter().filter(|call| ["Follow", "GoTo", "MoveTo"].contains(&bare(name(call.1))))
+        {
             let prefix = name(call).strip_suffix(bare(name(call))).unwrap_or_default();
-            routes.entry(prefix).or_default().extend(call.arguments.iter().take(1).flat_map(|goal| self.points(goal)));
+            routes
+                .entry(prefix)
+                .or_default()
+                .extend(call.arguments.iter().take(1).flat_map(|goal| self.points(goal)));
         }
         routes
     }

@@ -108,7 +108,8 @@ impl Effect {
             Outcome::Fails => -p / counted,
             Outcome::Excluded => 0.0,
         };
-        let squares = before.iter().zip(after).map(|(a, b)| (influence(b.0, new) - influence(a.0, old)).powi(2));
+        let squares =
+            before.iter().zip(after).map(|(a, b)| (influence(b.0, new) - influence(a.0, old)).powi(2));
         let margin = z * (squares.sum::<f64>() + 2.0 / (old.1 * new.1)).sqrt();
         let change = new.0 - old.0;
         Some(Self { value, change, lower: (change - margin).max(-1.0), upper: (change + margin).min(1.0) })
@@ -133,7 +134,9 @@ impl Variation {
     /// The params to vary. This is quick, so that a mistake shows before the work begins.
     pub(crate) fn choose(&self, mission: &Mission) -> Result<Vec<Parameter>, Error> {
         if !(self.step > 0.0 && self.step <= 1.0) {
-            return Err(Error::new("the sensitivity's step must be above 0 and at most 1: for 20%, give 0.2"));
+            return Err(Error::new(
+                "the sensitivity's step must be above 0 and at most 1: for 20%, give 0.2",
+            ));
         } else if !(1..=MOST_RUNS).contains(&self.runs) {
             return Err(Error::new(format!("the sensitivity's runs must be from 1 to {MOST_RUNS}")));
         }
@@ -146,7 +149,8 @@ impl Variation {
                 return Err(Error::new(format!("--sensitivity: there is no param `{name}`{hint}")));
             };
             if !has_size(own) {
-                let cause = if own.numbers.is_some() { "it is 0" } else { "it is no constant number or vector" };
+                let cause =
+                    if own.numbers.is_some() { "it is 0" } else { "it is no constant number or vector" };
                 return Err(Error::new(format!("--sensitivity: `{name}` cannot be scaled, because {cause}")));
             }
         }
@@ -154,19 +158,23 @@ impl Variation {
             let is_real = own.numbers.as_ref().is_some_and(|numbers| numbers.0.len() == 1);
             let is_spread = bare(&own.name).split('_').any(|word| SPREADS.contains(&word));
             let is_own = !own.is_derived && !["tick", "horizon"].contains(&own.name.as_str());
-            self.names.contains(&own.name) || self.names.is_empty() && has_size(own) && is_own && (is_real || is_spread)
+            self.names.contains(&own.name)
+                || self.names.is_empty() && has_size(own) && is_own && (is_real || is_spread)
         });
         Ok(all)
     }
 
     /// The lower and the higher value. What looks like a count stays whole.
     fn values(&self, parameter: &Parameter) -> [Numbers; 2] {
-        let is_count = parameter.unit.is_none() && parameter.written.parse::<u64>().is_ok_and(|count| count > 1);
+        let is_count =
+            parameter.unit.is_none() && parameter.written.parse::<u64>().is_ok_and(|count| count > 1);
         let moved = |x: f64, sign: f64| match is_count {
             true => x + sign * (x * self.step).round().max(1.0),
             false => significant(x * (1.0 + sign * self.step), 12).parse().unwrap_or(x),
         };
-        [-1.0, 1.0].map(|sign| Numbers(parameter.numbers.iter().flat_map(|all| &all.0).map(|&x| moved(x, sign)).collect()))
+        [-1.0, 1.0].map(|sign| {
+            Numbers(parameter.numbers.iter().flat_map(|all| &all.0).map(|&x| moved(x, sign)).collect())
+        })
     }
 }
 
@@ -222,7 +230,8 @@ impl Sensitivity {
         });
         let criteria = result.criteria.iter().enumerate().map(|(index, criterion)| {
             let influences = chosen.iter().zip(judged.chunks(2)).map(|(own, pair)| {
-                let [down, up] = [0, 1].map(|side| pair[side].as_ref().ok().and_then(|all| all[index].clone()));
+                let [down, up] =
+                    [0, 1].map(|side| pair[side].as_ref().ok().and_then(|all| all[index].clone()));
                 let value = own.numbers.clone().unwrap_or_default();
                 Influence { name: own.name.clone(), value, unit: own.unit.clone(), down, up }
             });

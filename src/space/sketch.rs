@@ -13,7 +13,10 @@ use super::{Point, Shape};
 /// One part of a shape.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Sketch {
-    Disc { centre: Point, radius: f64 },
+    Disc {
+        centre: Point,
+        radius: f64,
+    },
     /// An outline and its holes.
     Rings(Vec<Vec<Point>>),
     Map(Sheet),

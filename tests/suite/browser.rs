@@ -44,7 +44,8 @@ impl Browser {
             let mut messages = output.split(0).map_while(|bytes| serde_json::from_slice(&bytes.ok()?).ok());
             messages.try_for_each(|message| sender.send(message)).ok();
         });
-        let mut browser = Self { process, messages, session: None, sent: 0, events: Vec::new(), _profile: profile };
+        let mut browser =
+            Self { process, messages, session: None, sent: 0, events: Vec::new(), _profile: profile };
         let target = browser.call("Target.createTarget", json!({"url": "about:blank"}))["targetId"].take();
         let attached = browser.call("Target.attachToTarget", json!({"targetId": target, "flatten": true}));
         browser.session = Some(attached["sessionId"].clone());
@@ -99,7 +100,8 @@ impl Browser {
                 const box = own.getBoundingClientRect(); [box.x + {share} * box.width, box.y + box.height / 2] }}"
         ));
         for kind in ["mouseMoved", "mousePressed", "mouseReleased"] {
-            let event = json!({"type": kind, "x": place[0], "y": place[1], "button": "left", "clickCount": 1});
+            let event =
+                json!({"type": kind, "x": place[0], "y": place[1], "button": "left", "clickCount": 1});
             self.call("Input.dispatchMouseEvent", event);
         }
     }
@@ -109,7 +111,8 @@ impl Browser {
     pub fn assert_quiet(&mut self) {
         assert_eq!(self.evaluate("document.documentElement.scrollWidth <= innerWidth"), true);
         let noise = ["Runtime.exceptionThrown", "Runtime.consoleAPICalled", "Log.entryAdded"];
-        let noise: Vec<_> = self.events.iter().filter(|event| noise.iter().any(|&own| event["method"] == own)).collect();
+        let noise: Vec<_> =
+            self.events.iter().filter(|event| noise.iter().any(|&own| event["method"] == own)).collect();
         assert!(noise.is_empty(), "{noise:?}");
         let requests = self.events.iter().filter(|event| event["method"] == "Network.requestWillBeSent");
         let urls = requests.filter_map(|event| event["params"]["request"]["url"].as_str());

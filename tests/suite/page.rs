@@ -67,12 +67,13 @@ fn the_pages_numbers_are_those_of_the_json() {
     let result = scratch.run(&words("verify cart.pars --runs 5000 --json --report r.html")).json();
     assert_eq!(result, scratch.run(&words("verify cart.pars --runs 5000 --json")).json());
     let page = read(&scratch, "r.html");
-    let [estimates, ranges, required] =
-        ["estimate", "range", "required"].map(|class| texts(&page, &format!("<span class=\"{class}\">"), "</span>"));
+    let [estimates, ranges, required] = ["estimate", "range", "required"]
+        .map(|class| texts(&page, &format!("<span class=\"{class}\">"), "</span>"));
     let criteria = result["criteria"].as_array().unwrap();
     for (index, criterion) in criteria.iter().enumerate() {
         let shown = numbers(&format!("{} {} {}", estimates[index], required[index], ranges[index]));
-        let fields = ["probability", "threshold", "lower", "upper"].map(|field| 100.0 * real(&criterion[field]));
+        let fields =
+            ["probability", "threshold", "lower", "upper"].map(|field| 100.0 * real(&criterion[field]));
         assert_abs_diff_eq!(&shown[..], &[&fields[..], &[95.0]].concat()[..], epsilon = 0.00501);
     }
     let failures = criteria.iter().flat_map(|criterion| criterion["failures"].as_array().unwrap());
@@ -92,14 +93,29 @@ fn the_verdict_and_the_criteria_are_in_plain_words() {
         ("cart.pars --require arrives>=0.7", 3, "Undecided"),
         ("open.pars", 0, "No verdict"),
     ] {
-        assert_eq!(scratch.run(&words(&format!("verify {arguments} --runs 2000 --report r.html"))).code, code);
+        assert_eq!(
+            scratch.run(&words(&format!("verify {arguments} --runs 2000 --report r.html"))).code,
+            code
+        );
         assert_eq!(texts(&read(&scratch, "r.html"), "<p id=\"verdict\">", "</p>"), [word]);
     }
     let criteria = [
-        ("not DC(robot, post) until [1 s, 2 s] (done or failed)", "At some moment between 1 s and 2 s, the mission has finished or the mission has given up; and until then, the robot touches post."),
-        ("always [0, 2 s] (battery < 0.5 -> eventually [0, 1 s] done)", "At every moment for 2 s, if battery is less than 0.5, then within 1 s, the mission has finished."),
-        ("always [0, 2 s] not (done and battery <= 0.1) given lane > 0", "Counting only the runs in which lane is more than 0: at every moment for 2 s, the mission has not finished or battery is more than 0.1."),
-        ("eventually [3 s, 3 s] norm(position - (3, 0)) < 1 m", "After exactly 3 s, the robot's centre is less than 1 m from (3, 0)."),
+        (
+            "not DC(robot, post) until [1 s, 2 s] (done or failed)",
+            "At some moment between 1 s and 2 s, the mission has finished or the mission has given up; and until then, the robot touches post.",
+        ),
+        (
+            "always [0, 2 s] (battery < 0.5 -> eventually [0, 1 s] done)",
+            "At every moment for 2 s, if battery is less than 0.5, then within 1 s, the mission has finished.",
+        ),
+        (
+            "always [0, 2 s] not (done and battery <= 0.1) given lane > 0",
+            "Counting only the runs in which lane is more than 0: at every moment for 2 s, the mission has not finished or battery is more than 0.1.",
+        ),
+        (
+            "eventually [3 s, 3 s] norm(position - (3, 0)) < 1 m",
+            "After exactly 3 s, the robot's centre is less than 1 m from (3, 0).",
+        ),
     ];
     let flags = criteria.iter().flat_map(|(formula, _)| ["--criterion", formula]);
     scratch.run(&[words("verify cart.pars --runs 500 --report r.html"), flags.collect()].concat());
@@ -120,16 +136,25 @@ fn the_time_to_allow_can_be_read_off_past_the_deadline() {
     for row in rows.chunks(2) {
         // Four standard errors of a quantile from 4,096 runs, and two ticks.
         let (p, time) = (row[0] / 100.0, 10.0 / (1.5 - row[0] / 100.0));
-        assert_abs_diff_eq!(row[1], time, epsilon = 0.2 + 4.0 * (p * (1.0 - p) / 4096.0).sqrt() * time * time / 10.0);
+        assert_abs_diff_eq!(
+            row[1],
+            time,
+            epsilon = 0.2 + 4.0 * (p * (1.0 - p) / 4096.0).sqrt() * time * time / 10.0
+        );
     }
 }
 
 #[test]
 fn its_commands_replay_its_runs_and_make_it_again() {
     let scratch = cart();
-    scratch.run(&[words("verify cart.pars --runs 2000 --seed 5 --report r.html --set"), vec!["error = 25 cm"]].concat());
+    scratch.run(
+        &[words("verify cart.pars --runs 2000 --seed 5 --report r.html --set"), vec!["error = 25 cm"]]
+            .concat(),
+    );
     let page = read(&scratch, "r.html");
-    let run = |line: &str| scratch.run(&Vec::from_iter(shlex::split(line).unwrap()[1..].iter().map(String::as_str)));
+    let run = |line: &str| {
+        scratch.run(&Vec::from_iter(shlex::split(line).unwrap()[1..].iter().map(String::as_str)))
+    };
     let stories = texts(&page, "<div class=\"run\">", "</div>");
     assert_eq!(stories.len(), 5);
     for story in stories {
@@ -154,14 +179,18 @@ fn it_lists_parameters_with_units_and_files_with_hashes() {
     values.sort();
     assert_eq!(values, ["0.1 s", "0.25 m", "12.5 s", "7"]);
     // The SHA-256 of nothing.
-    assert_eq!(texts(&page, "<th>abc.pars</th>", "</tr>"), ["e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"]);
+    assert_eq!(
+        texts(&page, "<th>abc.pars</th>", "</tr>"),
+        ["e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"]
+    );
 }
 
 #[test]
 fn it_stays_under_five_megabytes_on_the_warehouse_map() {
     let Some(map) = shared("maps/nav2/warehouse.yaml") else { return };
     // Four walkers who spread over the whole map are the worst case for the heat.
-    let walker = "process Walk<p> = Set<position, p>; Delay<tick>; Ran<normal((0, 0), 0.7)><step>; Walk<p + step>";
+    let walker =
+        "process Walk<p> = Set<position, p>; Delay<tick>; Ran<normal((0, 0), 0.7)><step>; Walk<p + step>";
     let mission = format!(
         "use \"w.pars\" as a  use \"w.pars\" as b  use \"w.pars\" as c  use \"w.pars\" as d
          region walls = map(\"{map}\")
@@ -172,7 +201,11 @@ fn it_stays_under_five_megabytes_on_the_warehouse_map() {
     let output = scratch.run(&words("verify m.pars --runs 500 --engine sample --report r.html"));
     assert_eq!(output.code, 0, "{}", output.stderr);
     let page = read(&scratch, "r.html");
-    assert!(page.contains("<title>walls</title><path stroke=\"none\"") && page.len() < 5_000_000, "{}", page.len());
+    assert!(
+        page.contains("<title>walls</title><path stroke=\"none\"") && page.len() < 5_000_000,
+        "{}",
+        page.len()
+    );
 }
 
 #[test]
@@ -190,8 +223,12 @@ fn a_write_that_fails_leaves_what_was_there() {
     #[cfg(unix)]
     for flag in ["--report r.html", "--plot f.svg"] {
         // As when the disk fills up halfway.
-        let output = shell(&scratch, &format!("trap '' XFSZ; ulimit -f 1; vipars verify cart.pars --runs 100 {flag}"));
-        assert!(output.status.code() == Some(2) && String::from_utf8_lossy(&output.stderr).contains("cannot write"));
+        let output =
+            shell(&scratch, &format!("trap '' XFSZ; ulimit -f 1; vipars verify cart.pars --runs 100 {flag}"));
+        assert!(
+            output.status.code() == Some(2)
+                && String::from_utf8_lossy(&output.stderr).contains("cannot write")
+        );
     }
     assert_eq!(["r.html", "f.svg", "cart.pars"].map(|name| read(&scratch, name)), ["old", "old", CART]);
     assert_eq!(std::fs::read_dir(scratch.path("")).unwrap().count(), 3);
@@ -209,7 +246,9 @@ fn a_model_without_places_has_a_page_and_no_figure() {
 
 #[test]
 fn sensitivities_agree_with_closed_forms() {
-    let result = cart().run(&words("verify cart.pars --runs 20000 --json --sensitivity --sensitivity-runs 20000")).json();
+    let result = cart()
+        .run(&words("verify cart.pars --runs 20000 --json --sensitivity --sensitivity-runs 20000"))
+        .json();
     let [clear, arrives] = [0, 1].map(|index| &result["sensitivity"]["criteria"][index]);
     let misses = |error: f64| Normal::standard().cdf(0.3 / error) - Normal::standard().cdf(1.5);
     let in_time = |deadline: f64| 0.8 - 10.0 / deadline;
@@ -226,7 +265,9 @@ fn sensitivities_agree_with_closed_forms() {
             assert_abs_diff_eq!((upper - lower) / 2.0, margin, epsilon = 0.1 * margin);
         }
         let idle = parameters.iter().find(|own| own["name"] == "idle").unwrap();
-        assert!(idle["up"]["change"] == 0.0 && idle["up"]["value"] == 8.0 && real(&idle["up"]["upper"]) > 0.0);
+        assert!(
+            idle["up"]["change"] == 0.0 && idle["up"]["value"] == 8.0 && real(&idle["up"]["upper"]) > 0.0
+        );
         assert!(real(&criterion["half_tick"]["lower"]) < 0.0 && real(&criterion["half_tick"]["upper"]) > 0.0);
     }
 }
@@ -239,8 +280,10 @@ fn a_finite_model_has_exact_sensitivities_and_shows_a_tick_that_matters() {
         criterion c <= 0.7: eventually [0, 1 s] (done and ready)";
     let scratch = Scratch::new().with("m.pars", model);
     let sensitivity = &scratch.run(&words("verify m.pars --json --sensitivity")).json()["sensitivity"];
-    let (criterion, p) = (&sensitivity["criteria"][0], |chance: f64, tries| 0.9 * (1.0 - (1.0 - chance).powi(tries)));
-    let chance = criterion["parameters"].as_array().unwrap().iter().find(|own| own["name"] == "chance").unwrap();
+    let (criterion, p) =
+        (&sensitivity["criteria"][0], |chance: f64, tries| 0.9 * (1.0 - (1.0 - chance).powi(tries)));
+    let chance =
+        criterion["parameters"].as_array().unwrap().iter().find(|own| own["name"] == "chance").unwrap();
     assert_abs_diff_eq!(real(&chance["up"]["change"]), p(0.12, 11) - p(0.1, 11), epsilon = 1e-12);
     assert_eq!(chance["up"]["lower"], chance["up"]["upper"]);
     assert_abs_diff_eq!(real(&criterion["half_tick"]["probability"]), p(0.1, 21), epsilon = 1e-12);
@@ -266,8 +309,13 @@ fn in_a_browser_the_slider_moves_and_names_stay_text() {
     assert_eq!(output.code, 0, "{}", output.stderr);
     for width in [1200, 360] {
         browser.open(&scratch.path("r.html"), width);
-        assert_eq!(browser.evaluate("[document.querySelectorAll('b').length, document.scripts.length]"), json!([0, 1]));
-        assert!(browser.evaluate("document.querySelector('.files').innerText").as_str().unwrap().contains(name));
+        assert_eq!(
+            browser.evaluate("[document.querySelectorAll('b').length, document.scripts.length]"),
+            json!([0, 1])
+        );
+        assert!(
+            browser.evaluate("document.querySelector('.files').innerText").as_str().unwrap().contains(name)
+        );
 
         // The heat's ends in metres, by the post, which stands from 4 to 5.
         let heat = "{ const post = document.querySelector('#film .world g[stroke] path').getBoundingClientRect();
@@ -286,11 +334,20 @@ fn in_a_browser_the_slider_moves_and_names_stay_text() {
         browser.click("#whole", 0.5);
         assert_eq!(browser.evaluate("[clock.value, play.textContent]"), json!(["", "Play"]));
         browser.click("#deadline .chart > svg", 0.5);
-        assert!(browser.evaluate("document.querySelector('text.reading').textContent").as_str().unwrap().contains("% by"));
+        assert!(
+            browser
+                .evaluate("document.querySelector('text.reading').textContent")
+                .as_str()
+                .unwrap()
+                .contains("% by")
+        );
         browser.assert_quiet();
     }
     browser.open(&scratch.path("f.svg"), 1200);
-    assert_eq!(browser.evaluate("[document.documentElement.localName, !!document.querySelector('parsererror')]"), json!(["svg", false]));
+    assert_eq!(
+        browser.evaluate("[document.documentElement.localName, !!document.querySelector('parsererror')]"),
+        json!(["svg", false])
+    );
 }
 
 /// Runs a script in which `vipars` is the command under test.
@@ -314,7 +371,11 @@ fn the_tutorials_commands_do_what_it_says() {
         let (script, rest) = rest.split_once("```\n").unwrap();
         let output = shell(&scratch, script);
         let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-        assert_eq!(output.status.code(), Some(script.contains("# exit code 1").into()), "{script}{stdout}{stderr}");
+        assert_eq!(
+            output.status.code(),
+            Some(script.contains("# exit code 1").into()),
+            "{script}{stdout}{stderr}"
+        );
         if let Some(printed) = rest.strip_prefix("\n```text\n") {
             assert!(stdout.contains(printed.split("```").next().unwrap()), "{script} printed\n{stdout}");
         }
@@ -323,4 +384,20 @@ fn the_tutorials_commands_do_what_it_says() {
         }
     }
     assert_eq!(verdicts, ["No-go", "Go"]);
+}
+
+#[test]
+fn a_comparison_has_a_page() {
+    let scratch = cart().with("trials.csv", format!("outcome\n{}{}", "yes\n".repeat(88), "no\n".repeat(18)));
+    for (arguments, word) in
+        [("--predicted 0.85", "Not rejected"), ("cart.pars --name arrives --runs 2000", "Rejected")]
+    {
+        scratch.run(&words(&format!("compare {arguments} --outcomes trials.csv --report r.html")));
+        let page = read(&scratch, "r.html");
+        assert_eq!(texts(&page, "<p id=\"verdict\">", "</p>"), [word]);
+        assert_eq!(texts(&page, "<span class=\"estimate\">", "</span>"), ["83.02% seen"]);
+        assert_eq!(texts(&page, "<th>trials.csv</th>", "</tr>")[0].len(), 64);
+    }
+    let clobber = "compare --predicted 0.85 --outcomes trials.csv --report trials.csv";
+    scratch.run(&words(clobber)).assert_refused(&["reads or writes it already"]);
 }

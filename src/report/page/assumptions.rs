@@ -1,6 +1,6 @@
 //! What a result rests on: its warnings, parameters, method and files, and the command that gives it again.
 
-use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use maud::{Markup, html};
@@ -22,7 +22,19 @@ pub(crate) struct Origin<'a> {
     pub command: String,
     pub mission: Option<&'a Mission>,
     /// What it read besides the mission's files.
-    pub files: BTreeMap<PathBuf, Vec<u8>>,
+    pub files: Vec<PathBuf>,
+}
+
+/// The hash of a file that may be larger than memory. A pipe has none, because it cannot be read again.
+fn hash_of(path: &Path) -> Option<String> {
+    let (mut file, mut hash) =
+        (BufReader::new(path.is_file().then(|| std::fs::File::open(path))?.ok()?), Sha256::new());
+    while let bytes @ [_, ..] = file.fill_buf().ok()? {
+        hash.update(bytes);
+        let length = bytes.len();
+        file.consume(length);
+    }
+    Some(format!("{:x}", hash.finalize()))
 }
 
 impl Origin<'_> {
@@ -45,19 +57,23 @@ impl Origin<'_> {
     }
 
     /// Every file with its SHA-256, and the command.
-    pub(super) fn provenance(&self) -> Markup {
+    fn provenance(&self) -> Markup {
         let read = self.mission.map(Mission::files).unwrap_or_default();
-        let read = read.iter().chain(&self.files).map(|(path, bytes)| (path.display().to_string(), &bytes[..]));
+        let read = read.iter().map(|(path, bytes)| (path.display().to_string(), &bytes[..]));
         let sources = self.mission.iter().flat_map(|mission| mission.constants.sources.iter());
         let built_in = sources.filter(|source| source.name.starts_with(crate::load::BUILT_IN));
-        let files: indexmap::IndexMap<_, _> = read.chain(built_in.map(|own| (own.name.clone(), own.text.as_bytes()))).collect();
+        let held = read.chain(built_in.map(|own| (own.name.clone(), own.text.as_bytes())));
+        let others =
+            self.files.iter().map(|path| (path.display().to_string(), hash_of(path).unwrap_or("–".into())));
+        let files: Vec<_> =
+            held.map(|(name, bytes)| (name, format!("{:x}", Sha256::digest(bytes)))).chain(others).collect();
         html! {
             @if !files.is_empty() {
                 h3 { "Files" }
                 table.files {
                     thead { tr { th { "File" } th { "SHA-256" } } }
-                    tbody { @for (name, bytes) in files {
-                        tr { th { (name) } td { code { @for byte in Sha256::digest(bytes) { (format!("{byte:02x}")) } } } }
+                    tbody { @for (name, hash) in files {
+                        tr { th { (name) } td { code { (hash) } } }
                     } }
                 }
             }
@@ -83,7 +99,7 @@ fn value(parameter: &Parameter) -> Markup {
 }
 
 /// Every parameter, by the file that gave it its value. Those of the built-in library are folded away.
-pub(super) fn parameter_tables(mission: &Mission) -> Markup {
+fn parameter_tables(mission: &Mission) -> Markup {
     let all = parameters(&mission.constants);
     html! {
         h3 { "Parameters" }
@@ -95,14 +111,6 @@ pub(super) fn parameter_tables(mission: &Mission) -> Markup {
                 } } }
             }
         }
-    }
-}
-
-pub(super) fn warnings(warnings: &[String]) -> Markup {
-    html! {
-        h3 #warnings { "Warnings" }
-        @if warnings.is_empty() { p { "None." } }
-        @for warning in warnings { p.notice { (prose(warning)) } }
     }
 }
 
@@ -121,20 +129,29 @@ fn cross_check(result: &Verification) -> Markup {
     }
 }
 
-pub(super) fn section(review: &Review) -> Section {
-    let result = review.result;
-    let body = html! {
-        p.lead { "Every figure on this page is about a model. What the model leaves out, or has wrong, is in none of the intervals." }
-        (warnings(&result.warnings))
-        (parameter_tables(review.mission))
+/// How a review's figures were found.
+pub(super) fn how(review: &Review) -> Markup {
+    html! {
         h3 { "Method" }
         p {
-            (method(result)) " Conditions are judged at each tick, and not in between. The maps, states and signals rest on "
+            (method(review.result)) " Conditions are judged at each tick, and not in between. The maps, states and signals rest on "
             (counted(review.distributions.points, "run", "runs")) " of their own"
             @if review.distributions.exact { ", but are exact for each single time" } "."
         }
-        (cross_check(result))
-        (review.origin.provenance())
+        (cross_check(review.result))
+    }
+}
+
+/// `more` follows the parameters.
+pub(super) fn section(origin: &Origin, warnings: &[String], more: Markup) -> Section {
+    let body = html! {
+        p.lead { "Every prediction on this page is a model's. What the model leaves out, or has wrong, is in none of its intervals." }
+        h3 #warnings { "Warnings" }
+        @if warnings.is_empty() { p { "None." } }
+        @for warning in warnings { p.notice { (prose(warning)) } }
+        @if let Some(mission) = origin.mission { (parameter_tables(mission)) }
+        (more)
+        (origin.provenance())
     };
     Section { id: "assumptions", title: "Assumptions", body }
 }

@@ -18,7 +18,11 @@ pub(super) struct Axis {
 /// The least of 1, 2 and 5 times a power of ten that cuts a span into at most so many steps.
 pub(super) fn step(span: f64, steps: f64) -> f64 {
     let power = 10f64.powf((span / steps).log10().floor());
-    [1.0, 2.0, 5.0].map(|digit| digit * power).into_iter().find(|step| step * steps >= span).unwrap_or(10.0 * power)
+    [1.0, 2.0, 5.0]
+        .map(|digit| digit * power)
+        .into_iter()
+        .find(|step| step * steps >= span)
+        .unwrap_or(10.0 * power)
 }
 
 impl Axis {
@@ -28,7 +32,8 @@ impl Axis {
         let (from, to) = (from - slack, to + slack);
         let step = step(to - from, steps);
         let first = (from / step - 1e-9).ceil();
-        let ticks = (0..=20).map(|k| (first + f64::from(k)) * step).take_while(|&tick| tick <= to + 1e-9 * step);
+        let ticks =
+            (0..=20).map(|k| (first + f64::from(k)) * step).take_while(|&tick| tick <= to + 1e-9 * step);
         Self { from, to, ticks: ticks.map(|tick| (tick, significant(tick, 10))).collect() }
     }
 
@@ -41,7 +46,8 @@ impl Axis {
     }
 
     pub(super) fn time(to: f64, steps: f64) -> Self {
-        Self::new(0.0, if to > 0.0 { to } else { 1.0 }, steps).labelled(|time| format!("{} s", significant(time, 10)))
+        Self::new(0.0, if to > 0.0 { to } else { 1.0 }, steps)
+            .labelled(|time| format!("{} s", significant(time, 10)))
     }
 
     pub(super) fn labelled(mut self, label: impl Fn(f64) -> String) -> Self {
@@ -79,10 +85,15 @@ impl Chart {
 
     /// The data of a path through these points.
     pub(super) fn line(&self, points: impl IntoIterator<Item = [f64; 2]>) -> String {
-        let place = |[x, y]: [f64; 2]| [self.x.share(x), 1.0 - self.y.share(y)].map(|share| (SIDE * share).round() + 0.0);
+        let place = |[x, y]: [f64; 2]| {
+            [self.x.share(x), 1.0 - self.y.share(y)].map(|share| (SIDE * share).round() + 0.0)
+        };
         let mut places: Vec<_> = points.into_iter().map(place).collect();
         places.dedup();
-        let texts = places.iter().enumerate().map(|(at, [x, y])| format!("{}{x} {y}", if at == 0 { 'M' } else { ' ' }));
+        let texts = places
+            .iter()
+            .enumerate()
+            .map(|(at, [x, y])| format!("{}{x} {y}", if at == 0 { 'M' } else { ' ' }));
         texts.collect()
     }
 
@@ -94,7 +105,13 @@ impl Chart {
 
     /// `curves` has paths from [`line`](Self::line) and [`band`](Self::band). `marks` are placed by
     /// [`x`](Self::x) and [`y`](Self::y). A pointer shows the nearest of the `readings`.
-    pub(super) fn draw(&self, label: &str, curves: Markup, marks: Markup, readings: &[([f64; 2], String)]) -> Markup {
+    pub(super) fn draw(
+        &self,
+        label: &str,
+        curves: Markup,
+        marks: Markup,
+        readings: &[([f64; 2], String)],
+    ) -> Markup {
         let readings = readings.iter().map(|([x, y], text)| (self.x(*x), self.y(*y), text));
         let readings = serde_json::to_string(&readings.collect::<Vec<_>>()).ok().filter(|json| json != "[]");
         html! {

@@ -8,49 +8,56 @@ use super::plain::Plain;
 use crate::expr::Constants;
 use crate::report::catalogue::remark;
 use crate::report::verification::verdict_word;
-use crate::report::words::{counted, significant};
-use crate::{CriterionResult, Verdict};
+use crate::report::words::significant;
+use crate::{CriterionResult, Verdict, Verification};
 
-pub(super) fn banner(criteria: &[CriterionResult], verdict: Option<Verdict>, confidence: f64, warnings: &[String]) -> Markup {
+pub(super) fn banner(result: &Verification) -> Markup {
+    let (criteria, verdict) = (&result.criteria, result.verdict);
     let names: Vec<_> =
         criteria.iter().filter(|own| own.verdict == verdict).map(|own| format!("`{}`", own.name)).collect();
     let (these, are) = if names.len() == 1 { ("The requirement", "is") } else { ("The requirements", "are") };
     let these = format!("{these} {} {are}", listed(&names));
     let (word, why) = match verdict {
-        Some(Verdict::Met) if names.len() > 1 => ("Go", format!("Every requirement is met: {}.", listed(&names))),
+        Some(Verdict::Met) if names.len() > 1 => {
+            ("Go", format!("Every requirement is met: {}.", listed(&names)))
+        }
         Some(Verdict::Met) => ("Go", format!("{these} met.")),
         Some(Verdict::NotMet) => ("No-go", format!("{these} not met.")),
-        Some(Verdict::Undecided) => {
-            ("Undecided", format!("{these} too close to call. More runs (`--max-runs`) or a safer design can settle it."))
+        Some(Verdict::Undecided) => (
+            "Undecided",
+            format!("{these} too close to call. More runs (`--max-runs`) or a safer design can settle it."),
+        ),
+        None => {
+            ("No verdict", "Nothing says how likely success must be. `--require` sets a requirement.".into())
         }
-        None => ("No verdict", "Nothing says how likely success must be. `--require` sets a requirement.".into()),
     };
     let is_exact = criteria.iter().all(|own| own.exact);
-    frame::banner(verdict, word, &why, html! {
-        p.caveat {
-            "This is a prediction"
-            @if verdict.is_some() && !is_exact { ", at " (stated(confidence)) " confidence" }
-            ". It holds as far as " a href="#assumptions" { "the assumptions" } " do."
-            @if !warnings.is_empty() {
-                " " strong { a href="#warnings" { "Read the " (counted(warnings.len(), "warning", "warnings")) } " first." }
-            }
-        }
-    })
+    let sure = if verdict.is_some() && !is_exact {
+        format!(", at {} confidence", stated(result.confidence))
+    } else {
+        String::new()
+    };
+    frame::banner(
+        verdict,
+        word,
+        &why,
+        frame::caveat(&format!("This is a prediction{sure}."), &result.warnings),
+    )
 }
 
-/// A criterion's probability, which is never 0% or 100% unless that is exact.
-pub(super) fn estimate(criterion: &CriterionResult) -> Markup {
+/// A criterion's `probability`, `below` and `above` as one figure, which is never 0% or 100% unless that is exact.
+pub(super) fn estimate(fields: [Option<f64>; 3]) -> Markup {
     html! {
-        @match (criterion.probability, criterion.below, criterion.above) {
-            (None, ..) => small { "undefined" },
-            (_, Some(bound), _) => { small { "below " } (chance(bound)) },
-            (_, _, Some(bound)) => { small { "above " } (chance(bound)) },
-            (Some(p), ..) => (chance(p)),
+        @match fields {
+            [None, _, _] => small { "undefined" },
+            [_, Some(bound), _] => { small { "below " } (chance(bound)) },
+            [_, _, Some(bound)] => { small { "above " } (chance(bound)) },
+            [Some(p), _, _] => (chance(p)),
         }
     }
 }
 
-pub(super) fn requirement(criterion: &CriterionResult) -> Option<String> {
+fn requirement(criterion: &CriterionResult) -> Option<String> {
     let side = if criterion.bound? == "<=" { "at most" } else { "at least" };
     Some(format!("{side} {}", stated(criterion.threshold?)))
 }
@@ -70,9 +77,13 @@ fn frequency(criterion: &CriterionResult) -> Option<String> {
 /// The interval and the threshold on one scale, which is magnified when both are near an end.
 fn gauge(criterion: &CriterionResult) -> Markup {
     let threshold = criterion.threshold;
-    let (least, most) = (criterion.lower.min(threshold.unwrap_or(1.0)), criterion.upper.max(threshold.unwrap_or(0.0)));
+    let (least, most) =
+        (criterion.lower.min(threshold.unwrap_or(1.0)), criterion.upper.max(threshold.unwrap_or(0.0)));
     let spans = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5];
-    let span = spans.into_iter().find(|span| threshold.is_some() && most.min(1.0 - least) <= 0.8 * span).unwrap_or(1.0);
+    let span = spans
+        .into_iter()
+        .find(|span| threshold.is_some() && most.min(1.0 - least) <= 0.8 * span)
+        .unwrap_or(1.0);
     let from = if most < 0.5 { 0.0 } else { 1.0 - span };
     let at = |p: f64| format!("{:.2}%", 100.0 * (p - from) / span);
     html! {
@@ -108,7 +119,7 @@ pub(super) fn cards(constants: &Constants, criteria: &[CriterionResult], confide
                     p.formula { code { (criterion.formula) } }
                 }
                 div.how {
-                    p.figure { span.estimate { (estimate(criterion)) } @if let Some(required) = requirement(criterion) { span.required { "must be " (required) } } }
+                    p.figure { span.estimate { (estimate([criterion.probability, criterion.below, criterion.above])) } @if let Some(required) = requirement(criterion) { span.required { "must be " (required) } } }
                     (gauge(criterion))
                     p.aside {
                         span.range {
@@ -126,7 +137,7 @@ pub(super) fn cards(constants: &Constants, criteria: &[CriterionResult], confide
     }
 }
 
-pub(super) fn section(review: &Review) -> Option<Section> {
+pub(super) fn section(review: &Review) -> Section {
     let (result, model) = (review.result, &review.mission.constants.model);
     let body = html! {
         (cards(&review.mission.constants, &result.criteria, result.confidence))
@@ -149,5 +160,5 @@ pub(super) fn section(review: &Review) -> Option<Section> {
             } }
         }
     };
-    Some(Section { id: "criteria", title: "What must hold", body })
+    Section { id: "criteria", title: "What must hold", body }
 }

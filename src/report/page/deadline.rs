@@ -18,7 +18,11 @@ fn panel(criterion: &CriterionResult, deadline: &Deadline) -> Markup {
     // The probability holds from one instant until the next.
     let stairs = |points: &[[f64; 2]]| -> Vec<_> {
         let steps = points.windows(2).flat_map(|pair| [[pair[1][0], pair[0][1]], pair[1]]);
-        if points.len() < 100 { points.first().copied().into_iter().chain(steps).collect() } else { points.into() }
+        if points.len() < 100 {
+            points.first().copied().into_iter().chain(steps).collect()
+        } else {
+            points.into()
+        }
     };
     let (before, after) = (stairs(&shown[..within]), &shown[within.saturating_sub(1)..]);
     let curves = html! {
@@ -62,7 +66,8 @@ fn panel(criterion: &CriterionResult, deadline: &Deadline) -> Markup {
 }
 
 pub(super) fn section(review: &Review) -> Option<Section> {
-    let looks_beyond = review.deadlines.iter().any(|own| own.curve.last().is_some_and(|last| last[0] > own.given));
+    let looks_beyond =
+        review.deadlines.iter().any(|own| own.curve.last().is_some_and(|last| last[0] > own.given));
     let body = html! {
         p.lead {
             "The chance of success under each deadline, with all else unchanged."

@@ -14,7 +14,11 @@ const MOST_SHOWN: usize = 6;
 
 fn circumstances(failure: &Failure) -> String {
     let [early, median, late] = [failure.time.p05, failure.time.median, failure.time.p95].map(seconds);
-    let when = if early == late { format!("At {median}") } else { format!("Typically at {median} ({early} to {late})") };
+    let when = if early == late {
+        format!("At {median}")
+    } else {
+        format!("Typically at {median} ({early} to {late})")
+    };
     let place = failure.position.map(|[x, y]| format!(", near ({x:.1},\u{a0}{y:.1})")).unwrap_or_default();
     format!("{when}{place}.")
 }
@@ -62,5 +66,9 @@ pub(super) fn section(review: &Review, map: Option<&Map>) -> Option<Section> {
             }
         }
     };
-    (failing().next().is_some() || !result.deadlocks.is_empty()).then_some(Section { id: "failures", title: "Why it fails", body })
+    (failing().next().is_some() || !result.deadlocks.is_empty()).then_some(Section {
+        id: "failures",
+        title: "Why it fails",
+        body,
+    })
 }

@@ -4,10 +4,11 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::Origin;
 use crate::Verdict;
-use crate::report::words::significant;
+use crate::report::words::{counted, significant};
 
 /// The page may load nothing.
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
+const POLICY: &str =
+    "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
 
 pub(super) struct Page<'a> {
     /// What sort of page it is.
@@ -69,13 +70,28 @@ pub(super) fn look(verdict: Option<Verdict>) -> (&'static str, Markup) {
         Some(Verdict::Undecided) => ("open", "M9 9.3a3 3 0 1 1 4.4 2.7c-1 .5-1.4 1-1.4 2M12 17.3v.1"),
         None => ("plain", "M12 11v6M12 7.3v.1"),
     };
-    (class, html! { svg.sign viewBox="0 0 24 24" aria-hidden="true" { circle cx="12" cy="12" r="12" {} path d=(stroke) {} } })
+    (
+        class,
+        html! { svg.sign viewBox="0 0 24 24" aria-hidden="true" { circle cx="12" cy="12" r="12" {} path d=(stroke) {} } },
+    )
 }
 
 /// The answer at the top of a page.
 pub(super) fn banner(verdict: Option<Verdict>, word: &str, why: &str, rest: Markup) -> Markup {
     let (class, sign) = look(verdict);
     html! { div class={"banner " (class)} { (sign) div { p #verdict { (word) } p.why { (prose(why)) } (rest) } } }
+}
+
+/// What a reader must know before relying on the answer.
+pub(super) fn caveat(first: &str, warnings: &[String]) -> Markup {
+    html! {
+        p.caveat {
+            (prose(first)) " It all rests on " a href="#assumptions" { "the assumptions" } "."
+            @if !warnings.is_empty() {
+                " " strong { a href="#warnings" { "Read the " (counted(warnings.len(), "warning", "warnings")) } " first." }
+            }
+        }
+    }
 }
 
 pub(super) fn chip(verdict: Option<Verdict>, word: &str) -> Markup {

@@ -13,8 +13,21 @@ use crate::review::{CriterionSensitivity, Effect, Sensitivity};
 
 /// A change of probability in percentage points.
 fn points(change: f64) -> String {
-    let size = if change.abs() < 0.001 { significant(100.0 * change.abs(), 2) } else { format!("{:.1}", 100.0 * change.abs()) };
-    format!("{}{size}", if change < 0.0 { "−" } else if change > 0.0 { "+" } else { "" })
+    let size = if change.abs() < 0.001 {
+        significant(100.0 * change.abs(), 2)
+    } else {
+        format!("{:.1}", 100.0 * change.abs())
+    };
+    format!(
+        "{}{size}",
+        if change < 0.0 {
+            "−"
+        } else if change > 0.0 {
+            "+"
+        } else {
+            ""
+        }
+    )
 }
 
 fn bar(axis: &Axis, effect: &Effect, class: &str) -> Markup {
@@ -34,7 +47,11 @@ fn panel(criterion: &CriterionResult, own: &CriterionSensitivity) -> Markup {
     let clear: Vec<_> = own.parameters.iter().filter(|own| own.is_clear()).collect();
     let shown = &clear[..clear.len().min(MOST_SHOWN)];
     let effects = || shown.iter().flat_map(|own| own.effects());
-    let axis = Axis::new(effects().map(|own| own.lower).fold(0.0, f64::min), effects().map(|own| own.upper).fold(0.0, f64::max), 4.0);
+    let axis = Axis::new(
+        effects().map(|own| own.lower).fold(0.0, f64::min),
+        effects().map(|own| own.upper).fold(0.0, f64::max),
+        4.0,
+    );
     html! {
         div.panel {
             h3 { (own.name) }
@@ -96,7 +113,9 @@ fn body(sensitivity: &Sensitivity, criteria: &[CriterionResult]) -> Markup {
 pub(super) fn section(review: &Review) -> Section {
     let body = match review.sensitivity {
         Some(sensitivity) => body(sensitivity, &review.result.criteria),
-        None => html! { p.lead { (prose("Not examined. `--sensitivity` adds how the probabilities move with each parameter, and with half the time step.")) } },
+        None => {
+            html! { p.lead { (prose("Not examined. `--sensitivity` adds how the probabilities move with each parameter, and with half the time step.")) } }
+        }
     };
     Section { id: "sensitivity", title: "What matters most", body }
 }

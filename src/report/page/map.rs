@@ -63,13 +63,16 @@ pub(super) struct Map<'a> {
 }
 
 fn reach(place: &Occupancy) -> impl Iterator<Item = Point> {
-    let corners = |&(i, j, _): &(i32, i32, f64)| [-0.5, 0.5].map(|side| [i, j].map(|at| (f64::from(at) + side) * place.cell));
+    let corners = |&(i, j, _): &(i32, i32, f64)| {
+        [-0.5, 0.5].map(|side| [i, j].map(|at| (f64::from(at) + side) * place.cell))
+    };
     place.ever.iter().flat_map(corners)
 }
 
 impl<'a> Map<'a> {
     pub(super) fn new(scene: &'a Scene, distributions: &'a Distributions, result: &'a Verification) -> Self {
-        let travelled = distributions.places.iter().flat_map(reach).chain(scene.routes.iter().flatten().copied());
+        let travelled =
+            distributions.places.iter().flat_map(reach).chain(scene.routes.iter().flatten().copied());
         let travelled = view::bounds(travelled).unwrap_or_default();
         // Regions widen the view, unless the journey would shrink to a speck in it.
         let (mut bounds, mut margin, limit) = (travelled, 0.05, 2.5 * view::extent(travelled));
@@ -77,7 +80,8 @@ impl<'a> Map<'a> {
             let wider = view::bounds(bounds.into_iter().chain(region.bounds())).unwrap_or(bounds);
             if view::extent(wider) <= limit.max(5.0) { bounds = wider } else { margin = 0.15 }
         }
-        let ranks = (0..MOST_CAUSES).flat_map(|rank| (0..result.criteria.len()).map(move |criterion| (criterion, rank)));
+        let ranks = (0..MOST_CAUSES)
+            .flat_map(|rank| (0..result.criteria.len()).map(move |criterion| (criterion, rank)));
         let is_placed = |&(criterion, rank): &(usize, usize)| {
             result.criteria[criterion].failures.get(rank).is_some_and(|failure| failure.position.is_some())
         };
@@ -109,7 +113,10 @@ impl<'a> Map<'a> {
 
     /// The signs of the causes. One that would hide another steps aside.
     pub(super) fn badges(&self, view: &View) -> Markup {
-        let places = self.causes.iter().filter_map(|&(criterion, rank)| self.result.criteria[criterion].failures[rank].position);
+        let places = self
+            .causes
+            .iter()
+            .filter_map(|&(criterion, rank)| self.result.criteria[criterion].failures[rank].position);
         let places: Vec<_> = places.collect();
         html! { @for (number, &place) in places.iter().enumerate() {
             @let is_near = |other: &&Point| (other[0] - place[0]).hypot(other[1] - place[1]) * view.scale < 30.0;
@@ -151,7 +158,12 @@ impl<'a> Map<'a> {
         let regions = self.scene.regions.iter().filter(|region| region.kind != Kind::Obstacle).rev();
         let regions = regions.filter_map(|region| {
             let bounds = region.parts.iter().map(|part| part.bounds()).find(|&bounds| view.meets(bounds))?;
-            Some((&region.name, bounds, 4.0, if region.kind == Kind::Other { FAINT } else { paint(region.kind).1 }))
+            Some((
+                &region.name,
+                bounds,
+                4.0,
+                if region.kind == Kind::Other { FAINT } else { paint(region.kind).1 },
+            ))
         });
         let marks = self.scene.marks.iter().map(|(name, point)| (name, [*point; 2], 9.0, INK));
         let mut taken = Vec::<Bounds>::new();
@@ -180,7 +192,8 @@ impl<'a> Map<'a> {
     /// above them, both in the view's units. `pins` are placed by [`View::pin`].
     pub(super) fn draw(&self, view: &View, under: Markup, over: Markup, pins: Markup) -> Markup {
         let [lo, hi] = view.area;
-        let [across, up] = [(0, 8.0), (1, 8.0 * view.height / WIDTH)].map(|(axis, steps)| Axis::new(lo[axis], hi[axis], steps));
+        let [across, up] = [(0, 8.0), (1, 8.0 * view.height / WIDTH)]
+            .map(|(axis, steps)| Axis::new(lo[axis], hi[axis], steps));
         let unit = |ticks: &[(f64, String)], index: usize| if index + 1 == ticks.len() { " m" } else { "" };
         html! {
             @for (index, (x, text)) in across.ticks.iter().enumerate() {

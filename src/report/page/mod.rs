@@ -5,6 +5,7 @@
 
 mod assumptions;
 mod chart;
+pub(crate) mod comparison;
 mod criteria;
 mod deadline;
 mod failures;
@@ -18,7 +19,7 @@ mod states;
 mod view;
 
 pub(crate) use assumptions::Origin;
-use frame::{Page, Section};
+use frame::Page;
 use map::Map;
 
 use crate::review::{Deadline, Scene, Sensitivity};
@@ -42,7 +43,7 @@ impl Review<'_> {
     pub(crate) fn page(&self) -> String {
         let map = self.scene.map(|scene| Map::new(scene, self.distributions, self.result));
         let sections = [
-            criteria::section(self),
+            Some(criteria::section(self)),
             map.as_ref().map(|map| places::journey(self, map)),
             failures::section(self, map.as_ref()),
             deadline::section(self),
@@ -50,13 +51,13 @@ impl Review<'_> {
             states::section(self.distributions),
             signals::section(self),
             Some(influence::section(self)),
-            Some(assumptions::section(self)),
+            Some(assumptions::section(&self.origin, &self.result.warnings, assumptions::how(self))),
         ];
         Page {
             kind: "Pre-deployment review",
             origin: &self.origin,
-            banner: criteria::banner(&self.result.criteria, self.result.verdict, self.result.confidence, &self.result.warnings),
-            sections: sections.into_iter().flatten().collect::<Vec<Section>>(),
+            banner: criteria::banner(self.result),
+            sections: sections.into_iter().flatten().collect(),
         }
         .html()
     }

@@ -38,26 +38,39 @@ fn dots(paint: &str) -> Markup {
 fn ground_keys(map: &Map) -> Vec<Key> {
     let kinds = [Kind::Obstacle, Kind::KeepOut, Kind::Goal].into_iter();
     let kinds = kinds.filter(|&kind| map.scene.regions.iter().any(|region| region.kind == kind)).map(paint);
-    let keys = kinds.map(|(fill, stroke, _, name)| (html! { rect x="3" y="1" width="16" height="12" fill=(fill) stroke=(stroke) {} }, name.into()));
-    keys.chain((!map.scene.routes.is_empty()).then(|| (stroke("#5d6b7a", Some("1 5")), "planned route".into()))).collect()
+    let keys = kinds.map(|(fill, stroke, _, name)| {
+        (html! { rect x="3" y="1" width="16" height="12" fill=(fill) stroke=(stroke) {} }, name.into())
+    });
+    keys.chain(
+        (!map.scene.routes.is_empty()).then(|| (stroke("#5d6b7a", Some("1 5")), "planned route".into())),
+    )
+    .collect()
 }
 
 fn run_keys(map: &Map) -> Vec<Key> {
     let has = |is_bad: bool| map.scene.examples.iter().any(|own| own.failure.is_some() == is_bad);
     let bad = html! { (stroke(BAD, Some("5 4"))) g transform="translate(16 7) scale(.8)" { (cross()) } };
-    let keys = [has(false).then(|| (stroke(INK, None), "good run".into())), has(true).then(|| (bad, "failed run".into()))];
+    let keys = [
+        has(false).then(|| (stroke(INK, None), "good run".into())),
+        has(true).then(|| (bad, "failed run".into())),
+    ];
     keys.into_iter().flatten().collect()
 }
 
 fn shade_keys(place: usize, names: [(f64, &str); 4]) -> Vec<Key> {
     let shades = ramp(place).into_iter().zip(names);
-    shades.map(|(fill, (_, name))| (html! { rect x="3" y="1" width="16" height="12" fill=(fill) {} }, name.into())).collect()
+    shades
+        .map(|(fill, (_, name))| {
+            (html! { rect x="3" y="1" width="16" height="12" fill=(fill) {} }, name.into())
+        })
+        .collect()
 }
 
 /// What a place is called: the robot's name, where there are several.
 fn owner<'a>(map: &Map<'a>, place: usize) -> Option<&'a str> {
     let signal = &map.distributions.places[place].signal;
-    (map.distributions.places.len() > 1 || signal != "position").then(|| signal.strip_suffix(".position").unwrap_or(signal))
+    (map.distributions.places.len() > 1 || signal != "position")
+        .then(|| signal.strip_suffix(".position").unwrap_or(signal))
 }
 
 fn legend(title: &str, keys: Vec<Key>) -> Markup {
@@ -90,7 +103,9 @@ fn crosses(map: &Map, examples: &[&Example]) -> Markup {
 fn shades(cells: &[(i32, i32, f64)]) -> [String; 4] {
     let merged = |merge: i32| {
         let mut merged = BTreeMap::<_, f64>::new();
-        cells.iter().for_each(|&(i, j, p)| *merged.entry([i.div_euclid(merge), j.div_euclid(merge)]).or_default() += p);
+        cells.iter().for_each(|&(i, j, p)| {
+            *merged.entry([i.div_euclid(merge), j.div_euclid(merge)]).or_default() += p
+        });
         (merge, Vec::from_iter(merged))
     };
     let mut sizes = (0..31).map(|doublings| merged(1 << doublings));
@@ -117,12 +132,16 @@ fn film(map: &Map) -> serde_json::Value {
     let outlines = |parts: &[Sketch]| parts.iter().map(|part| view.outline(part)).collect::<String>();
     let runs = map.scene.examples.iter().map(|example| {
         let frames = example.frames.iter();
-        frames.map(|own| [view.dots(&own.places), outlines(&own.bodies[0]), outlines(&own.bodies[1])]).collect()
+        frames
+            .map(|own| [view.dots(&own.places), outlines(&own.bodies[0]), outlines(&own.bodies[1])])
+            .collect()
     });
     let runs: Vec<Vec<[String; 3]>> = runs.collect();
-    let heaviest = runs.iter().map(|run| run.iter().flatten().map(String::len).sum::<usize>()).max().unwrap_or(0);
+    let heaviest =
+        runs.iter().map(|run| run.iter().flatten().map(String::len).sum::<usize>()).max().unwrap_or(0);
     let bytes: usize = heat.iter().flatten().flatten().map(String::len).sum();
-    let (stride, last) = (bytes.div_ceil(HEAT_BYTES).max(heaviest.div_ceil(RUN_BYTES)).max(1), heat.len() - 1);
+    let (stride, last) =
+        (bytes.div_ceil(HEAT_BYTES).max(heaviest.div_ceil(RUN_BYTES)).max(1), heat.len() - 1);
     let stops = (0..last).step_by(stride).chain([last]).map(|frame| {
         let runs: Vec<_> = runs.iter().map(|run| run.get(frame).or(run.last())).collect();
         json!({"time": seconds(distributions.times[frame]), "heat": heat[frame], "runs": runs})
@@ -141,7 +160,10 @@ fn story(review: &Review, example: &Example) -> String {
             format!("{verb} {} at {}. {what}", name(index), seconds(constants.seconds(failure.tick)))
         }
         None if example.misses.is_empty() => "Succeeds.".into(),
-        None => format!("Succeeds, but for {}.", listed(&Vec::from_iter(example.misses.iter().copied().map(name)))),
+        None => format!(
+            "Succeeds, but for {}.",
+            listed(&Vec::from_iter(example.misses.iter().copied().map(name)))
+        ),
     }
 }
 
@@ -202,7 +224,10 @@ fn scatter(view: &View, points: &[Point], paint: &str) -> Markup {
 /// Where runs fail, if that is known.
 pub(super) fn failures(map: &Map) -> Option<Markup> {
     let (view, incidents) = (&map.view, map.incidents(400.0));
-    let keys = [vec![(dots(BAD), "where a run failed; a letter marks a typical place for its cause".into())], ground_keys(map)];
+    let keys = [
+        vec![(dots(BAD), "where a run failed; a letter marks a typical place for its cause".into())],
+        ground_keys(map),
+    ];
     (!incidents.is_empty()).then(|| html! { figure.lesser {
         (framed(view, "Where runs fail", map.draw(view, html! {}, scatter(view, &incidents, BAD), map.badges(view))))
         figcaption { (legend("", keys.concat())) }
@@ -251,9 +276,11 @@ pub(super) fn envelope(review: &Review, map: &Map) -> Option<Section> {
 pub(super) fn figure(map: &Map) -> String {
     const MARGIN: f64 = 48.0;
     let (view, incidents) = (&map.view, map.incidents(150.0));
-    let sorts = [false, true].map(|is_bad| map.scene.examples.iter().filter(move |own| own.failure.is_some() == is_bad).take(2));
+    let sorts = [false, true]
+        .map(|is_bad| map.scene.examples.iter().filter(move |own| own.failure.is_some() == is_bad).take(2));
     let examples: Vec<_> = sorts.into_iter().flatten().collect();
-    let over = html! { (scatter(view, &incidents, BAD)) @for example in &examples { (track(view, example)) } };
+    let over =
+        html! { (scatter(view, &incidents, BAD)) @for example in &examples { (track(view, example)) } };
     let mut rows: Vec<_> = (0..map.distributions.places.len())
         .map(|place| {
             let owner = owner(map, place).map(|name| format!(" ({name})")).unwrap_or_default();

@@ -1,7 +1,8 @@
 //! Criteria and the causes of failure in plain words. What has no plainer form stays code, between backticks.
 
 use pars::model::{
-    BinaryOp, Builtin, Criterion, Expr, ExprKind, Formula, FormulaKind, Interval, Quantifier, RelationSet, Status, Type,
+    BinaryOp, Builtin, Criterion, Expr, ExprKind, Formula, FormulaKind, Interval, Quantifier, RelationSet,
+    Status, Type,
 };
 
 use super::frame::{listed, seconds, sentence};
@@ -34,7 +35,11 @@ impl Plain<'_> {
             Harm::Persisted => format!("time runs out, and still {}", says(true)),
         };
         let items: Vec<_> = failure.items.iter().map(usize::to_string).collect();
-        sentence(&if items.is_empty() { what } else { format!("{what} (for item {}, counted from 0)", items.join(", ")) })
+        sentence(&if items.is_empty() {
+            what
+        } else {
+            format!("{what} (for item {}, counted from 0)", items.join(", "))
+        })
     }
 
     fn code(&self, expr: &Expr) -> String {
@@ -78,13 +83,20 @@ impl Plain<'_> {
             FormulaKind::And(a, b) => format!("{} and {}", inner(a), inner(b)),
             FormulaKind::Or(a, b) => format!("{} or {}", inner(a), inner(b)),
             FormulaKind::Implies(a, b) => format!("if {}, then {}", inner(a), self.formula(b)),
-            FormulaKind::Always(interval, a) => format!("{}, {}", self.when(true, interval.as_ref()), self.formula(a)),
+            FormulaKind::Always(interval, a) => {
+                format!("{}, {}", self.when(true, interval.as_ref()), self.formula(a))
+            }
             FormulaKind::Eventually(interval, a) => {
                 format!("{}, {}", self.when(false, interval.as_ref()), self.formula(a))
             }
             FormulaKind::Until(interval, hold, goal) => {
-                let goal = if matches!(goal.kind, FormulaKind::Atom(_)) { self.formula(goal) } else { inner(goal) };
-                format!("{}, {goal}; and until then, {}", self.when(false, interval.as_ref()), self.formula(hold))
+                let goal =
+                    if matches!(goal.kind, FormulaKind::Atom(_)) { self.formula(goal) } else { inner(goal) };
+                format!(
+                    "{}, {goal}; and until then, {}",
+                    self.when(false, interval.as_ref()),
+                    self.formula(hold)
+                )
             }
             FormulaKind::Quantified(quantifier, list, body) => {
                 let text = self.0.text(formula.span);

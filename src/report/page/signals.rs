@@ -16,10 +16,12 @@ const MOST_OPEN: usize = 6;
 const MOST_SHOWN: usize = 30;
 
 fn chart(band: &Band, remark: &str, times: &[f64]) -> Markup {
-    let known: Vec<_> = times.iter().zip(&band.values).filter_map(|(&time, own)| Some((time, own.as_ref()?))).collect();
+    let known: Vec<_> =
+        times.iter().zip(&band.values).filter_map(|(&time, own)| Some((time, own.as_ref()?))).collect();
     let lowest = known.iter().map(|own| own.1.p05).fold(f64::INFINITY, f64::min);
     let highest = known.iter().map(|own| own.1.p95).fold(f64::NEG_INFINITY, f64::max);
-    let y = if band.boolean { Axis::new(0.0, 1.0, 2.0).in_per_cent() } else { Axis::round(lowest, highest, 4.0) };
+    let y =
+        if band.boolean { Axis::new(0.0, 1.0, 2.0).in_per_cent() } else { Axis::round(lowest, highest, 4.0) };
     let chart = Chart { x: Axis::time(times.last().copied().unwrap_or(0.0), 4.0), y };
     let middle = |own: &Summary| if band.boolean { own.mean } else { own.median };
     let between = |ends: fn(&Summary) -> [f64; 2]| {
@@ -53,10 +55,15 @@ pub(super) fn section(review: &Review) -> Option<Section> {
     model.criteria.iter().flat_map(|own| atoms(&own.formula)).for_each(|(atom, _)| usage.add(model, atom));
     model.measures.iter().for_each(|own| usage.add(model, &own.value));
     let bands = distributions.signals.iter().filter_map(|band| {
-        let owns = |name: &str| band.name.strip_prefix(name).is_some_and(|rest| matches!(rest, "" | ".x" | ".y" | ".z") || rest.starts_with('['));
+        let owns = |name: &str| {
+            band.name
+                .strip_prefix(name)
+                .is_some_and(|rest| matches!(rest, "" | ".x" | ".y" | ".z") || rest.starts_with('['))
+        };
         let (index, signal) = model.signals.iter().enumerate().find(|(_, signal)| owns(&signal.name))?;
         let (first, mut values) = (band.values.iter().flatten().next()?, band.values.iter().flatten());
-        let is_mapped = distributions.places.iter().any(|place| place.signal == signal.name) && !band.name.ends_with(".z");
+        let is_mapped = distributions.places.iter().any(|place| place.signal == signal.name)
+            && !band.name.ends_with(".z");
         let is_read = usage.reads.iter().any(|read| read.index() == index) && bare(&signal.name) != "heading";
         let is_first = !is_mapped && (is_read || signal.span.file.0 == 0 || bare(&signal.name) == "battery");
         let remark = remark(&constants.sources.get(signal.span.file).text, signal.span.start as usize);
@@ -64,9 +71,12 @@ pub(super) fn section(review: &Review) -> Option<Section> {
     });
     let mut bands: Vec<_> = bands.collect();
     bands.sort_by_key(|band| !band.0);
-    let open = bands.iter().filter(|band| band.0).count().next_multiple_of(3).clamp(3, MOST_OPEN).min(bands.len());
-    let charts = |bands: &[(bool, &Band, String)]| html! {
-        div.multiples { @for (_, band, remark) in bands { (chart(band, remark, &distributions.times)) } }
+    let open =
+        bands.iter().filter(|band| band.0).count().next_multiple_of(3).clamp(3, MOST_OPEN).min(bands.len());
+    let charts = |bands: &[(bool, &Band, String)]| {
+        html! {
+            div.multiples { @for (_, band, remark) in bands { (chart(band, remark, &distributions.times)) } }
+        }
     };
     let body = html! {
         p.lead { "The line is the median. Half of the runs lie in the dark band, and 9 in 10 in the light one. Lengths are in metres, times in seconds and angles in radians." }

@@ -21,25 +21,32 @@ fn shown(machine: &StateMachine) -> Vec<usize> {
     let mut states: Vec<_> = (0..machine.states.len()).collect();
     states.sort_by(|&a, &b| machine.states[b].reached.total_cmp(&machine.states[a].reached));
     states.truncate(MOST_STATES);
-    states.sort_by_key(|&state| (["done", "failed"].iter().position(|&end| end == machine.states[state].name), state));
+    states.sort_by_key(|&state| {
+        (["done", "failed"].iter().position(|&end| end == machine.states[state].name), state)
+    });
     states
 }
 
 fn diagram(machine: &StateMachine, times: &[f64]) -> Markup {
     let states = shown(machine);
     let row = |state| states.iter().position(|&own| own == state);
-    let mut moves: Vec<_> = machine.transitions.iter().filter_map(|&(from, to, p)| Some((row(from)?, row(to)?, p))).collect();
+    let mut moves: Vec<_> =
+        machine.transitions.iter().filter_map(|&(from, to, p)| Some((row(from)?, row(to)?, p))).collect();
     moves.sort_by(|a, b| b.2.total_cmp(&a.2));
-    let (steps, others): (Vec<_>, Vec<_>) = moves.into_iter().partition(|(from, to, _)| from.abs_diff(*to) == 1);
+    let (steps, others): (Vec<_>, Vec<_>) =
+        moves.into_iter().partition(|(from, to, _)| from.abs_diff(*to) == 1);
     let mut arcs = Vec::<(usize, usize, f64, usize)>::new();
     for (from, to, p) in others {
-        let crosses = |arc: &(usize, usize, f64, usize)| from.min(to) <= arc.0.max(arc.1) && arc.0.min(arc.1) <= from.max(to);
+        let crosses = |arc: &(usize, usize, f64, usize)| {
+            from.min(to) <= arc.0.max(arc.1) && arc.0.min(arc.1) <= from.max(to)
+        };
         let lane = (1..=MOST_LANES).find(|&lane| !arcs.iter().any(|arc| arc.3 == lane && crosses(arc)));
         arcs.extend(lane.map(|lane| (from, to, p, lane)));
     }
     let gutter = arcs.iter().map(|arc| arc.3 * LANE + 16).max().unwrap_or(0);
     let hidden = machine.transitions.len() - steps.len() - arcs.len();
-    let chart = Chart { x: Axis::time(times.last().copied().unwrap_or(0.0), 4.0), y: Axis::new(0.0, 1.0, 1.0) };
+    let chart =
+        Chart { x: Axis::time(times.last().copied().unwrap_or(0.0), 4.0), y: Axis::new(0.0, 1.0, 1.0) };
     html! {
         div.machine style={"padding-left:" (gutter) "px"} {
             svg.arrows aria-hidden="true" {
@@ -75,7 +82,8 @@ fn diagram(machine: &StateMachine, times: &[f64]) -> Markup {
 }
 
 pub(super) fn section(distributions: &Distributions) -> Option<Section> {
-    let machines: Vec<_> = distributions.machines.iter().filter(|own| own.states.len() > 1).take(MOST_MACHINES).collect();
+    let machines: Vec<_> =
+        distributions.machines.iter().filter(|own| own.states.len() > 1).take(MOST_MACHINES).collect();
     let body = html! {
         p.lead {
             "Each box is a state, with the share of runs that ever reach it, and each arrow has the share that ever take it. "

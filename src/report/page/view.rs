@@ -13,7 +13,9 @@ const MOST_BLOCKS: usize = 20_000;
 pub(super) type Bounds = [Point; 2];
 
 pub(super) fn bounds(points: impl IntoIterator<Item = Point>) -> Option<Bounds> {
-    let join = |[lo, hi]: Bounds, [p, _]: Bounds| [[lo[0].min(p[0]), lo[1].min(p[1])], [hi[0].max(p[0]), hi[1].max(p[1])]];
+    let join = |[lo, hi]: Bounds, [p, _]: Bounds| {
+        [[lo[0].min(p[0]), lo[1].min(p[1])], [hi[0].max(p[0]), hi[1].max(p[1])]]
+    };
     points.into_iter().map(|p| [p, p]).reduce(join)
 }
 
@@ -68,12 +70,19 @@ impl View {
     pub(super) fn line(&self, points: &[Point]) -> String {
         let mut places: Vec<_> = points.iter().map(|&point| self.place(point).map(tenths)).collect();
         places.dedup();
-        places.iter().enumerate().map(|(at, [x, y])| format!("{}{x} {y}", if at == 0 { 'M' } else { ' ' })).collect()
+        places
+            .iter()
+            .enumerate()
+            .map(|(at, [x, y])| format!("{}{x} {y}", if at == 0 { 'M' } else { ' ' }))
+            .collect()
     }
 
     /// The data of a path that a round pen draws as dots.
     pub(super) fn dots(&self, points: &[Point]) -> String {
-        let places = points.iter().filter(|&&point| self.meets([point; 2])).map(|&point| self.place(point).map(tenths));
+        let places = points
+            .iter()
+            .filter(|&&point| self.meets([point; 2]))
+            .map(|&point| self.place(point).map(tenths));
         places.map(|[x, y]| format!("M{x} {y}h.01")).collect()
     }
 
@@ -83,7 +92,12 @@ impl View {
             _ if !self.meets(sketch.bounds()) => String::new(),
             Sketch::Disc { centre, radius } => {
                 let ([x, y], r) = (self.place(*centre), tenths(radius * self.scale).max(1.0));
-                format!("M{} {}a{r} {r} 0 0 0 {d} 0a{r} {r} 0 0 0 -{d} 0z", tenths(x - r), tenths(y), d = 2.0 * r)
+                format!(
+                    "M{} {}a{r} {r} 0 0 0 {d} 0a{r} {r} 0 0 0 -{d} 0z",
+                    tenths(x - r),
+                    tenths(y),
+                    d = 2.0 * r
+                )
             }
             Sketch::Rings(rings) => rings.iter().map(|ring| self.line(ring) + "z").collect(),
             Sketch::Map(_) => String::new(),
@@ -124,5 +138,10 @@ fn tiles(rectangles: &[[i32; 4]]) -> String {
 pub(super) fn cells(cells: impl Iterator<Item = [i32; 2]>, merge: i32) -> String {
     let mut cells: Vec<_> = cells.collect();
     cells.sort_unstable_by_key(|&[x, y]| (y, x));
-    tiles(&rectangles(&cells).into_iter().map(|own| own.map(|length| length.saturating_mul(merge))).collect::<Vec<_>>())
+    tiles(
+        &rectangles(&cells)
+            .into_iter()
+            .map(|own| own.map(|length| length.saturating_mul(merge)))
+            .collect::<Vec<_>>(),
+    )
 }
