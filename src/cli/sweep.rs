@@ -9,11 +9,12 @@ use serde_json::Value;
 
 use super::arguments::{EngineArguments, MissionArguments};
 use super::tune::{AxisArguments, check_output};
-use super::{Exit, console};
+use super::{Exit, console, page};
+use crate::report::page::Origin;
 use crate::report::words::counted;
 use crate::report::{sweep as report, tuning};
 use crate::supervise::resume::resume;
-use crate::{Error, Grid, Options, files};
+use crate::{Error, Grid, Mission, Options, files};
 
 #[derive(clap::Args)]
 pub(super) struct Sweep {
@@ -30,6 +31,9 @@ pub(super) struct Sweep {
     /// Begin again, whatever the file holds
     #[arg(long, requires = "output")]
     overwrite: bool,
+    /// Write the result as one self-contained page
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
@@ -85,12 +89,18 @@ impl Output {
 }
 
 impl Sweep {
-    pub(super) fn run(self) -> Result<Exit, Error> {
+    pub(super) fn run(self, command: String) -> Result<Exit, Error> {
         let inputs = self.mission.inputs();
         let mut output = self.output.as_deref().map(Output::new).transpose()?;
         self.output.iter().try_for_each(|path| check_output(path, &inputs))?;
         let (sweep, options) =
-            (crate::Sweep::new(inputs, &self.axes.axes()?, self.levels)?, self.engine.options());
+            (crate::Sweep::new(inputs.clone(), &self.axes.axes()?, self.levels)?, self.engine.options());
+        let first = crate::supervise::design::apply(&inputs, &sweep.settings(0));
+        let mission =
+            self.report.as_ref().and_then(|_| Mission::load(&inputs).or_else(|_| Mission::load(&first)).ok());
+        let read = self.report.iter().flat_map(|_| sweep.files().into_keys()).collect();
+        let origin = Origin { command, mission: mission.as_ref(), files: read };
+        page::check(&origin, self.report.iter().chain(&self.output))?;
         let mut points = match output.as_ref().filter(|_| !self.overwrite) {
             Some(output) => output.resume(&sweep, &options)?,
             None => vec![None; sweep.count()],
@@ -121,6 +131,10 @@ impl Sweep {
             (true, _) => console::print_json(&grid)?,
             (_, true) => console::print(&report::csv(&grid)?)?,
             _ => console::print(&report::text(&grid))?,
+        }
+        if let Some(path) = &self.report {
+            let warnings: Vec<_> = warnings.iter().take(20).map(|&warning| warning.into()).collect();
+            files::write(path, crate::report::page::sweep::page(&origin, &grid, &warnings).as_bytes())?;
         }
         let errors = grid
             .points

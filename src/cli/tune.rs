@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::arguments::{EngineArguments, MissionArguments};
-use super::{Exit, console};
-use crate::report::tuning;
+use super::{Exit, console, page};
+use crate::report::page::Origin;
+use crate::report::{self, tuning};
 use crate::{Axis, Error, Inputs, Mission, Objective, Settings, files};
 
 /// What may change.
@@ -48,6 +49,9 @@ pub(super) struct Tune {
     /// Write the design, if one is found, as `set` lines
     #[arg(short, long, value_name = "FILE.pars")]
     output: Option<PathBuf>,
+    /// Write the result as one self-contained page
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
@@ -89,16 +93,18 @@ pub(super) fn write_design(path: &Path, design: Option<(&Inputs, &Settings)>) ->
 }
 
 impl Tune {
-    pub(super) fn run(self) -> Result<Exit, Error> {
+    pub(super) fn run(self, command: String) -> Result<Exit, Error> {
         let mut tune = crate::Tune::new(self.mission.inputs(), self.axes.axes()?);
         let objective = self.minimize.as_deref().or(self.maximize.as_deref());
         tune.objective =
             self.minimize.clone().map(Objective::Minimize).or(self.maximize.clone().map(Objective::Maximize));
         tune.max_trials = self.max_trials;
         self.output.iter().try_for_each(|path| check_output(path, &tune.inputs))?;
+        self.report.iter().try_for_each(|path| check_output(path, &tune.inputs))?;
         let result = tune.run(&self.engine.options())?;
         let design = tune.inputs_with(&result.settings);
-        console::warn(&result.verification.diagnostics, &Mission::load(&design)?.constants.sources);
+        let mission = Mission::load(&design)?;
+        console::warn(&result.verification.diagnostics, &mission.constants.sources);
         if self.json {
             console::print_json(&result)?;
         } else {
@@ -106,6 +112,12 @@ impl Tune {
         }
         let found = result.found.then_some((&tune.inputs, &result.settings));
         self.output.iter().try_for_each(|path| write_design(path, found))?;
+        if let Some(path) = &self.report {
+            let origin = Origin { command, mission: Some(&mission), files: Vec::new() };
+            page::check(&origin, self.output.iter().chain([path]))?;
+            let render = || Ok(report::page::tuning::page(&origin, &result, (&design, &mission), objective));
+            files::write(path, crate::engine::deeply(render)?.as_bytes())?;
+        }
         Ok(result.verification.verdict.into())
     }
 }

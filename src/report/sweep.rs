@@ -12,11 +12,11 @@ fn items<'a>(point: &'a Value, list: &str) -> impl Iterator<Item = &'a Value> {
 }
 
 /// The names in a list of any point: a robot may bring criteria of its own.
-fn names<'a>(grid: &Grid<&'a Value>, list: &str) -> IndexSet<&'a str> {
+pub(super) fn names<'a>(grid: &Grid<&'a Value>, list: &str) -> IndexSet<&'a str> {
     grid.points.iter().flat_map(|point| items(point, list)).filter_map(|item| item["name"].as_str()).collect()
 }
 
-fn named<'a>(point: &'a Value, list: &str, name: &str) -> &'a Value {
+pub(super) fn named<'a>(point: &'a Value, list: &str, name: &str) -> &'a Value {
     items(point, list).find(|item| item["name"] == name).unwrap_or(&Value::Null)
 }
 

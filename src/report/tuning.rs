@@ -68,6 +68,17 @@ pub(crate) fn text(result: &Tuning, design: &Inputs, objective: Option<&str>) ->
     )
 }
 
+pub(super) fn outcome(outcome: TrialOutcome) -> &'static str {
+    match outcome {
+        TrialOutcome::Passed => "passed",
+        TrialOutcome::Failed => "failed",
+        TrialOutcome::Close => "too close to tell",
+        TrialOutcome::Beaten => "beaten",
+        TrialOutcome::Unconfirmed => "not borne out by fresh draws",
+        TrialOutcome::Error => "error",
+    }
+}
+
 /// The first trial and the last few.
 fn trials(trials: &[Trial], has_objective: bool) -> String {
     let Some(first) = trials.iter().find(|trial| trial.error.is_none()) else { return String::new() };
@@ -84,17 +95,9 @@ fn trials(trials: &[Trial], has_objective: bool) -> String {
         let estimates =
             first.probabilities.keys().map(|name| trial.probabilities.get(name)?.as_f64().map(probability));
         let numbers = estimates.chain(has_objective.then(|| trial.objective.map(|x| significant(x, 4))));
-        let outcome = match trial.outcome {
-            TrialOutcome::Passed => "passed",
-            TrialOutcome::Failed => "failed",
-            TrialOutcome::Close => "too close to tell",
-            TrialOutcome::Beaten => "beaten",
-            TrialOutcome::Unconfirmed => "not borne out by fresh draws",
-            TrialOutcome::Error => "error",
-        };
         let cells = std::iter::once((index + 1).to_string()).chain(trial.settings.values().map(written));
         let cells = cells.chain(numbers.map(|number| number.unwrap_or_else(|| "-".into())));
-        rows.push(cells.chain([trial.runs.to_string(), outcome.into()]).collect());
+        rows.push(cells.chain([trial.runs.to_string(), outcome(trial.outcome).into()]).collect());
     }
     table(&rows, "") + "\n"
 }

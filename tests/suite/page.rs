@@ -401,3 +401,35 @@ fn a_comparison_has_a_page() {
     let clobber = "compare --predicted 0.85 --outcomes trials.csv --report trials.csv";
     scratch.run(&words(clobber)).assert_refused(&["reads or writes it already"]);
 }
+
+#[test]
+fn a_sweep_and_a_search_have_pages() {
+    let scratch = cart();
+    let sweep =
+        "sweep cart.pars --vary deadline=10,12.5,15 --vary error=0.1,0.2 --runs 2000 --json --report s.html";
+    let grid = scratch.run(&words(sweep)).json();
+    let page = read(&scratch, "s.html");
+    // It arrives with probability 0.5, 0.7 and 0.83, and 0.6 is required.
+    assert_eq!(texts(&page, "<p id=\"verdict\">", "</p>"), ["4 of 6 designs can go"]);
+    let ranges = texts(&page, "<small class=\"range\">", "</small>").join(" ");
+    let criteria =
+        grid["points"].as_array().unwrap().iter().flat_map(|point| point["criteria"].as_array().unwrap());
+    let ends: Vec<_> =
+        criteria.flat_map(|own| ["lower", "upper"].map(|end| 100.0 * real(&own[end]))).collect();
+    assert_abs_diff_eq!(&numbers(&ranges)[..], &ends[..], epsilon = 0.00501);
+
+    let tune =
+        "tune cart.pars --vary deadline=8..16 --minimize deadline --precision 0.03 --json --report t.html";
+    let result = scratch.run(&words(tune)).json();
+    let page = read(&scratch, "t.html");
+    assert_eq!(texts(&page, "<p id=\"verdict\">", "</p>"), ["A design is found"]);
+    let shown = numbers(&texts(&page, "<span class=\"estimate\">", "</span>")[1]);
+    assert_abs_diff_eq!(shown[0], 100.0 * real(&result["criteria"][1]["probability"]), epsilon = 0.00501);
+    #[cfg(unix)]
+    if let Some(mut browser) = Browser::start() {
+        for name in ["s.html", "t.html"] {
+            browser.open(&scratch.path(name), 360);
+            browser.assert_quiet();
+        }
+    }
+}

@@ -65,7 +65,7 @@ impl Origin<'_> {
         let held = read.chain(built_in.map(|own| (own.name.clone(), own.text.as_bytes())));
         let others =
             self.files.iter().map(|path| (path.display().to_string(), hash_of(path).unwrap_or("–".into())));
-        let files: Vec<_> =
+        let files: indexmap::IndexMap<_, _> =
             held.map(|(name, bytes)| (name, format!("{:x}", Sha256::digest(bytes)))).chain(others).collect();
         html! {
             @if !files.is_empty() {

@@ -8,6 +8,7 @@ mod chart;
 pub(crate) mod comparison;
 mod criteria;
 mod deadline;
+mod designs;
 mod failures;
 mod frame;
 mod influence;
@@ -16,6 +17,8 @@ mod places;
 mod plain;
 mod signals;
 mod states;
+pub(crate) mod sweep;
+pub(crate) mod tuning;
 mod view;
 
 pub(crate) use assumptions::Origin;
