@@ -10,8 +10,8 @@ use serde::Serialize;
 
 use super::Finding;
 use super::agreement::Prediction;
+use crate::Options;
 use crate::engine::statistics::clopper_pearson;
-use crate::{Error, Options};
 
 /// The probabilities of the regions.
 pub(super) const LEVELS: [f64; 3] = [0.5, 0.9, 0.99];
@@ -26,12 +26,9 @@ const BLUR: f64 = 1e-7;
 pub(super) type Pose = [f64; 3];
 
 /// How many runs of the model make its regions: those of the options, or else the `usual` number.
-pub(super) fn samples(options: &Options, usual: u64) -> Result<u64, Error> {
-    // More would only take memory: the regions' probabilities are then right to 0.002.
-    match options.runs.unwrap_or(usual).min(200_000) {
-        ..500 => Err(Error::new("it takes at least 500 sampled runs to place a 99% region")),
-        runs => Ok(runs),
-    }
+pub(super) fn samples(options: &Options, usual: u64) -> u64 {
+    // Fewer cannot place a 99% region, and more would only take memory.
+    options.runs.unwrap_or(usual).clamp(500, 200_000)
 }
 
 /// An angle in [-pi, pi).

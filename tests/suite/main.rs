@@ -1,8 +1,10 @@
 //! Tests of the command and the library as users meet them, in one binary because linking is slow.
 
 mod browser;
+mod calibrate;
 mod cases;
 mod commands;
+mod compare;
 mod criteria;
 mod missionlab;
 mod missionlab_files;

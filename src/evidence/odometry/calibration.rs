@@ -214,7 +214,7 @@ impl Calibration {
             Covariance::from_diagonal(&Geometry::from_fn(
                 |part, _| if is_free[part] { 0.0 } else { ignorance[part] },
             ));
-        let mut shifts = held - own * Covariance::from_column_slice(fit.information.as_slice()) * held;
+        let shifts = held - own * Covariance::from_column_slice(fit.information.as_slice()) * held;
         let is_tied = turn && !both_turns;
         let borrowed = shifts * shifts.transpose();
         let support = |part: usize| match () {
@@ -245,8 +245,7 @@ impl Calibration {
         } else if is_tied {
             (supports[2], supports[3]) = (Support::Assumed, Support::Confounded);
         }
-        shifts = shifts * shifts.transpose();
-        let covariance = own + shifts;
+        let covariance = own + borrowed;
 
         let diameter = layout.wheel_diameter.unwrap_or(1.0);
         let [nominal, values] =
@@ -349,12 +348,8 @@ impl Calibration {
             let width = (geometry[TRACK] + geometry[SPIN]).exp();
             doubts.push(format!("the track comes out at {width:.2} times the nominal one: check --track, or give --chassis skid-steer"));
         }
-        let typical = |drive: &Drive| segments::linearise(drive, drives.len(), geometry).errors.len() as f64;
-        // Five deviations of a chi-square: real errors have heavier tails than normal ones.
-        let odd = drives.iter().zip(misfits).filter(|(drive, misfit)| {
-            let size = typical(drive);
-            **misfit > size + 5.0 * (2.0 * size).sqrt()
-        });
+        // Five deviations, because real errors have heavier tails than normal ones.
+        let odd = drives.iter().zip(misfits).filter(|(_, misfit)| **misfit > 5.0);
         let odd: Vec<_> = odd.map(|(drive, _)| drive.path.display().to_string()).collect();
         if !odd.is_empty() {
             doubts.push(format!("the noise is widened by runs that fit far worse than the rest, as after a push or a glitch of the tracker: {}", listed(&odd)));

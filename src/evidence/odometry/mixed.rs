@@ -26,7 +26,7 @@ pub(super) struct Fit {
     pub variances: DVector<f64>,
     /// How many observations each variance rests on, in effect.
     pub freedom: DVector<f64>,
-    /// Each block's squared error in units of its covariance, which is about its size if it fits.
+    /// By how many deviations each block's chi-square exceeds its mean.
     pub misfits: Vec<f64>,
 }
 
@@ -77,7 +77,8 @@ fn attempt(
         seen += parts.tr_mul(&scaled);
         freedom += DVector::from_fn(kinds, |kind, _| variances[kind] * block.shapes[kind].dot(&projection));
         curvature += parts.transpose() * (&projection * &parts) / 2.0;
-        misfits.push(residual.dot(&scaled));
+        let count = residual.len() as f64;
+        misfits.push((residual.dot(&scaled) - count) / (2.0 * count).sqrt());
     }
     let mut gradient: DVector<f64> = (seen - &freedom) / 2.0;
     for kind in 0..kinds {

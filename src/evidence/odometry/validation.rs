@@ -216,7 +216,7 @@ pub fn compare_replays(replay: &Replay, options: &Options) -> Result<Comparison,
     if replay.within.iter().any(|radius| !(0.0..1e9).contains(radius)) {
         return Err(Error::new("a radius must be a length of 0 or more"));
     }
-    let (alpha, samples) = (1.0 - options.confidence, coverage::samples(options, SAMPLES)?);
+    let (alpha, samples) = (1.0 - options.confidence, coverage::samples(options, SAMPLES));
     let (mut layout, mut warnings) = (replay.layout.clone(), Vec::new());
     let given = if let Robot::Given(inputs) = &replay.robot { Some(Bench::new(inputs)?) } else { None };
     given.iter().try_for_each(|bench| bench.complete(&mut layout))?;

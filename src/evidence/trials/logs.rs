@@ -199,7 +199,7 @@ pub(super) fn cover(
         (1..=LOOKS).map(|look| (span * look as f64 / LOOKS as f64).ceil() as u32).collect();
     ticks.dedup();
     ticks.push(horizon);
-    let (samples, tracker) = (coverage::samples(options, SAMPLES)?, Tracker::of(mission)?);
+    let (samples, tracker) = (coverage::samples(options, SAMPLES), Tracker::of(mission)?);
     let mut snapshots = mission.with_job(|job| job.poses(position, samples, &ticks, options))?;
     if snapshots.iter().flatten().any(|pose| pose[0].is_nan()) {
         warnings.push("the model does not always publish `position`, so its regions were not checked".into());

@@ -46,6 +46,10 @@ const OPPOSITE: [&str; 3] = ["fail", "failed", "failure"];
 const DURATION: [&str; 6] = ["duration", "elapsed", "elapsedtime", "timetaken", "seconds", "time"];
 const REPEATS: [&str; 3] = ["count", "frequency", "tally"];
 
+/// Headings over what tells trials apart.
+const LABELS: [&str; 12] =
+    ["trial", "run", "runid", "trialid", "id", "name", "number", "attempt", "test", "date", "robot", "notes"];
+
 const MOST_ROWS: usize = 2_000_000;
 
 /// What a cell says.
@@ -80,28 +84,23 @@ impl Sheet {
         }
     }
 
-    /// Whether a row that has a known heading is data all the same: `pass` is data above `fail`, and not above `no`.
+    /// Whether a row is no header, though it may have words that could be headings. `pass` is a trial above `fail`, and
+    /// a heading above `no` or beside `run`; `success` is a heading above `pass`.
     fn is_data(&self, row: &Row, is_heading: impl Fn(&str) -> bool) -> bool {
         let has_number = row.cells().any(|cell| matches!(self.numerals.number(cell), Ok(Some(_))));
         let is_trial = |(column, cell): (usize, &str)| {
-            let answers = self.rows.iter().take(400).any(|other| {
-                let cell = other.cell(column);
-                other.line > row.line
-                    && !cell.eq_ignore_ascii_case("f")
-                    && matches!(self.said(cell), Some(Said::Answer(_)))
+            let below = self.rows.iter().take(400).filter(|other| other.line > row.line);
+            let mut below =
+                below.map(|other| other.cell(column)).filter(|other| !other.eq_ignore_ascii_case("f"));
+            let Some(Said::Outcome(own)) = self.said(cell) else { return false };
+            let is_repeated = below.clone().any(|other| other.eq_ignore_ascii_case(cell));
+            let is_foreign = below.any(|other| match self.said(other) {
+                Some(Said::Outcome(success)) => success == own && !is_repeated,
+                said => said.is_some(),
             });
-            let is_word = matches!(self.said(cell), Some(Said::Outcome(_))) && !answers;
-            is_word
-                && (has_number
-                    || row.cells().filter(|cell| !cell.is_empty()).count() == 1
-                    || !self.has_numbers())
+            has_number || !is_foreign && !row.cells().any(|cell| LABELS.contains(&&*plain(cell)))
         };
         row.cells().enumerate().filter(|(_, cell)| is_heading(cell)).all(is_trial)
-    }
-
-    fn has_numbers(&self) -> bool {
-        let last = self.rows.last().into_iter().flat_map(Row::cells);
-        last.into_iter().any(|cell| matches!(self.numerals.number(cell), Ok(Some(_))))
     }
 
     fn open(path: &Path, known: &[String], warnings: &mut Vec<String>) -> Result<Self, Error> {
@@ -256,6 +255,10 @@ impl Sheet {
     /// In seconds, which is the unit unless the cell or the heading has another.
     fn duration(&self, row: &Row, column: usize) -> Result<f64, Error> {
         let (cell, heading) = (row.cell(column), self.heading(column));
+        let width = self.header.as_ref().filter(|_| !heading.is_empty()).map(|header| header.cells().count());
+        if width.is_some_and(|width| row.cells().skip(width).any(|cell| !cell.is_empty())) {
+            return Err(self.error(row, "the row has more cells than the header: write a decimal point"));
+        }
         let numeral = cell.trim_end_matches(char::is_alphabetic);
         let suffix = heading
             .rsplit_once(['_', ' ', '/'])
