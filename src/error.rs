@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pars::{Diagnostic, Sources};
+use pars::{Diagnostic, Severity, Sources};
 
 /// Why a job could not be done. It displays as a compiler's messages do, with the place and the cause.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -32,6 +32,25 @@ impl Error {
     pub fn render(&self, colour: bool) -> String {
         let rendered = self.diagnostics.iter().map(|diagnostic| diagnostic.render(&self.sources, colour));
         rendered.collect::<Vec<_>>().join("\n\n")
+    }
+}
+
+/// A list with each diagnostic's `severity`, `message` and `hints`, and its `file`, `line` and `column` unless the
+/// message names the place.
+impl serde::Serialize for Error {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.diagnostics.iter().map(|diagnostic| {
+            let span = diagnostic.labels.first().map(|label| label.0);
+            let (line, column) = span.map(|span| self.sources.position(span)).unzip();
+            serde_json::json!({
+                "severity": if diagnostic.severity == Severity::Error { "error" } else { "warning" },
+                "message": diagnostic.message,
+                "hints": diagnostic.hints,
+                "file": span.map(|span| &self.sources.get(span.file).name),
+                "line": line,
+                "column": column,
+            })
+        }))
     }
 }
 

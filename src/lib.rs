@@ -31,7 +31,7 @@ mod table;
 
 pub use engine::{
     Band, CriterionResult, CrossCheck, Curve, Deadlock, Distributions, Engine, Failure, MeasureResult, Mode,
-    Occupancy, Options, Progress, StateMachine, StateShare, Summary, Verdict, Verification,
+    Occupancy, Options, Progress, StateMachine, StateShare, Summary, Verdict, Verification, Workers,
 };
 pub use error::Error;
 pub use flow::Harm;

@@ -52,11 +52,16 @@ impl Sources {
         &self.get(span.file).text[span.start as usize..span.end as usize]
     }
 
-    /// `file:line:column` of a span's start, both counted from 1.
-    pub fn place(&self, span: Span) -> String {
-        let source = self.get(span.file);
-        let before = source.text[..span.start as usize].trim_start_matches('\u{feff}');
+    /// The line and the column of a span's start, both counted from 1.
+    pub fn position(&self, span: Span) -> (usize, usize) {
+        let before = self.get(span.file).text[..span.start as usize].trim_start_matches('\u{feff}');
         let line = before.rsplit('\n').next().unwrap_or_default();
-        format!("{}:{}:{}", source.name, before.matches('\n').count() + 1, line.chars().count() + 1)
+        (before.matches('\n').count() + 1, line.chars().count() + 1)
+    }
+
+    /// `file:line:column` of a span's start.
+    pub fn place(&self, span: Span) -> String {
+        let (line, column) = self.position(span);
+        format!("{}:{line}:{column}", self.get(span.file).name)
     }
 }

@@ -4,6 +4,7 @@ mod arguments;
 mod calibrate;
 mod check;
 mod compare;
+mod completions;
 mod console;
 mod inspect;
 mod models;
@@ -64,6 +65,8 @@ enum Command {
     Models(models::Models),
     /// Write a starter mission for the Pioneer
     New(models::New),
+    /// Print the script that lets a shell complete commands and flags
+    Completions(completions::Completions),
 }
 
 /// How a command ended, as its exit code.
@@ -96,6 +99,7 @@ impl Command {
             Self::Supervise(command) => command.run(),
             Self::Models(command) => command.run(),
             Self::New(command) => command.run(),
+            Self::Completions(command) => command.run(),
         }
     }
 }

@@ -12,6 +12,7 @@ mod outcomes;
 mod paths;
 mod race;
 mod sampler;
+mod shares;
 mod simulation;
 mod spread;
 pub(crate) mod statistics;
@@ -29,6 +30,7 @@ pub(crate) use lint::lint;
 pub use options::{Engine, Options, Progress};
 pub(crate) use paths::Snapshot;
 pub(crate) use race::Look;
+pub use shares::Workers;
 pub(crate) use simulation::to_json;
 pub use spread::Summary;
 pub use verification::{

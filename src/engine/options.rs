@@ -5,6 +5,7 @@ use std::sync::Arc;
 use pars::Diagnostic;
 use serde::{Deserialize, Serialize};
 
+use super::Workers;
 use crate::Error;
 use crate::expr::Fault;
 
@@ -62,6 +63,9 @@ pub struct Options {
     pub cell: Option<f64>,
     /// Is told of progress, from any thread. If it returns false, the work stops with an error.
     pub progress: Option<Arc<dyn Fn(Progress) -> bool + Send + Sync>>,
+    /// Where the sampler's runs are played, if not here. Results do not depend on this. The workers must have the
+    /// one mission that is verified, so this is for [`Mission::verify`](crate::Mission::verify) alone.
+    pub workers: Option<Arc<dyn Workers>>,
 }
 
 impl Default for Options {
@@ -79,6 +83,7 @@ impl Default for Options {
             distributions: false,
             cell: None,
             progress: None,
+            workers: None,
         }
     }
 }

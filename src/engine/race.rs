@@ -32,7 +32,8 @@ impl Job<'_> {
         let attempt = |caution| -> Result<_, Stop> {
             let system = self.split(Detail::Causes, caution);
             let program = Program::new(&system)?;
-            let (mut sampler, mut looks) = (Sampler::new(self, &program, options, options.seed), Vec::new());
+            let (mut sampler, mut looks) =
+                (Sampler::new(self, &program, options, options.seed, caution), Vec::new());
             for &runs in counts {
                 sampler.extend(runs, runs)?;
                 let criteria = sampler.tally.criteria.iter().map(|tally| Count {

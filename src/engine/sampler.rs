@@ -12,19 +12,25 @@ use rayon::prelude::*;
 use super::draws::{self, Keyed};
 use super::estimate::{self, Estimate};
 use super::job::Stop;
+use super::shares::{self, Share};
 use super::tally::Tally;
 use super::{Job, Options};
-use crate::expr::Fault;
+use crate::expr::{Caution, Fault};
 use crate::flow::Program;
 use crate::flow::kernel::{Kernel, LANES, Operand, Runs};
 
 /// So many chunks are sampled before any is committed.
 const WAVE: usize = 128;
+/// A large job has at least so many shares, which is how many workers it can keep busy.
+const SHARES: usize = 1024;
+/// So few runs are not worth sending to workers.
+const FEW_RUNS: u64 = 2048;
 
 pub(super) struct Sampler<'s, 'm> {
     job: &'s Job<'m>,
     options: &'s Options,
     seed: u64,
+    caution: Caution,
     program: &'s Program<'s, 'm>,
     /// Kernels that threads borrow, so that each grows its program only once.
     idle: Mutex<Vec<Kernel<'s, 'm>>>,
@@ -39,11 +45,13 @@ impl<'s, 'm> Sampler<'s, 'm> {
         program: &'s Program<'s, 'm>,
         options: &'s Options,
         seed: u64,
+        caution: Caution,
     ) -> Self {
         Self {
             job,
             options,
             seed,
+            caution,
             program,
             idle: Mutex::default(),
             tally: Tally::new(program.system, 0.0),
@@ -81,41 +89,63 @@ impl<'s, 'm> Sampler<'s, 'm> {
 
     /// Samples until there are so many runs, of about `expected` in all.
     pub(super) fn extend(&mut self, runs: u64, expected: u64) -> Result<(), Stop> {
-        let capacity = Kernel::capacity(self.program) as u64;
-        let size = (runs.saturating_sub(self.runs) / 12)
-            .next_multiple_of(LANES as u64)
-            .max(4 * LANES as u64)
-            .min(capacity);
-        // A run that is played to the horizon counts as one.
-        let (played, ticks) = (AtomicU64::new(0), u64::from(self.job.horizon()) + 1);
-        let first = self.runs;
-        let advance = |more: u64| {
-            self.options.report(
-                "sampling",
-                first + (played.fetch_add(more, Ordering::Relaxed) + more) / ticks,
-                expected,
-            )
-        };
+        let (count, lanes) = (runs.saturating_sub(self.runs), LANES as u64);
+        let chunk =
+            (count / 12).next_multiple_of(lanes).max(4 * lanes).min(Kernel::capacity(self.program) as u64);
+        let chunks_per_share = (count / chunk / SHARES as u64).clamp(1, WAVE as u64);
+        let size = chunk * chunks_per_share;
+        let workers = self.options.workers.as_deref().filter(|_| count > FEW_RUNS);
         while self.runs < runs {
-            let starts = (self.runs..runs).step_by(size as usize).take(WAVE);
-            let chunks: Vec<_> = starts.map(|start| start..runs.min(start + size)).collect();
-            let (next, failed) = (AtomicU64::new(0), AtomicU64::new(u64::MAX));
-            // Chunks are taken in order, so those after an error can be left out.
-            let results = chunks.par_iter().with_max_len(1).filter_map(|_| {
-                let index = next.fetch_add(1, Ordering::Relaxed);
-                let result = (index < failed.load(Ordering::Relaxed))
-                    .then(|| self.chunk(chunks[index as usize].clone(), &advance))?;
-                failed.fetch_min(if result.is_err() { index } else { u64::MAX }, Ordering::Relaxed);
-                Some((index, result))
-            });
-            let mut results: Vec<_> = results.collect();
-            results.sort_unstable_by_key(|result| result.0);
-            for (index, result) in results {
-                self.tally.merge(result?);
-                self.runs = chunks[index as usize].end;
+            let shares = (self.runs..runs).step_by(size as usize);
+            let shares = shares.map(|start| Share { runs: start..runs.min(start + size), chunk });
+            let at_once = if workers.is_some() { 2 * SHARES } else { WAVE / chunks_per_share as usize };
+            let shares: Vec<_> = shares.take(at_once).collect();
+            let tallies = match workers {
+                Some(workers) => {
+                    self.options.report("sampling", self.runs, expected)?;
+                    shares::delegate(workers, &shares, self.seed, self.caution)?
+                }
+                None => self.play(&shares, expected)?.into_iter().map(Some).collect(),
+            };
+            for (share, tally) in shares.iter().zip(tallies) {
+                let here = || self.play(std::slice::from_ref(share), expected).map(|mut own| own.remove(0));
+                let tally = tally.map_or_else(here, Ok)?;
+                self.tally.merge(tally);
+                self.runs = share.runs.end;
             }
         }
         Ok(())
+    }
+
+    /// The tallies of the next shares, or the error of the first run that has one.
+    pub(super) fn play(&self, shares: &[Share], expected: u64) -> Result<Vec<Tally>, Stop> {
+        // A run that is played to the horizon counts as one.
+        let (played, ticks) = (AtomicU64::new(0), u64::from(self.job.horizon()) + 1);
+        let advance = |more: u64| {
+            let done = self.runs + (played.fetch_add(more, Ordering::Relaxed) + more) / ticks;
+            self.options.report("sampling", done, expected)
+        };
+        let chunks: Vec<_> = shares.iter().flat_map(Share::chunks).collect();
+        let (next, failed) = (AtomicU64::new(0), AtomicU64::new(u64::MAX));
+        // Chunks are taken in order, so those after an error can be left out.
+        let results = chunks.par_iter().with_max_len(1).filter_map(|_| {
+            let index = next.fetch_add(1, Ordering::Relaxed);
+            let result = (index < failed.load(Ordering::Relaxed))
+                .then(|| self.chunk(chunks[index as usize].clone(), &advance))?;
+            failed.fetch_min(if result.is_err() { index } else { u64::MAX }, Ordering::Relaxed);
+            Some((index, result))
+        });
+        let mut results: Vec<_> = results.collect();
+        results.sort_unstable_by_key(|result| result.0);
+        let mut results = results.into_iter();
+        let sums = shares.iter().map(|share| {
+            let mut sum = Tally::new(self.program.system, 0.0);
+            for (_, result) in results.by_ref().take(share.chunks().count()) {
+                sum.merge(result?);
+            }
+            Ok(sum)
+        });
+        sums.collect()
     }
 
     fn chunk(&self, runs: Range<u64>, advance: &impl Fn(u64) -> Result<(), Fault>) -> Result<Tally, Stop> {

@@ -93,7 +93,7 @@ impl Attempt<'_> {
         let (job, options) = (self.job, self.options);
         let system = job.split(Detail::Causes, self.caution);
         let program = Program::new(&system)?;
-        let mut sampler = Sampler::new(job, &program, options, self.seed);
+        let mut sampler = Sampler::new(job, &program, options, self.seed, self.caution);
         let findings = match options.engine {
             Engine::Sample => Findings::new(sampler.estimate()?),
             Engine::Auto | Engine::Filter => match self.filter(&mut sampler) {

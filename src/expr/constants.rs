@@ -83,12 +83,6 @@ impl Constants {
         (f64::from(tick) * self.tick * 1e9).round() / 1e9
     }
 
-    /// What a span covers, on one line and without comments.
-    pub(crate) fn text(&self, span: Span) -> String {
-        let lines = self.sources.text(span).lines();
-        lines.map(|line| line.split("//").next().unwrap_or(line).trim()).collect::<Vec<_>>().join(" ")
-    }
-
     pub(super) fn definition(&self, id: DefinitionId) -> Option<&Value> {
         self.definitions[id.index()].get()
     }

@@ -68,6 +68,12 @@ impl Mission {
         self.with_job(|job| job.verify(options, Some(&self.warnings)))
     }
 
+    /// Answers shares of runs that [`verify`](Self::verify) has given to its [`Workers`](crate::Workers). Of the
+    /// options, only `threads` and `progress` count.
+    pub fn sample(&self, shares: &[String], options: &Options) -> Result<Vec<String>, Error> {
+        self.with_job(|job| job.answer(shares, options))
+    }
+
     /// A signal at each of these ascending instants, in the first runs of the options' seed.
     pub(crate) fn paths(
         &self,

@@ -1,5 +1,6 @@
 //! The ways in which samples reach a monitor: one by one, as lines of JSON, or from a log; and the end of them.
 
+use std::io::Read;
 use std::path::Path;
 
 use pars::Diagnostic;
@@ -96,6 +97,21 @@ impl Monitor {
     /// Takes a whole log in JSON Lines, CSV or MCAP, and [finishes](Self::finish).
     pub fn read_log(&mut self, path: impl AsRef<Path>, options: &LogOptions) -> Result<(), Error> {
         self.follow(Log::open(path.as_ref(), options)?, false, Err)
+    }
+
+    /// As [`read_log`](Self::read_log), from a reader. Messages call it `name`.
+    pub fn read(
+        &mut self,
+        name: &str,
+        log: impl Read + Send + 'static,
+        options: &LogOptions,
+    ) -> Result<(), Error> {
+        self.follow(Log::new(name.into(), log, options, false)?, false, Err)
+    }
+
+    /// The names in the log of all fields that formulas, regions and chronicles have asked for.
+    pub fn fields(&self) -> Vec<String> {
+        self.fields.needed().map(String::from).collect()
     }
 
     /// Ends the violations that are still going on; the end itself decides nothing. It is an error if a formula

@@ -131,6 +131,10 @@ impl Fields {
         id
     }
 
+    pub(super) fn needed(&self) -> impl Iterator<Item = &str> {
+        self.needs.values().map(|need| need.0.as_str())
+    }
+
     /// Whether a field, or one inside it, may feed a need.
     pub(super) fn wants(&self, name: &str) -> bool {
         self.wanted.contains(&loose(name)) || self.wanted.contains(&loose(table::heading(name).0))

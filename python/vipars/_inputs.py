@@ -1,0 +1,76 @@
+"""Python's values as the texts and lists that the library takes."""
+
+import numbers
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
+
+import numpy as np
+
+Path = str | os.PathLike[str]
+Paths = Path | Iterable[Path]
+Settings = Mapping[str, object]
+Criteria = str | Iterable[str] | Mapping[str, str]
+Requirements = str | Iterable[str] | Mapping[str, float]
+Engine = Literal["auto", "filter", "sample"]
+
+
+def listed(given: object) -> list[Any]:
+    """One thing, several or none as a list."""
+    if given is None:
+        return []
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def written(value: object) -> str:
+    """A value in PARS. A text is an expression already, and a tuple is a vector."""
+    if isinstance(value, np.ndarray):
+        is_vector = value.shape in ((2,), (3,))
+        return written(value.item() if value.ndim == 0 else tuple(value) if is_vector else list(value))
+    match value:
+        case str() | os.PathLike():
+            return os.fspath(value)
+        case bool() | np.bool_():
+            return str(value).lower()
+        case numbers.Integral():
+            return str(value)
+        case numbers.Real():
+            return repr(float(value))
+        case tuple():
+            return f"({', '.join(map(written, value))})"
+        case list():
+            return f"[{', '.join(map(written, value))}]"
+        case Mapping():
+            return "{" + ", ".join(f"{name}: {written(field)}" for name, field in value.items()) + "}"
+    raise TypeError(f"{value!r} has no form in PARS: give a number, a tuple, a list, a dictionary or a text")
+
+
+def inputs(
+    mission: Paths,
+    env: Paths = (),
+    overlay: Path | None = None,
+    nodes: Paths = (),
+    settings: Settings | None = None,
+    criteria: Criteria = (),
+    require: Requirements = (),
+) -> dict[str, Any]:
+    """What makes up a mission."""
+    if isinstance(criteria, Mapping):
+        criteria = [f"{name}: {formula}" for name, formula in criteria.items()]
+    if isinstance(require, Mapping):
+        require = [f"{name} >= {written(least)}" for name, least in require.items()]
+    return {
+        "mission": listed(mission),
+        "env": listed(env),
+        "overlay": overlay,
+        "nodes": listed(nodes),
+        "settings": [f"{name}={written(value)}" for name, value in (settings or {}).items()],
+        "criteria": listed(criteria),
+        "requirements": listed(require),
+        "files": None,
+    }
+
+
+def whole(count: float | None) -> float | None:
+    """Lets a count be written as 1e6."""
+    return int(count) if isinstance(count, float) and count.is_integer() else count
