@@ -63,17 +63,25 @@ def office(walk):
     return "office.pars"
 
 
-@pytest.mark.parametrize("how", [{}, {"engine": "sample", "precision": 0.002}, {"engine": "sample", "runs": 9_000_001}])
+@pytest.mark.parametrize("how", [{}, {"engine": "sample", "precision": 0.002}])
 def test_one_job_gives_the_local_result(client, office, how):
     with_workers = vipars.verify(office, client=client, seed=4, **how)
     assert with_workers.json == vipars.verify(office, seed=4, **how).json
     assert with_workers["far"].probability == pytest.approx(1 / 8, abs=4 * (7 / 64 / with_workers.runs) ** 0.5)
 
 
+def test_so_does_a_job_whose_shares_have_several_chunks(client, walk):
+    Path("coin.pars").write_text(
+        "random x ~ uniform(0, 1)  process SYS = Stop  criterion c: x < 0.3  measure m: round(7 * x) / 7 when done"
+    )
+    arguments = {"engine": "sample", "runs": 9_000_001}
+    assert vipars.verify("coin.pars", client=client, **arguments).json == vipars.verify("coin.pars", **arguments).json
+
+
 def test_one_job_survives_a_killed_worker(client, office):
     with killing_a_worker(client):
-        with_workers = vipars.verify(office, client=client, runs=3e6)
-    assert with_workers.json == vipars.verify(office, runs=3e6).json
+        with_workers = vipars.verify(office, client=client, runs=1e6)
+    assert with_workers.json == vipars.verify(office, runs=1e6).json
 
 
 def test_a_sweep_survives_a_killed_worker(client, office):

@@ -28,7 +28,7 @@ pub use distributions::{Band, Curve, Distributions, Mode, Occupancy, StateMachin
 pub(crate) use job::{Job, deeply, pool};
 pub(crate) use lint::lint;
 pub use options::{Engine, Options, Progress};
-pub(crate) use paths::Snapshot;
+
 pub(crate) use race::Look;
 pub use shares::Workers;
 pub(crate) use simulation::to_json;

@@ -7,7 +7,7 @@ use pars::{Diagnostic, Severity};
 use serde_json::{Map, Value};
 
 use super::{Inputs, missionlab};
-use crate::engine::{Job, Snapshot, deeply, lint};
+use crate::engine::{Job, deeply, lint};
 use crate::expr::{Constants, Fault};
 use crate::files::Files;
 use crate::flow::Goals;
@@ -72,17 +72,6 @@ impl Mission {
     /// options, only `threads` and `progress` count.
     pub fn sample(&self, shares: &[String], options: &Options) -> Result<Vec<String>, Error> {
         self.with_job(|job| job.answer(shares, options))
-    }
-
-    /// A signal at each of these ascending instants, in the first runs of the options' seed.
-    pub(crate) fn paths(
-        &self,
-        signal: &str,
-        runs: u64,
-        ticks: &[u32],
-        options: &Options,
-    ) -> Result<Vec<Snapshot>, Error> {
-        self.with_job(|job| job.paths(signal, runs, ticks, options))
     }
 
     /// Plays the run that [`verify`](Self::verify) knows by this seed and number, to the horizon or until `take`

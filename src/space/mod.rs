@@ -130,7 +130,8 @@ impl Shape {
     }
 
     /// The lower left and upper right corners of the least rectangle round it.
-    pub(crate) fn bounds(&self) -> Option<[Point; 2]> {
+    #[cfg(test)]
+    fn bounds(&self) -> Option<[Point; 2]> {
         (!self.is_empty()).then_some([self.bounds.lo, self.bounds.hi])
     }
 

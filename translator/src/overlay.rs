@@ -92,7 +92,8 @@ pub(crate) fn read<'a>(
     }
     rest.reverse();
     let overlay = Overlay { area: Coord { x: 1000.0, y: 1000.0 }, ..Overlay::open_field() };
-    let mut reader = Reader { rest, last: span(file, 0..0), origin: Coord::zero(), overlay, warnings };
+    let mut reader =
+        Reader { rest, last: span(file, 0..0), origin: Coord::zero(), grid: None, overlay, warnings };
     while !reader.rest.is_empty() {
         reader.feature()?;
     }
@@ -131,6 +132,8 @@ struct Reader<'a, 'w> {
     rest: Vec<(Token, Word<'a>)>,
     last: Span,
     origin: Coord,
+    /// The UTM zone of the first such point, and whether it lies in the south. A map that crosses a border keeps them.
+    grid: Option<(u8, bool)>,
     overlay: Overlay<'a>,
     warnings: &'w mut Vec<Diagnostic>,
 }
@@ -258,7 +261,11 @@ impl<'a> Reader<'a, '_> {
         if !(-80.0..=84.0).contains(&latitude) || !(-180.0..=180.0).contains(&longitude) {
             return Err(Diagnostic::error("this place is outside the UTM grid").at(self.last));
         }
-        let (northing, easting, _) = utm::to_utm_wgs84_no_zone(latitude, longitude);
+        let (zone, is_south) =
+            *self.grid.get_or_insert((utm::lat_lon_to_zone_number(latitude, longitude), latitude < 0.0));
+        let (northing, easting, _) = utm::to_utm_wgs84(latitude, longitude, zone);
+        // The crate counts from a false origin on the equator and south of it.
+        let northing = northing + 1e7 * (f64::from(is_south) - f64::from(latitude <= 0.0));
         Ok(Coord { x: easting, y: northing } - self.origin)
     }
 
@@ -344,6 +351,17 @@ mod tests {
         let map = overlay("ORIGIN UTM LAT 0 LON 3 PP a UTM LON 3 LAT 0.001 0.5").unwrap();
         let place = map.places[0].points[0];
         assert!(place.x.abs() < 1e-3 && (place.y - 110.574 * 0.9996).abs() < 0.01, "{place:?}");
+    }
+
+    #[test]
+    fn a_map_may_cross_the_equator_and_the_edge_of_a_zone() {
+        let map = overlay("ORIGIN UTM LAT -0.001 LON 5.999 PP a UTM LAT 0.001 LON 6.001 0.5").unwrap();
+        let place = map.places[0].points[0];
+        // Three degrees from its meridian, a zone's scale is 1.00098.
+        assert!(
+            (place.x / 222.639 - 1.00098).abs() < 1e-4 && (place.y / 221.149 - 1.00098).abs() < 1e-4,
+            "{place:?}"
+        );
     }
 
     #[test]

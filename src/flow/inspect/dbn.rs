@@ -73,7 +73,7 @@ pub(super) fn build(program: &Program, names: &Names) -> Dbn {
     }
     let mut stale: BTreeSet<_> = blocks.iter().map(|block| (program[block.0].priority, block.0)).collect();
     while let Some((_, id)) = stale.pop_first() {
-        for (recording, _) in &program[id].flow {
+        if let Some((recording, _)) = &program[id].flow {
             stale.extend(
                 builder.propagate(id, recording).into_iter().map(|target| (program[target].priority, target)),
             );

@@ -201,9 +201,9 @@ impl<'a> Names<'a> {
                         ),
                     }
                 }
-                x.node()
-                    .into_iter()
-                    .for_each(|node| drop(narration.nodes.entry(node).or_insert(name.clone())));
+                if let Some(node) = x.node() {
+                    narration.nodes.entry(node).or_insert(name.clone());
+                }
             }
         };
         let mut messages = Vec::new();
