@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
+use super::quantities::count;
 use crate::{Engine, Error, Inputs, Mission, Options, Progress};
 
 /// What makes up a mission.
@@ -91,13 +92,6 @@ pub(super) struct EngineArguments {
     /// The filter's memory budget
     #[arg(long, value_name = "MIB", default_value_t = (Options::default().memory >> 20) as u32)]
     pub memory: u32,
-}
-
-/// A whole number, which may be written as `1e6` or `1_000_000`.
-pub(super) fn count(text: &str) -> Result<u64, String> {
-    let number =
-        text.replace('_', "").parse::<f64>().ok().filter(|number| *number >= 0.0 && number.fract() == 0.0);
-    number.map(|number| number as u64).ok_or_else(|| "it is no whole number".into())
 }
 
 impl EngineArguments {

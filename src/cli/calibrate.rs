@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::quantities::{length, seconds};
 use super::{Exit, console};
 use crate::evidence::{self, Chassis, Layout};
 use crate::monitor::TimeUnit;
@@ -95,28 +96,6 @@ impl LayoutFlags {
     }
 }
 
-/// A number that is not negative, in the first of some units unless it ends in another. Each is given as a ratio.
-pub(super) fn measure(text: &str, units: &[(&str, f64, f64)]) -> Result<f64, String> {
-    let numeral = text.trim().trim_end_matches(|c: char| c.is_alphabetic() || c == '%');
-    let unit = units.iter().find(|unit| [unit.0, ""].contains(&&text.trim()[numeral.len()..]));
-    let number = numeral.trim().parse::<f64>().ok().filter(|number| (0.0..1e12).contains(number));
-    let names: Vec<_> = units.iter().map(|unit| unit.0).filter(|name| !name.is_empty()).collect();
-    let measure = number.zip(unit).map(|(number, unit)| number * unit.1 / unit.2);
-    measure.ok_or_else(|| format!("write a number of 0 or more, which may end in {}", names.join(" or ")))
-}
-
-pub(super) fn length(text: &str) -> Result<f64, String> {
-    measure(text, &[("m", 1.0, 1.0), ("cm", 1.0, 100.0), ("mm", 1.0, 1000.0)])
-}
-
-pub(super) fn seconds(text: &str) -> Result<f64, String> {
-    measure(text, &[("s", 1.0, 1.0), ("ms", 1.0, 1000.0), ("min", 60.0, 1.0)])
-}
-
-pub(super) fn warn(warnings: &[String]) {
-    warnings.iter().for_each(|warning| console::note(&format!("warning: {warning}")));
-}
-
 /// Writes PARS. A shell that expands `-o *.csv` must not cost a log.
 fn write(path: &Path, text: &str) -> Result<(), Error> {
     if path.is_file() && path.extension().is_none_or(|extension| !extension.eq_ignore_ascii_case("pars")) {
@@ -150,7 +129,7 @@ pub(super) struct Calibrate {
 impl Calibrate {
     pub(super) fn run(self) -> Result<Exit, Error> {
         let calibration = evidence::calibrate(&self.logs, &self.layout.layout(), self.chassis)?;
-        warn(&calibration.warnings);
+        console::warn_briefly(&calibration.warnings);
         match &self.output {
             Some(path) => write(path, &calibration.to_pars())?,
             None => console::note("no robot is written without -o robot.pars"),

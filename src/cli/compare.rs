@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use clap::ArgGroup;
 
 use super::arguments::EngineArguments;
-use super::calibrate::{LayoutFlags, length, measure, seconds, warn};
+use super::calibrate::LayoutFlags;
+use super::quantities::{length, rate, seconds};
 use super::{Exit, console, page};
 use crate::evidence::{self, Chassis, Comparison, Finding, Replay, Robot, Study, Trials};
 use crate::monitor::LogOptions;
@@ -128,11 +129,6 @@ pub(super) struct Compare {
     engine: EngineArguments,
 }
 
-fn rate(text: &str) -> Result<f64, String> {
-    let rate = measure(text, &[("", 1.0, 1.0), ("%", 1.0, 100.0)]).ok().filter(|rate| *rate <= 1.0);
-    rate.ok_or("write a rate from 0 to 1 with a decimal point, as in 0.85, or 85%".into())
-}
-
 fn pair(text: &str) -> Result<(String, String), String> {
     let (name, field) = text.split_once('=').ok_or("it has no `=`")?;
     Ok((name.trim().into(), field.trim().into()))
@@ -221,7 +217,7 @@ impl Compare {
         let origin = report::page::Origin { command, mission: mission.as_ref(), files };
         page::check(&origin, &path)?;
         let (json, comparison) = (self.json, self.compare()?);
-        warn(&comparison.warnings);
+        console::warn_briefly(&comparison.warnings);
         if json {
             console::print_json(&comparison)?;
         } else {

@@ -19,6 +19,11 @@ pub(super) fn warn(warnings: &[pars::Diagnostic], sources: &pars::Sources) {
     warnings.iter().for_each(|warning| note(&(warning.render(sources, has_colour()) + "\n")));
 }
 
+/// Writes warnings that are a line each.
+pub(super) fn warn_briefly(warnings: impl IntoIterator<Item = impl std::fmt::Display>) {
+    warnings.into_iter().for_each(|warning| note(&format!("warning: {warning}")));
+}
+
 /// Whether writing to standard output may go on, given how the last write went.
 pub(super) fn still_open(written: io::Result<()>) -> Result<bool, Error> {
     match written {

@@ -10,6 +10,7 @@ mod inspect;
 mod models;
 mod monitor;
 mod page;
+mod quantities;
 mod regions;
 mod simulate;
 mod supervise;

@@ -9,9 +9,10 @@ use std::time::Duration;
 use serde_json::json;
 use tempfile::SpooledTempFile;
 
+use super::quantities::{duration, length, period};
 use super::{Exit, console};
 use crate::monitor::log::Log;
-use crate::monitor::{Event, LogOptions, Monitor, Options, Outcome, Time, TimeUnit, Verdict};
+use crate::monitor::{Event, LogOptions, Monitor, Options, Outcome, TimeUnit, Verdict};
 use crate::{Error, Inputs, Mission, engine, report};
 
 #[derive(clap::Args)]
@@ -77,25 +78,6 @@ impl LogFlags {
     pub(super) fn options(&self) -> LogOptions {
         LogOptions { time_field: self.time_field.clone(), time_unit: self.time_unit, reorder: self.reorder }
     }
-}
-
-fn duration(text: &str) -> Result<Duration, String> {
-    let time =
-        Time::read(text, TimeUnit::Milliseconds).ok().and_then(|(time, _)| time.as_nanos().try_into().ok());
-    time.map(Duration::from_nanos).ok_or("write milliseconds, or a unit as in 0.5s".into())
-}
-
-fn period(text: &str) -> Result<Duration, String> {
-    Some(duration(text)?).filter(|period| !period.is_zero()).ok_or("a period is longer than 0".into())
-}
-
-fn length(text: &str) -> Result<f64, String> {
-    text.trim_end_matches('m')
-        .trim()
-        .parse()
-        .ok()
-        .filter(|length| (0.0..1e50).contains(length) && !text.ends_with("mm"))
-        .ok_or("write metres, 0 or more".into())
 }
 
 /// The lists of a JSON document, which may be too long for memory.

@@ -98,7 +98,7 @@ impl Supervise {
         }
         let result = base.supervise(&request, &self.engine.options())?;
         let designs = result.items.iter().filter_map(|item| item.design()?.verification.as_ref());
-        designs.flat_map(|it| &it.warnings).for_each(|warning| console::note(&format!("warning: {warning}")));
+        console::warn_briefly(designs.flat_map(|it| &it.warnings));
         if self.json {
             console::print_json(&result)?;
         } else {

@@ -126,7 +126,7 @@ impl Sweep {
         let warnings =
             grid.points.iter().flat_map(|point| point["warnings"].as_array().into_iter().flatten());
         let warnings: IndexSet<_> = warnings.filter_map(Value::as_str).collect();
-        warnings.iter().take(20).for_each(|warning| console::note(&format!("warning: {warning}")));
+        console::warn_briefly(warnings.iter().take(20));
         match (self.json, self.csv) {
             (true, _) => console::print_json(&grid)?,
             (_, true) => console::print(&report::csv(&grid)?)?,

@@ -45,7 +45,7 @@ struct ReviewArguments {
     #[arg(long, value_name = "SHARE", default_value_t = 0.2, requires = "sensitivity")]
     sensitivity_step: f64,
     /// The runs for each changed value
-    #[arg(long, value_name = "N", default_value_t = 2000, requires = "sensitivity", value_parser = super::arguments::count)]
+    #[arg(long, value_name = "N", default_value_t = 2000, requires = "sensitivity", value_parser = super::quantities::count)]
     sensitivity_runs: u64,
 }
 

@@ -101,6 +101,9 @@ impl<K: Copy + Hash + Eq> Visits<K> {
 /// A mode as it is written, and the calls in its mission with their depths.
 type Described = (String, Vec<(usize, SchemaId)>);
 
+type CellVisits = Visits<(i32, i32)>;
+type ModeVisits = Visits<(u32, u8)>;
+
 pub(super) struct Trace<'s, 'm> {
     system: &'s System<'m>,
     points: usize,
@@ -111,11 +114,11 @@ pub(super) struct Trace<'s, 'm> {
     bands: Vec<(Band, [usize; 2], Spread)>,
     /// Each signal with its place in the news.
     enums: Vec<(SignalId, usize, Visits<u32>)>,
-    places: Vec<(SignalId, usize, Visits<(i32, i32)>)>,
+    places: Vec<(SignalId, usize, CellVisits)>,
     cell: f64,
     bounds: [[f64; 2]; 2],
     /// For each group, its modes and who has been in them.
-    groups: Vec<(IndexSet<Described>, Visits<(u32, u8)>)>,
+    groups: Vec<(IndexSet<Described>, ModeVisits)>,
     modes: FxHashMap<BlockId, u32>,
 }
 

@@ -3,8 +3,6 @@
 //! A region of positions is an ellipse with the samples' mean and shape, grown until it holds the wanted share of
 //! them. So it has that probability under the model whatever the distribution, though it may not be the smallest.
 
-use std::f64::consts::{PI, TAU};
-
 use nalgebra::{Matrix2, Vector2};
 use serde::Serialize;
 
@@ -12,6 +10,7 @@ use super::Finding;
 use super::agreement::Prediction;
 use crate::Options;
 use crate::engine::statistics::clopper_pearson;
+use crate::expr::math::wrap;
 
 /// The probabilities of the regions.
 pub(super) const LEVELS: [f64; 3] = [0.5, 0.9, 0.99];
@@ -29,11 +28,6 @@ pub(super) type Pose = [f64; 3];
 pub(super) fn samples(options: &Options, usual: u64) -> u64 {
     // Fewer cannot place a 99% region, and more would only take memory.
     options.runs.unwrap_or(usual).clamp(500, 200_000)
-}
-
-/// An angle in [-pi, pi).
-pub(super) fn wrap(angle: f64) -> f64 {
-    (angle + PI).rem_euclid(TAU) - PI
 }
 
 /// What a region bounds.

@@ -64,7 +64,8 @@ fn cell(value: &Value) -> String {
 }
 
 pub(crate) fn csv(grid: &Grid<&Value>) -> Result<String, Error> {
-    let mut columns: Vec<(String, Box<dyn Fn(&Value) -> String>)> = Vec::new();
+    type Cell<'a> = Box<dyn Fn(&Value) -> String + 'a>;
+    let mut columns: Vec<(String, Cell)> = Vec::new();
     for name in grid.axes.keys() {
         columns.push((name.clone(), Box::new(move |point| cell(&point["settings"][name]))));
     }

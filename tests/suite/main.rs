@@ -6,6 +6,8 @@ mod cases;
 mod commands;
 mod compare;
 mod criteria;
+mod limits;
+mod manual;
 mod missionlab;
 mod missionlab_files;
 mod missionlab_nodes;

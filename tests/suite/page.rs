@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use statrs::distribution::{ContinuousCDF, Normal};
 
 use crate::browser::Browser;
-use crate::support::{Scratch, repository, shared};
+use crate::support::{Scratch, shared};
 
 /// A cart runs along the x axis at a pace between 0.5 and 1.5 m/s, so it has come 10 m by the time t with
 /// probability 1.5 - 10 / t. Its lane is off by a normal error, and it grazes the post if that is above 0.3 m.
@@ -224,11 +224,8 @@ fn a_write_that_fails_leaves_what_was_there() {
     for flag in ["--report r.html", "--plot f.svg"] {
         // As when the disk fills up halfway.
         let output =
-            shell(&scratch, &format!("trap '' XFSZ; ulimit -f 1; vipars verify cart.pars --runs 100 {flag}"));
-        assert!(
-            output.status.code() == Some(2)
-                && String::from_utf8_lossy(&output.stderr).contains("cannot write")
-        );
+            scratch.shell(&format!("trap '' XFSZ; ulimit -f 1; vipars verify cart.pars --runs 100 {flag}"));
+        output.assert_refused(&["cannot write"]);
     }
     assert_eq!(["r.html", "f.svg", "cart.pars"].map(|name| read(&scratch, name)), ["old", "old", CART]);
     assert_eq!(std::fs::read_dir(scratch.path("")).unwrap().count(), 3);
@@ -348,42 +345,6 @@ fn in_a_browser_the_slider_moves_and_names_stay_text() {
         browser.evaluate("[document.documentElement.localName, !!document.querySelector('parsererror')]"),
         json!(["svg", false])
     );
-}
-
-/// Runs a script in which `vipars` is the command under test.
-#[cfg(unix)]
-fn shell(scratch: &Scratch, script: &str) -> std::process::Output {
-    let folder = std::path::Path::new(env!("CARGO_BIN_EXE_vipars")).parent().unwrap();
-    let path = format!("{}:{}", folder.display(), std::env::var("PATH").unwrap());
-    let mut shell = std::process::Command::new("sh");
-    shell.args(["-ec", script]).env("PATH", path).current_dir(scratch.path("")).output().unwrap()
-}
-
-#[test]
-#[cfg(unix)]
-fn the_tutorials_commands_do_what_it_says() {
-    let scratch = ["docs/tutorial/office.yaml", "docs/tutorial/office.pgm"]
-        .into_iter()
-        .fold(Scratch::new(), |scratch, name| scratch.with(name, std::fs::read(repository(name)).unwrap()));
-    let tutorial = std::fs::read_to_string(repository("docs/tutorial.md")).unwrap();
-    let mut verdicts = Vec::new();
-    for rest in tutorial.split("```sh\n").skip(1) {
-        let (script, rest) = rest.split_once("```\n").unwrap();
-        let output = shell(&scratch, script);
-        let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-        assert_eq!(
-            output.status.code(),
-            Some(script.contains("# exit code 1").into()),
-            "{script}{stdout}{stderr}"
-        );
-        if let Some(printed) = rest.strip_prefix("\n```text\n") {
-            assert!(stdout.contains(printed.split("```").next().unwrap()), "{script} printed\n{stdout}");
-        }
-        if script.contains("--report") {
-            verdicts.extend(texts(&read(&scratch, "office/review.html"), "<p id=\"verdict\">", "</p>"));
-        }
-    }
-    assert_eq!(verdicts, ["No-go", "Go"]);
 }
 
 #[test]

@@ -30,6 +30,15 @@ pub struct Output {
 }
 
 impl Output {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self {
+            code: output.status.code().unwrap_or_else(|| panic!("{}: {stderr}", output.status)),
+            stdout,
+            stderr,
+        }
+    }
     #[track_caller]
     pub fn json(&self) -> serde_json::Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|cause| panic!("{cause}\n{}", self.stderr))
@@ -77,10 +86,18 @@ impl Scratch {
         command
     }
 
+    /// Runs a script in which `vipars` is the command under test.
+    pub fn shell(&self, script: &str) -> Output {
+        let folder = Path::new(env!("CARGO_BIN_EXE_vipars")).parent().unwrap();
+        let path = format!("{}:{}", folder.display(), std::env::var("PATH").unwrap());
+        let mut shell = Command::new("bash");
+        Output::of(
+            shell.args(["-ec", script]).env("PATH", path).current_dir(self.0.path()).stdin(Stdio::null()),
+        )
+    }
+
     pub fn run(&self, arguments: &[&str]) -> Output {
-        let output = self.command(arguments).output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Output { code: output.status.code().expect("no signal"), stdout, stderr }
+        Output::of(&mut self.command(arguments))
     }
 }
 

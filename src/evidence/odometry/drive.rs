@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::layout::{Choice, Layout, ROLES, Role, Sources};
 use crate::Error;
-use crate::evidence::coverage::{Pose, wrap};
+use crate::evidence::coverage::Pose;
 use crate::evidence::{distinct, listed};
+use crate::expr::math::wrap;
 use crate::monitor::log::{Entry, Log, Record};
 use crate::monitor::{LogOptions, Time, TimeUnit};
 use crate::table::{self, Table};
@@ -253,9 +254,9 @@ impl Reader {
                     next - reading - period.map_or(0.0, |period| period * ((next - reading) / period).round())
                 }
             };
-            for index in from + 1..=to {
-                let share = if span > 0.0 { (self.times[index] - self.times[from]) / span } else { 1.0 };
-                totals[index] = before + change * share;
+            for (total, time) in totals[from + 1..=to].iter_mut().zip(&self.times[from + 1..]) {
+                let share = if span > 0.0 { (time - self.times[from]) / span } else { 1.0 };
+                *total = before + change * share;
             }
         }
         totals

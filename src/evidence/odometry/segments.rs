@@ -170,7 +170,7 @@ pub(super) fn first_guess(drives: &[&Drive]) -> Result<Geometry, String> {
             "are `left` and `right` swapped in --columns?"
         };
         Err(format!("the robot really turns the other way from what its {source} say: {remedy}"))
-    } else if gain > 20.0 || gain < -20.0 {
+    } else if gain.abs() > 20.0 {
         Err(format!(
             "the robot really turns {:.0} times as much as its {source} say: is `heading` in degrees? Give --angle-unit deg",
             gain.abs()

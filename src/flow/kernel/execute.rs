@@ -15,6 +15,7 @@ const FEW_LANES: usize = 24;
 
 /// The working memory of blocks.
 pub(super) struct Registers {
+    #[expect(clippy::vec_box, reason = "tiles change hands by their pointers")]
     pub tiles: Vec<Box<Tile>>,
     /// A step writes here and then swaps, so that it can never write what it reads.
     spares: [Box<Tile>; 2],
