@@ -20,7 +20,7 @@ def storm(name: str) -> tuple[float, float, int]:
     program = stormpy.parse_prism_program(str(MODELS / f"{name}.prism"))
     properties = stormpy.parse_properties(QUESTIONS[name], program)
     model = stormpy.build_model(program, properties)
-    probability = stormpy.model_checking(model, properties[0]).at(model.initial_states[0])
+    probability = stormpy.model_checking(model, properties[0]).get_value(model.initial_states[0])
     return time.process_time() - start, probability, model.nr_states
 
 
