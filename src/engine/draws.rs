@@ -15,21 +15,26 @@ pub(super) fn start(kernel: &mut Kernel, seed: u64, runs: Range<u64>) {
     kernel.batch.fill(NAME, |lane| (runs.start + lane as u64) as f64);
 }
 
+/// Room for a pair of single-precision numbers in each lane.
+#[repr(align(64))]
+struct Halves([[u32; LANES]; 2]);
+
 /// Draws by key, and hands the news to a function.
 pub(super) struct Keyed<F> {
     arch: pulp::Arch,
+    halves: Halves,
     take: F,
 }
 
 impl<F: FnMut(Runs, Topic, &[Operand])> Keyed<F> {
     pub(super) fn new(take: F) -> Self {
-        Self { arch: pulp::Arch::new(), take }
+        Self { arch: pulp::Arch::new(), halves: Halves([[0; LANES]; 2]), take }
     }
 }
 
 impl<F: FnMut(Runs, Topic, &[Operand])> Host for Keyed<F> {
     fn draw(&mut self, runs: Runs, draw: Draw, operands: &[Operand], out: [&mut Tile; 2]) {
-        self.arch.dispatch(KeyedDraw { runs, draw, occurrence: operands[0], out });
+        self.arch.dispatch(KeyedDraw { runs, draw, occurrence: operands[0], halves: &mut self.halves, out });
     }
 
     fn emit(&mut self, runs: Runs, topic: Topic, values: &[Operand]) {
@@ -41,6 +46,7 @@ struct KeyedDraw<'a> {
     runs: Runs<'a>,
     draw: Draw,
     occurrence: Operand<'a>,
+    halves: &'a mut Halves,
     out: [&'a mut Tile; 2],
 }
 
@@ -49,40 +55,61 @@ impl pulp::WithSimd for KeyedDraw<'_> {
 
     #[inline(always)]
     fn with_simd<S: pulp::Simd>(self, _: S) {
-        let Self { runs, draw: Draw { site, variate }, occurrence, out: [first, second] } = self;
+        let Self { runs, draw: Draw { site, variate }, occurrence, halves, out } = self;
         let (span, key) = (runs.mask.span(), |lane: usize| Key(runs.keys.0[lane].to_bits()));
         match occurrence {
             Operand::Scalar(occurrence) => {
                 let event = site.at(runs.tick, occurrence);
-                for lane in span.clone() {
-                    second.0[lane] = f64::from_bits(key(lane).bits(event));
-                }
+                fill(
+                    variate,
+                    span,
+                    halves,
+                    out,
+                    #[inline(always)]
+                    |lane| key(lane).bits(event),
+                );
             }
             Operand::Tile(occurrences) => {
-                for lane in span.clone() {
-                    second.0[lane] = f64::from_bits(key(lane).bits(site.at(runs.tick, occurrences.0[lane])));
-                }
+                fill(
+                    variate,
+                    span,
+                    halves,
+                    out,
+                    #[inline(always)]
+                    |lane| key(lane).bits(site.at(runs.tick, occurrences.0[lane])),
+                );
             }
         }
-        if let Variate::Uniform | Variate::Discrete = variate {
-            for lane in span {
-                first.0[lane] = keyed::uniform(second.0[lane].to_bits());
-            }
-            return;
-        }
-        // Loops of their own let the compiler give single precision the whole width of a register.
-        let (mut radii, mut angles) = ([0u32; LANES], [0u32; LANES]);
-        for lane in span.clone() {
-            (radii[lane], angles[lane]) =
-                ((second.0[lane].to_bits() >> 32) as u32, second.0[lane].to_bits() as u32);
-        }
-        for lane in span.clone() {
-            let (a, b) = keyed::normals(radii[lane], angles[lane]);
-            (radii[lane], angles[lane]) = (a.to_bits(), b.to_bits());
-        }
+    }
+}
+
+/// Turns each lane's random bits into its variates.
+#[inline(always)]
+fn fill(
+    variate: Variate,
+    span: Range<usize>,
+    halves: &mut Halves,
+    [first, second]: [&mut Tile; 2],
+    bits: impl Fn(usize) -> u64,
+) {
+    if let Variate::Uniform | Variate::Discrete = variate {
         for lane in span {
-            (first.0[lane], second.0[lane]) =
-                (f32::from_bits(radii[lane]).into(), f32::from_bits(angles[lane]).into());
+            first.0[lane] = keyed::uniform(bits(lane));
         }
+        return;
+    }
+    // Loops of their own let the compiler give single precision the whole width of a register.
+    let Halves([radii, angles]) = halves;
+    for lane in span.clone() {
+        let bits = bits(lane);
+        (radii[lane], angles[lane]) = ((bits >> 32) as u32, bits as u32);
+    }
+    for lane in span.clone() {
+        let (a, b) = keyed::normals(radii[lane], angles[lane]);
+        (radii[lane], angles[lane]) = (a.to_bits(), b.to_bits());
+    }
+    for lane in span {
+        (first.0[lane], second.0[lane]) =
+            (f32::from_bits(radii[lane]).into(), f32::from_bits(angles[lane]).into());
     }
 }

@@ -58,6 +58,22 @@ macro_rules! fill {
     };
 }
 
+/// The lanes of the span in which a condition holds.
+macro_rules! lanes_where {
+    ($active:ident, $lane:ident => $condition:expr) => {{
+        let mut result = Mask::NONE;
+        for word in $active.words() {
+            let mut bits = 0;
+            for (bit, &own) in BITS.iter().enumerate() {
+                let $lane = word % WORDS * WORD + bit;
+                bits |= if $condition { own } else { 0 };
+            }
+            result.0[word] = bits;
+        }
+        result
+    }};
+}
+
 /// Repeats `$body` for each of these operators, so that it is a constant there.
 macro_rules! specialise {
     ($operator:ident: $kind:ident [$($name:ident)*] $body:expr, else $rest:expr) => {
@@ -131,18 +147,35 @@ pub(super) fn four(
 
 #[inline(always)]
 pub(super) fn compare(active: Active, operator: Binary, a: Operand, b: Operand) -> Mask {
-    let mut result = Mask::NONE;
+    if let (Binary::Exceeds, Operand::Tile(tile), Operand::Scalar(limit @ 0.0..)) = (operator, a, b) {
+        // Nearly always no lane does. Without their signs, the bits of numbers are ordered by size, with NaN last.
+        let mut greatest = 0;
+        for lane in active.span() {
+            greatest = greatest.max(tile.0[lane].to_bits() << 1);
+        }
+        if greatest < limit.to_bits() << 1 {
+            return Mask::NONE;
+        }
+    }
     specialise!(operator: Binary [Less Equal Exceeds]
-        with!(a b; for word in active.words() {
-            let mut bits = 0;
-            for (bit, &own) in BITS.iter().enumerate() {
-                let lane = word % WORDS * WORD + bit;
-                bits |= if operator.apply(a.at(lane), b.at(lane)) != 0.0 { own } else { 0 };
-            }
-            result.0[word] = bits;
-        }),
-        else unreachable!("no comparison"));
-    result
+        with!(a b; lanes_where!(active, lane => operator.apply(a.at(lane), b.at(lane)) != 0.0)),
+        else unreachable!("no comparison"))
+}
+
+#[inline(always)]
+pub(super) fn separation(
+    active: Active,
+    form: Fused,
+    (a, b): (&Tile, Operand),
+    (c, d): (&Tile, Operand),
+    limit: f64,
+) -> Mask {
+    specialise!(form: Fused [Near Far]
+        with!(b d; lanes_where!(active, lane => {
+            let (x, y) = (a.0[lane] - b.at(lane), c.0[lane] - d.at(lane));
+            if form == Fused::Near { x * x + y * y < limit } else { x * x + y * y > limit }
+        })),
+        else unreachable!("these give numbers"))
 }
 
 #[inline(always)]
@@ -153,12 +186,12 @@ pub(super) fn select(out: &mut Tile, active: Active, condition: Mask, yes: Opera
         return copy(out, active, yes);
     }
     with!(yes no; for word in active.words() {
-            let bits = condition.0[word];
-            for (bit, &own) in BITS.iter().enumerate() {
-                let lane = word % WORDS * WORD + bit;
-                // The addition keeps the compiler from choosing between addresses, lane by lane.
-    let (yes, no) = (yes.at(lane) + 0.0, no.at(lane));
-                out.0[lane] = if bits & own != 0 { yes } else { no };
-            }
-        });
+        let bits = condition.0[word];
+        for (bit, &own) in BITS.iter().enumerate() {
+            let lane = word % WORDS * WORD + bit;
+            // The addition keeps the compiler from choosing between addresses, lane by lane.
+            let (yes, no) = (yes.at(lane) + 0.0, no.at(lane));
+            out.0[lane] = if bits & own != 0 { yes } else { no };
+        }
+    });
 }

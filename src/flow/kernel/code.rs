@@ -47,13 +47,17 @@ pub(super) enum Fused {
     Dot,
     /// `a b - c d`.
     Cross,
+    /// `(a - b)² + (c - d)² < e`, which is a mask.
+    Near,
+    /// `(a - b)² + (c - d)² > e`, likewise.
+    Far,
 }
 
 #[derive(Clone, Debug)]
 pub(super) enum Action {
     Unary(Unary),
     Binary(Binary),
-    /// Its operands a, and c of `Dot` and `Cross`, are tiles.
+    /// Its operands a, and c of those with four or more, are tiles. Its e is a scalar.
     Fused(Fused),
     /// It gives both.
     SineAndCosine,
@@ -177,6 +181,7 @@ impl Action {
             Self::Unary(Unary::Exp | Unary::Tan | Unary::Asin | Unary::Acos)
             | Self::Binary(Binary::Power) => 80,
             Self::Probe(..) => 30,
+            Self::Fused(Fused::Near | Fused::Far) => 2,
             Self::Draw(_)
             | Self::SineAndCosine
             | Self::Unary(Unary::Sin | Unary::Cos | Unary::Ln)

@@ -317,16 +317,16 @@ impl Compiler<'_> {
             return;
         } else if let Some((form, operands)) = self.schedule.fused.get(&id) {
             let mut operands = self.numbers(operands);
-            for pair in operands.chunks_exact_mut(2).take(if matches!(form, Fused::Dot | Fused::Cross) {
-                2
-            } else {
-                1
-            }) {
+            // The order within a pair changes no result.
+            for pair in operands.chunks_exact_mut(2) {
                 if let Place::Scalar(_) = pair[0] {
                     pair.swap(0, 1);
                 }
             }
-            let result = self.tile_step(Action::Fused(*form), operands);
+            let result = match form {
+                Fused::Near | Fused::Far => self.mask_step(Action::Fused(*form), operands),
+                _ => self.tile_step(Action::Fused(*form), operands),
+            };
             self.places.insert(x, result);
             return;
         }

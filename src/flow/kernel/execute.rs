@@ -11,7 +11,7 @@ use crate::expr::math;
 use crate::logic::automaton::{self, Automaton, Valuation};
 
 /// With so few lanes to keep, moving those beats blending all the others.
-const FEW_LANES: usize = 24;
+const FEW_LANES: usize = 6;
 
 /// The working memory of blocks.
 pub(super) struct Registers {
@@ -83,6 +83,10 @@ impl Registers {
                     let [a, b] = [step.operands[0], step.operands[1]]
                         .map(|place| operand(&self.tiles, &self.scalars, place));
                     arithmetic::compare(active, operator, a, b)
+                }
+                Action::Fused(form @ (Fused::Near | Fused::Far)) => {
+                    let x = |index: usize| operand(&self.tiles, &self.scalars, step.operands[index]);
+                    arithmetic::separation(active, form, (tile(x(0)), x(1)), (tile(x(2)), x(3)), x(4).at(0))
                 }
                 _ => {
                     self.compute(step, active, tick, host);

@@ -140,6 +140,10 @@ fn fuse(graph: &Graph, id: NodeId, uses: &[u32]) -> Option<(Fused, SmallVec<[Num
     let (Operation::Binary(outer), &[left, right]) = (&graph[id].operation, &graph[id].operands[..]) else {
         return None;
     };
+    if *outer == Binary::Less {
+        let near = separation(graph, left, right, uses).map(|operands| (Fused::Near, operands));
+        return near.or_else(|| Some((Fused::Far, separation(graph, right, left, uses)?)));
+    }
     let inner = match outer {
         Binary::Add | Binary::Subtract => Binary::Multiply,
         Binary::Multiply => Binary::Add,
@@ -163,4 +167,21 @@ fn fuse(graph: &Graph, id: NodeId, uses: &[u32]) -> Option<(Fused, SmallVec<[Num
             (form, smallvec![a, b, c])
         }
     })
+}
+
+/// The operands of [`Fused::Near`], if `square` is the squared distance of two points and only compared with `limit`.
+fn separation(graph: &Graph, square: Num, limit: Num, uses: &[u32]) -> Option<SmallVec<[Num; 4]>> {
+    let private = |operator, x: Num, count| {
+        let node = x.node().filter(|&node| uses[node.0 as usize] == count && !graph[node].uniform);
+        node.and_then(|_| graph.operands_of(operator, x))
+    };
+    let difference = |square| {
+        let (gap, _) = private(Binary::Multiply, square, 1).filter(|(a, b)| a == b)?;
+        // Taking 0 away changes no square.
+        let whole = gap.node().filter(|&node| !graph[node].uniform).map(|_| (gap, Num::Known(0.0)));
+        private(Binary::Subtract, gap, 2).or(whole)
+    };
+    let (x, y) = private(Binary::Add, square, 1).filter(|_| limit.known().is_some())?;
+    let ((a, b), (c, d)) = (difference(x)?, difference(y)?);
+    Some(smallvec![a, b, c, d, limit])
 }
