@@ -241,7 +241,8 @@ impl Watch {
         };
         // One bad line must not leave a running robot unwatched.
         let mut was_bad = false;
-        let followed = monitor.follow(log?, live, |error| {
+        let is_heard = || output.lock().is_ok_and(|output| output.written.is_ok());
+        let followed = monitor.follow(log?, live.then_some(&is_heard), |error| {
             was_bad = true;
             live.then(|| console::note(&error.render(console::has_colour()))).ok_or(error)
         });

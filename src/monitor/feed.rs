@@ -96,7 +96,7 @@ impl Monitor {
 
     /// Takes a whole log in JSON Lines, CSV or MCAP, and [finishes](Self::finish).
     pub fn read_log(&mut self, path: impl AsRef<Path>, options: &LogOptions) -> Result<(), Error> {
-        self.follow(Log::open(path.as_ref(), options)?, false, Err)
+        self.follow(Log::open(path.as_ref(), options)?, None, Err)
     }
 
     /// As [`read_log`](Self::read_log), from a reader. Messages call it `name`.
@@ -106,7 +106,7 @@ impl Monitor {
         log: impl Read + Send + 'static,
         options: &LogOptions,
     ) -> Result<(), Error> {
-        self.follow(Log::new(name.into(), log, options, false)?, false, Err)
+        self.follow(Log::new(name.into(), log, options, false)?, None, Err)
     }
 
     /// The names in the log of all fields that formulas, regions and chronicles have asked for.
@@ -158,14 +158,17 @@ impl Monitor {
         Ok(())
     }
 
-    /// Takes all of a log, and finishes. A `live` one's records are samples as soon as they come, where a file's
-    /// are joined if they have one time. `on_error` says whether to go on after a bad record.
+    /// Takes all of a log, and finishes. `on_error` says whether to go on after a bad record.
+    ///
+    /// With `is_heard` the log is live, and is followed for as long as that holds. Its records are samples as soon
+    /// as they come, where a file's are joined if they have one time.
     pub(crate) fn follow(
         &mut self,
         mut log: Log,
-        live: bool,
+        is_heard: Option<&dyn Fn() -> bool>,
         mut on_error: impl FnMut(Error) -> Result<(), Error>,
     ) -> Result<(), Error> {
+        let live = is_heard.is_some();
         let (mut roles, mut record, mut open, mut announced) =
             (Roles::default(), Record::default(), 0, false);
         if log.has_header() {
@@ -204,6 +207,9 @@ impl Monitor {
             }
             if live && self.samples() > 0 && !std::mem::replace(&mut announced, true) {
                 self.announce_waiting();
+            }
+            if is_heard.is_some_and(|is_heard| !is_heard()) {
+                return Ok(());
             }
             open = record.place;
         }
