@@ -30,9 +30,7 @@ impl Browser {
         let names = ["chromium", "chromium-browser", "google-chrome"].into_iter();
         let mut programs = names.flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
         let Some(program) = programs.find(|program| program.is_file()) else {
-            assert!(std::env::var("CI").as_deref() != Ok("true"), "there is no chromium on PATH under CI");
-            // Written past the test harness, which would swallow `eprintln!`.
-            writeln!(std::io::stderr(), "SKIPPED: there is no chromium on PATH").unwrap();
+            crate::support::skip("chromium");
             return None;
         };
         let profile = tempfile::tempdir().unwrap();

@@ -161,11 +161,11 @@ fn line_ends_and_encodings_change_nothing() {
     let read = |path: &str| std::fs::read_to_string(path).unwrap();
     let overlay = read(mission.overlay.as_ref().unwrap());
     let utf16 = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let forms: [&dyn Fn(&str) -> Vec<u8>; 4] = [
-        &|text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into_bytes(),
-        &|text| text.replace('\n', "\r").into_bytes(),
-        &|text| text.replace('\n', " \t\n\n").into_bytes(),
-        &utf16,
+    let forms: [fn(&str) -> Vec<u8>; 4] = [
+        |text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into_bytes(),
+        |text| text.replace('\n', "\r").into_bytes(),
+        |text| text.replace('\n', " \t\n\n").into_bytes(),
+        utf16,
     ];
     let expected = model(&Scratch::new(), &mission.arguments("translate", &[]));
     for (name, text) in [("M.CNL", read(&mission.robots[0])), ("m.cdl", read(&mission.cdl))] {

@@ -15,10 +15,15 @@ pub fn shared(path: &str) -> Option<String> {
     if Path::new(&folder).is_dir() {
         return Some(format!("{folder}/{path}"));
     }
-    assert!(std::env::var("CI").as_deref() != Ok("true"), "../shared is absent under CI");
-    // Written past the test harness, which would swallow `eprintln!`.
-    writeln!(std::io::stderr(), "SKIPPED: ../shared/{path} is absent").unwrap();
+    skip(&format!("../shared/{path}"));
     None
+}
+
+/// Says that a test is skipped for want of something, or under CI fails.
+#[expect(clippy::explicit_write, reason = "the test harness would swallow `eprintln!`")]
+pub fn skip(what: &str) {
+    assert!(std::env::var("CI").as_deref() != Ok("true"), "{what} is absent under CI");
+    writeln!(std::io::stderr(), "SKIPPED: {what} is absent").unwrap();
 }
 
 /// What a command did.
