@@ -38,8 +38,13 @@ impl Files {
 
 /// A file's bytes, unless there are more than `limit`.
 pub(crate) fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+    read_from(std::fs::File::open(path)?, limit)
+}
+
+/// All of a reader's bytes, unless there are more than `limit`.
+pub(crate) fn read_from(reader: impl Read, limit: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    std::fs::File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    reader.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > limit {
         return Err(io::Error::other(format!("it is larger than the limit of {} MiB", limit >> 20)));
     }

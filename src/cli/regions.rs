@@ -1,6 +1,5 @@
 //! `vipars regions`.
 
-use std::io::Read;
 use std::path::PathBuf;
 
 use super::{Exit, console};
@@ -8,7 +7,7 @@ use crate::monitor::regions::analyse;
 use crate::{Error, files, report};
 
 /// The most bytes in a file of networks.
-const LARGEST: usize = 512 << 20;
+const LARGEST: usize = 400 << 20;
 
 #[derive(clap::Args)]
 pub(super) struct Regions {
@@ -24,9 +23,9 @@ pub(super) struct Regions {
 
 impl Regions {
     pub(super) fn run(self) -> Result<Exit, Error> {
-        let (name, mut bytes) = (self.file.display().to_string(), Vec::new());
+        let name = self.file.display().to_string();
         let read = match name.as_str() {
-            "-" => std::io::stdin().take(LARGEST as u64).read_to_end(&mut bytes).map(|_| bytes),
+            "-" => files::read_from(std::io::stdin(), LARGEST),
             _ => files::read(&self.file, LARGEST),
         };
         let text = files::decode(&read.map_err(|cause| Error::new(format!("cannot read {name}: {cause}")))?);

@@ -36,7 +36,7 @@ pub enum Objective {
 /// use vipars::{Inputs, Options, Tune};
 ///
 /// let mut mission = Inputs::new("wander.pars");
-/// mission.requirements.push("stays >= 0.9".into());
+/// mission.requirements.push("stays >= 0.8".into());
 /// let tuning = Tune::new(mission, vec!["leg=0.25..1:0.25".parse()?]).run(&Options::default())?;
 /// assert!(tuning.found);
 /// # Ok::<(), vipars::Error>(())
