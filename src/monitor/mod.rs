@@ -21,6 +21,7 @@ mod chronicles;
 mod compile;
 mod criterion;
 mod crs;
+mod date;
 mod event;
 mod feed;
 mod fields;

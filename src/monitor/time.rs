@@ -80,7 +80,7 @@ impl Time {
         }))
     }
 
-    /// Reads a numeral that may have a unit, a date and time of ISO 8601 (in UTC without an offset), or a time of
+    /// Reads a numeral that may have a unit, a date and time (in UTC without an offset), or a time of
     /// day. Says too whether it needed `unit`.
     pub(crate) fn read(text: &str, unit: TimeUnit) -> Result<(Self, bool), String> {
         let text = text.trim();
@@ -91,10 +91,13 @@ impl Time {
         let measured =
             text[numeral.len()..].parse().ok().and_then(|unit| Self::from_numeral(numeral.trim(), unit));
         let iso = text.trim_end_matches("UTC").trim_end().replacen('/', "-", 2);
-        let stamp = iso.parse::<jiff::Timestamp>().ok().or_else(|| {
-            let date = iso.parse::<jiff::civil::DateTime>().ok()?;
-            jiff::tz::Offset::UTC.to_timestamp(date).ok()
-        });
+        let stamp = match iso.parse::<jiff::Timestamp>() {
+            Ok(stamp) => Some(stamp),
+            Err(_) => {
+                let date = iso.parse().map(Some).or_else(|_| super::date::read(text))?;
+                date.and_then(|date| jiff::tz::Offset::UTC.to_timestamp(date).ok())
+            }
+        };
         let of_day = || {
             let time = iso.parse::<jiff::civil::Time>().ok().filter(|_| iso.matches(':').count() == 2)?;
             Some(Self(time.duration_since(jiff::civil::Time::midnight()).as_nanos()))

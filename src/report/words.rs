@@ -1,5 +1,7 @@
 //! Numbers, commands and tables as people read them.
 
+use unicode_width::UnicodeWidthStr;
+
 /// `1 run`, `12,000 runs`.
 pub(crate) fn counted(count: impl TryInto<u64>, one: &str, many: &str) -> String {
     let count = count.try_into().unwrap_or(u64::MAX);
@@ -44,12 +46,17 @@ pub(crate) fn command<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
 
 /// Rows in columns that are aligned to the left.
 pub(crate) fn table(rows: &[Vec<String>], indent: &str) -> String {
+    // A user's text must not break a line, or steer the terminal.
+    let plain = |cell: &String| cell.replace(char::is_control, " ");
     let width = |column: usize| {
-        rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0)
+        rows.iter().filter_map(|row| row.get(column)).map(|cell| plain(cell).width()).max().unwrap_or(0)
     };
     let widths: Vec<_> = (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(width).collect();
     let line = |row: &Vec<String>| {
-        row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>()
+        let cells = row.iter().map(plain).zip(&widths);
+        cells
+            .map(|(cell, width)| format!("{cell}{}", " ".repeat(width - cell.width() + 2)))
+            .collect::<String>()
     };
     rows.iter().map(|row| format!("{indent}{}\n", line(row).trim_end())).collect()
 }

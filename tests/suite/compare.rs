@@ -328,3 +328,10 @@ fn logs_that_end_too_soon_are_neither_successes_nor_failures() {
     run(&scratch, "m.pars --field x=range --logs 0.csv").assert_refused(&["no log decides `reached`"]);
     run(&scratch, "m.pars --field x=range --logs good.csv ./good.csv").assert_refused(&["given twice"]);
 }
+
+#[test]
+fn any_name_keeps_to_its_line_and_column() {
+    let table = "name,predicted,successes,trials\n\"a\n\x1b[2J\",0.5,1,2\n倉庫,0.5,1,2\n";
+    let text = run(&Scratch::new().with("t.csv", table), "--counts t.csv").stdout;
+    assert!(text.contains("\na  [2J  0.5000") && text.contains("\n倉庫    0.5000"), "{text}");
+}

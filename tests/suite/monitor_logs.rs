@@ -37,6 +37,24 @@ fn tables_read_alike_however_they_are_saved() {
 }
 
 #[test]
+fn dates_read_alike_however_they_are_spelled() {
+    for time in [
+        "2026/03/13 13:05:00",
+        "13.3.2026 13:05",
+        "13.03.2026 13:05:00,0",
+        "13/03/2026 13:05:00",
+        "3/13/2026 1:05:00 PM",
+        "13 Mar 2026 13:05:00",
+        "13-Mar-2026 13:05:00.000",
+        "March 13, 2026 1:05 pm",
+    ] {
+        // 20,525 days and 47,100 seconds.
+        let log = format!("time,speed,armed\n\"{time}\",2,1\n");
+        assert_eq!(verdicts(&read("log.csv", &log, &[])), "violated 1773407100000", "{time}");
+    }
+}
+
+#[test]
 fn json_lines_read_alike_however_they_are_saved() {
     for log in [
         "\u{feff}{\"Time\": 0, \"SPEED\": 0.5, \"Armed\": true}\r\n\r\n{\"SPEED\": \"1.75\", \"Time\": 1500}",
@@ -85,7 +103,7 @@ fn what_cannot_be_read_is_refused_with_its_cause() {
         ),
         ("log.csv", "time,speed,armed\n0,1,1\n5,1,5,1\n", ["log.csv:3", "decimal comma"]),
         ("log.csv", "time;speed;armed\n0;0,5;1\n5;1.250;1\n", ["log.csv:3", "may mean 1250"]),
-        ("log.csv", "time,speed,armed\n01/02/2026 10:00,1,1\n", ["log.csv:2", "year first"]),
+        ("log.csv", "time,speed,armed\n01/02/2026 10:00,1,1\n", ["log.csv:2", "2026-02-01 or 2026-01-02"]),
         ("log.csv", "time,speed,armed\n0,1,1\n5,fast,1\n9,1,1\n", ["log.csv:3", "\"fast\", where a number"]),
         ("log.csv", "0,1,1\n5,1,1\n", ["log.csv", "no header"]),
         ("log.csv", "when,speed,armed\n0,1,1\n", ["`when`", "--time-field"]),
