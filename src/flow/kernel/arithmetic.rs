@@ -11,7 +11,7 @@ macro_rules! with {
     ($first:ident $($rest:ident)*; $body:expr) => {
         match $first {
             Operand::Tile(tile) => {
-                let $first = Read(tile);
+                let $first = Read(&tile.0);
                 with!($($rest)*; $body)
             }
             Operand::Scalar(x) => {
@@ -32,13 +32,29 @@ static BITS: [u64; WORD] = {
     bits
 };
 
-struct Read<'a>(&'a Tile);
+/// For each word, the mask that has all of its lanes and no others.
+static ONLY: [[u64; WORDS]; WORDS] = {
+    let (mut masks, mut word) = ([[0; WORDS]; WORDS], 0);
+    while word < WORDS {
+        masks[word][word] = u64::MAX;
+        word += 1;
+    }
+    masks
+};
+
+struct Read<'a, const N: usize>(&'a [f64; N]);
 struct Same(f64);
 
-impl Read<'_> {
+impl<const N: usize> Read<'_, N> {
     #[inline(always)]
     fn at(&self, lane: usize) -> f64 {
-        self.0.0[lane]
+        self.0[lane]
+    }
+
+    /// The lanes of one word. A loop over them has no check of bounds, which would leave part of it scalar.
+    #[inline(always)]
+    fn word(&self, word: usize) -> Read<'_, WORD> {
+        Read(&self.0.as_chunks().0[word])
     }
 }
 
@@ -46,6 +62,11 @@ impl Same {
     #[inline(always)]
     fn at(&self, _: usize) -> f64 {
         self.0
+    }
+
+    #[inline(always)]
+    fn word(&self, _: usize) -> &Self {
+        self
     }
 }
 
@@ -58,17 +79,19 @@ macro_rules! fill {
     };
 }
 
-/// The lanes of the span in which a condition holds.
+/// The lanes of the span in which a condition on these operands holds.
 macro_rules! lanes_where {
-    ($active:ident, $lane:ident => $condition:expr) => {{
+    ($active:ident, $($operand:ident)* => $condition:expr) => {{
         let mut result = Mask::NONE;
         for word in $active.words() {
             let mut bits = 0;
-            for (bit, &own) in BITS.iter().enumerate() {
-                let $lane = word % WORDS * WORD + bit;
+            $(let $operand = $operand.word(word);)*
+            for (lane, &own) in BITS.iter().enumerate() {
+                $(let $operand = $operand.at(lane);)*
                 bits |= if $condition { own } else { 0 };
             }
-            result.0[word] = bits;
+            // This keeps the mask in a register. Loading it whole after storing one word would stall.
+            result = result | Mask(ONLY[word]) & Mask([bits; WORDS]);
         }
         result
     }};
@@ -158,7 +181,7 @@ pub(super) fn compare(active: Active, operator: Binary, a: Operand, b: Operand) 
         }
     }
     specialise!(operator: Binary [Less Equal Exceeds]
-        with!(a b; lanes_where!(active, lane => operator.apply(a.at(lane), b.at(lane)) != 0.0)),
+        with!(a b; lanes_where!(active, a b => operator.apply(a, b) != 0.0)),
         else unreachable!("no comparison"))
 }
 
@@ -170,9 +193,10 @@ pub(super) fn separation(
     (c, d): (&Tile, Operand),
     limit: f64,
 ) -> Mask {
+    let (a, c) = (Read(&a.0), Read(&c.0));
     specialise!(form: Fused [Near Far]
-        with!(b d; lanes_where!(active, lane => {
-            let (x, y) = (a.0[lane] - b.at(lane), c.0[lane] - d.at(lane));
+        with!(b d; lanes_where!(active, a b c d => {
+            let (x, y) = (a - b, c - d);
             if form == Fused::Near { x * x + y * y < limit } else { x * x + y * y > limit }
         })),
         else unreachable!("these give numbers"))
@@ -186,12 +210,12 @@ pub(super) fn select(out: &mut Tile, active: Active, condition: Mask, yes: Opera
         return copy(out, active, yes);
     }
     with!(yes no; for word in active.words() {
-        let bits = condition.0[word];
-        for (bit, &own) in BITS.iter().enumerate() {
-            let lane = word % WORDS * WORD + bit;
+        let (bits, yes, no) = (condition.0[word], yes.word(word), no.word(word));
+        let out: &mut [f64; WORD] = &mut out.0.as_chunks_mut().0[word];
+        for (lane, &own) in BITS.iter().enumerate() {
             // The addition keeps the compiler from choosing between addresses, lane by lane.
             let (yes, no) = (yes.at(lane) + 0.0, no.at(lane));
-            out.0[lane] = if bits & own != 0 { yes } else { no };
+            out[lane] = if bits & own != 0 { yes } else { no };
         }
     });
 }

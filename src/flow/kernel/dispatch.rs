@@ -114,15 +114,8 @@ impl Dispatch<'_> {
         }
         let lists = std::iter::once(&self.code.stores).chain(self.code.exits.iter().map(|exit| &exit.2));
         for (stores, mask) in lists.zip([sound, taken[0], taken[1]]) {
-            if !mask.is_empty() {
-                for store in stores {
-                    self.registers.store(
-                        store,
-                        &mut self.batch.pages[page][store.column as usize],
-                        mask,
-                        lasting & !mask,
-                    );
-                }
+            if !mask.is_empty() && !stores.is_empty() {
+                self.registers.store(stores, &mut self.batch.pages[page], mask, lasting & !mask);
             }
         }
     }

@@ -52,26 +52,31 @@ impl Registers {
 
     /// Runs the steps on the inputs, which are the first tiles. It gives the lanes that had no error.
     #[inline(always)]
-    pub(super) fn run(&mut self, code: &Code, mut lanes: Mask, tick: u32, host: &mut dyn Host) -> Mask {
-        let (mut active, mut section_end) = (Active::new(lanes), usize::MAX);
-        let mut next = 0;
+    pub(super) fn run(&mut self, code: &Code, lanes: Mask, tick: u32, host: &mut dyn Host) -> Mask {
+        let mut sound = Active::new(lanes);
+        let (mut active, mut section_end, mut next) = (sound, usize::MAX, 0);
         while let Some(step) = code.steps.get(next) {
             if next == section_end {
-                active = Active::new(lanes);
+                active = sound;
             }
             next += 1;
             let mask = |index: usize| self.masks[step.operands[index].index()];
             let result = match step.action {
                 Action::Enter(length) => {
-                    (active, section_end) = (Active::new(lanes & mask(0)), next + length as usize);
-                    next = if active.mask.is_empty() { section_end } else { next };
+                    let entering = sound.mask & mask(0);
+                    section_end = next + length as usize;
+                    if entering.is_empty() {
+                        next = section_end;
+                    } else {
+                        active = Active::new(entering);
+                    }
                     continue;
                 }
                 Action::Fail(check) => {
                     let failing = active.mask & mask(0);
                     if !failing.is_empty() {
-                        (lanes, self.tripped) = (lanes & !failing, self.tripped.or(check));
-                        active = Active::new(active.mask & lanes);
+                        (sound, self.tripped) = (Active::new(sound.mask & !failing), self.tripped.or(check));
+                        active = Active::new(active.mask & !failing);
                     }
                     continue;
                 }
@@ -98,7 +103,7 @@ impl Registers {
             };
             self.masks[step.results[0].index()] = result;
         }
-        lanes
+        sound.mask
     }
 
     /// Does a step whose results, if it has any, go to the spare tiles.
@@ -169,24 +174,30 @@ impl Registers {
         }
     }
 
-    /// Stores a value into the lanes of `mask`. Of the other lanes, only those of `kept` keep their values.
+    /// Stores values into the lanes of `mask` of a page. Of its other lanes, only those of `kept` keep their values.
     #[inline(always)]
-    pub(super) fn store(&mut self, store: &Store, column: &mut Box<Tile>, mask: Mask, kept: Mask) {
-        let (few_kept, all) = (kept.count() <= FEW_LANES, Active::new(mask | kept));
-        let new = match store.value {
-            Place::Tile(tile) if store.last && few_kept => &mut self.tiles[tile as usize],
-            place if mask.count() <= FEW_LANES => {
-                let value = operand(&self.tiles, &self.scalars, place);
-                return mask.lanes().for_each(|lane| column.0[lane] = value.at(lane));
+    pub(super) fn store(&mut self, stores: &[Store], page: &mut [Box<Tile>], mask: Mask, kept: Mask) {
+        let (few, few_kept, all) =
+            (mask.count() <= FEW_LANES, kept.count() <= FEW_LANES, Active::new(mask | kept));
+        for store in stores {
+            let column = &mut page[store.column as usize];
+            match store.value {
+                Place::Tile(tile) if store.last && few_kept => {
+                    let new = &mut self.tiles[tile as usize];
+                    kept.lanes().for_each(|lane| new.0[lane] = column.0[lane]);
+                    std::mem::swap(column, new);
+                }
+                place if few => {
+                    let value = operand(&self.tiles, &self.scalars, place);
+                    mask.lanes().for_each(|lane| column.0[lane] = value.at(lane));
+                }
+                place => {
+                    let value = operand(&self.tiles, &self.scalars, place);
+                    arithmetic::select(&mut self.spares[0], all, mask, value, Operand::Tile(column));
+                    std::mem::swap(column, &mut self.spares[0]);
+                }
             }
-            place => {
-                let value = operand(&self.tiles, &self.scalars, place);
-                arithmetic::select(&mut self.spares[0], all, mask, value, Operand::Tile(column));
-                return std::mem::swap(column, &mut self.spares[0]);
-            }
-        };
-        kept.lanes().for_each(|lane| new.0[lane] = column.0[lane]);
-        std::mem::swap(column, new);
+        }
     }
 
     #[inline(always)]
