@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::kernel::Code;
+use super::shared::Settled;
 use super::{Context, Emission, Pause, State, System};
 use crate::expr::graph::{Input, NodeId, Operation};
 use crate::expr::{Check, Fault, Graph, Machine, Num};
@@ -149,6 +150,7 @@ pub(super) fn record<'m>(
     system: &System<'m>,
     mut state: State<'m>,
     pattern: &Pattern,
+    settled: &Settled,
     events: Option<&mut Vec<Event<'m>>>,
     mut arrive: impl FnMut(State<'m>, Anatomy) -> (BlockId, Vec<Num>),
 ) -> Recording {
@@ -159,12 +161,11 @@ pub(super) fn record<'m>(
         .iter()
         .map(|&entry| entry.node().map_or(entry, |parameter| input(Input::Parameter(parameter.0))));
     state.visit(&mut Rewrite(|x| entries.next().unwrap_or(x)));
+    let before =
+        |column| settled.get(&column).map_or_else(|| input(Input::Shared(column)), |&x| Num::Known(x));
     for shared in &system.shared {
         let mut columns = shared.columns.clone();
-        state.memory.set(
-            shared.slot,
-            shared.blank.map(&mut |x| columns.next().map_or(x, |column| input(Input::Shared(column)))),
-        );
+        state.memory.set(shared.slot, shared.blank.map(&mut |x| columns.next().map_or(x, before)));
     }
 
     let mut context = Context { events, ..Context::new(system, &m) };
@@ -173,9 +174,7 @@ pub(super) fn record<'m>(
     let mut stores = Vec::new();
     for shared in &system.shared {
         let numbers = state.memory.0.remove(&shared.slot).into_iter().flat_map(|value| value.leaves());
-        stores.extend(
-            shared.columns.clone().zip(numbers).filter(|&(column, x)| x != input(Input::Shared(column))),
-        );
+        stores.extend(shared.columns.clone().zip(numbers).filter(|&(column, x)| x != before(column)));
     }
 
     let (checks, graph) = (m.checks.into_inner(), m.graph.into_inner());

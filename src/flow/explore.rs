@@ -14,6 +14,7 @@ use smallvec::SmallVec;
 
 use super::block::{self, Anatomy, Pattern};
 use super::seal::Layout;
+use super::shared::Settled;
 use super::{Block, BlockId, Column, Recording, State, System};
 use crate::expr::{Fault, Num};
 
@@ -32,6 +33,7 @@ pub(crate) struct Program<'s, 'm> {
     /// Where each group begins.
     pub starts: Vec<BlockId>,
     pub(super) layout: Layout,
+    settled: Option<Settled>,
     modes: FxHashMap<Arc<[u64]>, SmallVec<[BlockId; 1]>>,
     size: usize,
 }
@@ -54,7 +56,8 @@ struct Round {
 impl<'s, 'm> Program<'s, 'm> {
     pub(crate) fn new(system: &'s System<'m>) -> Result<Self, Fault> {
         let (blocks, starts, modes) = Default::default();
-        let mut program = Self { system, blocks, starts, layout: Layout::new(system), modes, size: 0 };
+        let mut program =
+            Self { system, blocks, starts, layout: Layout::new(system), settled: None, modes, size: 0 };
         let mut round = Round { first: BlockId(0), stale: BTreeSet::new() };
         for group in 0..system.group_count() {
             let (mut state, mut anatomy) = (State::start(system, group), Anatomy::default());
@@ -96,6 +99,11 @@ impl<'s, 'm> Program<'s, 'm> {
             .for_each(|(_, code)| code.read_clock(tick, readings));
     }
 
+    /// What a block may take for granted of the shared columns.
+    pub(super) fn settled(&self, id: BlockId) -> Settled {
+        self.settled.as_ref().filter(|_| self.only_observes(id)).cloned().unwrap_or_default()
+    }
+
     /// Records a block that an earlier round left open.
     pub(crate) fn extend(&mut self, id: BlockId) -> Result<(), Fault> {
         self.explore(
@@ -107,11 +115,17 @@ impl<'s, 'm> Program<'s, 'm> {
     fn explore(&mut self, mut round: Round, budget: usize) -> Result<(), Fault> {
         let mut recordings = IndexMap::<BlockId, Recording>::new();
         let mut work = 0;
-        while let Some(&id) = round.stale.first().filter(|_| work < budget) {
+        while let Some(&first) = round.stale.first().filter(|_| work < budget) {
+            // The observer comes last, to gain from what is settled by then.
+            let id = round.stale.iter().copied().find(|&id| !self.only_observes(id)).unwrap_or(first);
+            if round.first == BlockId(0) && self.only_observes(id) && self.settled.is_none() {
+                self.settled = Some(self.find_settled(&recordings));
+            }
             round.stale.remove(&id);
-            let (state, pattern) = (self[id].state.clone(), self[id].pattern.clone());
+            let (state, pattern, settled) =
+                (self[id].state.clone(), self[id].pattern.clone(), self.settled(id));
             let mut arrivals = 0;
-            let recording = block::record(self.system, state, &pattern, None, |state, anatomy| {
+            let recording = block::record(self.system, state, &pattern, &settled, None, |state, anatomy| {
                 arrivals += anatomy.tags.len();
                 self.arrive(&mut round, state, anatomy)
             });

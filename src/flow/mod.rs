@@ -14,6 +14,7 @@ mod observer;
 mod period;
 mod premises;
 mod seal;
+mod shared;
 mod system;
 
 pub(crate) use block::{Block, BlockId, Column, Edge, Recording};

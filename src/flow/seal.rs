@@ -59,6 +59,9 @@ impl Program<'_, '_> {
             self.layout.complete = false;
             self.layout.read.fill(true);
         }
+        if self.layout.complete {
+            self.drop_repeated_stores(&mut recordings);
+        }
         self.find_live(first, &recordings);
         let mut callers = FxHashMap::default();
         for (&id, recording) in &recordings {

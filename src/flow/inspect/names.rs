@@ -181,6 +181,7 @@ impl<'a> Names<'a> {
             self.program.system,
             block.state.clone(),
             &block.pattern,
+            &self.program.settled(id),
             Some(&mut events),
             |_, anatomy| (id, anatomy.numbers),
         );
