@@ -28,7 +28,7 @@ def main() -> None:
     rows = []
     for name in QUESTIONS:
         seconds, probability, states = min(storm(name) for _ in range(3))
-        ours = best(verify(MODELS / f"{name}.pars", "--engine filter --threads 1"))
+        [ours] = best(verify(MODELS / f"{name}.pars", "--engine filter --threads 1"))
         found = ours.result["criteria"][0]
         assert found["exact"], found
         times = [f"{seconds:.2f} s", f"{ours.cpu:.2f} s", f"{seconds / ours.cpu:.1f}"]

@@ -14,6 +14,7 @@ ROOT = Path(__file__).resolve().parent.parent
 MODELS = ROOT / "benches" / "models"
 SHARED = ROOT.parent / "shared"
 VIPARS = os.environ.get("VIPARS", str(ROOT / "target" / "release" / "vipars"))
+REPEATS = 7
 
 
 class Run(NamedTuple):
@@ -38,10 +39,13 @@ def run(command: Sequence[str | Path]) -> Run:
     return Run(json.loads(text), usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024)
 
 
-def best(command: Sequence[str | Path], repeats: int = 3) -> Run:
-    """The least times of some repeats, which other work on the machine disturbs least."""
-    runs = [run(command) for _ in range(repeats)]
-    return runs[0]._replace(cpu=min(one.cpu for one in runs), wall=min(one.wall for one in runs))
+def best(*commands: Sequence[str | Path]) -> list[Run]:
+    """The least times of each command. They take turns, so that other work on the machine disturbs them alike."""
+    rounds = [[run(command) for command in commands] for _ in range(REPEATS)]
+    return [
+        runs[0]._replace(cpu=min(one.cpu for one in runs), wall=min(one.wall for one in runs))
+        for runs in zip(*rounds, strict=True)
+    ]
 
 
 def verify(model: str | Path, flags: str, *more: str) -> list[str | Path]:

@@ -24,7 +24,8 @@ from typing import NamedTuple
 import reelay  # type: ignore[import-untyped,import-not-found,unused-ignore]
 import rtamt  # type: ignore[import-untyped,import-not-found,unused-ignore]
 
-SAMPLES = 500_000
+REPEATS = 7
+SAMPLES = 1_000_000
 PEER_SAMPLES = 50_000
 RTAMT_SAMPLES = 5_000
 Sample = dict[str, bool]
@@ -94,13 +95,10 @@ def write(path: Path, trace: Iterator[Sample], count: int) -> None:
 
 def run(vipars: str, formula: str, log: Path) -> float:
     """Seconds for a log on which the formula is never violated."""
-    times = []
-    for _ in range(3):
-        process = subprocess.Popen([vipars, "monitor", "--formula", formula, log], stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        assert os.waitstatus_to_exitcode(status) == 3, formula
-        times.append(usage.ru_utime + usage.ru_stime)
-    return min(times)
+    process = subprocess.Popen([vipars, "monitor", "--formula", formula, log], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert os.waitstatus_to_exitcode(status) == 3, formula
+    return usage.ru_utime + usage.ru_stime
 
 
 def peak_memory(vipars: str, formula: str, log: Path) -> float:
@@ -123,17 +121,12 @@ def spelled(twin: str, opening: str, closing: str) -> str:
 
 
 def time_reelay(twin: str, samples: list[Sample]) -> float:
-    times = []
-    for _ in range(3):
-        monitor = reelay.discrete_timed_monitor(
-            pattern=spelled(twin, "{", "}"), semantics="boolean", condense=False
-        )
-        start = time.process_time()
-        for sample in samples:
-            result = monitor.update(sample)
-        times.append(time.process_time() - start)
-        assert result["value"], twin
-    return min(times) / len(samples)
+    monitor = reelay.discrete_timed_monitor(pattern=spelled(twin, "{", "}"), semantics="boolean", condense=False)
+    start = time.process_time()
+    for sample in samples:
+        result = monitor.update(sample)
+    assert result["value"], twin
+    return (time.process_time() - start) / len(samples)
 
 
 def time_rtamt(twin: str, samples: list[Sample]) -> float:
@@ -158,16 +151,19 @@ def main(vipars: str, log: Path) -> None:
         for b in (10, 100, 1000, 10_000):
             bounds = {"a": 3 * b // 10, "b": b, "twice": 2 * b}
             write(log, trace(bounds["a"], b), SAMPLES)
-            own = run(vipars, formula.format(**bounds), log) / SAMPLES
-            row = f"{trace.__name__:12}{b:7}{own * 1e9:8.0f}"
+            with log.open() as file:
+                samples = [json.loads(line) for line in islice(file, PEER_SAMPLES)]
+            for sample in samples:
+                del sample["time"]
+            # They take turns, so that other work on the machine disturbs them alike.
+            rounds = [
+                (run(vipars, formula.format(**bounds), log) / SAMPLES, time_reelay(twin.format(**bounds), samples))
+                for _ in range(REPEATS)
+            ]
+            own, peer = map(min, zip(*rounds, strict=True))
+            row = f"{trace.__name__:12}{b:7}{own * 1e9:8.0f}{peer * 1e9:8.0f}{peer / own:7.1f}"
             if b <= 1000:
-                with log.open() as file:
-                    samples = [json.loads(line) for line in islice(file, PEER_SAMPLES)]
-                for sample in samples:
-                    del sample["time"]
-                peer = time_reelay(twin.format(**bounds), samples)
-                slow = time_rtamt(twin.format(**bounds), samples[:RTAMT_SAMPLES])
-                row += f"{peer * 1e9:8.0f}{peer / own:7.1f}{slow * 1e9:12.0f}"
+                row += f"{time_rtamt(twin.format(**bounds), samples[:RTAMT_SAMPLES]) * 1e9:12.0f}"
             print(row, flush=True)
     for count in (SAMPLES // 10, SAMPLES):
         write(log, between(3, 10), count)

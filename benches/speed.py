@@ -1,6 +1,6 @@
 """Times the engines: beside the hand-written C++ of ../shared/baseline, beside each other, and as jobs grow.
 
-    python3 benches/speed.py [baseline | engines | team | growth]...
+    python3 benches/speed.py [baseline | engines | team | growth | missions]...
 """
 
 import json
@@ -10,10 +10,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import MODELS, SHARED, best, run, table, verify
+from harness import MODELS, ROOT, SHARED, best, run, table, verify
 
 CASES = ["first_mission", "doorway", "search", "overwatch"]
-RUNS = 400_000
+RUNS = 200_000
 
 
 def baseline() -> None:
@@ -24,7 +24,7 @@ def baseline() -> None:
         subprocess.run(["g++", "-std=c++17", "-O3", "-march=native", "-o", peer, SHARED / "baseline/sample.cpp"], check=True)
         for case in CASES:
             model, flags = SHARED / f"cases/{case}.pars", f"--engine sample --runs {RUNS} --threads"
-            theirs, one, two = best([peer, case, str(RUNS)]), best(verify(model, flags, "1")), best(verify(model, flags, "2"))
+            theirs, one, two = best([peer, case, str(RUNS)], verify(model, flags, "1"), verify(model, flags, "2"))
             ratios.append(theirs.cpu / one.cpu)
             speeds = [f"{RUNS / seconds:,.0f}" for seconds in (theirs.cpu, one.cpu)]
             rows.append([f"`{case}`", *speeds, f"{ratios[-1]:.1f}", f"{one.wall / two.wall:.2f}"])
@@ -42,15 +42,15 @@ def engines() -> None:
         exact = "yes" if runs[1].result["criteria"][0]["exact"] else "no"
         rows.append([f"`{Path(file).stem}`", exact, *(f"{one.cpu:.2f}" for one in runs)])
     table(["case", "exact", "`sample` ±0.002", "`filter` ±0.002", "`filter` ±0.005", "`auto` ±0.005"], rows)
-    rare = run(verify(SHARED / "cases/corridor.pars", "--threads 1 --engine filter --relative-precision 0.2"))
-    print(f"`wide_hit` (1.599e-7): {rare.result['criteria'][2]['probability']:.3e} in {rare.cpu:.1f} s\n")
+    rare = run(verify(SHARED / "cases/corridor.pars", "--engine filter --relative-precision 0.2"))
+    print(f"`wide_hit` (1.599e-7): {rare.result['criteria'][2]['probability']:.3e} in {rare.wall:.1f} s on all cores\n")
 
 
 def team() -> None:
     """Eight robots that share no port, each with ten states, beside one."""
     flags = "--engine sample --threads 1 --runs"
-    one, eight = (best(verify(MODELS / f"{name}.pars", flags, "50000")) for name in ("one_walker", "eight_walkers"))
-    start = best(verify(MODELS / "eight_walkers.pars", flags, "1"))
+    jobs = [("one_walker", "50000"), ("eight_walkers", "50000"), ("eight_walkers", "1")]
+    one, eight, start = best(*(verify(MODELS / f"{name}.pars", flags, runs) for name, runs in jobs))
     row = [f"{one.cpu:.2f} s", f"{eight.cpu:.2f} s", f"{eight.cpu / one.cpu:.1f}", f"{start.cpu:.2f} s"]
     table(["one robot", "eight robots", "ratio", "eight robots, one run"], [row])
 
@@ -71,7 +71,17 @@ def growth() -> None:
     table(["8,192 runs of", "CPU seconds", "peak MiB"], rows)
 
 
+def missions() -> None:
+    """Each example, by the command in its first lines."""
+    rows = []
+    for path in sorted((ROOT / "missions").glob("*.pars")):
+        command = next(line for line in path.read_text().splitlines() if "vipars verify" in line)
+        one = run(verify(path, " ".join(command.split(".pars", 1)[1].split())))
+        rows.append([f"`{path.stem}`", f"{one.wall:.1f}", f"{one.cpu:.1f}"])
+    table(["mission", "seconds on all cores", "CPU seconds"], rows)
+
+
 if __name__ == "__main__":
-    for benchmark in (baseline, engines, team, growth):
+    for benchmark in (baseline, engines, team, growth, missions):
         if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
             benchmark()

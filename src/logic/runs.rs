@@ -39,7 +39,7 @@ pub(super) struct Runs {
 
 impl Runs {
     /// Adds a run, and appends to `fresh` the parts of it that are new.
-    #[inline]
+    #[inline(always)]
     pub(super) fn insert(&mut self, run: Run, fresh: &mut Vec<Run>) {
         if run.is_empty() {
             return;

@@ -62,7 +62,7 @@ impl Monitor {
         if self.advance(time, |_| false).map_err(Error::new)? {
             for (name, value) in fields {
                 let role = self.role(name.as_ref());
-                result = result.and(self.set(role, value.into()));
+                result = result.and(self.set(role, &value.into()));
             }
             self.flush();
         }
@@ -82,7 +82,7 @@ impl Monitor {
         let (mut pushed, mut record) = (self.sampler.lines.take().unwrap_or_else(new), Record::default());
         let result = match pushed.parser.parse(line.as_bytes(), &mut record, &mut pushed.names, &|_| true) {
             Ok(Some(Entry::Sample)) => {
-                let taken = self.take(&mut record, &pushed.names, &mut pushed.roles);
+                let taken = self.take(&record, &pushed.names, &mut pushed.roles);
                 self.flush();
                 self.sampler.fault.take().map_or(taken, Err).map_err(Error::new)
             }
@@ -120,8 +120,8 @@ impl Monitor {
         self.conclude(None)
     }
 
-    #[inline]
-    fn take(&mut self, record: &mut Record, names: &Names, roles: &mut Roles) -> Result<(), String> {
+    #[inline(always)]
+    fn take(&mut self, record: &Record, names: &Names, roles: &mut Roles) -> Result<(), String> {
         let overwrites = |monitor: &Self| {
             let role = |id: NameId| roles.0.get(id as usize).copied().flatten();
             record
@@ -130,7 +130,7 @@ impl Monitor {
                 .any(|(id, value)| role(*id).is_some_and(|role| monitor.overwrites(role, value)))
         };
         if self.advance(record.time, overwrites)? {
-            for (id, value) in record.values.drain(..) {
+            for &(id, ref value) in &record.values {
                 let role = roles.get(id, names, self);
                 self.set(role, value).map_err(|cause| format!("in `{}`, {cause}", names.name(id)))?;
             }
@@ -185,9 +185,9 @@ impl Monitor {
             let entry = log.read(&mut record, &is_wanted);
             let is_end = matches!(entry, Ok(Entry::End));
             let done = match entry {
-                Ok(Entry::Sample) => self
-                    .take(&mut record, &log.names, &mut roles)
-                    .map_err(|cause| log.error(record.place, cause)),
+                Ok(Entry::Sample) => {
+                    self.take(&record, &log.names, &mut roles).map_err(|cause| log.error(record.place, cause))
+                }
                 Ok(Entry::Control(line)) => {
                     log.names.want_all();
                     self.control(&line).map_err(|error| log.error(record.place, error.messages().join("; ")))

@@ -167,8 +167,15 @@ impl Fields {
     }
 
     #[inline]
-    pub(super) fn set(&mut self, source: SourceId, slot: Slot) {
-        self.sources[source as usize] = slot;
+    pub(super) fn set(&mut self, source: SourceId, value: &Value, time: i64, sample: u64) {
+        let slot = &mut self.sources[source as usize];
+        (slot.time, slot.sample) = (time, sample);
+        // Moving a whole value just after it was made would stall the processor.
+        match *value {
+            Value::Bool(truth) => slot.value = Value::Bool(truth),
+            Value::Number(number) => slot.value = Value::Number(number),
+            _ => slot.value = value.clone(),
+        }
     }
 
     /// Finds the source of every need, if either is new.

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
-use super::fields::{Slot, SourceId};
+use super::fields::SourceId;
 use super::scene::Statement;
 use super::term::Now;
 use super::{Event, Monitor, Time, Value};
@@ -87,7 +87,7 @@ impl Monitor {
 
     /// Makes the samples that are due before a record of this time, and says whether it is to be taken. A record
     /// joins an open one of its time, unless it `overwrites` it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn advance(
         &mut self,
         time: Time,
@@ -129,13 +129,11 @@ impl Monitor {
     }
 
     /// Takes one value of the record that [`advance`](Self::advance) has let in.
-    #[inline]
-    pub(super) fn set(&mut self, role: Role, value: Value) -> Result<(), String> {
+    #[inline(always)]
+    pub(super) fn set(&mut self, role: Role, value: &Value) -> Result<(), String> {
         match role {
-            Role::Field(source) => {
-                self.fields.set(source, Slot { value, time: self.sampler.latest, sample: self.samples() + 1 })
-            }
-            Role::Relation(statement) => self.scene.hear(statement, &value)?,
+            Role::Field(source) => self.fields.set(source, value, self.sampler.latest, self.samples() + 1),
+            Role::Relation(statement) => self.scene.hear(statement, value)?,
         }
         Ok(())
     }

@@ -196,9 +196,12 @@ impl Scene {
     /// Lets what has been noted replace what was observed of those pairs.
     #[inline]
     pub(super) fn commit(&mut self) {
-        if self.heard.is_empty() {
-            return;
+        if !self.heard.is_empty() {
+            self.observe_heard();
         }
+    }
+
+    fn observe_heard(&mut self) {
         for (pair, [affirmed, denied]) in self.heard.drain() {
             let set = RelationSet(if affirmed == 0 { ANY.0 } else { affirmed } & !denied);
             if self.observed.insert(pair, set) != Some(set) {

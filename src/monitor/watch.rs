@@ -101,9 +101,13 @@ impl Watch {
         let Scratch { truths, margins, .. } = scratch;
         truths.clear();
         margins.clear();
-        let mut is_last = false;
+        let (mut is_last, mut any_unknown) = (false, false);
         if !self.is_criterion {
-            truths.extend(self.atoms.iter().map(|atom| now.truth(atom)));
+            for atom in &self.atoms {
+                let truth = now.truth(atom);
+                any_unknown |= truth == Truth::Unknown;
+                truths.push(truth);
+            }
             if self.margin.is_some() {
                 margins.extend(self.atoms.iter().zip(&*truths).map(|(atom, truth)| now.margin(atom, *truth)));
             }
@@ -114,8 +118,9 @@ impl Watch {
             }
             is_last = elapsed >= criterion.horizon[0];
             criterion.evaluate(now, elapsed, truths, self.margin.is_some().then_some(margins));
+            any_unknown = truths.contains(&Truth::Unknown);
         }
-        if truths.iter().fold(false, |any, truth| any | (*truth == Truth::Unknown)) {
+        if any_unknown {
             self.note_unknown(now, scratch);
         }
         if let Some(margin) = &mut self.margin {

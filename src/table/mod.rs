@@ -17,12 +17,12 @@ const HEAD_LINES: usize = 200;
 /// The most bytes in one row.
 pub(crate) const LONGEST_ROW: u64 = 64 << 20;
 
-pub(crate) type Input = Box<dyn BufRead + Send>;
+pub(crate) type Input = BufReader<Box<dyn Read + Send>>;
 
 /// Text as UTF-8, or as its byte order mark says.
 pub(crate) fn decoded(input: impl Read + Send + 'static) -> Input {
     let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
-    Box::new(BufReader::with_capacity(1 << 16, decoder.utf8_passthru(true).strip_bom(true).build(input)))
+    BufReader::with_capacity(1 << 16, Box::new(decoder.utf8_passthru(true).strip_bom(true).build(input)))
 }
 
 pub(crate) struct Table {
@@ -31,7 +31,7 @@ pub(crate) struct Table {
     /// The columns' names, or nothing if the first full row holds numbers.
     pub header: Option<Vec<String>>,
     pub numerals: Numerals,
-    reader: csv::Reader<std::io::Take<Input>>,
+    reader: csv::Reader<std::io::Take<std::io::Chain<Cursor<Vec<u8>>, Input>>>,
     record: ByteRecord,
     row: Row,
     /// The line of the header, or the one before the first row.
@@ -130,11 +130,7 @@ impl Table {
         let (header, above) = find_header(&rows, is_heading);
         let numerals =
             Numerals::new(separator, rows.iter().filter(|row| row.line > above).flat_map(Row::cells));
-        let reader = reader(
-            separator,
-            &head,
-            (Box::new(Cursor::new(head.clone()).chain(input)) as Input).take(LONGEST_ROW),
-        );
+        let reader = reader(separator, &head, Cursor::new(head.clone()).chain(input).take(LONGEST_ROW));
         Ok(Self { name, header, numerals, reader, record: ByteRecord::new(), row: Row::default(), above })
     }
 

@@ -2,8 +2,10 @@
 //! writes, and would take most of a monitor's time.
 
 use std::io::{BufRead, Read};
+use std::ops::Range;
 
 use super::stamp::Stamp;
+use super::stencil::{self, Purpose, Stencil};
 use super::{Entry, LogOptions, NameId, Names, Record, Wanted};
 use crate::monitor::Value;
 use crate::table::{Input, LONGEST_ROW};
@@ -14,9 +16,14 @@ const DEEPEST: usize = 64;
 /// The keys of control lines.
 const CONTROLS: [&str; 3] = ["add", "remove", "declare"];
 
+/// After so many lines in a row that do not fit the stencil, the next makes a new one.
+const MISFITS: u32 = 32;
+
 pub(super) struct Lines {
     input: Input,
     parser: Parser,
+    stencil: Option<Stencil>,
+    misfits: u32,
     /// A line that does not lie whole in the input's buffer.
     long: Vec<u8>,
     count: u64,
@@ -26,10 +33,21 @@ pub(super) struct Lines {
 
 impl Lines {
     pub(super) fn new(input: Input, options: &LogOptions) -> Self {
-        Self { input, parser: Parser::new(options), long: Vec::new(), count: 0, ended: false, cut_off: false }
+        let (parser, long) = (Parser::new(options), Vec::new());
+        Self { input, parser, stencil: None, misfits: 0, long, count: 0, ended: false, cut_off: false }
     }
 
-    #[inline]
+    /// Reads the next line if it has come and fits the stencil.
+    #[inline(always)]
+    pub(super) fn read_alike(&mut self, record: &mut Record) -> Option<()> {
+        let (time, length) = self.stencil.as_ref()?.read(self.input.buffer(), &mut record.values)?;
+        record.time = self.parser.stamp.as_mut()?.read(time).ok()?;
+        self.input.consume(length);
+        self.count += 1;
+        (record.place, self.misfits) = (self.count, 0);
+        Some(())
+    }
+
     pub(super) fn read(
         &mut self,
         record: &mut Record,
@@ -45,13 +63,20 @@ impl Lines {
                 .inspect_err(|_| self.ended = true)
                 .map_err(|cause| cause.to_string())?;
             let entry = if let Some(end) = memchr::memchr(b'\n', buffer) {
+                self.misfits = (self.misfits + 1) % MISFITS;
+                self.parser.spans = (self.misfits == 0).then(Vec::new);
                 let entry = self.parser.parse(&buffer[..end], record, names, wanted);
+                if let (Some(spans), Ok(Some(Entry::Sample))) = (self.parser.spans.take(), &entry) {
+                    self.stencil = Some(Stencil::new(&buffer[..=end], &spans));
+                }
                 self.input.consume(end + 1);
                 entry?
             } else {
                 self.read_long(record, names, wanted)?
             };
             if let Some(entry) = entry {
+                // A control line changes which fields are wanted.
+                self.stencil.take_if(|_| matches!(entry, Entry::Control(_)));
                 return Ok(entry);
             }
         }
@@ -88,11 +113,13 @@ impl Lines {
 pub(crate) struct Parser {
     options: LogOptions,
     stamp: Option<Stamp>,
+    /// Where the line's values are, if that is asked for and none is in an array.
+    spans: Option<Vec<(Range<usize>, Purpose)>>,
 }
 
 impl Parser {
     pub(crate) fn new(options: &LogOptions) -> Self {
-        Self { options: options.clone(), stamp: None }
+        Self { options: options.clone(), stamp: None, spans: None }
     }
 
     /// What a line holds, unless it is empty or a comment.
@@ -105,6 +132,7 @@ impl Parser {
         wanted: Wanted,
     ) -> Result<Option<Entry>, String> {
         record.values.clear();
+        self.spans.iter_mut().for_each(Vec::clear);
         let time_field = self.stamp.as_ref().map(|stamp| stamp.field);
         let mut scanner = Scanner {
             line,
@@ -112,6 +140,7 @@ impl Parser {
             names,
             wanted,
             values: &mut record.values,
+            spans: &mut self.spans,
             time_field,
             time: None,
             fault: None,
@@ -160,6 +189,7 @@ struct Scanner<'a, 'b> {
     names: &'b mut Names,
     wanted: Wanted<'b>,
     values: &'b mut Vec<(NameId, Value)>,
+    spans: &'b mut Option<Vec<(Range<usize>, Purpose)>>,
     time_field: Option<NameId>,
     time: Option<&'a [u8]>,
     fault: Option<String>,
@@ -229,11 +259,12 @@ impl<'a> Scanner<'a, '_> {
     #[inline(always)]
     fn value(&mut self, field: Option<NameId>, depth: usize) -> Option<()> {
         let wanted = field.filter(|field| self.names.is_wanted(*field));
-        match self.peek() {
+        let (first, start) = (self.peek(), self.at);
+        match first {
             b'{' | b'[' if depth == DEEPEST => {
                 self.checked(Err(format!("values are nested more than {DEEPEST} deep")))?
             }
-            b'{' => self.object(field, field.is_some(), depth + 1)?,
+            b'{' => return self.object(field, field.is_some(), depth + 1),
             b'[' => self.array(wanted, depth + 1)?,
             b'"' if field.is_some() && field == self.time_field => self.time = Some(self.string()?),
             _ if field.is_some() && field == self.time_field => self.time = Some(self.word()),
@@ -243,11 +274,18 @@ impl<'a> Scanner<'a, '_> {
                 _ => {}
             },
         }
+        if let Some(spans) = self.spans {
+            let is_time = field.is_some() && field == self.time_field;
+            let purpose =
+                if is_time { Purpose::Time } else { wanted.map_or(Purpose::Unwanted, Purpose::Field) };
+            spans.push((start..self.at, purpose));
+        }
         Some(())
     }
 
     fn array(&mut self, name: Option<NameId>, depth: usize) -> Option<()> {
         let mut items = Vec::new();
+        *self.spans = None;
         self.at += 1;
         while !self.eat(b']') {
             let item = if let b'{' | b'[' = self.peek() {
@@ -268,11 +306,9 @@ impl<'a> Scanner<'a, '_> {
     #[inline(always)]
     fn scalar(&mut self, wanted: bool) -> Option<Value> {
         let rest = &self.line[self.at..];
-        if let Some(truth) =
-            [(&b"true"[..], true), (b"false", false)].into_iter().find(|word| rest.starts_with(word.0))
-        {
-            self.at += truth.0.len();
-            return Some(Value::Bool(truth.1));
+        if rest.starts_with(b"true") || rest.starts_with(b"false") {
+            self.at += if rest[0] == b't' { 4 } else { 5 };
+            return Some(Value::Bool(rest[0] == b't'));
         }
         if rest.starts_with(b"\"") {
             let spelled = self.string()?;
@@ -295,8 +331,7 @@ impl<'a> Scanner<'a, '_> {
     #[inline(always)]
     fn word(&mut self) -> &'a [u8] {
         let rest = &self.line[self.at..];
-        let length =
-            rest.iter().position(|byte| matches!(byte, 0..=b' ' | b',' | b'}' | b']')).unwrap_or(rest.len());
+        let length = stencil::word_length(rest);
         self.at += length;
         &rest[..length]
     }

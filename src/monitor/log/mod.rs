@@ -11,6 +11,7 @@ mod reorder;
 mod rows;
 mod schema;
 mod stamp;
+mod stencil;
 
 use std::io::{BufRead, BufReader, Cursor, Read};
 use std::path::Path;
@@ -54,7 +55,7 @@ pub(crate) enum Entry {
 }
 
 enum Reader {
-    Json(json::Lines),
+    Json(Box<json::Lines>),
     Rows(Box<rows::Rows>),
     Recording(Box<recording::Recording>),
 }
@@ -109,7 +110,7 @@ impl Log {
             let is_json = matches!(start, [] | [b'{' | b'[', ..])
                 || ["jsonl", "ndjson", "json"].contains(&extension.as_str());
             if is_json && !["csv", "tsv"].contains(&extension.as_str()) {
-                Reader::Json(json::Lines::new(text, options))
+                Reader::Json(json::Lines::new(text, options).into())
             } else {
                 Reader::Rows(rows::Rows::new(name.clone(), text, options, live, &mut names)?.into())
             }
@@ -119,8 +120,17 @@ impl Log {
 
     /// Reads the next entry. `wanted` is asked once for each name whether its values, or any below it, matter.
     /// After an error it goes on with the next line, or ends.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read(&mut self, record: &mut Record, wanted: Wanted) -> Result<Entry, Error> {
+        if let (Reader::Json(lines), None) = (&mut self.reader, &self.reorder)
+            && lines.read_alike(record).is_some()
+        {
+            return Ok(Entry::Sample);
+        }
+        self.read_any(record, wanted)
+    }
+
+    fn read_any(&mut self, record: &mut Record, wanted: Wanted) -> Result<Entry, Error> {
         loop {
             if self.reorder.as_mut().is_some_and(|reorder| reorder.release(record)) {
                 return Ok(Entry::Sample);

@@ -40,6 +40,16 @@ pub(super) fn rank(heading: &str, options: &LogOptions) -> Option<usize> {
     }
 }
 
+/// The number, if the text is 1 to 19 digits.
+#[inline(always)]
+fn whole_number(text: &[u8]) -> Option<u64> {
+    let mut count = (1..20).contains(&text.len()).then_some(0)?;
+    for digit in text {
+        count = count * 10 + u64::from(digit.is_ascii_digit().then(|| digit - b'0')?);
+    }
+    Some(count)
+}
+
 impl Stamp {
     pub(super) fn find(names: &Names, options: &LogOptions) -> Result<Self, String> {
         let ranked = names.leaves().filter_map(|(id, name)| Some((rank(name, options)?, id, name)));
@@ -77,14 +87,12 @@ impl Stamp {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(&mut self, text: &[u8]) -> Result<Time, String> {
         let unit = self.unit.unwrap_or(TimeUnit::Milliseconds);
-        let (time, bare) = if (1..20).contains(&text.len()) && text.iter().all(u8::is_ascii_digit) {
-            let count = text.iter().fold(0_u64, |count, digit| count * 10 + u64::from(digit - b'0'));
-            (Time(i128::from(count) * unit.nanoseconds()), true)
-        } else {
-            Time::read(&String::from_utf8_lossy(text), unit)?
+        let (time, bare) = match whole_number(text) {
+            Some(count) => (Time(i128::from(count) * unit.nanoseconds()), true),
+            None => Time::read(&String::from_utf8_lossy(text), unit)?,
         };
         if bare {
             self.bare = (if self.bare.2 == 0 { time } else { self.bare.0 }, time, self.bare.2 + 1);
