@@ -4,6 +4,8 @@
 //! The formula is a Boolean combination of parts, each a temporal operator or an atom. A part has a [`Proof`] that
 //! it holds and one that it fails, and whichever succeeds decides it. An unknown atom helps neither.
 
+use smallvec::SmallVec;
+
 use super::claim::Claim;
 use super::clock::{Clock, Needed};
 use super::mtl::{Formula, Truth, Window};
@@ -30,8 +32,8 @@ pub(crate) struct Workspace {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Progression {
-    /// The parts that still have work to do.
-    parts: Vec<Part>,
+    /// The parts that still have work to do. Most formulas have one, and a pointer to it would cost a cache miss.
+    parts: SmallVec<[Part; 1]>,
     verdict: Truth,
     /// The formula over the parts' values.
     outline: Box<(Formula, Vec<Truth>)>,
@@ -60,7 +62,7 @@ impl Progression {
     pub(crate) fn new(conjuncts: &[Formula], clock: &Clock, closes: bool) -> Self {
         let outline = Box::new((Formula::All(Vec::new()), Vec::new()));
         let (first, began) = (clock.count() - 1, clock.now());
-        let mut this = Self { parts: Vec::new(), verdict: Truth::Unknown, outline, first, began };
+        let mut this = Self { parts: SmallVec::new(), verdict: Truth::Unknown, outline, first, began };
         let outlines = conjuncts.iter().enumerate().map(|(index, conjunct)| match conjunct {
             Formula::Not(inner) if matches!(**inner, Formula::Until(_, None, _)) => {
                 !this.divide(inner, Some(index), closes)

@@ -34,9 +34,9 @@ pub(super) enum Real {
 pub(super) enum Test {
     Constant(bool),
     Field(NeedId),
-    Less(Box<[Real; 2]>),
-    AtMost(Box<[Real; 2]>),
-    Equal(Box<[Real; 2]>),
+    Less([Real; 2]),
+    AtMost([Real; 2]),
+    Equal([Real; 2]),
     Same(Box<[Datum; 2]>),
     /// A list field has this word.
     Has(NeedId, Box<str>),

@@ -1,5 +1,7 @@
 //! One formula that is being watched: it waits for its fields, progresses, and reports.
 
+use smallvec::SmallVec;
+
 use super::compile::Compiled;
 use super::criterion::Criterion;
 use super::fields::NeedId;
@@ -19,7 +21,7 @@ pub(super) struct Scratch {
 
 /// What each sample touches is here, and the rest is behind a pointer: thousands of these run at once.
 pub(super) struct Watch {
-    atoms: Vec<Test>,
+    atoms: SmallVec<[Test; 1]>,
     progression: Option<Progression>,
     margin: Option<Box<Margin>>,
     pub state: State,
@@ -58,7 +60,7 @@ impl Watch {
         margins: bool,
         criterion: Option<Criterion>,
     ) -> Self {
-        let Compiled { mut atoms, conjuncts, bindings, needs, numeric } = compiled;
+        let Compiled { atoms, conjuncts, bindings, needs, numeric } = compiled;
         let outcome = Outcome {
             name: name.to_owned(),
             verdict: Verdict::Pending,
@@ -71,13 +73,12 @@ impl Watch {
             removed: false,
             is_condition: false,
         };
-        atoms.shrink_to_fit();
         let (wants_margin, is_criterion) = (numeric && margins, criterion.is_some());
         let about =
             About { needs, outcome, conjuncts, bindings, wants_margin, criterion, waited: None, began: 0 }
                 .into();
         Self {
-            atoms,
+            atoms: atoms.into_iter().collect(),
             progression: None,
             margin: None,
             state: State::Waiting,

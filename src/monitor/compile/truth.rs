@@ -96,10 +96,10 @@ impl Compiler<'_> {
     }
 
     /// The sides of a comparison. Beside `time`, a duration is in milliseconds as it is.
-    fn sides(&mut self, a: &Expr, b: &Expr) -> Result<Box<[Real; 2]>> {
+    fn sides(&mut self, a: &Expr, b: &Expr) -> Result<[Real; 2]> {
         self.state.numeric = true;
         let outer = std::mem::replace(&mut self.state.in_milliseconds, reads_time(a) || reads_time(b));
-        let sides = self.real(a).and_then(|a| Ok([a, self.real(b)?].into()));
+        let sides = self.real(a).and_then(|a| Ok([a, self.real(b)?]));
         self.state.in_milliseconds = outer;
         sides
     }
@@ -111,7 +111,7 @@ impl Compiler<'_> {
         }
         Ok(if sorts.contains(&Sort::Vector) {
             let [a, b] = self.alike(expr, a, b)?;
-            junction(true, a.into_iter().zip(b).map(|(a, b)| Test::Equal([a, b].into())))
+            junction(true, a.into_iter().zip(b).map(|(a, b)| Test::Equal([a, b])))
         } else if sorts.contains(&Sort::Number) {
             Test::Equal(self.sides(a, b)?)
         } else if sorts.contains(&Sort::Truth) {
