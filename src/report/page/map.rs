@@ -192,8 +192,11 @@ impl<'a> Map<'a> {
     /// above them, both in the view's units. `pins` are placed by [`View::pin`].
     pub(super) fn draw(&self, view: &View, under: Markup, over: Markup, pins: Markup) -> Markup {
         let [lo, hi] = view.area;
-        let [across, up] = [(0, 8.0), (1, 8.0 * view.height / WIDTH)]
-            .map(|(axis, steps)| Axis::new(lo[axis], hi[axis], steps));
+        // One tick gives no scale, and five steps always hold two.
+        let [across, up] = [(0, 8.0), (1, 8.0 * view.height / WIDTH)].map(|(axis, steps)| {
+            let even = Axis::new(lo[axis], hi[axis], steps);
+            if even.ticks.len() < 2 { Axis::new(lo[axis], hi[axis], 5.0) } else { even }
+        });
         let unit = |ticks: &[(f64, String)], index: usize| if index + 1 == ticks.len() { " m" } else { "" };
         html! {
             @for (index, (x, text)) in across.ticks.iter().enumerate() {
