@@ -147,7 +147,7 @@ fn the_time_to_allow_can_be_read_off_past_the_deadline() {
 #[test]
 fn no_time_is_allowed_for_a_mishap() {
     let mishap = "criterion grazes <= 0.1: eventually [0, deadline] not DC(robot, post)";
-    let scratch = Scratch::new().with("cart.pars", &format!("{CART}{mishap}"));
+    let scratch = Scratch::new().with("cart.pars", format!("{CART}{mishap}"));
     scratch.run(&words("verify cart.pars --runs 2000 --report r.html"));
     let page = read(&scratch, "r.html");
     assert_eq!(texts(&page, "<figure><h3>", "</h3>").iter().filter(|name| *name == "arrives").count(), 1);
