@@ -91,7 +91,7 @@ impl Tally {
                     examples.insert(examples.partition_point(|&other| other < run), run);
                     examples.truncate(EXAMPLES);
                 }
-                if (outcome == Outcome::Holds) != system.goals.criteria[index as usize].wants_truth() {
+                if (outcome == Outcome::Holds) != system.goals.criteria[index as usize].wants_truth {
                     let (count, incidents) = tally.causes.entry(cause as i32).or_default();
                     *count += 1;
                     incidents.push(Incident { run, tick, place: (placed != 0.0).then_some([x, y]) });

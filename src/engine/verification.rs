@@ -92,6 +92,9 @@ pub struct CriterionResult {
     pub threshold: Option<f64>,
     /// `>=` or `<=`.
     pub bound: Option<&'static str>,
+    /// Whether its failures are the runs in which it holds.
+    #[serde(skip)]
+    pub(crate) is_mishap: bool,
     /// Absent without a threshold.
     pub verdict: Option<Verdict>,
     /// The filter's estimate, where the interval is the sampler's.
@@ -197,7 +200,7 @@ impl Job<'_> {
             .chain(&criterion.given)
             .map(|formula| self.constants.text(formula.span))
             .collect();
-        let [bad, good] = if goal.wants_truth() {
+        let [bad, good] = if goal.wants_truth {
             [Outcome::Fails, Outcome::Holds]
         } else {
             [Outcome::Holds, Outcome::Fails]
@@ -205,7 +208,7 @@ impl Job<'_> {
         let failures = sampled.causes.iter().filter_map(|(&cause, (count, incidents))| {
             let whole = (
                 criterion.formula.span,
-                if goal.wants_truth() { Harm::Broken } else { Harm::Occurred },
+                if goal.wants_truth { Harm::Broken } else { Harm::Occurred },
                 Vec::new(),
             );
             let cause = usize::try_from(cause).ok().map(|cause| &self.goals.causes[cause]);
@@ -246,6 +249,7 @@ impl Job<'_> {
             engine: estimate.engine,
             threshold: goal.threshold.map(|threshold| threshold.1),
             bound: goal.threshold.map(|threshold| if threshold.0 == Bound::AtLeast { ">=" } else { "<=" }),
+            is_mishap: !goal.wants_truth,
             verdict: estimate.verdict(goal.threshold),
             filter: None,
             failures,

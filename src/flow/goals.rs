@@ -118,13 +118,8 @@ pub(crate) struct Goal {
     pub(super) claim: Claim,
     pub(super) given: Option<Claim>,
     pub threshold: Option<(Bound, f64)>,
-}
-
-impl Goal {
     /// Whether a run is a good one if the formula holds in it.
-    pub(crate) fn wants_truth(&self) -> bool {
-        !matches!(self.threshold, Some((Bound::AtMost, _)))
-    }
+    pub wants_truth: bool,
 }
 
 /// All that is asked about a model's runs.
@@ -414,7 +409,12 @@ impl<'m> Builder<'m> {
     }
 
     fn criterion(&mut self, criterion: &'m Criterion) -> Result<(), Fault> {
-        let mut goal = Goal { claim: Claim::All(Vec::new()), given: None, threshold: None };
+        let mut goal = Goal {
+            claim: Claim::All(Vec::new()),
+            given: None,
+            threshold: None,
+            wants_truth: !criterion.is_mishap(),
+        };
         if let Some(threshold) = &criterion.threshold {
             let p = self.constants.real(&threshold.probability)?;
             if !(0.0..=1.0).contains(&p) {
@@ -430,7 +430,7 @@ impl<'m> Builder<'m> {
             goal.threshold = Some((threshold.bound, p));
         }
         let tree = self.tree(&criterion.formula)?;
-        goal.claim = self.claim(tree, Some(!goal.wants_truth()))?;
+        goal.claim = self.claim(tree, Some(!goal.wants_truth))?;
         if let Some(given) = &criterion.given {
             let tree = self.tree(given)?;
             goal.given = Some(self.claim(tree, None)?);

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::path::PathBuf;
 
+use pars::model::Bound;
 use pars::syntax::{self, Declaration, Expr, ExprKind};
 use pars::{Compilation, Diagnostic, FileId, Loader, Request, Source, Sources};
 use rustc_hash::FxHashMap;
@@ -74,8 +75,11 @@ pub(super) fn compile(inputs: &Inputs, files: &Files) -> Result<Compilation, Err
         mission = open(&inputs.mission)?;
     }
     let env = open(&inputs.env)?;
+    let mut has_own_criteria = false;
     if is_foreign {
-        let translated = translation.insert(translate_as(inputs, files, form(&inputs.criteria, &env))?);
+        let form = form(&inputs.criteria, &env);
+        has_own_criteria = !form.omit_criteria;
+        let translated = translation.insert(translate_as(inputs, files, form)?);
         let name = format!("{} (translated)", inputs.mission[0].display());
         mission.push(Source { name, text: std::mem::take(&mut translated.text) });
     }
@@ -92,6 +96,11 @@ pub(super) fn compile(inputs: &Inputs, files: &Files) -> Result<Compilation, Err
         requirements: inputs.requirements.clone(),
     };
     let mut compilation = pars::compile(&request, &loader);
+    for criterion in compilation.model.iter_mut().flat_map(|model| &mut model.criteria) {
+        if has_own_criteria && translator::MISHAPS.contains(&criterion.name.as_str()) {
+            criterion.leaning = Bound::AtMost;
+        }
+    }
     if loader.fell_back.get() {
         let warning = Diagnostic::warning("the robot is MissionLab's ideal simulator, which has no noise");
         compilation

@@ -28,7 +28,7 @@ pub(crate) fn text(result: &Verification, mission: &[String]) -> String {
         ));
     }
     for criterion in result.criteria.iter().filter(|criterion| !criterion.failures.is_empty()) {
-        let verb = if criterion.bound == Some("<=") { "comes about" } else { "fails" };
+        let verb = if criterion.is_mishap { "comes about" } else { "fails" };
         let rows = criterion
             .failures
             .iter()

@@ -1,6 +1,6 @@
 //! The probability of success against the time allowed.
 
-use pars::model::{Bound, Criterion, ExprKind, FormulaKind, Interval};
+use pars::model::{Criterion, ExprKind, FormulaKind, Interval};
 
 use crate::engine::{Job, deeply};
 use crate::expr::Constants;
@@ -22,11 +22,10 @@ pub(crate) struct Deadline {
 }
 
 /// The interval of a criterion that is `eventually` or `until` of plain conditions. Only there is "known to hold by
-/// t" the same as "holds under the deadline t". One that must be unlikely is a mishap, for which nobody allows time.
+/// t" the same as "holds under the deadline t". Nobody allows time for a mishap.
 fn interval(criterion: &mut Criterion) -> Option<&mut Option<Interval>> {
     let is_plain = |formula: &pars::model::Formula| matches!(formula.kind, FormulaKind::Atom(_));
-    let is_mishap = criterion.threshold.as_ref().is_some_and(|threshold| threshold.bound == Bound::AtMost);
-    if is_mishap || !criterion.given.as_ref().is_none_or(is_plain) {
+    if criterion.is_mishap() || !criterion.given.as_ref().is_none_or(is_plain) {
         return None;
     }
     match &mut criterion.formula.kind {

@@ -44,7 +44,7 @@ impl Example {
         let outcomes = job.outcomes(result.seed, CANDIDATES)?;
         let misses = |run: u64| -> Vec<_> {
             let bad = |index: usize| {
-                if job.goals.criteria[index].wants_truth() { Outcome::Fails } else { Outcome::Holds }
+                if job.goals.criteria[index].wants_truth { Outcome::Fails } else { Outcome::Holds }
             };
             (0..outcomes.len()).filter(|&index| outcomes[index][run as usize].0 == bad(index)).collect()
         };

@@ -2,7 +2,7 @@
 //!
 //! A model does not say what a region is for, so that is read from its name and from how the criteria use it.
 
-use pars::model::{BinaryOp, Bound, Builtin, Expr, ExprKind, RelationSet, TermKind, Type};
+use pars::model::{BinaryOp, Builtin, Expr, ExprKind, RelationSet, TermKind, Type};
 
 use super::{Example, atoms, bare, descendants};
 use crate::engine::{Job, deeply};
@@ -123,7 +123,7 @@ impl Surveyor<'_> {
     fn judged(&self) -> Vec<Region> {
         let mut open = Vec::new();
         for criterion in self.0.model.criteria.iter().rev() {
-            let is_wanted = criterion.threshold.as_ref().is_none_or(|own| own.bound == Bound::AtLeast);
+            let is_wanted = !criterion.is_mishap();
             open.extend(
                 atoms(&criterion.formula).into_iter().map(|(atom, wanted)| (atom, wanted == is_wanted)),
             );

@@ -219,6 +219,15 @@ fn without_a_criterion_it_reports_final_states_and_collisions() {
     assert_eq!(found(&verify(&["--set", "Leg2_avoid_obstacles_gain=0"])), [1.0, 1.0, 0.0]);
     assert_eq!(found(&verify(&["--set", "horizon=10 s"])), [0.0, 0.0, 1.0]);
 
+    let explained = |result: Value| {
+        let criteria = result["criteria"].as_array().unwrap().iter();
+        let failing = criteria.filter(|own| own["failures"].as_array().is_some_and(|all| !all.is_empty()));
+        failing.map(|own| own["name"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    assert_eq!(explained(verify(&[])), [""; 0]);
+    assert_eq!(explained(verify(&["--set", "Leg2_avoid_obstacles_gain=0"])), ["collision"]);
+    assert_eq!(explained(verify(&["--set", "horizon=10 s"])), ["Done", "still_running"]);
+
     for (formula, expected) in [
         ("eventually (state == State.Leg3)", 1.0),
         ("eventually [0, 10 s] done", 0.0),

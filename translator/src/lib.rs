@@ -23,6 +23,9 @@ use library::Library;
 /// The file that a translation uses as its robot. The caller's loader may answer it with any robot model.
 pub const ROBOT: &str = "missionlab_robot.pars";
 
+/// Those of a translation's own criteria that are bad when they hold.
+pub const MISHAPS: [&str; 2] = ["collision", "still_running"];
+
 /// What to translate, and how.
 #[derive(Clone, Debug, Default)]
 pub struct Request {

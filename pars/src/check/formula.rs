@@ -37,6 +37,7 @@ impl<'a> Checker<'_, 'a> {
                         .threshold
                         .as_ref()
                         .map(|(bound, value)| this.threshold(*bound, value)),
+                    leaning: Bound::AtLeast,
                     span: declared.span,
                 })
             });

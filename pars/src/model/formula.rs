@@ -14,8 +14,17 @@ pub struct Criterion {
     pub given: Option<Formula>,
     /// What the probability must reach.
     pub threshold: Option<Threshold>,
+    /// The side that is good where no threshold says so. In a compiled model it is [`Bound::AtLeast`].
+    pub leaning: Bound,
     /// The name in the declaration.
     pub span: Span,
+}
+
+impl Criterion {
+    /// Whether a run is a bad one if the formula holds in it.
+    pub fn is_mishap(&self) -> bool {
+        self.threshold.as_ref().map_or(self.leaning, |threshold| threshold.bound) == Bound::AtMost
+    }
 }
 
 /// `>= p` or `<= p`.

@@ -34,7 +34,7 @@ pub(super) fn section(review: &Review, map: Option<&Map>) -> Option<Section> {
         @if let Some(figure) = map.and_then(places::failures) { (figure) }
         @for (index, criterion) in failing() {
             div.causes {
-                h3 { "Of the runs in which " code { (criterion.name) } @if criterion.bound == Some("<=") { " comes about" } @else { " fails" } }
+                h3 { "Of the runs in which " code { (criterion.name) } @if criterion.is_mishap { " comes about" } @else { " fails" } }
                 @for (rank, failure) in criterion.failures.iter().enumerate().take(MOST_SHOWN) {
                     div.cause {
                         div { p.share { (percent(failure.share)) } (bar(failure.share)) }

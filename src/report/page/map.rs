@@ -101,7 +101,7 @@ impl<'a> Map<'a> {
         let weight = |&(criterion, rank): &(usize, usize)| {
             let own = &self.result.criteria[criterion];
             let p = own.probability.unwrap_or(0.0);
-            own.failures[rank].share * if own.bound == Some("<=") { p } else { 1.0 - p }
+            own.failures[rank].share * if own.is_mishap { p } else { 1.0 - p }
         };
         let total: f64 = self.causes.iter().map(weight).sum();
         let places = self.causes.iter().flat_map(|cause @ &(criterion, rank)| {

@@ -156,7 +156,7 @@ fn story(review: &Review, example: &Example) -> String {
         Some((index, rank)) => {
             let failure = &criteria[index].failures[rank];
             let what = Plain(constants).failure(&constants.model.criteria[index], failure);
-            let verb = if criteria[index].bound == Some("<=") { "Brings about" } else { "Fails" };
+            let verb = if criteria[index].is_mishap { "Brings about" } else { "Fails" };
             format!("{verb} {} at {}. {what}", name(index), seconds(constants.seconds(failure.tick)))
         }
         None if example.misses.is_empty() => "Succeeds.".into(),

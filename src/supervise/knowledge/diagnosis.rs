@@ -20,7 +20,7 @@ pub(super) fn diagnose(mission: &Mission, result: &Verification) -> Result<Facts
         result.criteria.iter().filter(|it| it.verdict.is_some_and(|verdict| verdict != Verdict::Met))
     {
         let p = criterion.probability.unwrap_or(0.5);
-        let bad = if criterion.bound == Some("<=") { p } else { 1.0 - p };
+        let bad = if criterion.is_mishap { p } else { 1.0 - p };
         for failure in criterion.failures.iter().take(MOST_CAUSES) {
             findings.push((bad * failure.share, replay(mission, result.seed, failure)?));
         }

@@ -5,10 +5,10 @@ use geo::Coord;
 use super::layout::{comment, heading, wrapped};
 use super::robot::{End, Written};
 use super::{Member, world};
-use crate::Request;
 use crate::controller::Value;
 use crate::names::Names;
 use crate::overlay::Overlay;
+use crate::{MISHAPS, Request};
 
 /// The bounds on the estimated horizon, in seconds.
 const HORIZON: (f64, f64) = (60.0, 600.0);
@@ -51,7 +51,7 @@ pub(super) fn write(
 }
 
 fn criteria(members: &[Member], robots: &[Written]) -> String {
-    let mut names = Names::reserving(["collision", "still_running", "duration"]);
+    let mut names = Names::reserving(MISHAPS.into_iter().chain(["duration"]));
     let mut text = String::new();
     for (member, robot) in members.iter().zip(robots) {
         for &(number, end) in &robot.ends {
