@@ -25,6 +25,7 @@ pub mod monitor;
 mod network;
 mod report;
 mod review;
+mod simd;
 mod space;
 mod supervise;
 mod table;

@@ -6,7 +6,8 @@ use super::interpreter::run_key;
 use crate::expr::graph::{Draw, Variate};
 use crate::expr::keyed::{self, Key};
 use crate::flow::Topic;
-use crate::flow::kernel::{Host, KEY, Kernel, LANES, NAME, Operand, Runs, Tile};
+use crate::flow::kernel::{Host, KEY, Kernel, LANES, NAME, Operand, Runs, Spread, Tile};
+use crate::simd::{self, Interleaved};
 
 /// Puts these runs of a seed before their first instant. Their names are their numbers.
 pub(super) fn start(kernel: &mut Kernel, seed: u64, runs: Range<u64>) {
@@ -17,7 +18,7 @@ pub(super) fn start(kernel: &mut Kernel, seed: u64, runs: Range<u64>) {
 
 /// Room for a pair of single-precision numbers in each lane.
 #[repr(align(64))]
-struct Halves([[u32; LANES]; 2]);
+struct Halves([[f32; LANES]; 2]);
 
 /// Draws by key, and hands the news to a function.
 pub(super) struct Keyed<F> {
@@ -28,13 +29,32 @@ pub(super) struct Keyed<F> {
 
 impl<F: FnMut(Runs, Topic, &[Operand])> Keyed<F> {
     pub(super) fn new(take: F) -> Self {
-        Self { arch: pulp::Arch::new(), halves: Halves([[0; LANES]; 2]), take }
+        Self { arch: simd::arch(), halves: Halves([[0.0; LANES]; 2]), take }
     }
 }
 
 impl<F: FnMut(Runs, Topic, &[Operand])> Host for Keyed<F> {
     fn draw(&mut self, runs: Runs, draw: Draw, operands: &[Operand], out: [&mut Tile; 2]) {
-        self.arch.dispatch(KeyedDraw { runs, draw, occurrence: operands[0], halves: &mut self.halves, out });
+        let standard = Spread { deviation: 1.0, mean: Operand::Scalar(0.0) };
+        self.draw_spread(runs, draw, operands[0], [standard; 2], out);
+    }
+
+    fn draw_spread(
+        &mut self,
+        runs: Runs,
+        draw: Draw,
+        occurrence: Operand,
+        spreads: [Spread; 2],
+        out: [&mut Tile; 2],
+    ) {
+        self.arch.dispatch(KeyedDraw {
+            runs: &runs,
+            draw,
+            occurrence,
+            spreads: &spreads,
+            halves: &mut self.halves,
+            out,
+        });
     }
 
     fn emit(&mut self, runs: Runs, topic: Topic, values: &[Operand]) {
@@ -43,9 +63,11 @@ impl<F: FnMut(Runs, Topic, &[Operand])> Host for Keyed<F> {
 }
 
 struct KeyedDraw<'a> {
-    runs: Runs<'a>,
+    runs: &'a Runs<'a>,
     draw: Draw,
     occurrence: Operand<'a>,
+    /// Only for normal variates.
+    spreads: &'a [Spread<'a>; 2],
     halves: &'a mut Halves,
     out: [&'a mut Tile; 2],
 }
@@ -55,61 +77,66 @@ impl pulp::WithSimd for KeyedDraw<'_> {
 
     #[inline(always)]
     fn with_simd<S: pulp::Simd>(self, _: S) {
-        let Self { runs, draw: Draw { site, variate }, occurrence, halves, out } = self;
-        let (span, key) = (runs.mask.span(), |lane: usize| Key(runs.keys.0[lane].to_bits()));
+        let Self { runs, draw: Draw { site, variate }, occurrence, spreads, halves, out: [first, second] } =
+            self;
+        let (span, keys) = (runs.mask.span(), runs.keys);
+        let is_normal = matches!(variate, Variate::FirstNormal | Variate::SecondNormal);
+        macro_rules! fill {
+            ($lane:ident => $event:expr) => {
+                let mut interleaved = Interleaved::default();
+                for $lane in span.clone() {
+                    let bits = Key(keys.0[$lane].to_bits()).bits($event);
+                    interleaved.note(bits);
+                    first.0[$lane] = if is_normal { f64::from_bits(bits) } else { keyed::uniform(bits) };
+                }
+                interleaved.end();
+            };
+        }
         match occurrence {
             Operand::Scalar(occurrence) => {
                 let event = site.at(runs.tick, occurrence);
-                fill(
-                    variate,
-                    span,
-                    halves,
-                    out,
-                    #[inline(always)]
-                    |lane| key(lane).bits(event),
-                );
+                fill!(lane => event);
             }
             Operand::Tile(occurrences) => {
-                fill(
-                    variate,
-                    span,
-                    halves,
-                    out,
-                    #[inline(always)]
-                    |lane| key(lane).bits(site.at(runs.tick, occurrences.0[lane])),
-                );
+                fill!(lane => site.at(runs.tick, occurrences.0[lane]));
             }
+        }
+        if is_normal {
+            halves.fill(span.clone(), first);
+            spread(first, span.clone(), &halves.0[0], spreads[0]);
+            spread(second, span, &halves.0[1], spreads[1]);
         }
     }
 }
 
-/// Turns each lane's random bits into its variates.
-#[inline(always)]
-fn fill(
-    variate: Variate,
-    span: Range<usize>,
-    halves: &mut Halves,
-    [first, second]: [&mut Tile; 2],
-    bits: impl Fn(usize) -> u64,
-) {
-    if let Variate::Uniform | Variate::Discrete = variate {
+impl Halves {
+    /// Turns each lane's random bits into its pair of variates. A loop without any 64-bit number lets the compiler give
+    /// single precision the whole width of a register.
+    #[inline(always)]
+    fn fill(&mut self, span: Range<usize>, bits: &Tile) {
+        let pairs: &[[u32; 2]] = pulp::bytemuck::cast_slice(&bits.0);
+        let (Self([firsts, seconds]), high) = (self, usize::from(cfg!(target_endian = "little")));
+        let mut interleaved = Interleaved::default();
         for lane in span {
-            first.0[lane] = keyed::uniform(bits(lane));
+            interleaved.note(pairs[lane][high]);
+            (firsts[lane], seconds[lane]) = keyed::normals(pairs[lane][high], pairs[lane][1 - high]);
         }
-        return;
+        interleaved.end();
     }
-    // Loops of their own let the compiler give single precision the whole width of a register.
-    let Halves([radii, angles]) = halves;
-    for lane in span.clone() {
-        let bits = bits(lane);
-        (radii[lane], angles[lane]) = ((bits >> 32) as u32, bits as u32);
-    }
-    for lane in span.clone() {
-        let (a, b) = keyed::normals(radii[lane], angles[lane]);
-        (radii[lane], angles[lane]) = (a.to_bits(), b.to_bits());
-    }
-    for lane in span {
-        (first.0[lane], second.0[lane]) =
-            (f32::from_bits(radii[lane]).into(), f32::from_bits(angles[lane]).into());
+}
+
+#[inline(always)]
+fn spread(out: &mut Tile, span: Range<usize>, variates: &[f32; LANES], Spread { deviation, mean }: Spread) {
+    match mean {
+        Operand::Tile(means) => {
+            for lane in span {
+                out.0[lane] = f64::from(variates[lane]) * deviation + means.0[lane];
+            }
+        }
+        Operand::Scalar(mean) => {
+            for lane in span {
+                out.0[lane] = f64::from(variates[lane]) * deviation + mean;
+            }
+        }
     }
 }

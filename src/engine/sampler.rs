@@ -17,8 +17,10 @@ use super::tally::Tally;
 use super::{Job, Options};
 use crate::expr::{Caution, Fault};
 use crate::flow::Program;
-use crate::flow::kernel::{Kernel, LANES, Operand, Runs};
+use crate::flow::kernel::{Kernel, Operand, Runs};
 
+/// A chunk has a multiple of so many runs.
+const GRAIN: u64 = 256;
 /// So many chunks are sampled before any is committed.
 const WAVE: usize = 128;
 /// A large job has at least so many shares, which is how many workers it can keep busy.
@@ -89,9 +91,9 @@ impl<'s, 'm> Sampler<'s, 'm> {
 
     /// Samples until there are so many runs, of about `expected` in all.
     pub(super) fn extend(&mut self, runs: u64, expected: u64) -> Result<(), Stop> {
-        let (count, lanes) = (runs.saturating_sub(self.runs), LANES as u64);
+        let count = runs.saturating_sub(self.runs);
         let chunk =
-            (count / 12).next_multiple_of(lanes).max(4 * lanes).min(Kernel::capacity(self.program) as u64);
+            (count / 12).next_multiple_of(GRAIN).max(4 * GRAIN).min(Kernel::capacity(self.program) as u64);
         let chunks_per_share = (count / chunk / SHARES as u64).clamp(1, WAVE as u64);
         let size = chunk * chunks_per_share;
         let workers = self.options.workers.as_deref().filter(|_| count > FEW_RUNS);

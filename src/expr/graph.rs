@@ -184,6 +184,11 @@ impl Outline {
 }
 
 impl Comparison {
+    /// Whether it has a polygon that moves, and so may come to cross itself.
+    pub(crate) fn may_be_invalid(&self) -> bool {
+        self.sides.iter().flatten().any(|outline| matches!(outline, Outline::Polygon(_)))
+    }
+
     pub(crate) fn holds<'a>(&'a self, mut numbers: &'a [f64]) -> Result<bool, String> {
         let a = Outline::pieces(&self.sides[0], &mut numbers);
         space::related(self.relations, &a, &Outline::pieces(&self.sides[1], &mut numbers))

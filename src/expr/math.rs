@@ -142,6 +142,13 @@ pub(crate) fn modulo(x: f64, divisor: f64) -> f64 {
 /// the last place but for rare ties, in a fifth of the time that a vector divider takes.
 #[inline(always)]
 pub(crate) fn unit(x: f64, y: f64) -> (f64, f64) {
+    let (length, inverse) = length_and_inverse(x, y);
+    (share(x, length, inverse), share(y, length, inverse))
+}
+
+/// The first half of [`unit`].
+#[inline(always)]
+pub(crate) fn length_and_inverse(x: f64, y: f64) -> (f64, f64) {
     let square = x * x + y * y;
     let half = 0.5 * square;
     let refine = |r: f64| r.mul_add((half * r).mul_add(-r, 0.5), r);
@@ -149,9 +156,13 @@ pub(crate) fn unit(x: f64, y: f64) -> (f64, f64) {
     let inverse = refine(refine(refine(guess)));
     let length = square * inverse;
     let length = length.mul_add(-length, square).mul_add(0.5 * inverse, length);
-    let inverse = if square >= f64::MIN_POSITIVE { inverse } else { 0.0 };
-    let divide = |part: f64| (part * inverse).mul_add(-length, part).mul_add(inverse, part * inverse);
-    (divide(x), divide(y))
+    (length, if square >= f64::MIN_POSITIVE { inverse } else { 0.0 })
+}
+
+/// The second half of [`unit`], for one component.
+#[inline(always)]
+pub(crate) fn share(part: f64, length: f64, inverse: f64) -> f64 {
+    (part * inverse).mul_add(-length, part).mul_add(inverse, part * inverse)
 }
 
 /// The standard normal quantile of `u` in [2^-53, 1 - 2^-53], to within 1e-7.

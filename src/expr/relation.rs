@@ -36,9 +36,10 @@ pub(super) fn holds(m: &Machine, relations: RelationSet, a: &Value, b: &Value) -
         inside
     };
     let unclear = m.and(m.guard(), m.not(m.or(apart, inside)));
+    let may_be_invalid = comparison.may_be_invalid();
     let exact = m.record(Operation::Relate(Arc::new(comparison)), &[&[unclear], &numbers[..]].concat());
     // The exact predicates give -1 for a polygon that crosses itself.
-    if a.iter().chain(&b).any(|part| matches!(part.outline, Outline::Polygon(_))) {
+    if may_be_invalid {
         m.require(m.at_most(0.0, exact), INVALID, String::new);
     }
     m.any([

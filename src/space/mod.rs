@@ -9,6 +9,7 @@ mod field;
 mod grid;
 mod lanes;
 mod overlay;
+mod plain;
 mod plane;
 mod polygon;
 mod predicate;
@@ -35,6 +36,7 @@ use solid::{Group, Solid};
 pub(crate) use tolerance::relation_within;
 
 use crate::files::Files;
+use crate::simd::{self, WORD};
 
 /// x and y, in metres.
 pub(crate) type Point = [f64; 2];
@@ -44,9 +46,6 @@ pub(crate) const FAR: f64 = 1e9;
 
 /// With more solids than this, searching a tree lane by lane beats trying each on all lanes at once.
 const FEW_SOLIDS: usize = 128;
-
-/// The lanes of a batch that are worked on together: one word of `wanted`.
-const TILE: usize = 64;
 
 /// One closed set of a union, not yet checked.
 #[derive(Clone, Copy, Debug)]
@@ -173,19 +172,34 @@ impl Shape {
             wanted,
             out.len(),
             #[inline(always)]
-            |i, wanted| out[i] = lanes::gaps::<TILE, EXACT>(self, wanted, tile(p, i)),
+            |i, wanted| out[i] = lanes::gaps::<WORD, EXACT>(self, wanted, tile(p, i)),
         );
     }
 
     /// [`nearest`](Self::nearest) by the batch.
     pub(crate) fn nearests(&self, wanted: &[u64], p: [&[f64]; 2], out: [&mut [f64]; 2]) {
         let [x, y] = out.map(|column| column.as_chunks_mut().0);
+        if self.is_plain() {
+            return simd::arch().dispatch(plain::Nearests { solids: &self.solids, wanted, p, out: [x, y] });
+        }
         for_tiles(
             wanted,
             x.len(),
             #[inline(always)]
             |i, wanted| [x[i], y[i]] = lanes::nearests(self, wanted, tile(p, i)),
         );
+    }
+
+    /// Whether it is a few discs and rectangles, and not empty.
+    pub(crate) fn is_plain(&self) -> bool {
+        let plain = |solid| matches!(solid, &Solid::Disc(_) | &Solid::Rect(_));
+        !self.is_empty() && self.groups.is_empty() && self.solids.iter().all(plain)
+    }
+
+    /// Sets the bits of the lanes whose [`margin`](Self::margin) from a plain shape is above a positive `reach`, up
+    /// to rounding.
+    pub(crate) fn clears(&self, wanted: &[u64], p: [&[f64]; 2], reach: f64, out: &mut [u64]) {
+        simd::arch().dispatch(plain::Clears { solids: &self.solids, wanted, p, reach, out });
     }
 
     /// [`ray`](Self::ray) by the batch.
@@ -208,7 +222,7 @@ impl Shape {
 }
 
 #[inline(always)]
-fn tile(columns: [&[f64]; 2], index: usize) -> Columns<'_, TILE> {
+fn tile(columns: [&[f64]; 2], index: usize) -> Columns<'_, WORD> {
     [&columns[0].as_chunks().0[index], &columns[1].as_chunks().0[index]]
 }
 
@@ -228,5 +242,5 @@ fn for_tiles(wanted: &[u64], count: usize, work: impl FnMut(usize, u64)) {
             }
         }
     }
-    pulp::Arch::new().dispatch(Tiles(&wanted[..count], work));
+    simd::arch().dispatch(Tiles(&wanted[..count], work));
 }

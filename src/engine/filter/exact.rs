@@ -193,7 +193,7 @@ impl<'s, 'm> Exact<'s, 'm> {
                 .map(|state| state.0)
                 .filter(|&state| self.rows[state as usize].epoch != self.epoch)
                 .collect();
-            for states in unknown.chunks(Kernel::capacity(&self.kernel.program).min(4 * LANES)) {
+            for states in unknown.chunks(Kernel::capacity(&self.kernel.program).min(2 * LANES)) {
                 if let Err(inexact) = self.work_out(states, tick)? {
                     return Ok(Err(inexact));
                 }

@@ -31,7 +31,7 @@ impl Sequence {
             points,
             tables: Vec::new(),
             dimensions: FxHashMap::default(),
-            arch: pulp::Arch::new(),
+            arch: crate::simd::arch(),
         }
     }
 

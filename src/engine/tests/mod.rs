@@ -11,12 +11,17 @@ use super::draws::{self, Keyed};
 use super::interpreter::Interpreter;
 use super::{Engine, Job, Options, statistics};
 use crate::expr::{Caution, Num};
-use crate::flow::kernel::{Kernel, Operand, Runs};
+use crate::flow::kernel::{Kernel, LANES, Operand, Runs};
 use crate::flow::{Detail, Program, Topic};
-use crate::{Inputs, Mission};
+use crate::simd::tests::on_each_instruction_set;
+use crate::{Error, Inputs, Mission};
 
 /// What a run tells, by tick and topic. Signs of zero aside, the numbers must be the same bit for bit.
 type News = BTreeMap<(u32, Topic), Vec<f64>>;
+
+fn load(text: &str) -> Result<Mission, Error> {
+    Mission::load(&Inputs { files: Some([("m.pars".into(), text.into())].into()), ..Inputs::new("m.pars") })
+}
 
 /// Runs a check on so many programs, and gives the share on which it could be made.
 fn for_programs(cases: u32, discrete: bool, check: impl Fn(&Mission, &str) -> bool) -> f64 {
@@ -31,13 +36,7 @@ fn for_programs(cases: u32, discrete: bool, check: impl Fn(&Mission, &str) -> bo
     let checked = std::cell::Cell::new(0);
     let result = TestRunner::new(config).run(&any::<u64>(), |seed| {
         let text = programs::generate(seed, discrete);
-        let inputs = Inputs {
-            files: Some([("m.pars".into(), text.clone().into_bytes())].into()),
-            ..Inputs::new("m.pars")
-        };
-        checked.set(
-            checked.get() + u32::from(Mission::load(&inputs).is_ok_and(|mission| check(&mission, &text))),
-        );
+        checked.set(checked.get() + u32::from(load(&text).is_ok_and(|mission| check(&mission, &text))));
         Ok(())
     });
     result.unwrap();
@@ -67,16 +66,17 @@ fn interpret(job: &Job, run: u64) -> Result<News, u32> {
     Ok(news)
 }
 
-#[test]
-fn the_kernel_agrees_with_the_interpreter() {
+/// Holds the kernel to the interpreter on every so many runs.
+fn assert_agreement(mission: &Mission, text: &str, stride: usize) {
     // More than a tile, so that there are pages to gather from and to sort.
-    const RUNS: u64 = 400;
-    let share = for_programs(100, false, |mission, text| {
-        let job = Job::new(&mission.constants).unwrap();
-        let expected: Vec<_> = (0..RUNS).step_by(23).map(|run| (run, interpret(&job, run))).collect();
-        for caution in [Caution::Hopeful, Caution::Careful] {
-            let system = job.split(Detail::Causes, caution);
-            let mut kernel = Kernel::new(&Program::new(&system).unwrap());
+    const RUNS: u64 = LANES as u64 + 150;
+    let job = Job::new(&mission.constants).unwrap();
+    let expected: Vec<_> = (0..RUNS).step_by(stride).map(|run| (run, interpret(&job, run))).collect();
+    for caution in [Caution::Hopeful, Caution::Careful] {
+        let system = job.split(Detail::Causes, caution);
+        let program = Program::new(&system).unwrap();
+        on_each_instruction_set(|| {
+            let mut kernel = Kernel::new(&program);
             let mut news = vec![News::new(); RUNS as usize];
             let mut host = Keyed::new(|runs: Runs, topic, values: &[Operand]| {
                 runs.each(topic, values, |lane, values| {
@@ -87,8 +87,10 @@ fn the_kernel_agrees_with_the_interpreter() {
             draws::start(&mut kernel, 7, 0..RUNS);
             for tick in 0..=job.horizon() {
                 kernel.step(tick, &mut host).unwrap();
-                if tick % 4 == 3 {
-                    kernel.rearrange(&kernel.order_by_mode());
+                match tick % 6 {
+                    2 => drop(kernel.pack(&kernel.live_columns())),
+                    5 => kernel.rearrange(&kernel.order_by_mode()),
+                    _ => {}
                 }
             }
             assert_eq!(kernel.batch.count(), 0, "{text}");
@@ -110,10 +112,31 @@ fn the_kernel_agrees_with_the_interpreter() {
                     Err(_) => assert!(first <= *run, "the error of run {run} was missed\n{text}"),
                 }
             }
-        }
+        });
+    }
+}
+
+#[test]
+fn the_kernel_agrees_with_the_interpreter() {
+    let share = for_programs(100, false, |mission, text| {
+        assert_agreement(mission, text, 37);
         true
     });
     assert!(share > 0.6, "only {share} of the programs are valid");
+}
+
+#[test]
+fn steps_that_do_several_operations_round_as_the_interpreter_does() {
+    let text = include_str!("idioms.pars");
+    assert_agreement(&load(text).unwrap(), text, 3);
+}
+
+#[test]
+fn a_number_that_grows_too_large_is_found_in_any_lane() {
+    let text = "signal x = 1  signal y = 1  process SYS = Ran<uniform(0, 1)><u>; Grow<1, 1, u>
+        process Grow<a, b, u> = Set<x, a>; Set<y, b>; Delay<tick>; Grow<a + 1, b * (if u < 0.01 then -1e45 else 1), u>
+        criterion finite: always [0, 1.5 s] x != y - 1";
+    assert_agreement(&load(text).unwrap(), text, 1);
 }
 
 #[test]

@@ -58,6 +58,8 @@ impl Generator {
                 "dot($V, $V)",
                 "(abs($R) ^ 1.5)",
                 "round($R * 2)",
+                "(2 * max(1 - norm($V), 0))",
+                "(($R * $R + $R) * 0.1 + $R)",
             ],
             b'R' => &[
                 "mod($R + $R, 3)",
@@ -72,10 +74,18 @@ impl Generator {
                 "sum([k for k in range(3) if k < $R])",
             ],
             b'V' if leaf => &["position", "($R, $R)", "(1, $R)"],
-            b'V' => &["unit($V)", "rotate($V, $R)", "($V + $V * $R)", "nearest($V, $G)", "polar($R, $R)"],
+            b'V' => &[
+                "unit($V)",
+                "rotate($V, $R)",
+                "($V + $V * $R)",
+                "nearest($V, $G)",
+                "polar($R, $R)",
+                "(0.5 * unit((2, 1) - $V))",
+            ],
             b'G' => &[
                 "walls",
                 "walls",
+                "posts",
                 "circle($V, 0.7)",
                 "rect($V, (1.5, 1.25))",
                 "union(walls, circle($V, 0.4))",
@@ -170,13 +180,14 @@ pub(super) fn generate(seed: u64, discrete: bool) -> String {
     let mut lines = vec![
         "set horizon = 1.5 s\nsignal a = 0\nsignal b = 1\nsignal flag = false\nsignal position = (0, 0)".to_owned(),
         "region walls = union(rect((1, -2), (1.5, 2)), circle((-1, 1), 0.5), polygon([(-2, -2), (0, -1), (-1, -1.2), (-2, 0)]))".into(),
+        "region posts = union(circle((1, 1), 0.5), rect((-1, -1), (0.5, -0.25)))".into(),
         format!("random bias ~ {}", if discrete { "choice([1, 2])" } else { "normal(0, 1)" }),
     ];
     let mut components = Vec::new();
     for ports in ["p", "q", "r"].into_iter().take(g.random.random_range(1..4)) {
         (g.ports, g.callable) = (ports, Vec::new());
         for _ in 0..g.random.random_range(1..4) {
-            let name = format!("P{}", lines.len() - 3);
+            let name = format!("P{}", lines.len() - 4);
             let bodies = [
                 "$T; Delay<tick>; SELF<$R>",
                 "$T; $T; Delay<tick>; if $B then SELF<u> else Stop",

@@ -11,10 +11,13 @@ use crate::flow::{BlockId, Column, Topic};
 use crate::space::Shape;
 
 /// Where a step finds a number. Booleans are masks, and what all runs agree on is a scalar.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Place {
+    /// A column of the batch, which steps only read.
+    Column(Column),
     Tile(u32),
     Scalar(u32),
+    /// Masks come in pairs, so that negation costs nothing: each stands beside its opposite.
     Mask(u32),
 }
 
@@ -25,8 +28,13 @@ pub(super) const ALWAYS: Place = Place::Mask(1);
 impl Place {
     #[inline(always)]
     pub(super) fn index(self) -> usize {
-        let (Self::Tile(index) | Self::Scalar(index) | Self::Mask(index)) = self;
+        let (Self::Column(index) | Self::Tile(index) | Self::Scalar(index) | Self::Mask(index)) = self;
         index as usize
+    }
+
+    /// The negation of a mask.
+    pub(super) fn opposite(self) -> Self {
+        Self::Mask(self.index() as u32 ^ 1)
     }
 }
 
@@ -43,6 +51,8 @@ pub(super) enum Fused {
     SumTimes,
     /// `min(max(a, b), c)`.
     Clamp,
+    /// `(a b + c) d + e`, as when a noisy velocity moves a position.
+    Advance,
     /// `a b + c d`.
     Dot,
     /// `a b - c d`.
@@ -51,46 +61,93 @@ pub(super) enum Fused {
     Near,
     /// `(a - b)² + (c - d)² > e`, likewise.
     Far,
+    /// The point (a, b) has a margin above c from a plain shape, which is a mask.
+    Clear,
+}
+
+/// One addition, subtraction or multiplication with a constant. Either the product is exact or the offset is zero, so
+/// that it rounds as that operation does.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Affine {
+    pub scale: f64,
+    pub offset: f64,
+}
+
+impl Affine {
+    pub(super) const SAME: Self = Self { scale: 1.0, offset: 0.0 };
+
+    #[inline(always)]
+    pub(super) fn apply(self, x: f64) -> f64 {
+        x.mul_add(self.scale, self.offset)
+    }
+}
+
+/// Three operations in turn, which are free while the processor waits for a square root.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Tail {
+    pub first: Affine,
+    pub floor: f64,
+    pub last: Affine,
 }
 
 #[derive(Clone, Debug)]
+#[repr(u8)]
 pub(super) enum Action {
     Unary(Unary),
     Binary(Binary),
-    /// Its operands a, and c of those with four or more, are tiles. Its e is a scalar.
+    /// An operation that has no vector form, and is done lane by lane.
+    SlowUnary(Unary),
+    Power,
+    /// Its operands a, and c of those with four or more, are tiles. Of the last two of five, the factor or limit is a
+    /// scalar.
     Fused(Fused),
     /// It gives both.
     SineAndCosine,
-    /// It gives both components.
-    Unit,
+    /// It gives both components. The first pair applies to its operands, and the second to its results.
+    Unit(Box<[[Affine; 2]; 2]>),
+    /// The length of a vector of two components, and what follows.
+    Length(Box<Tail>),
+    /// A division, with what applies to its numerator.
+    Quotient(Affine),
     Select,
     Copy,
     Lookup(Arc<[u64]>),
     /// `NearestX` gives both coordinates.
     Probe(Probe, Arc<Shape>),
+    /// See [`Fused::Clear`].
+    Clear(Arc<Shape>),
+    /// It gives a mask, or numbers where it may have to tell of an invalid region.
     Relate(Arc<Comparison>),
     /// `FirstNormal` gives both variates.
     Draw(Draw),
+    /// A pair of normal variates with these deviations. The operands are the occurrence and the two means.
+    Spread(Box<(Draw, [f64; 2])>),
     Progress(u32),
+    /// From a column of booleans to a mask.
+    Truths,
     /// From numbers to a mask.
     Compare(Binary),
     And,
-    Or,
-    Not,
-    /// `Select` on masks.
-    Choose,
-    /// So many steps are only for the lanes of a mask, and are skipped if it has none.
-    Enter(u32),
-    /// The runs of a mask have an error, by the check with this index or by a number too large to store.
-    Fail(Option<u32>),
+    /// The runs of a mask have an error, by the check with this index.
+    Fail(u32),
+    /// The runs in which an operand is too large to store have an error. The first operand is the limit.
+    Limit,
     Emit(Topic),
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Step {
     pub action: Action,
-    pub operands: SmallVec<[Place; 4]>,
-    pub results: SmallVec<[Place; 2]>,
+    pub operands: Box<[Place]>,
+    /// [`NEVER`] stands for none.
+    pub results: [Place; 2],
+}
+
+/// Steps that are only for the lanes of a mask, and are skipped if it has none.
+#[derive(Clone, Debug)]
+pub(super) struct Section {
+    pub guard: Place,
+    pub steps: Vec<Step>,
 }
 
 /// A new value for a column.
@@ -121,14 +178,14 @@ pub(super) enum Uniform {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Code {
-    /// The columns that become the first tiles. The first two tell the runs apart, if a step needs that.
+    /// The columns that it reads.
     pub(super) inputs: Vec<Column>,
     pub(super) uniforms: Vec<Uniform>,
     /// Masks that are all or none, each with its scalar.
     pub(super) spreads: Vec<(u32, u32)>,
     /// The scalars through which the tick reaches the lanes.
     pub(super) clocks: Vec<u32>,
-    pub(super) steps: Vec<Step>,
+    pub(super) sections: Vec<Section>,
     /// The stores for all lanes.
     pub(super) stores: Vec<Store>,
     /// The lanes that take each exit, and their stores.
@@ -140,6 +197,10 @@ pub(crate) struct Code {
 }
 
 impl Code {
+    pub(super) fn step_count(&self) -> usize {
+        self.sections.iter().map(|section| section.steps.len()).sum()
+    }
+
     /// Works out the scalars for an instant.
     pub(super) fn scalars(&self, tick: u32, scalars: &mut Vec<f64>) {
         scalars.clear();
@@ -169,26 +230,21 @@ impl Action {
     /// Its work for each lane, in additions.
     pub(super) fn cost(&self) -> u32 {
         match self {
-            Self::And
-            | Self::Or
-            | Self::Not
-            | Self::Choose
-            | Self::Enter(_)
-            | Self::Fail(_)
-            | Self::Emit(_) => 0,
+            Self::And | Self::Fail(_) | Self::Emit(_) => 0,
             // These two work only on the lanes that need them.
             Self::Relate(_) | Self::Progress(_) => 1,
-            Self::Unary(Unary::Exp | Unary::Tan | Unary::Asin | Unary::Acos)
-            | Self::Binary(Binary::Power) => 80,
+            Self::SlowUnary(_) | Self::Power => 80,
             Self::Probe(..) => 30,
-            Self::Fused(Fused::Near | Fused::Far) => 2,
+            Self::Clear(_) => 10,
+            Self::Fused(Fused::Near | Fused::Far | Fused::Advance) => 2,
             Self::Draw(_)
             | Self::SineAndCosine
             | Self::Unary(Unary::Sin | Unary::Cos | Unary::Ln)
             | Self::Binary(Binary::Atan2) => 15,
-            Self::Unit
+            Self::Unit(_)
+            | Self::Quotient(_)
             | Self::Unary(Unary::Sqrt)
-            | Self::Binary(Binary::Divide | Binary::Ratio | Binary::Mod) => 8,
+            | Self::Binary(Binary::Ratio | Binary::Mod) => 8,
             _ => 1,
         }
     }

@@ -1,10 +1,11 @@
 //! From a recording to code: only what is needed, only where it is needed, and in few passes over the lanes.
 
-use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
-use super::code::{ALWAYS, Action, Code, Exit, Fused, NEVER, Place, Step, Store, Uniform};
-use super::schedule::{Schedule, Sink};
+use super::code::{ALWAYS, Action, Affine, Code, Exit, Fused, NEVER, Place, Section, Step, Store, Uniform};
+use super::conjunctions::Conjunctions;
+use super::schedule::{self, Schedule, Sink};
 use crate::expr::graph::{Draw, Input, NodeId, Operation, Probe, Variate};
 use crate::expr::operator::{Binary, Unary};
 use crate::expr::{Graph, Num};
@@ -38,16 +39,13 @@ impl Code {
         let guards = [recording.condition, graph.unary(Unary::Not, recording.condition)];
         let mut sinks: Vec<_> = (0..)
             .zip(&recording.checks)
-            .map(|(index, check)| (check.guard, Sink::Fail(check.violated, Some(index))))
+            .map(|(index, check)| (check.guard, Sink::Fail(check.violated, index)))
             .collect();
         let lists = std::iter::once(&common).chain(exits.iter().map(|exit| &exit.1));
         for (list, (stores, guard)) in lists.zip([Num::TRUE, guards[0], guards[1]]).enumerate() {
             for &(column, x) in stores {
                 if !graph.is_moderate(x) {
-                    sinks.push((
-                        guard,
-                        Sink::Fail(graph.binary(Binary::Exceeds, x, graph.caution.limit().into()), None),
-                    ));
+                    sinks.push((guard, Sink::Limit(x)));
                 }
                 sinks.push((guard, Sink::Store(list, column, x)));
             }
@@ -67,68 +65,23 @@ impl Code {
             code,
             places: FxHashMap::default(),
             converted: FxHashMap::default(),
+            conjunctions: Conjunctions::default(),
+            booleans: FxHashSet::default(),
+            steps: Vec::new(),
             stores: Default::default(),
         };
         compiler.inputs(home);
-        compiler.sections();
-        for ((exit, _), (list, guard)) in exits.iter().zip((1..).zip(guards)) {
-            let exit = (compiler.mask(guard), exit.clone(), std::mem::take(&mut compiler.stores[list]));
+        let masks = compiler.sections(&guards[..exits.len()]);
+        for ((exit, _), (list, mask)) in exits.iter().zip((1..).zip(masks)) {
+            let exit = (mask, exit.clone(), std::mem::take(&mut compiler.stores[list]));
             compiler.code.exits.push(exit);
         }
+        let zero = compiler.place(Num::FALSE);
         let mut code = compiler.code;
         code.stores = std::mem::take(&mut compiler.stores[0]);
+        code.absorb(zero);
         code.reuse_tiles();
         code
-    }
-
-    /// Until now each result has had a tile of its own.
-    fn reuse_tiles(&mut self) {
-        let mut last_use = vec![0; self.tiles as usize];
-        for (index, step) in self.steps.iter().enumerate() {
-            for place in
-                step.operands.iter().chain(&step.results).filter(|place| matches!(place, Place::Tile(_)))
-            {
-                last_use[place.index()] = index;
-            }
-        }
-        last_use[..self.inputs.len()].fill(usize::MAX);
-        let mut stores: Vec<_> =
-            self.stores.iter_mut().chain(self.exits.iter_mut().flat_map(|exit| &mut exit.2)).collect();
-        for store in stores.iter_mut().rev().filter(|store| matches!(store.value, Place::Tile(_))) {
-            store.last = std::mem::replace(&mut last_use[store.value.index()], usize::MAX) != usize::MAX;
-        }
-
-        let (mut real, mut free): (Vec<_>, Vec<_>) = ((0..self.tiles).collect(), Vec::new());
-        self.tiles = self.inputs.len() as u32;
-        for (index, step) in self.steps.iter_mut().enumerate() {
-            let mut unread = Vec::new();
-            for (place, is_result) in step
-                .operands
-                .iter_mut()
-                .map(|place| (place, false))
-                .chain(step.results.iter_mut().map(|place| (place, true)))
-            {
-                let Place::Tile(tile) = place else { continue };
-                let virtual_tile = *tile as usize;
-                if is_result {
-                    real[virtual_tile] = free.pop().unwrap_or_else(|| {
-                        self.tiles += 1;
-                        self.tiles - 1
-                    });
-                }
-                *tile = real[virtual_tile];
-                if last_use[virtual_tile] == index {
-                    last_use[virtual_tile] = usize::MAX;
-                    if is_result { &mut unread } else { &mut free }.push(*tile);
-                }
-            }
-            free.append(&mut unread);
-        }
-        for store in stores {
-            if let Place::Tile(tile) = &mut store.value {
-                *tile = real[*tile as usize];
-            }
-        }
     }
 }
 
@@ -139,6 +92,11 @@ struct Compiler<'a> {
     places: FxHashMap<Num, Place>,
     /// Masks as numbers and numbers as masks, made for all lanes or in the section at hand.
     converted: FxHashMap<Num, Place>,
+    conjunctions: Conjunctions,
+    /// The columns that are read as conditions. A boolean stored there will change few lanes.
+    booleans: FxHashSet<Column>,
+    /// Those of the section at hand.
+    steps: Vec<Step>,
     /// For all lanes, and for each edge.
     stores: [Vec<Store>; 3],
 }
@@ -157,57 +115,78 @@ impl Compiler<'_> {
         }
         for &node in nodes() {
             if let Operation::Input(input) = self.graph[node].operation {
-                self.places.insert(Num::Node(node), Place::Tile(self.code.inputs.len() as u32));
-                self.code.inputs.push(home(input).expect("what is needed is live"));
+                let column = home(input).expect("what is needed is live");
+                self.places.insert(Num::Node(node), Place::Column(column));
+                self.code.inputs.push(column);
             }
         }
-        self.code.tiles = self.code.inputs.len() as u32;
     }
 
-    fn sections(&mut self) {
-        for section in &self.schedule.sections {
-            let entry = (section.guard != Num::TRUE).then(|| {
-                let mask = self.mask(section.guard);
-                self.push(Action::Enter(0), smallvec![mask], SmallVec::new());
-                (self.code.steps.len(), self.converted.clone(), self.code.cost)
-            });
-            section.nodes.iter().for_each(|&node| self.node(node));
-            section.sinks.iter().for_each(|sink| self.sink(sink));
-            if let Some((first, converted, cost)) = entry {
-                self.converted = converted;
-                self.code.cost = cost.midpoint(self.code.cost);
-                match self.code.steps.len() - first {
-                    0 => drop(self.code.steps.pop()),
-                    length => self.code.steps[first - 1].action = Action::Enter(length as u32),
+    /// Compiles all sections, and gives the masks of these conditions.
+    fn sections(&mut self, conditions: &[Num]) -> Vec<Place> {
+        let sections = &self.schedule.sections;
+        self.section(&sections[0]);
+        let mut guards: Vec<_> = sections
+            .iter()
+            .map(|section| section.guard)
+            .chain(conditions.iter().copied())
+            .map(|x| self.mask(x))
+            .collect();
+        self.close(ALWAYS);
+        for (section, &guard) in sections.iter().zip(&guards).skip(1) {
+            let (converted, cost) = (self.converted.clone(), self.code.cost);
+            self.section(section);
+            self.close(guard);
+            (self.converted, self.code.cost) = (converted, cost.midpoint(self.code.cost));
+        }
+        guards.split_off(sections.len())
+    }
+
+    fn section(&mut self, section: &schedule::Section) {
+        section.nodes.iter().for_each(|&node| self.node(node));
+        let mut limited = Vec::new();
+        for sink in &section.sinks {
+            match *sink {
+                Sink::Fail(violated, check) => {
+                    let mask = self.mask(violated);
+                    self.push(Action::Fail(check), vec![mask], [NEVER; 2]);
                 }
+                Sink::Limit(x) => limited.push(self.tile(x)),
+                Sink::Store(list, column, x) => self.store(list, column, x),
+                Sink::Emit(..) => {}
             }
         }
-    }
-
-    fn sink(&mut self, sink: &Sink) {
-        match *sink {
-            Sink::Fail(violated, check) => {
-                let mask = self.mask(violated);
-                self.push(Action::Fail(check), smallvec![mask], SmallVec::new());
-            }
-            Sink::Emit(topic, values) => {
+        if !limited.is_empty() {
+            limited.insert(0, self.place(self.graph.caution.limit().into()));
+            self.push(Action::Limit, limited, [NEVER; 2]);
+        }
+        for sink in &section.sinks {
+            if let Sink::Emit(topic, values) = *sink {
                 let values = self.numbers(values);
-                self.push(Action::Emit(topic), values, SmallVec::new());
-            }
-            Sink::Store(list, column, x) => {
-                let mut value = self.number(x);
-                // An input is its column, which another store may change first.
-                if matches!(value, Place::Tile(tile) if (tile as usize) < self.code.inputs.len()) {
-                    value = self.tile_step(Action::Copy, smallvec![value]);
-                }
-                self.stores[list].push(Store { column, value, last: false });
+                self.push(Action::Emit(topic), values, [NEVER; 2]);
             }
         }
     }
 
-    fn push(&mut self, action: Action, operands: SmallVec<[Place; 4]>, results: SmallVec<[Place; 2]>) {
+    fn close(&mut self, guard: Place) {
+        if !self.steps.is_empty() {
+            self.code.sections.push(Section { guard, steps: std::mem::take(&mut self.steps) });
+        }
+    }
+
+    fn store(&mut self, list: usize, column: Column, x: Num) {
+        let value = match self.used(x) {
+            // Another store may change that column first.
+            column @ Place::Column(_) => self.tile_step(Action::Copy, vec![column]),
+            mask @ Place::Mask(_) if self.booleans.contains(&column) => mask,
+            _ => self.number(x),
+        };
+        self.stores[list].push(Store { column, value, last: false });
+    }
+
+    fn push(&mut self, action: Action, operands: Vec<Place>, results: [Place; 2]) {
         self.code.cost += action.cost();
-        self.code.steps.push(Step { action, operands, results });
+        self.steps.push(Step { action, operands: operands.into(), results });
     }
 
     fn new_tile(&mut self) -> Place {
@@ -215,21 +194,36 @@ impl Compiler<'_> {
         Place::Tile(self.code.tiles - 1)
     }
 
-    fn tile_step(&mut self, action: Action, operands: SmallVec<[Place; 4]>) -> Place {
+    fn tile_step(&mut self, action: Action, operands: Vec<Place>) -> Place {
         let result = self.new_tile();
-        self.push(action, operands, smallvec![result]);
+        self.push(action, operands, [result, NEVER]);
         result
     }
 
     fn new_mask(&mut self) -> Place {
-        self.code.masks += 1;
-        Place::Mask(self.code.masks - 1)
+        self.code.masks += 2;
+        Place::Mask(self.code.masks - 2)
     }
 
-    fn mask_step(&mut self, action: Action, operands: SmallVec<[Place; 4]>) -> Place {
+    fn mask_step(&mut self, action: Action, operands: Vec<Place>) -> Place {
         let result = self.new_mask();
-        self.push(action, operands, smallvec![result]);
+        self.push(action, operands, [result, NEVER]);
         result
+    }
+
+    fn and(&mut self, a: Place, b: Place) -> Place {
+        match self.conjunctions.simplified(a, b) {
+            [mask, ALWAYS] => mask,
+            operands => {
+                let result = self.mask_step(Action::And, operands.into());
+                self.conjunctions.add(result, operands);
+                result
+            }
+        }
+    }
+
+    fn or(&mut self, a: Place, b: Place) -> Place {
+        self.and(a.opposite(), b.opposite()).opposite()
     }
 
     fn scalar(&mut self, x: Num, uniform: Uniform) -> Place {
@@ -259,7 +253,7 @@ impl Compiler<'_> {
         match (self.used(x), self.converted.get(&x)) {
             (Place::Mask(_), Some(&converted)) => converted,
             (mask @ Place::Mask(_), None) => {
-                let operands = smallvec![mask, self.place(Num::TRUE), self.place(Num::FALSE)];
+                let operands = vec![mask, self.place(Num::TRUE), self.place(Num::FALSE)];
                 let number = self.tile_step(Action::Select, operands);
                 *self.converted.entry(x).or_insert(number)
             }
@@ -267,13 +261,24 @@ impl Compiler<'_> {
         }
     }
 
-    fn numbers(&mut self, numbers: &[Num]) -> SmallVec<[Place; 4]> {
+    fn numbers(&mut self, numbers: &[Num]) -> Vec<Place> {
         numbers.iter().map(|&x| self.number(x)).collect()
+    }
+
+    /// Numbers in pairs whose order changes no result. Scalars go last.
+    fn commuting(&mut self, numbers: &[Num]) -> Vec<Place> {
+        let mut places = self.numbers(numbers);
+        for pair in places.chunks_exact_mut(2) {
+            if let Place::Scalar(_) = pair[0] {
+                pair.swap(0, 1);
+            }
+        }
+        places
     }
 
     fn tile(&mut self, x: Num) -> Place {
         match self.number(x) {
-            scalar @ Place::Scalar(_) => self.tile_step(Action::Copy, smallvec![scalar]),
+            scalar @ Place::Scalar(_) => self.tile_step(Action::Copy, vec![scalar]),
             tile => tile,
         }
     }
@@ -288,8 +293,12 @@ impl Compiler<'_> {
                 self.code.spreads.push((self.code.masks, scalar));
                 self.new_mask()
             }
+            (Place::Column(column), None) => {
+                self.booleans.insert(column);
+                self.mask_step(Action::Truths, vec![Place::Column(column)])
+            }
             (tile, None) => {
-                let operands = smallvec![self.place(Num::FALSE), tile];
+                let operands = vec![self.place(Num::FALSE), tile];
                 self.mask_step(Action::Compare(Binary::Less), operands)
             }
         };
@@ -298,6 +307,25 @@ impl Compiler<'_> {
 
     fn is_boolean(&self, x: Num) -> bool {
         x == Num::FALSE || x == Num::TRUE || matches!(self.places.get(&x), Some(Place::Mask(_)))
+    }
+
+    /// The mask of an operation on booleans, if it is one.
+    fn logic(&mut self, operation: &Operation, operands: &[Num]) -> Option<Place> {
+        let boolean = match operation {
+            Operation::Unary(Unary::Not) | Operation::Binary(Binary::And | Binary::Or) => true,
+            Operation::Select => operands[1..].iter().all(|&arm| self.is_boolean(arm)),
+            _ => false,
+        };
+        let masks: SmallVec<[_; 3]> = boolean.then(|| operands.iter().map(|&x| self.mask(x)).collect())?;
+        Some(match (operation, &masks[..]) {
+            (Operation::Binary(Binary::And), &[a, b]) => self.and(a, b),
+            (_, &[a, b]) => self.or(a, b),
+            (_, &[condition, yes, no]) => {
+                let (yes, no) = (self.and(condition, yes), self.and(condition.opposite(), no));
+                self.or(yes, no)
+            }
+            _ => masks[0].opposite(),
+        })
     }
 
     fn node(&mut self, id: NodeId) {
@@ -316,13 +344,15 @@ impl Compiler<'_> {
             self.scalar(x, uniform);
             return;
         } else if let Some((form, operands)) = self.schedule.fused.get(&id) {
-            let mut operands = self.numbers(operands);
-            // The order within a pair changes no result.
-            for pair in operands.chunks_exact_mut(2) {
-                if let Place::Scalar(_) = pair[0] {
-                    pair.swap(0, 1);
-                }
+            if let (Fused::Clear, &[.., Num::Node(margin)]) = (form, &node.operands[..])
+                && let Operation::Probe(_, shape) = &self.graph[margin].operation
+            {
+                let operands = vec![self.tile(operands[0]), self.tile(operands[1]), self.place(operands[2])];
+                let result = self.mask_step(Action::Clear(shape.0.clone()), operands);
+                self.places.insert(x, result);
+                return;
             }
+            let operands = self.commuting(operands);
             let result = match form {
                 Fused::Near | Fused::Far => self.mask_step(Action::Fused(*form), operands),
                 _ => self.tile_step(Action::Fused(*form), operands),
@@ -330,17 +360,15 @@ impl Compiler<'_> {
             self.places.insert(x, result);
             return;
         }
+        if let Some(mask) = self.logic(&node.operation, operands) {
+            self.places.insert(x, mask);
+            return;
+        }
         let guarded = |this: &mut Self, convert: fn(&mut Self, Num) -> Place| {
             let guard = this.mask(operands[0]);
             std::iter::once(guard).chain(operands[1..].iter().map(|&x| convert(this, x))).collect()
         };
         let (action, operands) = match &node.operation {
-            Operation::Unary(Unary::Not) => (Action::Not, guarded(self, Self::mask)),
-            Operation::Binary(Binary::And) => (Action::And, guarded(self, Self::mask)),
-            Operation::Binary(Binary::Or) => (Action::Or, guarded(self, Self::mask)),
-            Operation::Select if operands[1..].iter().all(|&arm| self.is_boolean(arm)) => {
-                (Action::Choose, guarded(self, Self::mask))
-            }
             Operation::Select => (Action::Select, guarded(self, Self::number)),
             Operation::Binary(operator @ (Binary::Less | Binary::Equal | Binary::Exceeds)) => {
                 (Action::Compare(*operator), self.numbers(operands))
@@ -348,9 +376,20 @@ impl Compiler<'_> {
             Operation::Unary(Unary::Sin | Unary::Cos) if self.schedule.twins.contains_key(&id) => {
                 (Action::SineAndCosine, self.numbers(operands))
             }
+            Operation::Unary(operator @ (Unary::Exp | Unary::Tan | Unary::Asin | Unary::Acos)) => {
+                (Action::SlowUnary(*operator), self.numbers(operands))
+            }
             Operation::Unary(operator) => (Action::Unary(*operator), self.numbers(operands)),
-            Operation::Binary(Binary::UnitX | Binary::UnitY) => {
-                (Action::Unit, operands.iter().map(|&x| self.tile(x)).collect())
+            Operation::Binary(Binary::UnitX | Binary::UnitY) => (
+                Action::Unit(Box::new([[Affine::SAME; 2]; 2])),
+                operands.iter().map(|&x| self.tile(x)).collect(),
+            ),
+            Operation::Binary(Binary::Divide) => {
+                (Action::Quotient(Affine::SAME), vec![self.tile(operands[0]), self.number(operands[1])])
+            }
+            Operation::Binary(Binary::Power) => (Action::Power, self.numbers(operands)),
+            Operation::Binary(operator @ (Binary::Add | Binary::Multiply | Binary::Min | Binary::Max)) => {
+                (Action::Binary(*operator), self.commuting(operands))
             }
             Operation::Binary(operator) => (Action::Binary(*operator), self.numbers(operands)),
             Operation::Lookup(table) => (Action::Lookup(table.clone()), self.numbers(operands)),
@@ -365,15 +404,16 @@ impl Compiler<'_> {
             Operation::Input(_) | Operation::Tick => unreachable!("these have places"),
         };
         let result = match action {
-            Action::Not | Action::And | Action::Or | Action::Choose | Action::Compare(_) => {
+            Action::Compare(_) => self.mask_step(action, operands),
+            Action::Relate(ref comparison) if !comparison.may_be_invalid() => {
                 self.mask_step(action, operands)
             }
             Action::SineAndCosine
-            | Action::Unit
+            | Action::Unit(_)
             | Action::Probe(Probe::NearestX | Probe::NearestY, _)
             | Action::Draw(Draw { variate: Variate::FirstNormal | Variate::SecondNormal, .. }) => {
                 let results = [self.new_tile(), self.new_tile()];
-                self.push(action, operands, results.into());
+                self.push(action, operands, results);
                 let own =
                     usize::from(Schedule::twin(&node.operation).is_some_and(|(_, is_second)| is_second));
                 self.places

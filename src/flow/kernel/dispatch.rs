@@ -7,11 +7,12 @@ use super::Host;
 use super::batch::{Batch, Lanes};
 use super::code::{Code, Exit};
 use super::execute::Registers;
-use super::tile::{LANES, Mask, WORD};
+use super::tile::{LANES, Mask};
+use crate::simd::WORD;
 
 /// The costs of choosing a step, and of moving one number by itself, in additions to a lane.
-const STEP_COST: usize = 48;
-pub(super) const MOVE_COST: usize = 5;
+const STEP_COST: usize = 64;
+pub(super) const MOVE_COST: usize = 8;
 
 pub(super) struct Dispatch<'a> {
     pub code: &'a Code,
@@ -22,6 +23,8 @@ pub(super) struct Dispatch<'a> {
     pub host: &'a mut dyn Host,
 }
 
+/// A set that has no runs has no pages either.
+#[derive(Default)]
 pub(super) struct Parting {
     /// The runs that took each exit.
     pub exits: [Lanes; 2],
@@ -34,65 +37,63 @@ impl pulp::WithSimd for Dispatch<'_> {
     type Output = Parting;
 
     #[inline(always)]
-    fn with_simd<S: pulp::Simd>(mut self, _: S) -> Parting {
+    fn with_simd<S: pulp::Simd>(mut self, simd: S) -> Parting {
         let code = self.code;
-        let none = vec![Mask::NONE; self.lanes.len()];
-        let mut parting = Parting { exits: [none.clone(), none.clone()], failed: none, waste: 0 };
+        let (mut parting, page_count) = (Parting::default(), self.lanes.len());
         let stores = code.stores.len() + code.exits.iter().map(|exit| exit.2.len()).max().unwrap_or(0);
         let (moves, steps) =
-            (MOVE_COST * (code.inputs.len() + stores + 1), STEP_COST * (code.steps.len() + stores));
+            (MOVE_COST * (code.inputs.len() + stores + 1), STEP_COST * (code.step_count() + stores));
         let cost = code.cost as usize + stores;
 
         // The runs that wait for a gathered tile: the page and the lane of each.
-        let mut stragglers = Vec::<(u32, u8)>::new();
+        let mut stragglers = Vec::<(u32, u16)>::new();
         let mut pages = self.lanes.iter().enumerate();
         loop {
             let page = if stragglers.len() >= LANES { None } else { pages.next() };
             let mask = match page {
                 Some((page, &mask)) => {
                     let mask = mask & self.batch.alive[page];
-                    let count = mask.count();
-                    let (dense, gathered) = (
-                        (mask.words().len() * WORD - count) * cost + steps * (LANES - count) / LANES,
-                        count * moves,
-                    );
-                    parting.waste += dense.min(gathered);
-                    if gathered <= dense {
-                        stragglers.extend(mask.lanes().map(|lane| (page as u32, lane as u8)));
+                    if mask.is_empty() {
                         continue;
+                    } else if mask != Mask::ALL {
+                        let count = mask.count();
+                        let dense =
+                            (mask.words().len() * WORD - count) * cost + steps * (LANES - count) / LANES;
+                        parting.waste += dense.min(count * moves);
+                        if count * moves <= dense {
+                            stragglers.extend(mask.lanes().map(|lane| (page as u32, lane as u16)));
+                            continue;
+                        }
                     }
-                    self.swap_inputs(page);
                     mask
                 }
                 None if stragglers.is_empty() => return parting,
                 None => self.gather(&stragglers[..stragglers.len().min(LANES)]),
             };
             // This is the only call, since all that it inlines is compiled for each instruction set.
-            let sound = self.registers.run(code, mask, self.tick, self.host);
+            let columns = page.map_or(&self.batch.gathered, |(page, _)| &self.batch.pages[page]);
+            let sound = self.registers.run(simd, code, columns, mask, self.tick, self.host);
             let mut taken = [Mask::NONE; 2];
             taken
                 .iter_mut()
                 .zip(&code.exits)
                 .for_each(|(taken, exit)| *taken = sound & self.registers.masks[exit.0.index()]);
-            match page {
-                Some((page, _)) => {
-                    self.swap_inputs(page);
-                    (parting.exits[0][page], parting.exits[1][page], parting.failed[page]) =
-                        (taken[0], taken[1], mask & !sound);
-                    self.store(page, sound, taken);
+            let [first, second] = &mut parting.exits;
+            let parts = [(first, taken[0]), (second, taken[1]), (&mut parting.failed, mask & !sound)];
+            for (lanes, mask) in parts.into_iter().filter(|part| !part.1.is_empty()) {
+                lanes.resize(page_count, Mask::NONE);
+                match page {
+                    Some((page, _)) => lanes[page] = mask,
+                    None => mask.lanes().for_each(|lane| {
+                        lanes[stragglers[lane].0 as usize].insert(stragglers[lane].1.into())
+                    }),
                 }
-                None => {
-                    self.scatter(&stragglers, sound, taken);
-                    let [first, second] = &mut parting.exits;
-                    for (lanes, mask) in
-                        [(first, taken[0]), (second, taken[1]), (&mut parting.failed, mask & !sound)]
-                    {
-                        mask.lanes().for_each(|lane| {
-                            lanes[stragglers[lane].0 as usize].insert(stragglers[lane].1.into())
-                        });
-                    }
-                    stragglers.drain(..stragglers.len().min(LANES));
-                }
+            }
+            if let Some((page, _)) = page {
+                self.store(simd, page, sound, taken);
+            } else {
+                self.scatter(&stragglers, sound, taken);
+                stragglers.drain(..stragglers.len().min(LANES));
             }
         }
     }
@@ -100,14 +101,7 @@ impl pulp::WithSimd for Dispatch<'_> {
 
 impl Dispatch<'_> {
     #[inline(always)]
-    fn swap_inputs(&mut self, page: usize) {
-        for (tile, &column) in self.registers.tiles.iter_mut().zip(&self.code.inputs) {
-            std::mem::swap(tile, &mut self.batch.pages[page][column as usize]);
-        }
-    }
-
-    #[inline(always)]
-    fn store(&mut self, page: usize, sound: Mask, taken: [Mask; 2]) {
+    fn store<S: pulp::Simd>(&mut self, simd: S, page: usize, sound: Mask, taken: [Mask; 2]) {
         let mut lasting = self.batch.alive[page];
         for (exit, taken) in self.code.exits.iter().zip(taken) {
             lasting = if let Exit::To { .. } = exit.1 { lasting } else { lasting & !taken };
@@ -115,17 +109,18 @@ impl Dispatch<'_> {
         let lists = std::iter::once(&self.code.stores).chain(self.code.exits.iter().map(|exit| &exit.2));
         for (stores, mask) in lists.zip([sound, taken[0], taken[1]]) {
             if !mask.is_empty() && !stores.is_empty() {
-                self.registers.store(stores, &mut self.batch.pages[page], mask, lasting & !mask);
+                self.registers.store(simd, stores, &mut self.batch.pages[page], mask, lasting & !mask);
             }
         }
     }
 
-    fn gather(&mut self, runs: &[(u32, u8)]) -> Mask {
+    fn gather(&mut self, runs: &[(u32, u16)]) -> Mask {
         let mut first = 0;
         for runs in runs.chunk_by(|a, b| a.0 == b.0) {
             let page = &self.batch.pages[runs[0].0 as usize];
-            for (tile, &column) in self.registers.tiles.iter_mut().zip(&self.code.inputs) {
-                let column = &page[column as usize].0;
+            for &column in &self.code.inputs {
+                let (tile, column) =
+                    (self.batch.gathered[column as usize].edit(), &page[column as usize].tile().0);
                 tile.0[first..].iter_mut().zip(runs).for_each(|(x, run)| *x = column[usize::from(run.1)]);
             }
             first += runs.len();
@@ -133,19 +128,18 @@ impl Dispatch<'_> {
         Mask::first(first)
     }
 
-    fn scatter(&mut self, runs: &[(u32, u8)], sound: Mask, taken: [Mask; 2]) {
+    fn scatter(&mut self, runs: &[(u32, u16)], sound: Mask, taken: [Mask; 2]) {
         let lists = std::iter::once(&self.code.stores).chain(self.code.exits.iter().map(|exit| &exit.2));
         let mut moves = Vec::with_capacity(LANES);
         for (stores, mask) in lists.zip([sound, taken[0], taken[1]]).filter(|(stores, _)| !stores.is_empty())
         {
             moves.clear();
-            moves.extend(mask.lanes().map(|lane| (runs[lane].0, runs[lane].1, lane as u8)));
+            moves.extend(mask.lanes().map(|lane| (runs[lane].0, runs[lane].1, lane as u16)));
             for moves in moves.chunk_by(|a, b| a.0 == b.0) {
                 let page = &mut self.batch.pages[moves[0].0 as usize];
                 for store in stores {
-                    let (column, value) =
-                        (&mut page[store.column as usize].0, self.registers.operand(store.value));
-                    moves.iter().for_each(|&(_, to, from)| column[usize::from(to)] = value.at(from.into()));
+                    let moves = moves.iter().map(|&(_, to, from)| (to, from));
+                    self.registers.store_lanes(store, &mut page[store.column as usize], moves);
                 }
             }
         }

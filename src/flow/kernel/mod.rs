@@ -2,29 +2,38 @@
 //!
 //! Every engine uses it. They differ in their [`Host`], and in what they do to the batch between instants.
 
+mod absorb;
+mod allocate;
 mod arithmetic;
 mod batch;
 mod code;
 mod compile;
+mod conjunctions;
 mod dispatch;
 mod execute;
+mod functions;
+mod order;
+mod outside;
 mod schedule;
+mod slab;
+mod store;
 mod tile;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use batch::Lanes;
 pub(crate) use batch::{Batch, members};
 pub(crate) use code::{Code, Exit};
-use dispatch::{Dispatch, MOVE_COST};
+use dispatch::Dispatch;
 use execute::Registers;
+use order::PACKING_COST;
 pub(crate) use tile::{LANES, Mask, Operand, Tile};
 
 use pars::Diagnostic;
 
 use super::{BlockId, Column, Program, Topic};
 use crate::expr::graph::Draw;
-use crate::expr::{Caution, Fault, Slot};
+use crate::expr::{Caution, Fault};
 use crate::logic::automaton;
 use crate::network::MOST_STEPS;
 
@@ -55,10 +64,33 @@ impl Runs<'_> {
     }
 }
 
+/// What becomes of a standard normal variate.
+#[derive(Clone, Copy)]
+pub(crate) struct Spread<'a> {
+    pub deviation: f64,
+    pub mean: Operand<'a>,
+}
+
 /// Gives the kernel its random numbers, and takes its news.
 pub(crate) trait Host {
     /// Fills the first tile, or both with a pair of normal variates. The operands are the occurrence and the thresholds.
     fn draw(&mut self, runs: Runs, draw: Draw, operands: &[Operand], out: [&mut Tile; 2]);
+
+    /// Draws a pair of normal variates, and gives each times its deviation plus its mean.
+    fn draw_spread(
+        &mut self,
+        runs: Runs,
+        draw: Draw,
+        occurrence: Operand,
+        spreads: [Spread; 2],
+        out: [&mut Tile; 2],
+    ) {
+        let [first, second] = out;
+        self.draw(runs, draw, &[occurrence], [first, second]);
+        for (out, Spread { deviation, mean }) in [first, second].into_iter().zip(spreads) {
+            runs.mask.span().for_each(|lane| out.0[lane] = out.0[lane] * deviation + mean.at(lane));
+        }
+    }
 
     fn emit(&mut self, runs: Runs, topic: Topic, values: &[Operand]);
 }
@@ -81,6 +113,8 @@ pub(crate) struct Kernel<'s, 'm> {
     arch: pulp::Arch,
     /// Work lost to disorder since the batch was last rearranged.
     waste: usize,
+    /// The waste that is borne before it is rearranged again.
+    patience: usize,
     automaton_limit: usize,
 }
 
@@ -94,8 +128,9 @@ impl<'s, 'm> Kernel<'s, 'm> {
             failure: None,
             work: 0,
             registers,
-            arch: pulp::Arch::new(),
+            arch: crate::simd::arch(),
             waste: 0,
+            patience: 0,
             automaton_limit: AUTOMATON_SIZE,
         }
     }
@@ -111,7 +146,7 @@ impl<'s, 'm> Kernel<'s, 'm> {
         (NAME + 1..self.program.system.shared_end()).for_each(|column| self.batch.fill(column, |_| 0.0));
         self.batch.waiting.extend(self.program.starts.iter().map(|&start| (start, self.batch.alive.clone())));
         self.failure = None;
-        self.waste = 0;
+        (self.waste, self.patience) = (0, PACKING_COST);
     }
 
     /// Plays one instant of every run that is alive.
@@ -145,7 +180,7 @@ impl<'s, 'm> Kernel<'s, 'm> {
             });
             for ((_, exit, _), lanes) in code.exits.iter().zip(parting.exits) {
                 match *exit {
-                    _ if lanes.iter().all(|mask| mask.is_empty()) => {}
+                    _ if lanes.is_empty() => {}
                     Exit::To { block, next_instant: true } => {
                         join(self.batch.waiting.entry(block).or_default(), lanes)
                     }
@@ -179,57 +214,6 @@ impl<'s, 'm> Kernel<'s, 'm> {
             self.failure = Some(Failure { name, tick, fault: error().into() });
         }
         self.retire(lanes);
-    }
-
-    /// The columns that some waiting run will read.
-    fn live_columns(&self) -> BTreeSet<Column> {
-        let mut columns = Vec::new();
-        self.program.state_columns(&self.batch.waiting.keys().copied().collect::<Vec<_>>(), &mut columns);
-        columns.into_iter().collect()
-    }
-
-    /// Makes a batch of the runs in these lanes, which may repeat.
-    pub(crate) fn rearrange(&mut self, order: &[u32]) {
-        let columns =
-            self.live_columns().into_iter().chain([KEY, NAME]).chain(self.program.system.column(Slot::Steps));
-        self.batch.rearrange(order, columns, |block| self.program[block].state.group);
-        self.waste = 0;
-    }
-
-    /// The waiting runs by mode: by their block in the first group, then in the second, and so on.
-    pub(crate) fn order_by_mode(&self) -> Vec<u32> {
-        let mut order: Vec<_> = members(&self.batch.alive).map(|lane| lane as u32).collect();
-        let mut modes = vec![0; self.batch.end()];
-        for group in (0..self.program.starts.len()).rev() {
-            let blocks: Vec<_> = self
-                .batch
-                .waiting
-                .iter()
-                .filter(|(block, _)| self.program[**block].state.group == group)
-                .collect();
-            if blocks.len() > 1 {
-                let (mut places, mut total) = (Vec::new(), 0);
-                for (mode, (_, lanes)) in blocks.into_iter().enumerate() {
-                    places.push(total);
-                    members(lanes).for_each(|lane| (modes[lane], total) = (mode, total + 1));
-                }
-                for lane in order.clone() {
-                    let place = &mut places[modes[lane as usize]];
-                    order[*place] = lane;
-                    *place += 1;
-                }
-            }
-        }
-        order
-    }
-
-    /// Sorts the batch by mode once disorder has cost more than sorting does.
-    pub(crate) fn tidy(&mut self) {
-        let cost = (self.batch.count() + 2 * LANES) * MOVE_COST * self.program.starts.len();
-        if self.waste > 8 * cost && self.waste > (self.live_columns().len() + 8) * cost {
-            self.rearrange(&self.order_by_mode());
-        }
-        self.prune_automata();
     }
 
     /// Whether the automata hold so many states that they should forget those that no run is in.

@@ -16,8 +16,10 @@ use crate::flow::{Column, Topic};
 /// What a block computes numbers for.
 #[derive(PartialEq)]
 pub(super) enum Sink<'a> {
-    /// With the index of the check, if it is one.
-    Fail(Num, Option<u32>),
+    /// With the index of the check.
+    Fail(Num, u32),
+    /// A number that may be too large to store.
+    Limit(Num),
     Emit(Topic, &'a [Num]),
     /// For all lanes (0), or for those of the first or second edge.
     Store(usize, Column, Num),
@@ -26,7 +28,7 @@ pub(super) enum Sink<'a> {
 impl Sink<'_> {
     fn numbers(&self) -> &[Num] {
         match self {
-            Self::Fail(x, _) | Self::Store(_, _, x) => std::slice::from_ref(x),
+            Self::Fail(x, _) | Self::Limit(x) | Self::Store(_, _, x) => std::slice::from_ref(x),
             Self::Emit(_, values) => values,
         }
     }
@@ -42,7 +44,7 @@ pub(super) struct Schedule<'a> {
     /// The first is for all lanes.
     pub sections: Vec<Section<'a>>,
     /// Nodes that take in their operands, which then appear in no section.
-    pub fused: FxHashMap<NodeId, (Fused, SmallVec<[Num; 4]>)>,
+    pub fused: FxHashMap<NodeId, (Fused, SmallVec<[Num; 5]>)>,
     /// The earlier of two nodes that one step computes, with the later.
     pub twins: FxHashMap<NodeId, NodeId>,
 }
@@ -53,7 +55,12 @@ impl<'a> Schedule<'a> {
         let mut guarded = IndexMap::<_, Vec<_>>::from([(Num::TRUE, Vec::new())]);
         let mut checked = rustc_hash::FxHashSet::default();
         for (guard, sink) in sinks {
-            let needless = matches!(sink, Sink::Fail(x, _) if x == Num::FALSE || checked.contains(&(Num::TRUE, x)) || !checked.insert((guard, x)));
+            let mut known = |key| checked.contains(&(Num::TRUE, key)) || !checked.insert((guard, key));
+            let needless = match sink {
+                Sink::Fail(x, _) => x == Num::FALSE || known((x, false)),
+                Sink::Limit(x) => known((x, true)),
+                _ => false,
+            };
             if guard != Num::FALSE && !needless {
                 guarded.entry(guard).or_default().push(sink);
             }
@@ -136,13 +143,14 @@ impl<'a> Schedule<'a> {
 }
 
 /// The node together with operands that nothing else uses, if one step can do all.
-fn fuse(graph: &Graph, id: NodeId, uses: &[u32]) -> Option<(Fused, SmallVec<[Num; 4]>)> {
+fn fuse(graph: &Graph, id: NodeId, uses: &[u32]) -> Option<(Fused, SmallVec<[Num; 5]>)> {
     let (Operation::Binary(outer), &[left, right]) = (&graph[id].operation, &graph[id].operands[..]) else {
         return None;
     };
     if *outer == Binary::Less {
         let near = separation(graph, left, right, uses).map(|operands| (Fused::Near, operands));
-        return near.or_else(|| Some((Fused::Far, separation(graph, right, left, uses)?)));
+        let far = || Some((Fused::Far, separation(graph, right, left, uses)?));
+        return near.or_else(far).or_else(|| Some((Fused::Clear, clearance(graph, right, left, uses)?)));
     }
     let inner = match outer {
         Binary::Add | Binary::Subtract => Binary::Multiply,
@@ -150,8 +158,18 @@ fn fuse(graph: &Graph, id: NodeId, uses: &[u32]) -> Option<(Fused, SmallVec<[Num
         Binary::Min => Binary::Max,
         _ => return None,
     };
-    let private = |x: Num| x.node().is_some_and(|node| uses[node.0 as usize] == 1 && !graph[node].uniform);
+    let private = |x: Num| x.node().is_some_and(|node| uses[node.0 as usize] == 1) && varies(graph, x);
     let [first, second] = [left, right].map(|x| graph.operands_of(inner, x).filter(|_| private(x)));
+    let advance = |product: Option<(Num, Num)>, e: Num| {
+        let (sum, d) = product.filter(|&(sum, d)| private(sum) && d.known().is_some() && varies(graph, e))?;
+        let (left, right) = graph.operands_of(Binary::Add, sum)?;
+        let [first, second] = [left, right].map(|x| graph.operands_of(inner, x).filter(|_| private(x)));
+        let ((a, b), c) = first.map(|pair| (pair, right)).or(second.map(|pair| (pair, left)))?;
+        varies(graph, c).then(|| (Fused::Advance, smallvec![a, b, c, d, e]))
+    };
+    if let (Binary::Add, Some(fused)) = (outer, advance(first, right).or(advance(second, left))) {
+        return Some(fused);
+    }
     Some(match (outer, first, second) {
         (Binary::Add, Some((a, b)), Some((c, d))) => (Fused::Dot, smallvec![a, b, c, d]),
         (Binary::Subtract, Some((a, b)), Some((c, d))) => (Fused::Cross, smallvec![a, b, c, d]),
@@ -169,8 +187,20 @@ fn fuse(graph: &Graph, id: NodeId, uses: &[u32]) -> Option<(Fused, SmallVec<[Num
     })
 }
 
+/// Whether it differs from lane to lane.
+fn varies(graph: &Graph, x: Num) -> bool {
+    x.node().is_some_and(|node| !graph[node].uniform)
+}
+
+/// The operands of [`Fused::Clear`], if `margin` is the margin from a plain shape and only compared with `reach`.
+fn clearance(graph: &Graph, margin: Num, reach: Num, uses: &[u32]) -> Option<SmallVec<[Num; 5]>> {
+    let node = &graph[margin.node().filter(|node| uses[node.0 as usize] == 1)?];
+    let plain = matches!(&node.operation, Operation::Probe(Probe::Margin, shape) if shape.is_plain());
+    (plain && reach.known()? > 0.0).then(|| smallvec![node.operands[1], node.operands[2], reach])
+}
+
 /// The operands of [`Fused::Near`], if `square` is the squared distance of two points and only compared with `limit`.
-fn separation(graph: &Graph, square: Num, limit: Num, uses: &[u32]) -> Option<SmallVec<[Num; 4]>> {
+fn separation(graph: &Graph, square: Num, limit: Num, uses: &[u32]) -> Option<SmallVec<[Num; 5]>> {
     let private = |operator, x: Num, count| {
         let node = x.node().filter(|&node| uses[node.0 as usize] == count && !graph[node].uniform);
         node.and_then(|_| graph.operands_of(operator, x))
@@ -178,7 +208,7 @@ fn separation(graph: &Graph, square: Num, limit: Num, uses: &[u32]) -> Option<Sm
     let difference = |square| {
         let (gap, _) = private(Binary::Multiply, square, 1).filter(|(a, b)| a == b)?;
         // Taking 0 away changes no square.
-        let whole = gap.node().filter(|&node| !graph[node].uniform).map(|_| (gap, Num::Known(0.0)));
+        let whole = varies(graph, gap).then_some((gap, Num::Known(0.0)));
         private(Binary::Subtract, gap, 2).or(whole)
     };
     let (x, y) = private(Binary::Add, square, 1).filter(|_| limit.known().is_some())?;

@@ -2,10 +2,11 @@
 
 use std::ops::{BitAnd, BitOr, Not, Range};
 
-/// The lanes of one word of a mask. Operations cover whole words.
-pub(crate) const WORD: usize = 64;
-pub(super) const WORDS: usize = 4;
-/// The lanes of a tile: enough to hide the cost of choosing an operation, few enough to stay in the first cache.
+use crate::simd::{WORD, Word};
+
+pub(super) const WORDS: usize = 8;
+/// The lanes of a tile: enough to hide the cost of choosing an operation, few enough that a step mostly finds
+/// its operands in the first cache.
 pub(crate) const LANES: usize = WORD * WORDS;
 
 #[derive(Clone)]
@@ -15,6 +16,16 @@ pub(crate) struct Tile(pub [f64; LANES]);
 impl Tile {
     pub(crate) fn new() -> Box<Self> {
         Box::new(Self([0.0; LANES]))
+    }
+
+    #[inline(always)]
+    pub(super) fn word(&self, word: usize) -> &Word {
+        &self.0.as_chunks().0[word]
+    }
+
+    #[inline(always)]
+    pub(super) fn word_mut(&mut self, word: usize) -> &mut Word {
+        &mut self.0.as_chunks_mut().0[word]
     }
 }
 
@@ -48,6 +59,31 @@ impl Mask {
         self.0[lane / WORD] |= 1 << (lane % WORD);
     }
 
+    #[inline(always)]
+    pub(super) fn has(self, lane: usize) -> bool {
+        self.0[lane / WORD] >> (lane % WORD) & 1 != 0
+    }
+
+    pub(super) fn filter(self, mut test: impl FnMut(usize) -> bool) -> Self {
+        let mut passed = Self::NONE;
+        self.lanes().filter(|&lane| test(lane)).for_each(|lane| passed.insert(lane));
+        passed
+    }
+
+    /// This set and some lanes of one word. Storing the word by itself would stall the next load of the whole.
+    #[inline(always)]
+    pub(super) fn with(self, word: usize, bits: u64) -> Self {
+        static ONLY: [Mask; WORDS] = {
+            let (mut masks, mut word) = ([Mask::NONE; WORDS], 0);
+            while word < WORDS {
+                masks[word].0[word] = u64::MAX;
+                word += 1;
+            }
+            masks
+        };
+        self | ONLY[word] & Self([bits; WORDS])
+    }
+
     /// The words from the first to the last that has a lane.
     #[inline(always)]
     pub(crate) fn words(self) -> Range<usize> {
@@ -58,7 +94,7 @@ impl Mask {
     /// The lanes of those words.
     #[inline(always)]
     pub(crate) fn span(self) -> Range<usize> {
-        Active::new(self).span()
+        Span::of(self).lanes()
     }
 
     /// Its lanes in ascending order.
@@ -77,19 +113,18 @@ impl Mask {
     }
 }
 
-/// A set of lanes with its words, which are worked out once for many steps.
+/// The words that a set of lanes spans, which are worked out once for many steps.
 #[derive(Clone, Copy)]
-pub(super) struct Active {
-    pub mask: Mask,
+pub(super) struct Span {
     first: u8,
     end: u8,
 }
 
-impl Active {
+impl Span {
     #[inline(always)]
-    pub(super) fn new(mask: Mask) -> Self {
+    pub(super) fn of(mask: Mask) -> Self {
         let words = mask.words();
-        Self { mask, first: words.start.min(words.end) as u8, end: words.end as u8 }
+        Self { first: words.start.min(words.end) as u8, end: words.end as u8 }
     }
 
     #[inline(always)]
@@ -98,7 +133,7 @@ impl Active {
     }
 
     #[inline(always)]
-    pub(super) fn span(self) -> Range<usize> {
+    pub(super) fn lanes(self) -> Range<usize> {
         self.words().start * WORD..self.words().end * WORD
     }
 }
@@ -140,7 +175,15 @@ pub(crate) enum Operand<'a> {
     Scalar(f64),
 }
 
-impl Operand<'_> {
+impl<'a> Operand<'a> {
+    #[inline(always)]
+    pub(super) fn tile(self) -> &'a Tile {
+        match self {
+            Self::Tile(tile) => tile,
+            Self::Scalar(_) => unreachable!("the compiler put a tile here"),
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn at(self, lane: usize) -> f64 {
         match self {

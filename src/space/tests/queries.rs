@@ -4,6 +4,7 @@ use approx::assert_abs_diff_eq;
 
 use super::super::FAR;
 use super::*;
+use crate::simd::tests::on_each_instruction_set;
 
 /// One scene for each way of storing solids: few, under a tree, large polygons, and maps.
 fn scenes(rng: &mut TestRng) -> Vec<(Shape, Vec<Part>)> {
@@ -79,6 +80,45 @@ fn batches_equal_single_queries_whatever_other_lanes_hold() {
             assert!(same(near_x[i], shape.nearest(p)[0]) && same(near_y[i], shape.nearest(p)[1]), "{p:?}");
             assert!(same(ranges[i], shape.ray(p, [u[i], v[i]], max[i])), "{p:?}");
         }
+    }
+}
+
+#[test]
+fn batches_on_discs_and_rectangles_agree_with_brute_force() {
+    const LANES: usize = 256;
+    let rng = &mut seeded(4);
+    // The points lie all over the scene, or so close together that most solids are passed over.
+    for (count, spread) in
+        [1, 2, 5, 20].into_iter().flat_map(|count| [8.0, 1.0, 0.2, 0.2].map(|spread| (count, spread)))
+    {
+        let parts = std::iter::repeat_with(|| Part::random(rng, 4.0, 2.0, 3));
+        let parts: Vec<_> = parts.filter(|part| !matches!(part, Part::Polygon(..))).take(count).collect();
+        let (shape, reach, middle) = (shape(&parts), between(rng, 0.1, 1.5), point(rng, 4.0));
+        assert!(shape.is_plain());
+        let wanted = [u64::MAX, 0, rng.random(), 1 << 63];
+        let is_wanted = |lane: &usize| wanted[lane / 64] >> (lane % 64) & 1 == 1;
+        let [x, y] = middle.map(|middle| -> Vec<_> {
+            let value = |lane| {
+                if is_wanted(&lane) || lane % 2 == 0 {
+                    middle + between(rng, -spread, spread)
+                } else {
+                    f64::NAN
+                }
+            };
+            (0..LANES).map(value).collect()
+        });
+        on_each_instruction_set(|| {
+            let (mut clear, [mut near_x, mut near_y]) = ([0; 4], [[0.0; LANES]; 2]);
+            shape.clears(&wanted, [&x, &y], reach, &mut clear);
+            shape.nearests(&wanted, [&x, &y], [&mut near_x, &mut near_y]);
+            for lane in (0..LANES).filter(is_wanted) {
+                let p = [x[lane], y[lane]];
+                let gap = parts.iter().map(|part| part.signed(p)).fold(f64::INFINITY, f64::min);
+                assert_eq!(clear[lane / 64] >> (lane % 64) & 1 == 1, gap > reach, "{p:?}");
+                assert_abs_diff_eq!(apart(p, [near_x[lane], near_y[lane]]), gap.max(0.0), epsilon = 1e-12);
+                assert_eq!([near_x[lane], near_y[lane]], shape.nearest(p));
+            }
+        });
     }
 }
 

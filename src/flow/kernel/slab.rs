@@ -1,0 +1,57 @@
+//! One column of one page. It remembers the booleans among its numbers as bits, since these seldom change and are
+//! read in every instant.
+
+use std::cell::Cell;
+
+use super::tile::{Mask, Tile};
+use crate::expr::operator::truth;
+
+pub(super) struct Slab {
+    tile: Box<Tile>,
+    /// The lanes that are known to hold 0 or 1.
+    known: Cell<Mask>,
+    /// Which of those hold 1.
+    ones: Cell<Mask>,
+}
+
+impl Slab {
+    pub(super) fn new() -> Self {
+        Self { tile: Tile::new(), known: Cell::default(), ones: Cell::default() }
+    }
+
+    #[inline(always)]
+    pub(super) fn tile(&self) -> &Tile {
+        &self.tile
+    }
+
+    /// Its numbers, to be changed at will.
+    #[inline(always)]
+    pub(super) fn edit(&mut self) -> &mut Box<Tile> {
+        self.known.set(Mask::NONE);
+        &mut self.tile
+    }
+
+    /// Which of these lanes hold 1, if all are known to hold 0 or 1.
+    #[inline(always)]
+    pub(super) fn truths(&self, lanes: Mask) -> Option<Mask> {
+        (lanes & !self.known.get()).is_empty().then(|| self.ones.get())
+    }
+
+    /// Takes note that these lanes hold 0 or 1, and which hold 1.
+    #[inline(always)]
+    pub(super) fn note(&self, lanes: Mask, ones: Mask) {
+        self.known.set(self.known.get() | lanes);
+        self.ones.set(self.ones.get() & !lanes | ones & lanes);
+    }
+
+    /// Sets these lanes to 1 where `ones` has them, and else to 0.
+    #[inline(always)]
+    pub(super) fn set_truths(&mut self, lanes: Mask, ones: Mask) {
+        let old = self.ones.get();
+        let stale = lanes & (!self.known.get() | old & !ones | ones & !old);
+        if !stale.is_empty() {
+            stale.lanes().for_each(|lane| self.tile.0[lane] = truth(ones.has(lane)));
+            self.note(lanes, ones);
+        }
+    }
+}
