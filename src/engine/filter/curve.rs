@@ -1,7 +1,9 @@
 //! Orders the points of one mode so that neighbours have like states, and cuts their space into cells.
 
+use crate::expr::math;
 use crate::flow::Column;
 use crate::flow::kernel::Batch;
+use crate::simd;
 
 /// The most numbers that the curve, and the most two-valued ones that the order before it, takes into account.
 const MOST_AXES: usize = 12;
@@ -37,7 +39,7 @@ pub(super) fn standings(
         if axes.len() == MOST_AXES && !tails {
             break;
         }
-        let mut values: Vec<_> = lanes.iter().map(|&lane| batch.get(lane as usize, column)).collect();
+        let mut values = batch.numbers(lanes, column);
         let Some(&other) = values.iter().find(|&&x| x != values[0]) else { continue };
         if flags < MOST_FLAGS && values.iter().all(|&x| x == values[0] || x == other) {
             standings.iter_mut().zip(&values).for_each(|(standing, &x)| {
@@ -67,14 +69,40 @@ pub(super) fn standings(
             standing.cell << 24 | (index & 0x7fff) << 9 | u32::from(z < 0.0) << 8 | (depth as u32).min(255);
     }
     let bits = (CURVE_BITS / axes.len().max(1)).min(16);
-    // A cheap likeness of the normal distribution function spreads the points evenly.
-    let place = |z: &f64| {
-        (((0.5 + 0.5 * z / (1.0 + z * z).sqrt()) * f64::from(1u32 << bits)) as i32 as u32)
-            .min((1 << bits) - 1)
-    };
-    let places = hilbert(axes.iter().map(|axis| axis.iter().map(place).collect()).collect(), bits);
+    let places = simd::arch().dispatch(Places { axes: &axes, bits });
     standings.iter_mut().zip(places).for_each(|(standing, along)| standing.along = along);
     standings
+}
+
+/// Works out each point's place along the curve, from its standard scores axis by axis.
+struct Places<'a> {
+    axes: &'a [Vec<f64>],
+    bits: usize,
+}
+
+impl pulp::WithSimd for Places<'_> {
+    type Output = Vec<u32>;
+
+    #[inline(always)]
+    fn with_simd<S: pulp::Simd>(self, _: S) -> Vec<u32> {
+        let mut coordinates: Vec<_> = self.axes.iter().map(|axis| vec![0; axis.len()]).collect();
+        for (coordinates, axis) in coordinates.iter_mut().zip(self.axes) {
+            for (coordinate, &z) in coordinates.iter_mut().zip(axis) {
+                *coordinate = cell_of(z, self.bits);
+            }
+        }
+        hilbert(coordinates, self.bits)
+    }
+}
+
+/// Which of 2^`bits` cells a standard score is in. A cheap likeness of the normal distribution function spreads the
+/// points evenly.
+#[inline(always)]
+fn cell_of(z: f64, bits: usize) -> u32 {
+    let cells = f64::from(1u32 << bits);
+    let cell = math::min(math::max((0.5 + 0.5 * z / (1.0 + z * z).sqrt()) * cells, 0.0), cells - 1.0).floor();
+    // This leaves a whole number in the low bits. A cast would be done lane by lane.
+    (cell + (1u64 << 52) as f64).to_bits() as u32
 }
 
 /// A sum in four strands, which do not wait for each other.
@@ -84,6 +112,7 @@ fn sum(terms: impl Iterator<Item = f64>) -> f64 {
 
 /// Each point's place along the Hilbert curve, from its coordinates axis by axis (Skilling 2004). The loops run
 /// over the points, without branches.
+#[inline(always)]
 fn hilbert(mut axes: Vec<Vec<u32>>, bits: usize) -> Vec<u32> {
     let Some((first, rest)) = axes.split_first_mut() else { return Vec::new() };
     if rest.is_empty() {
@@ -91,7 +120,9 @@ fn hilbert(mut axes: Vec<Vec<u32>>, bits: usize) -> Vec<u32> {
     }
     for bit in (1..bits).rev() {
         let (low, is_set) = ((1u32 << bit) - 1, |x: u32| (x >> bit & 1).wrapping_neg());
-        first.iter_mut().for_each(|x| *x ^= low & is_set(*x));
+        for x in first.iter_mut() {
+            *x ^= low & is_set(*x);
+        }
         for axis in rest.iter_mut() {
             for (x, y) in first.iter_mut().zip(axis) {
                 let exchanged = (*x ^ *y) & low & !is_set(*y);
@@ -103,7 +134,9 @@ fn hilbert(mut axes: Vec<Vec<u32>>, bits: usize) -> Vec<u32> {
     for bit in (0..bits).rev() {
         for axis in &axes {
             // Each bit of the place is the parity of all before it, which undoes the Gray code.
-            places.iter_mut().zip(axis).for_each(|(place, x)| *place = *place << 1 | (*place ^ x >> bit) & 1);
+            for (place, x) in places.iter_mut().zip(axis) {
+                *place = *place << 1 | (*place ^ x >> bit) & 1;
+            }
         }
     }
     places

@@ -16,6 +16,8 @@ use crate::flow::kernel::{Host, KEY, Kernel, NAME, Operand, Runs, Tile, members}
 const POWER: f64 = 0.2;
 /// A mode with fewer points than this is not worth ordering.
 const FEW_POINTS: usize = 8;
+/// Splitting seldom makes more copies of a point than this.
+const USUAL_COPIES: usize = 4;
 
 #[derive(Clone, Copy)]
 pub(in crate::engine) struct Pass {
@@ -148,15 +150,22 @@ fn split(
         .filter(|cell| cell.1 > 1e-250)
         .collect();
     let spacing = cells.iter().map(|cell| cell.1.powf(POWER)).sum::<f64>() / points as f64;
-    let (mut lanes, mut new_weights, mut reach) =
-        (Vec::with_capacity(points), Vec::with_capacity(points), offset);
+    let (mut lanes, mut new_weights) = (vec![0; points + USUAL_COPIES], Vec::with_capacity(points));
+    let (mut reach, mut count) = (offset, 0);
     for (members, mass) in cells {
         let weight = spacing * mass.powf(1.0 - POWER);
         for &lane in members {
             reach += weights[lane as usize] / weight;
-            lanes.resize((reach as usize).min(points), lane);
+            let end = (reach as usize).min(points);
+            // Copies that are not wanted are overwritten, which is quicker than a branch on their random number.
+            lanes[count..count + USUAL_COPIES].fill(lane);
+            if end > count + USUAL_COPIES {
+                lanes[count..end].fill(lane);
+            }
+            count = end;
         }
-        new_weights.resize(lanes.len(), weight);
+        new_weights.resize(count, weight);
     }
+    lanes.truncate(count);
     (lanes, new_weights)
 }

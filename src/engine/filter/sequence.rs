@@ -67,6 +67,13 @@ impl Sequence {
             while let Some(first) = left.lanes().next() {
                 let event = draw.site.child(half).at(runs.tick, occurrence.at(first));
                 let (shift, table) = (self.shift(event), self.table(event));
+                if let (Operand::Scalar(_), Some(table)) = (occurrence, table) {
+                    for lane in left.lanes() {
+                        let rank = runs.names.0[lane] as u32;
+                        out.0[lane] = keyed::uniform(u64::from(table[rank as usize]) << 32 ^ shift);
+                    }
+                    break;
+                }
                 let mut rest = crate::flow::kernel::Mask::NONE;
                 for lane in left.lanes() {
                     let rank = runs.names.0[lane] as u32;

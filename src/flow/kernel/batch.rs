@@ -63,6 +63,13 @@ impl Batch {
         self.pages[lane / LANES][column as usize].tile().0[lane % LANES]
     }
 
+    /// The numbers of a column in these lanes.
+    pub(crate) fn numbers(&self, lanes: &[u32], column: Column) -> Vec<f64> {
+        let tiles: Vec<_> =
+            self.pages[..self.alive.len()].iter().map(|page| page[column as usize].tile()).collect();
+        lanes.iter().map(|&lane| tiles[lane as usize / LANES].0[lane as usize % LANES]).collect()
+    }
+
     #[inline]
     pub(crate) fn set(&mut self, lane: usize, column: Column, value: f64) {
         self.pages[lane / LANES][column as usize].edit().0[lane % LANES] = value;

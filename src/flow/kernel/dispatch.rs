@@ -121,7 +121,10 @@ impl Dispatch<'_> {
             for &column in &self.code.inputs {
                 let (tile, column) =
                     (self.batch.gathered[column as usize].edit(), &page[column as usize].tile().0);
-                tile.0[first..].iter_mut().zip(runs).for_each(|(x, run)| *x = column[usize::from(run.1)]);
+                tile.0[first..]
+                    .iter_mut()
+                    .zip(runs)
+                    .for_each(|(x, run)| *x = column[usize::from(run.1) % LANES]);
             }
             first += runs.len();
         }

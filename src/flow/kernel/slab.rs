@@ -44,6 +44,13 @@ impl Slab {
         self.ones.set(self.ones.get() & !lanes | ones & lanes);
     }
 
+    #[inline(always)]
+    pub(super) fn set_truth(&mut self, lane: usize, one: bool) {
+        self.tile.0[lane] = truth(one);
+        self.known.get_mut().insert(lane);
+        self.ones.get_mut().set(lane, one);
+    }
+
     /// Sets these lanes to 1 where `ones` has them, and else to 0.
     #[inline(always)]
     pub(super) fn set_truths(&mut self, lanes: Mask, ones: Mask) {

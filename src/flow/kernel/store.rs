@@ -6,7 +6,7 @@ use super::arithmetic::Loops;
 use super::code::{Place, Store};
 use super::execute::Registers;
 use super::slab::Slab;
-use super::tile::{Mask, Operand, Span};
+use super::tile::{LANES, Mask, Operand, Span};
 
 /// With so few lanes, moving them one by one beats blending all.
 const FEW_LANES: usize = 48;
@@ -54,18 +54,12 @@ impl Registers {
         column: &mut Slab,
         moves: impl Iterator<Item = (u16, u16)>,
     ) {
-        let moves = moves.map(|(to, from)| (usize::from(to), usize::from(from)));
+        let moves = moves.map(|(to, from)| (usize::from(to) % LANES, usize::from(from) % LANES));
         if let Place::Mask(mask) = store.value {
-            let (mut lanes, mut ones) = (Mask::NONE, Mask::NONE);
-            for (to, from) in moves {
-                lanes.insert(to);
-                if self.masks[mask as usize].has(from) {
-                    ones.insert(to);
-                }
-            }
-            return column.set_truths(lanes, ones);
+            let ones = &self.masks[mask as usize];
+            return moves.for_each(|(to, from)| column.set_truth(to, ones.has(from)));
         }
-        let column = column.edit();
+        let column = &mut **column.edit();
         match self.value(store.value) {
             Operand::Tile(tile) => moves.for_each(|(to, from)| column.0[to] = tile.0[from]),
             Operand::Scalar(x) => moves.for_each(|(to, _)| column.0[to] = x),

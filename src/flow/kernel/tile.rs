@@ -60,7 +60,13 @@ impl Mask {
     }
 
     #[inline(always)]
-    pub(super) fn has(self, lane: usize) -> bool {
+    pub(super) fn set(&mut self, lane: usize, member: bool) {
+        let (word, bit) = (&mut self.0[lane / WORD], lane % WORD);
+        *word = *word & !(1 << bit) | u64::from(member) << bit;
+    }
+
+    #[inline(always)]
+    pub(super) fn has(&self, lane: usize) -> bool {
         self.0[lane / WORD] >> (lane % WORD) & 1 != 0
     }
 
