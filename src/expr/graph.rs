@@ -95,7 +95,7 @@ pub(crate) enum Operation {
     Binary(Binary),
     /// Condition, value if true, value if false.
     Select,
-    /// The entry, given as bits, at the operand.
+    /// The entry, given as bits, at the operand. Without one it is the entry of the run's block in its family.
     Lookup(Arc<[u64]>),
     /// A guard, a point and, for a ray, its direction and reach.
     Probe(Probe, ByAddress<Arc<Shape>>),

@@ -1,9 +1,11 @@
 //! Blocks: a state whose numbers are parameters, and the recording of what follows from it.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::kernel::Code;
+use super::kernel::{Code, Family};
 use super::shared::Settled;
 use super::{Context, Emission, Pause, State, System};
 use crate::expr::graph::{Input, NodeId, Operation};
@@ -130,9 +132,16 @@ pub(crate) struct Block<'m> {
     pub columns: Vec<Option<Column>>,
     /// Absent until some run needs it.
     pub flow: Option<(Recording, Code)>,
+    /// The blocks that can run with it as one.
+    pub family: Option<Arc<Family>>,
 }
 
 impl Block<'_> {
+    /// The flow of a block that some run has needed.
+    pub(crate) fn recorded(&self) -> &(Recording, Code) {
+        self.flow.as_ref().expect("a round records its first block")
+    }
+
     /// The owner of each parameter.
     pub(crate) fn parameters(&self) -> Vec<(Owner, usize)> {
         self.pattern.positions().into_iter().map(|position| self.owners[position]).collect()

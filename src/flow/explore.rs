@@ -173,6 +173,7 @@ impl<'s, 'm> Program<'s, 'm> {
             priority,
             columns: Vec::new(),
             flow: None,
+            family: None,
         }));
         (id, numbers)
     }

@@ -13,7 +13,7 @@ use crate::expr::{Evaluator, Fault, Machine, Memory, Num, Slot, Value};
 use crate::logic::automaton::{self, Automaton, Stuck, Valuation};
 
 /// What an emission is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Topic {
     /// This criterion is decided. The values are the [`Outcome`] and, with [`Detail::Causes`], the number of the
     /// cause or -1, whether the place is known, and the place.

@@ -8,7 +8,7 @@ use petgraph::graphmap::DiGraphMap;
 use petgraph::visit::DfsPostOrder;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::kernel::{Code, Exit};
+use super::kernel::{Code, Exit, Families, Plan};
 use super::{BlockId, Column, Edge, Program, Recording, System};
 use crate::expr::Num;
 use crate::expr::graph::{Input, NodeId, Operation};
@@ -73,6 +73,7 @@ impl Program<'_, '_> {
             self.assign_columns(id, callers.get(&id).copied());
         }
         self.rank(first, &recordings);
+        let mut families = Families::default();
         for (id, mut recording) in recordings {
             recording.stores.retain(|&(column, _)| self.reads_shared(column));
             let exits = recording.edges.iter().map(|edge| match edge {
@@ -83,8 +84,16 @@ impl Program<'_, '_> {
                 Edge::Fail(fault) => (Exit::Fail(fault.clone()), Vec::new()),
             });
             let exits = exits.collect();
-            let code = Code::new(&mut recording, &self[id].columns, exits);
+            let (plan, (stage, group, _)) =
+                (Plan::new(&mut recording, &self[id].columns, exits), self[id].priority);
+            families.add(id, (stage, group), &plan);
+            let code = Code::new(plan);
             Arc::make_mut(&mut self.blocks[id.index()]).flow = Some((recording, code));
+        }
+        for family in families.compile(self.system.caution).map(Arc::new) {
+            for id in &family.members {
+                Arc::make_mut(&mut self.blocks[id.index()]).family = Some(family.clone());
+            }
         }
     }
 

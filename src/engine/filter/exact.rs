@@ -115,6 +115,10 @@ impl Host for Enumerator {
             self.news.push((runs.names.0[lane] as u32, News { topic, values, probability: 0.0 }));
         }
     }
+
+    fn counts_draws(&self) -> bool {
+        true
+    }
 }
 
 pub(in crate::engine) struct Exact<'s, 'm> {

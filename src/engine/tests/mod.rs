@@ -24,7 +24,7 @@ fn load(text: &str) -> Result<Mission, Error> {
 }
 
 /// Runs a check on so many programs, and gives the share on which it could be made.
-fn for_programs(cases: u32, discrete: bool, check: impl Fn(&Mission, &str) -> bool) -> f64 {
+fn for_programs(cases: u32, generate: impl Fn(u64) -> String, check: impl Fn(&Mission, &str) -> bool) -> f64 {
     let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
     let config = Config {
         cases,
@@ -35,7 +35,7 @@ fn for_programs(cases: u32, discrete: bool, check: impl Fn(&Mission, &str) -> bo
     };
     let checked = std::cell::Cell::new(0);
     let result = TestRunner::new(config).run(&any::<u64>(), |seed| {
-        let text = programs::generate(seed, discrete);
+        let text = generate(seed);
         checked.set(checked.get() + u32::from(load(&text).is_ok_and(|mission| check(&mission, &text))));
         Ok(())
     });
@@ -118,11 +118,26 @@ fn assert_agreement(mission: &Mission, text: &str, stride: usize) {
 
 #[test]
 fn the_kernel_agrees_with_the_interpreter() {
-    let share = for_programs(100, false, |mission, text| {
-        assert_agreement(mission, text, 37);
-        true
-    });
+    let share = for_programs(
+        100,
+        |seed| programs::generate(seed, false),
+        |mission, text| {
+            assert_agreement(mission, text, 37);
+            true
+        },
+    );
     assert!(share > 0.6, "only {share} of the programs are valid");
+}
+
+#[test]
+fn like_blocks_that_run_as_one_agree_with_the_interpreter() {
+    let share = for_programs(30, programs::route, |mission, text| {
+        assert_agreement(mission, text, 37);
+        let job = Job::new(&mission.constants).unwrap();
+        let system = job.split(Detail::Causes, Caution::Hopeful);
+        Program::new(&system).unwrap().blocks.iter().any(|block| block.family.is_some())
+    });
+    assert!(share > 0.5, "only {share} of the programs have a family");
 }
 
 #[test]
@@ -142,31 +157,40 @@ fn a_number_that_grows_too_large_is_found_in_any_lane() {
 #[test]
 fn the_exact_filter_agrees_with_the_sampler() {
     const RUNS: u64 = 4000;
-    let share = for_programs(40, true, |mission, text| {
-        let verify = |engine| {
-            mission.verify(&Options {
-                engine,
-                runs: Some(RUNS),
-                threads: Some(1),
-                memory: 4 << 20,
-                ..Options::default()
-            })
-        };
-        let Some(exact) = verify(Engine::Filter).ok().filter(|result| result.states.is_some()) else {
-            return false;
-        };
-        let sampled = verify(Engine::Sample).unwrap();
-        let pairs =
-            exact.criteria.iter().zip(&sampled.criteria).filter(|pair| !pair.0.formula.contains("given"));
-        let pairs = pairs.map(|(exact, sampled)| (exact.probability.unwrap(), sampled.probability.unwrap()));
-        for (exact, sampled) in pairs
-            .chain([(exact.deadlock, sampled.deadlock), (exact.measures[0].never, sampled.measures[0].never)])
-        {
-            let [lower, upper] =
-                statistics::clopper_pearson((sampled * RUNS as f64).round() as u64, RUNS, 1e-7);
-            assert!((lower - 1e-12..=upper + 1e-12).contains(&exact), "{exact} against {sampled}\n{text}");
-        }
-        true
-    });
+    let share = for_programs(
+        40,
+        |seed| programs::generate(seed, true),
+        |mission, text| {
+            let verify = |engine| {
+                mission.verify(&Options {
+                    engine,
+                    runs: Some(RUNS),
+                    threads: Some(1),
+                    memory: 4 << 20,
+                    ..Options::default()
+                })
+            };
+            let Some(exact) = verify(Engine::Filter).ok().filter(|result| result.states.is_some()) else {
+                return false;
+            };
+            let sampled = verify(Engine::Sample).unwrap();
+            let pairs =
+                exact.criteria.iter().zip(&sampled.criteria).filter(|pair| !pair.0.formula.contains("given"));
+            let pairs =
+                pairs.map(|(exact, sampled)| (exact.probability.unwrap(), sampled.probability.unwrap()));
+            for (exact, sampled) in pairs.chain([
+                (exact.deadlock, sampled.deadlock),
+                (exact.measures[0].never, sampled.measures[0].never),
+            ]) {
+                let [lower, upper] =
+                    statistics::clopper_pearson((sampled * RUNS as f64).round() as u64, RUNS, 1e-7);
+                assert!(
+                    (lower - 1e-12..=upper + 1e-12).contains(&exact),
+                    "{exact} against {sampled}\n{text}"
+                );
+            }
+            true
+        },
+    );
     assert!(share > 0.3, "only {share} of the programs were filtered exactly");
 }

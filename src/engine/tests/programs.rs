@@ -172,17 +172,52 @@ impl Generator {
         };
         self.fill(templates, depth)
     }
+
+    fn new(seed: u64, discrete: bool) -> Self {
+        Self { random: Key::seed(seed), discrete, ports: "p", callable: Vec::new(), in_process: true }
+    }
+
+    /// The lines with which each program begins.
+    fn world(&self) -> Vec<String> {
+        vec![
+            "set horizon = 1.5 s\nsignal a = 0\nsignal b = 1\nsignal flag = false\nsignal position = (0, 0)".to_owned(),
+            "region walls = union(rect((1, -2), (1.5, 2)), circle((-1, 1), 0.5), polygon([(-2, -2), (0, -1), (-1, -1.2), (-2, 0)]))".into(),
+            "region posts = union(circle((1, 1), 0.5), rect((-1, -1), (0.5, -0.25)))".into(),
+            format!("random bias ~ {}", if self.discrete { "choice([1, 2])" } else { "normal(0, 1)" }),
+        ]
+    }
+
+    /// Ends a program with criteria and a measure.
+    fn finish(mut self, mut lines: Vec<String>) -> String {
+        self.in_process = false;
+        lines.push(
+            self.fill(
+                &["criterion one: $F\ncriterion two: eventually $I $B\ncriterion three: $F given $F"],
+                4,
+            ),
+        );
+        lines.push(self.fill(&["measure m: a + 3 * b + position.x when time > 1.25 s or $B"], 2));
+        lines.join("\n") + "\n"
+    }
+}
+
+/// A route whose legs differ only in a constant, and each take a random time.
+pub(super) fn route(seed: u64) -> String {
+    let mut g = Generator::new(seed, false);
+    let (mut lines, body) =
+        (g.world(), "Ran<$D><u>; Set<a, $R * x>; Set<b, $R>; Set<flag, $B>; Set<position, $V>; $T");
+    lines.push(format!(
+        "process P0<x> = let u = x; {}; Delay<tick>; Ran<uniform(0, 9)><c>; if c < abs(x) then Stop else P0<x>",
+        g.fill(&[body], 3).replace("prev(a)", "x").replace("bias", "(x * bias)")
+    ));
+    lines.push("process Mission = P0<2>; P0<-3>; P0<0.75>; P0<5>; P0<-1.5>; P0<4>".into());
+    lines.push("process SYS = (Out<p1, 1> # Out<p2, 2> # Delay<tick>) | Mission".into());
+    g.finish(lines)
 }
 
 pub(super) fn generate(seed: u64, discrete: bool) -> String {
-    let mut g =
-        Generator { random: Key::seed(seed), discrete, ports: "p", callable: Vec::new(), in_process: true };
-    let mut lines = vec![
-        "set horizon = 1.5 s\nsignal a = 0\nsignal b = 1\nsignal flag = false\nsignal position = (0, 0)".to_owned(),
-        "region walls = union(rect((1, -2), (1.5, 2)), circle((-1, 1), 0.5), polygon([(-2, -2), (0, -1), (-1, -1.2), (-2, 0)]))".into(),
-        "region posts = union(circle((1, 1), 0.5), rect((-1, -1), (0.5, -0.25)))".into(),
-        format!("random bias ~ {}", if discrete { "choice([1, 2])" } else { "normal(0, 1)" }),
-    ];
+    let mut g = Generator::new(seed, discrete);
+    let mut lines = g.world();
     let mut components = Vec::new();
     for ports in ["p", "q", "r"].into_iter().take(g.random.random_range(1..4)) {
         (g.ports, g.callable) = (ports, Vec::new());
@@ -214,10 +249,5 @@ pub(super) fn generate(seed: u64, discrete: bool) -> String {
         .into_iter()
         .reduce(|left, right| format!("({left} {} {right})", g.pick(&["|", "|", "|", "|", "|", "&"])));
     lines.push(format!("process SYS = {}{}", system.unwrap(), g.pick(&["", "", "", " # Delay<1.1 s>"])));
-    g.in_process = false;
-    lines.push(
-        g.fill(&["criterion one: $F\ncriterion two: eventually $I $B\ncriterion three: $F given $F"], 4),
-    );
-    lines.push(g.fill(&["measure m: a + 3 * b + position.x when time > 1.25 s or $B"], 2));
-    lines.join("\n") + "\n"
+    g.finish(lines)
 }

@@ -7,6 +7,9 @@ use super::tile::{Mask, Operand, Span, Tile};
 use crate::expr::operator::Binary;
 use crate::simd::{Bits, Truths, Vector, vectors};
 
+/// With so few lanes, setting them one by one beats blending all.
+pub(super) const FEW_LANES: usize = 48;
+
 /// Gives the vectors of an operand.
 trait Source<S: Simd>: Copy {
     fn at(self, simd: S, word: usize, index: usize) -> Vector<S>;
@@ -161,6 +164,21 @@ impl<S: Simd> Loops<S> {
                 Truths::of(self.simd, bits, index).select(yes, no).store(out.word_mut(word), index);
             }
         });
+    }
+
+    /// Gives the lanes of each mask their entry of a table. Lanes of none get that of the first.
+    #[inline(always)]
+    pub(super) fn choose(self, out: &mut Tile, masks: &[(usize, Mask)], table: &[u64]) {
+        for (rank, (entry, mask)) in masks.iter().enumerate() {
+            let x = f64::from_bits(table[*entry]);
+            if rank == 0 {
+                self.copy(out, Operand::Scalar(x));
+            } else if mask.count() <= FEW_LANES {
+                mask.lanes().for_each(|lane| out.0[lane] = x);
+            } else {
+                self.blend(out, mask, Operand::Scalar(x));
+            }
+        }
     }
 
     /// Sets the lanes of a mask, and leaves the others.

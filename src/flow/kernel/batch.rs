@@ -14,6 +14,15 @@ pub(crate) fn members(lanes: &[Mask]) -> impl Iterator<Item = usize> {
     lanes.iter().enumerate().flat_map(|(page, mask)| mask.lanes().map(move |lane| page * LANES + lane))
 }
 
+/// Adds lanes to a set, which may have no pages yet.
+pub(super) fn join(lanes: &mut Lanes, more: Lanes) {
+    if lanes.is_empty() {
+        *lanes = more;
+    } else {
+        lanes.iter_mut().zip(more).for_each(|(mask, more)| *mask = *mask | more);
+    }
+}
+
 fn first_lanes(count: usize) -> Lanes {
     (0..count.div_ceil(LANES)).map(|page| Mask::first(count - page * LANES)).collect()
 }

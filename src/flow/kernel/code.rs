@@ -112,6 +112,8 @@ pub(super) enum Action {
     Select,
     Copy,
     Lookup(Arc<[u64]>),
+    /// A constant, given as bits for each member of a family.
+    Choose(Arc<[u64]>),
     /// `NearestX` gives both coordinates.
     Probe(Probe, Arc<Shape>),
     /// See [`Fused::Clear`].
@@ -164,6 +166,12 @@ pub(crate) enum Exit {
     To { block: BlockId, next_instant: bool },
     Retire,
     Fail(Fault),
+}
+
+impl Exit {
+    pub(super) fn goes_on(&self) -> bool {
+        matches!(self, Self::To { .. })
+    }
 }
 
 /// How a scalar follows from earlier ones.
@@ -236,7 +244,7 @@ impl Action {
             Self::SlowUnary(_) | Self::Power => 80,
             Self::Probe(..) => 30,
             Self::Clear(_) => 10,
-            Self::Fused(Fused::Near | Fused::Far | Fused::Advance) => 2,
+            Self::Fused(Fused::Near | Fused::Far | Fused::Advance) | Self::Choose(_) => 2,
             Self::Draw(_)
             | Self::SineAndCosine
             | Self::Unary(Unary::Sin | Unary::Cos | Unary::Ln)

@@ -1,63 +1,21 @@
-//! From a recording to code: only what is needed, only where it is needed, and in few passes over the lanes.
+//! From a plan to code: only what is needed, only where it is needed, and in few passes over the lanes.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::code::{ALWAYS, Action, Affine, Code, Exit, Fused, NEVER, Place, Section, Step, Store, Uniform};
+use super::code::{ALWAYS, Action, Affine, Code, Fused, NEVER, Place, Section, Step, Store, Uniform};
 use super::conjunctions::Conjunctions;
-use super::schedule::{self, Schedule, Sink};
-use crate::expr::graph::{Draw, Input, NodeId, Operation, Probe, Variate};
+use super::plan::{Plan, Sink};
+use super::schedule::{self, Schedule};
+use crate::expr::graph::{Draw, NodeId, Operation, Probe, Variate};
 use crate::expr::operator::{Binary, Unary};
 use crate::expr::{Graph, Num};
-use crate::flow::{Column, Recording, System};
+use crate::flow::{Column, System};
 
 impl Code {
-    /// `columns` are those of the block's parameters. Each edge comes with what it stores.
-    pub(crate) fn new(
-        recording: &mut Recording,
-        columns: &[Option<Column>],
-        mut exits: Vec<(Exit, Vec<(Column, Num)>)>,
-    ) -> Self {
-        let home = |input| match input {
-            Input::Parameter(parameter) => columns[parameter as usize],
-            Input::Shared(column) => Some(column),
-        };
-        for (_, stores) in &mut exits {
-            stores.retain(|&(column, x)| recording.input(x).and_then(home) != Some(column));
-        }
-        let mut common = recording.stores.clone();
-        if let [(_, first), (_, second)] = &mut exits[..] {
-            let others: FxHashMap<_, _> = second.iter().copied().collect();
-            let both: FxHashMap<_, _> = first
-                .extract_if(.., |(column, x)| others.get(column) == Some(x))
-                .inspect(|&store| common.push(store))
-                .collect();
-            second.retain(|(column, _)| !both.contains_key(column));
-        }
-
-        let graph = &mut recording.graph;
-        let guards = [recording.condition, graph.unary(Unary::Not, recording.condition)];
-        let mut sinks: Vec<_> = (0..)
-            .zip(&recording.checks)
-            .map(|(index, check)| (check.guard, Sink::Fail(check.violated, index)))
-            .collect();
-        let lists = std::iter::once(&common).chain(exits.iter().map(|exit| &exit.1));
-        for (list, (stores, guard)) in lists.zip([Num::TRUE, guards[0], guards[1]]).enumerate() {
-            for &(column, x) in stores {
-                if !graph.is_moderate(x) {
-                    sinks.push((guard, Sink::Limit(x)));
-                }
-                sinks.push((guard, Sink::Store(list, column, x)));
-            }
-        }
-        sinks.extend(
-            recording
-                .emissions
-                .iter()
-                .map(|emission| (emission.guard, Sink::Emit(emission.topic, &emission.values))),
-        );
-        let schedule = Schedule::new(graph, sinks, &guards[..exits.len()]);
-
+    pub(crate) fn new(plan: Plan) -> Self {
+        let conditions: SmallVec<[_; 2]> = plan.exits.iter().map(|exit| exit.0).collect();
+        let (graph, schedule) = (plan.graph, Schedule::new(plan.graph, &plan.sinks, &conditions));
         let code = Self { masks: 2, ..Self::default() };
         let mut compiler = Compiler {
             graph,
@@ -70,9 +28,9 @@ impl Code {
             steps: Vec::new(),
             stores: Default::default(),
         };
-        compiler.inputs(home);
-        let masks = compiler.sections(&guards[..exits.len()]);
-        for ((exit, _), (list, mask)) in exits.iter().zip((1..).zip(masks)) {
+        compiler.inputs(&plan);
+        let masks = compiler.sections(&conditions);
+        for ((_, exit), (list, mask)) in plan.exits.iter().zip((1..).zip(masks)) {
             let exit = (mask, exit.clone(), std::mem::take(&mut compiler.stores[list]));
             compiler.code.exits.push(exit);
         }
@@ -102,7 +60,7 @@ struct Compiler<'a> {
 }
 
 impl Compiler<'_> {
-    fn inputs(&mut self, home: impl Fn(Input) -> Option<Column>) {
+    fn inputs(&mut self, plan: &Plan) {
         let nodes = || self.schedule.sections.iter().flat_map(|section| &section.nodes);
         let tells = self
             .schedule
@@ -115,7 +73,7 @@ impl Compiler<'_> {
         }
         for &node in nodes() {
             if let Operation::Input(input) = self.graph[node].operation {
-                let column = home(input).expect("what is needed is live");
+                let column = plan.column(input);
                 self.places.insert(Num::Node(node), Place::Column(column));
                 self.code.inputs.push(column);
             }
@@ -145,7 +103,7 @@ impl Compiler<'_> {
     fn section(&mut self, section: &schedule::Section) {
         section.nodes.iter().for_each(|&node| self.node(node));
         let mut limited = Vec::new();
-        for sink in &section.sinks {
+        for &sink in &section.sinks {
             match *sink {
                 Sink::Fail(violated, check) => {
                     let mask = self.mask(violated);
@@ -161,9 +119,9 @@ impl Compiler<'_> {
             self.push(Action::Limit, limited, [NEVER; 2]);
         }
         for sink in &section.sinks {
-            if let Sink::Emit(topic, values) = *sink {
+            if let Sink::Emit(topic, values) = sink {
                 let values = self.numbers(values);
-                self.push(Action::Emit(topic), values, [NEVER; 2]);
+                self.push(Action::Emit(*topic), values, [NEVER; 2]);
             }
         }
     }
@@ -392,6 +350,7 @@ impl Compiler<'_> {
                 (Action::Binary(*operator), self.commuting(operands))
             }
             Operation::Binary(operator) => (Action::Binary(*operator), self.numbers(operands)),
+            Operation::Lookup(table) if operands.is_empty() => (Action::Choose(table.clone()), Vec::new()),
             Operation::Lookup(table) => (Action::Lookup(table.clone()), self.numbers(operands)),
             Operation::Probe(probe, shape) => {
                 (Action::Probe(*probe, shape.0.clone()), guarded(self, Self::tile))

@@ -5,8 +5,9 @@
 
 use super::Host;
 use super::batch::{Batch, Lanes};
-use super::code::{Code, Exit};
+use super::code::Code;
 use super::execute::Registers;
+use super::queue::Pooled;
 use super::tile::{LANES, Mask};
 use crate::simd::WORD;
 
@@ -17,6 +18,8 @@ pub(super) const MOVE_COST: usize = 8;
 pub(super) struct Dispatch<'a> {
     pub code: &'a Code,
     pub lanes: &'a [Mask],
+    /// With the code of a family, the members whose runs these are.
+    pub members: &'a [Pooled],
     pub tick: u32,
     pub batch: &'a mut Batch,
     pub registers: &'a mut Registers,
@@ -31,6 +34,17 @@ pub(super) struct Parting {
     pub failed: Lanes,
     /// The work that a batch in perfect order would have been spared.
     pub waste: usize,
+}
+
+impl Parting {
+    /// What became of some of the runs.
+    pub(super) fn among(&self, own: &[Mask]) -> Self {
+        let among = |lanes: &Lanes| {
+            let masks = lanes.iter().zip(own).map(|(&mask, &own)| mask & own);
+            if masks.clone().all(Mask::is_empty) { Lanes::new() } else { masks.collect() }
+        };
+        Self { exits: self.exits.each_ref().map(among), failed: among(&self.failed), waste: 0 }
+    }
 }
 
 impl pulp::WithSimd for Dispatch<'_> {
@@ -70,6 +84,7 @@ impl pulp::WithSimd for Dispatch<'_> {
                 None if stragglers.is_empty() => return parting,
                 None => self.gather(&stragglers[..stragglers.len().min(LANES)]),
             };
+            self.part_members(page.map(|page| page.0), &stragglers);
             // This is the only call, since all that it inlines is compiled for each instruction set.
             let columns = page.map_or(&self.batch.gathered, |(page, _)| &self.batch.pages[page]);
             let sound = self.registers.run(simd, code, columns, mask, self.tick, self.host);
@@ -100,11 +115,24 @@ impl pulp::WithSimd for Dispatch<'_> {
 }
 
 impl Dispatch<'_> {
+    /// Tells the registers which lanes each member has, in a page or else among the gathered runs.
+    #[inline(always)]
+    fn part_members(&mut self, page: Option<usize>, runs: &[(u32, u16)]) {
+        self.registers.members.clear();
+        for (member, turn) in self.members {
+            let has = |lane: usize| turn.lanes[runs[lane].0 as usize].has(runs[lane].1.into());
+            let mask = page.map_or_else(|| Mask::of(runs.len().min(LANES), has), |page| turn.lanes[page]);
+            if !mask.is_empty() {
+                self.registers.members.push((*member, mask));
+            }
+        }
+    }
+
     #[inline(always)]
     fn store<S: pulp::Simd>(&mut self, simd: S, page: usize, sound: Mask, taken: [Mask; 2]) {
         let mut lasting = self.batch.alive[page];
         for (exit, taken) in self.code.exits.iter().zip(taken) {
-            lasting = if let Exit::To { .. } = exit.1 { lasting } else { lasting & !taken };
+            lasting = if exit.1.goes_on() { lasting } else { lasting & !taken };
         }
         let lists = std::iter::once(&self.code.stores).chain(self.code.exits.iter().map(|exit| &exit.2));
         for (stores, mask) in lists.zip([sound, taken[0], taken[1]]) {

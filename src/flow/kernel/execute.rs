@@ -19,6 +19,8 @@ pub(super) struct Registers {
     pub masks: Vec<Mask>,
     pub scalars: Vec<f64>,
     pub automata: Vec<Automaton>,
+    /// The lanes of each member of a family that has some in this tile.
+    pub members: Vec<(usize, Mask)>,
     /// The first of the block's checks that has failed.
     pub tripped: Option<u32>,
 }
@@ -31,6 +33,7 @@ impl Registers {
             masks: vec![Mask::NONE, Mask::ALL],
             scalars: Vec::new(),
             automata,
+            members: Vec::new(),
             tripped: None,
         }
     }
@@ -58,7 +61,7 @@ impl Registers {
         tick: u32,
         host: &mut dyn Host,
     ) -> Mask {
-        let Self { tiles, spares: [out, second], masks, scalars, automata, tripped } = self;
+        let Self { tiles, spares: [out, second], masks, scalars, automata, members, tripped } = self;
         let (tiles, masks, scalars) = (&mut tiles[..], &mut masks[..], &scalars[..]);
         let mut sound = lanes;
         for section in &code.sections {
@@ -118,6 +121,10 @@ impl Registers {
                     }
                     Action::Select => {
                         loops.select(out, &masks[places[0].index()], x!(1), x!(2));
+                        Outcome::Tile
+                    }
+                    Action::Choose(ref table) => {
+                        loops.choose(out, members, table);
                         Outcome::Tile
                     }
                     Action::Copy => {

@@ -11,22 +11,26 @@ mod compile;
 mod conjunctions;
 mod dispatch;
 mod execute;
+mod family;
 mod functions;
 mod order;
 mod outside;
+mod plan;
+mod queue;
 mod schedule;
 mod slab;
 mod store;
 mod tile;
 
-use std::collections::BTreeMap;
-
-use batch::Lanes;
 pub(crate) use batch::{Batch, members};
+use batch::{Lanes, join};
 pub(crate) use code::{Code, Exit};
-use dispatch::Dispatch;
+use dispatch::{Dispatch, Parting};
 use execute::Registers;
+pub(crate) use family::{Families, Family};
 use order::PACKING_COST;
+pub(crate) use plan::Plan;
+use queue::{Pooled, Queue, Turn};
 pub(crate) use tile::{LANES, Mask, Operand, Tile};
 
 use pars::Diagnostic;
@@ -93,6 +97,11 @@ pub(crate) trait Host {
     }
 
     fn emit(&mut self, runs: Runs, topic: Topic, values: &[Operand]);
+
+    /// Whether it knows a run's draws by their order. A block then always runs its own code, never that of its family.
+    fn counts_draws(&self) -> bool {
+        false
+    }
 }
 
 /// A run that tripped a check. The kernel knows the place and the cause, but not the values.
@@ -151,47 +160,30 @@ impl<'s, 'm> Kernel<'s, 'm> {
 
     /// Plays one instant of every run that is alive.
     pub(crate) fn step(&mut self, tick: u32, host: &mut dyn Host) -> Result<(), Fault> {
-        let waiting = std::mem::take(&mut self.batch.waiting).into_iter();
-        // With each block's runs goes a bound on the steps that any of them has taken.
-        let mut queue: BTreeMap<_, _> =
-            waiting.map(|(id, lanes)| ((self.program[id].priority, id), (lanes, 0))).collect();
-        while let Some(((_, id), (lanes, steps))) = queue.pop_first() {
-            if steps > MOST_STEPS && self.program.system.caution == Caution::Hopeful {
-                self.fail(&lanes, tick, || Diagnostic::error("the instant does not end"));
-                continue;
-            }
-            if self.program[id].flow.is_none() {
-                self.program.extend(id)?;
+        let mut queue = Queue::default();
+        for (block, lanes) in std::mem::take(&mut self.batch.waiting) {
+            queue.push(&self.program, Turn { block, lanes, steps: 0 });
+        }
+        while let Some(mut turn) = queue.pop() {
+            if self.program[turn.block].flow.is_none() {
+                self.program.extend(turn.block)?;
                 self.batch.widen(self.program.width());
             }
-            let block = self.program.blocks[id.index()].clone();
-            let Some((recording, code)) = &block.flow else {
-                unreachable!("a round records its first block")
-            };
-            self.registers.prepare(code, tick);
-            let (batch, registers) = (&mut self.batch, &mut self.registers);
-            let parting = self.arch.dispatch(Dispatch { code, lanes: &lanes, tick, batch, registers, host });
-            self.waste += parting.waste;
-            self.work += u64::from(code.cost) * lanes.iter().map(|mask| mask.count() as u64).sum::<u64>();
-            let check = self.registers.tripped.map(|check| &recording.checks[check as usize]);
-            self.fail(&parting.failed, tick, || match check {
-                Some(check) => Diagnostic::error(check.cause.clone()).at(check.span),
-                None => Diagnostic::error("a number is too large"),
-            });
-            for ((_, exit, _), lanes) in code.exits.iter().zip(parting.exits) {
-                match *exit {
-                    _ if lanes.is_empty() => {}
-                    Exit::To { block, next_instant: true } => {
-                        join(self.batch.waiting.entry(block).or_default(), lanes)
+            let block = self.program.blocks[turn.block.index()].clone();
+            if let Some(family) = block.family.as_ref().filter(|_| !host.counts_draws()) {
+                let members = queue.pool(&self.program, family, &mut turn);
+                if !members.is_empty() {
+                    let mut lanes = Lanes::new();
+                    members.iter().for_each(|member| join(&mut lanes, member.1.lanes.clone()));
+                    let parting = self.dispatch(&family.code, &lanes, &members, tick, host);
+                    for (_, turn) in &members {
+                        self.route(turn, parting.among(&turn.lanes), tick, &mut queue);
                     }
-                    Exit::To { block, .. } => {
-                        let (queued, most) = queue.entry((self.program[block].priority, block)).or_default();
-                        *most = (*most).max(steps.saturating_add(recording.steps));
-                        join(queued, lanes);
-                    }
-                    Exit::Retire => self.retire(&lanes),
-                    Exit::Fail(ref fault) => self.fail(&lanes, tick, || (**fault).clone()),
                 }
+            }
+            if turn.has_runs() {
+                let parting = self.dispatch(&block.recorded().1, &turn.lanes, &[], tick, host);
+                self.route(&turn, parting, tick, &mut queue);
             }
         }
         let alive = &self.batch.alive;
@@ -200,6 +192,48 @@ impl<'s, 'm> Kernel<'s, 'm> {
             lanes.iter().any(|mask| !mask.is_empty())
         });
         Ok(())
+    }
+
+    fn dispatch(
+        &mut self,
+        code: &Code,
+        lanes: &[Mask],
+        members: &[Pooled],
+        tick: u32,
+        host: &mut dyn Host,
+    ) -> Parting {
+        self.registers.prepare(code, tick);
+        let (batch, registers) = (&mut self.batch, &mut self.registers);
+        let parting = self.arch.dispatch(Dispatch { code, lanes, members, tick, batch, registers, host });
+        self.waste += parting.waste;
+        parting
+    }
+
+    /// Sends on the runs that have had their turn.
+    fn route(&mut self, turn: &Turn, parting: Parting, tick: u32, queue: &mut Queue) {
+        let block = self.program.blocks[turn.block.index()].clone();
+        let (recording, code) = block.recorded();
+        self.work += u64::from(code.cost) * turn.lanes.iter().map(|mask| mask.count() as u64).sum::<u64>();
+        let check = self.registers.tripped.map(|check| &recording.checks[check as usize]);
+        self.fail(&parting.failed, tick, || match check {
+            Some(check) => Diagnostic::error(check.cause.clone()).at(check.span),
+            None => Diagnostic::error("a number is too large"),
+        });
+        let steps = turn.steps.saturating_add(recording.steps);
+        for ((_, exit, _), lanes) in code.exits.iter().zip(parting.exits) {
+            match *exit {
+                _ if lanes.is_empty() => {}
+                Exit::To { block, next_instant: true } => {
+                    join(self.batch.waiting.entry(block).or_default(), lanes)
+                }
+                Exit::To { .. } if steps > MOST_STEPS && self.program.system.caution == Caution::Hopeful => {
+                    self.fail(&lanes, tick, || Diagnostic::error("the instant does not end"))
+                }
+                Exit::To { block, .. } => queue.push(&self.program, Turn { block, lanes, steps }),
+                Exit::Retire => self.retire(&lanes),
+                Exit::Fail(ref fault) => self.fail(&lanes, tick, || (**fault).clone()),
+            }
+        }
     }
 
     fn retire(&mut self, lanes: &[Mask]) {
@@ -250,13 +284,5 @@ impl<'s, 'm> Kernel<'s, 'm> {
             let group = self.program[block].state.group;
             members(lanes).for_each(|lane| modes[lane * groups + group] = block);
         }
-    }
-}
-
-fn join(lanes: &mut Lanes, more: Lanes) {
-    if lanes.is_empty() {
-        *lanes = more;
-    } else {
-        lanes.iter_mut().zip(more).for_each(|(mask, more)| *mask = *mask | more);
     }
 }

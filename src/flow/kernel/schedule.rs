@@ -8,36 +8,15 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::code::Fused;
+use super::plan::Sink;
 use crate::expr::graph::{Draw, NodeId, Operation, Probe, Variate};
 use crate::expr::operator::{Binary, Unary};
 use crate::expr::{Graph, Num};
-use crate::flow::{Column, Topic};
-
-/// What a block computes numbers for.
-#[derive(PartialEq)]
-pub(super) enum Sink<'a> {
-    /// With the index of the check.
-    Fail(Num, u32),
-    /// A number that may be too large to store.
-    Limit(Num),
-    Emit(Topic, &'a [Num]),
-    /// For all lanes (0), or for those of the first or second edge.
-    Store(usize, Column, Num),
-}
-
-impl Sink<'_> {
-    fn numbers(&self) -> &[Num] {
-        match self {
-            Self::Fail(x, _) | Self::Limit(x) | Self::Store(_, _, x) => std::slice::from_ref(x),
-            Self::Emit(_, values) => values,
-        }
-    }
-}
 
 pub(super) struct Section<'a> {
     pub guard: Num,
     pub nodes: Vec<NodeId>,
-    pub sinks: Vec<Sink<'a>>,
+    pub sinks: Vec<&'a Sink>,
 }
 
 pub(super) struct Schedule<'a> {
@@ -51,12 +30,12 @@ pub(super) struct Schedule<'a> {
 
 impl<'a> Schedule<'a> {
     /// `sinks` come with their guards. `conditions` are needed in all lanes.
-    pub(super) fn new(graph: &Graph, sinks: Vec<(Num, Sink<'a>)>, conditions: &[Num]) -> Self {
+    pub(super) fn new(graph: &Graph, sinks: &'a [(Num, Sink)], conditions: &[Num]) -> Self {
         let mut guarded = IndexMap::<_, Vec<_>>::from([(Num::TRUE, Vec::new())]);
         let mut checked = rustc_hash::FxHashSet::default();
-        for (guard, sink) in sinks {
+        for &(guard, ref sink) in sinks {
             let mut known = |key| checked.contains(&(Num::TRUE, key)) || !checked.insert((guard, key));
-            let needless = match sink {
+            let needless = match *sink {
                 Sink::Fail(x, _) => x == Num::FALSE || known((x, false)),
                 Sink::Limit(x) => known((x, true)),
                 _ => false,
@@ -72,7 +51,7 @@ impl<'a> Schedule<'a> {
         let mut roots: Vec<_> = conditions.iter().map(|&condition| (condition, 0)).collect();
         for (index, section) in schedule.sections.iter().enumerate() {
             roots.push((section.guard, 0));
-            roots.extend(section.sinks.iter().flat_map(Sink::numbers).map(|&x| (x, index)));
+            roots.extend(section.sinks.iter().flat_map(|sink| sink.numbers()).map(|&x| (x, index)));
         }
         let needed = graph.needs(roots.iter().map(|root| root.0));
         let nodes: Vec<_> =

@@ -2,14 +2,11 @@
 
 use pulp::Simd;
 
-use super::arithmetic::Loops;
+use super::arithmetic::{FEW_LANES, Loops};
 use super::code::{Place, Store};
 use super::execute::Registers;
 use super::slab::Slab;
 use super::tile::{LANES, Mask, Operand, Span};
-
-/// With so few lanes, moving them one by one beats blending all.
-const FEW_LANES: usize = 48;
 
 impl Registers {
     /// Stores values into the lanes of `mask` of a page. Of its other lanes, only those of `kept` keep their values.

@@ -44,6 +44,15 @@ impl Mask {
         }))
     }
 
+    /// Those of the first `count` lanes that pass a test.
+    #[inline(always)]
+    pub(super) fn of(count: usize, test: impl Fn(usize) -> bool) -> Self {
+        Self(std::array::from_fn(|word| {
+            let lanes = word * WORD..count.min((word + 1) * WORD);
+            lanes.fold(0, |bits, lane| bits | u64::from(test(lane)) << (lane % WORD))
+        }))
+    }
+
     #[inline(always)]
     pub(crate) fn is_empty(self) -> bool {
         self.0.iter().fold(0, |any, word| any | word) == 0
