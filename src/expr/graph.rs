@@ -265,7 +265,12 @@ impl Graph {
 
     /// Whether `x` is sure to stay within the limit that inputs are assumed to keep.
     pub(crate) fn is_moderate(&self, x: Num) -> bool {
-        self.range_under(self.caution, x).magnitude() <= self.caution.limit()
+        self.stays_within(x, self.caution.limit())
+    }
+
+    /// Whether the magnitude of `x` is at most `bound` for as long as inputs keep their limit.
+    pub(super) fn stays_within(&self, x: Num, bound: f64) -> bool {
+        self.range_under(self.caution, x).magnitude() <= bound
     }
 
     /// The operand of `x`, if `x` is this operation.

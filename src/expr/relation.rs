@@ -6,9 +6,10 @@ use std::sync::Arc;
 use pars::model::RelationSet;
 
 use super::graph::{Comparison, Operation, Outline, Probe};
-use super::operator::Unary;
+use super::operator::{Binary, Unary};
 use super::region::{self, Part, Point};
 use super::{Machine, Num, Value};
+use crate::space::MAX_LENGTH;
 
 /// More than the rounding error of a margin, anywhere within 10,000 km of the origin.
 const SLACK: f64 = 1e-7;
@@ -26,6 +27,14 @@ pub(super) fn holds(m: &Machine, relations: RelationSet, a: &Value, b: &Value) -
         let answer = comparison.holds(&known);
         m.require(answer.is_ok().into(), INVALID, || answer.clone().err().unwrap_or_default());
         return answer.unwrap_or_default().into();
+    }
+
+    // The exact predicates check this too, but clear cases do not get there.
+    for part in a.iter().chain(&b) {
+        for &x in part.numbers.iter().filter(|&&x| !m.graph.borrow().stays_within(x, MAX_LENGTH)) {
+            let too_far = m.binary(Binary::Exceeds, x, MAX_LENGTH.into());
+            m.require(m.not(m.and(part.present, too_far)), INVALID, || format!("it has the number {x}"));
+        }
     }
 
     let (apart, inside) = if moves(&a) { clear_cases(m, &a, &b) } else { (Num::FALSE, Num::FALSE) };

@@ -34,6 +34,7 @@ use rim::Rim;
 pub(crate) use sketch::{Sketch, rectangles};
 use solid::{Group, Solid};
 pub(crate) use tolerance::relation_within;
+pub(crate) use validate::MAX_LENGTH;
 
 use crate::files::Files;
 use crate::simd::{self, WORD};

@@ -11,7 +11,7 @@ use super::solid::{Solid, Union};
 use super::tree::Tree;
 
 /// The largest coordinate or radius. Fourth powers of it are still finite.
-pub(super) const MAX_LENGTH: f64 = 1e50;
+pub(crate) const MAX_LENGTH: f64 = 1e50;
 /// The most points in one polygon, its holes included.
 const MAX_POINTS: usize = 100_000;
 

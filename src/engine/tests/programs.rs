@@ -205,7 +205,7 @@ impl Generator {
 pub(super) fn route(seed: u64) -> String {
     let mut g = Generator::new(seed, false);
     let (mut lines, body) =
-        (g.world(), "Ran<$D><u>; Set<a, $R * x>; Set<b, $R>; Set<flag, $B>; Set<position, $V>; $T");
+        (g.world(), "Ran<$D><u>; Set<a, $R * x>; Set<b, $R>; Set<flag, $B>; Set<position, unit($V) * x>; $T");
     lines.push(format!(
         "process P0<x> = let u = x; {}; Delay<tick>; Ran<uniform(0, 9)><c>; if c < abs(x) then Stop else P0<x>",
         g.fill(&[body], 3).replace("prev(a)", "x").replace("bias", "(x * bias)")
