@@ -199,7 +199,7 @@ impl Comparison {
 pub(crate) struct Node {
     pub operation: Operation,
     pub operands: SmallVec<[Num; 3]>,
-    /// Whether it depends on the tick alone, and so is the same in all runs.
+    /// Whether it is the same in all runs, as what depends on the tick alone is.
     pub uniform: bool,
     /// Whether it may not be finite. Then every use must check it, and its ranges hold only after that check.
     pub doubtful: bool,
@@ -309,6 +309,23 @@ impl Graph {
         }
     }
 
+    fn is_uniform(&self, operation: &Operation, operands: &[Num]) -> bool {
+        let arithmetic = matches!(operation, Operation::Unary(_) | Operation::Binary(_) | Operation::Select);
+        *operation == Operation::Tick
+            || arithmetic && operands.iter().all(|x| x.node().is_none_or(|node| self[node].uniform))
+    }
+
+    /// Takes it that some inputs are the same in all runs.
+    pub(crate) fn assume_uniform(&mut self, is_common: impl Fn(Input) -> bool) {
+        for index in 0..self.len() {
+            let node = &self.nodes[index];
+            self.nodes[index].uniform = match node.operation {
+                Operation::Input(input) => is_common(input),
+                ref operation => self.is_uniform(operation, &node.operands),
+            };
+        }
+    }
+
     /// Records an operation as it stands.
     pub(crate) fn record(&mut self, operation: Operation, operands: &[Num]) -> Num {
         if let Some(node) = self.find(operation.clone(), operands) {
@@ -317,9 +334,7 @@ impl Graph {
         let [assumed, sure] =
             [self.caution, Caution::Careful].map(|caution| self.range_of(caution, &operation, operands));
         let doubtful = !assumed.magnitude().is_finite();
-        let arithmetic = matches!(operation, Operation::Unary(_) | Operation::Binary(_) | Operation::Select);
-        let uniform = operation == Operation::Tick
-            || arithmetic && operands.iter().all(|x| x.node().is_none_or(|node| self[node].uniform));
+        let uniform = self.is_uniform(&operation, operands);
         let assumed = if doubtful { assumed.checked(self.caution.limit()) } else { assumed };
         let sure = sure.checked(f64::MAX);
         let id = NodeId(self.nodes.len() as u32);

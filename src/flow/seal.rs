@@ -76,16 +76,7 @@ impl Program<'_, '_> {
         let mut families = Families::default();
         for (id, mut recording) in recordings {
             recording.stores.retain(|&(column, _)| self.reads_shared(column));
-            let exits = recording.edges.iter().map(|edge| match edge {
-                Edge::To { block, numbers, next_instant } => {
-                    (Exit::To { block: *block, next_instant: *next_instant }, self[*block].arguments(numbers))
-                }
-                Edge::Retire => (Exit::Retire, Vec::new()),
-                Edge::Fail(fault) => (Exit::Fail(fault.clone()), Vec::new()),
-            });
-            let exits = exits.collect();
-            let (plan, (stage, group, _)) =
-                (Plan::new(&mut recording, &self[id].columns, exits), self[id].priority);
+            let (plan, (stage, group, _)) = (self.plan(id, &mut recording, &[]), self[id].priority);
             families.add(id, (stage, group), &plan);
             let code = Code::new(plan);
             Arc::make_mut(&mut self.blocks[id.index()]).flow = Some((recording, code));
@@ -95,6 +86,23 @@ impl Program<'_, '_> {
                 Arc::make_mut(&mut self.blocks[id.index()]).family = Some(family.clone());
             }
         }
+    }
+
+    /// A sealed block's code for runs that all agree on some columns, which ascend.
+    pub(super) fn compile_with_commons(&self, id: BlockId, commons: &[Column]) -> Code {
+        Code::new(self.plan(id, &mut self[id].recorded().0.clone(), commons))
+    }
+
+    fn plan<'a>(&'a self, id: BlockId, recording: &'a mut Recording, commons: &[Column]) -> Plan<'a> {
+        let exits = recording.edges.iter().map(|edge| match edge {
+            Edge::To { block, numbers, next_instant } => {
+                (Exit::To { block: *block, next_instant: *next_instant }, self[*block].arguments(numbers))
+            }
+            Edge::Retire => (Exit::Retire, Vec::new()),
+            Edge::Fail(fault) => (Exit::Fail(fault.clone()), Vec::new()),
+        });
+        let exits = exits.collect();
+        Plan::new(recording, &self[id].columns, exits, commons)
     }
 
     /// Marks each live parameter of the new blocks with a column, for now any. All are live in an open block.

@@ -147,11 +147,19 @@ fn steps_that_do_several_operations_round_as_the_interpreter_does() {
 }
 
 #[test]
+fn what_all_runs_share_is_computed_once_only_while_they_do() {
+    let text = include_str!("reckoning.pars");
+    assert_agreement(&load(text).unwrap(), text, 1);
+}
+
+#[test]
 fn a_number_that_grows_too_large_is_found_in_any_lane() {
     let text = "signal x = 1  signal y = 1  process SYS = Ran<uniform(0, 1)><u>; Grow<1, 1, u>
         process Grow<a, b, u> = Set<x, a>; Set<y, b>; Delay<tick>; Grow<a + 1, b * (if u < 0.01 then -1e45 else 1), u>
         criterion finite: always [0, 1.5 s] x != y - 1";
-    assert_agreement(&load(text).unwrap(), text, 1);
+    for text in [text, &text.replace("u < 0.01", "a > 4")] {
+        assert_agreement(&load(text).unwrap(), text, 1);
+    }
 }
 
 #[test]

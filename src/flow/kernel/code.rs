@@ -179,6 +179,8 @@ impl Exit {
 pub(super) enum Uniform {
     Constant(f64),
     Tick,
+    /// A column on which all runs agree.
+    Common(Column),
     Unary(Unary, u32),
     Binary(Binary, u32, u32),
     Select(u32, u32, u32),
@@ -186,8 +188,10 @@ pub(super) enum Uniform {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Code {
-    /// The columns that it reads.
+    /// The columns that it reads lane by lane.
     pub(super) inputs: Vec<Column>,
+    /// The columns that it reads in one lane for all.
+    pub(super) commons: Vec<Column>,
     pub(super) uniforms: Vec<Uniform>,
     /// Masks that are all or none, each with its scalar.
     pub(super) spreads: Vec<(u32, u32)>,
@@ -210,12 +214,13 @@ impl Code {
     }
 
     /// Works out the scalars for an instant.
-    pub(super) fn scalars(&self, tick: u32, scalars: &mut Vec<f64>) {
+    pub(super) fn scalars(&self, tick: u32, common: impl Fn(Column) -> f64, scalars: &mut Vec<f64>) {
         scalars.clear();
         for &uniform in &self.uniforms {
             let at = |index: u32| scalars[index as usize];
             scalars.push(match uniform {
                 Uniform::Constant(x) => x,
+                Uniform::Common(column) => common(column),
                 Uniform::Tick => tick.into(),
                 Uniform::Unary(operator, x) => operator.apply(at(x)),
                 Uniform::Binary(operator, a, b) => operator.apply(at(a), at(b)),
@@ -228,7 +233,7 @@ impl Code {
     pub(crate) fn read_clock(&self, tick: u32, readings: &mut Vec<f64>) {
         if !self.clocks.is_empty() {
             let mut scalars = Vec::new();
-            self.scalars(tick, &mut scalars);
+            self.scalars(tick, |_| unreachable!("a block's own code has no commons"), &mut scalars);
             readings.extend(self.clocks.iter().map(|&clock| scalars[clock as usize]));
         }
     }

@@ -74,8 +74,13 @@ impl Compiler<'_> {
         for &node in nodes() {
             if let Operation::Input(input) = self.graph[node].operation {
                 let column = plan.column(input);
-                self.places.insert(Num::Node(node), Place::Column(column));
-                self.code.inputs.push(column);
+                if self.graph[node].uniform {
+                    self.scalar(Num::Node(node), Uniform::Common(column));
+                    self.code.commons.push(column);
+                } else {
+                    self.places.insert(Num::Node(node), Place::Column(column));
+                    self.code.inputs.push(column);
+                }
             }
         }
     }
@@ -109,7 +114,7 @@ impl Compiler<'_> {
                     let mask = self.mask(violated);
                     self.push(Action::Fail(check), vec![mask], [NEVER; 2]);
                 }
-                Sink::Limit(x) => limited.push(self.tile(x)),
+                Sink::Limit(x) => limited.push(self.number(x)),
                 Sink::Store(list, column, x) => self.store(list, column, x),
                 Sink::Emit(..) => {}
             }

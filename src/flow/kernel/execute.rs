@@ -9,6 +9,7 @@ use super::slab::Slab;
 use super::tile::{Mask, Operand, Span, Tile};
 use super::{Host, KEY, NAME, Runs, functions};
 use crate::expr::operator::Binary;
+use crate::flow::Column;
 use crate::logic::automaton::Automaton;
 
 /// The working memory of blocks.
@@ -39,11 +40,11 @@ impl Registers {
     }
 
     /// Gets ready for a block in this instant.
-    pub(super) fn prepare(&mut self, code: &Code, tick: u32) {
+    pub(super) fn prepare(&mut self, code: &Code, tick: u32, common: impl Fn(Column) -> f64) {
         self.tiles.resize_with(self.tiles.len().max(code.tiles as usize), Tile::new);
         self.masks.resize(self.masks.len().max(code.masks as usize), Mask::NONE);
         self.tripped = None;
-        code.scalars(tick, &mut self.scalars);
+        code.scalars(tick, common, &mut self.scalars);
         for &(mask, scalar) in &code.spreads {
             let all = self.scalars[scalar as usize] > 0.0;
             set(&mut self.masks, Place::Mask(mask), if all { Mask::ALL } else { Mask::NONE });
@@ -197,7 +198,9 @@ pub(super) enum Outcome {
 
 #[inline(always)]
 fn set(masks: &mut [Mask], place: Place, mask: Mask) {
-    masks.as_chunks_mut().0[place.index() / 2] = [mask, !mask];
+    // As one store the two would be cut into vectors that straddle them, which stalls the next load of either.
+    masks[place.index()] = mask;
+    masks[place.opposite().index()] = !mask;
 }
 
 /// Where steps find their numbers.
@@ -218,12 +221,16 @@ impl<'a> Numbers<'a> {
         }
     }
 
-    /// The lanes in which one of these tiles is NaN or above the limit in magnitude. Nearly always there is none.
+    /// The lanes in which one of these numbers is NaN or above the limit in magnitude. Nearly always there is none.
     #[inline(always)]
     fn exceeding<S: Simd>(self, loops: Loops<S>, places: &[Place], limit: f64) -> Mask {
         let (mut squares, mut lanes) = (Squares::new(loops.simd), Mask::NONE);
         for &place in places {
-            squares.add(loops, self.at(place).tile());
+            match self.at(place) {
+                Operand::Tile(tile) => squares.add(loops, tile),
+                Operand::Scalar(x) if x.abs() <= limit => {}
+                Operand::Scalar(_) => return Mask::ALL,
+            }
         }
         if !squares.within(limit) {
             for &place in places {

@@ -7,6 +7,7 @@ mod allocate;
 mod arithmetic;
 mod batch;
 mod code;
+mod common;
 mod compile;
 mod conjunctions;
 mod dispatch;
@@ -25,6 +26,7 @@ mod tile;
 pub(crate) use batch::{Batch, members};
 use batch::{Lanes, join};
 pub(crate) use code::{Code, Exit};
+use common::Commons;
 use dispatch::{Dispatch, Parting};
 use execute::Registers;
 pub(crate) use family::{Families, Family};
@@ -98,7 +100,7 @@ pub(crate) trait Host {
 
     fn emit(&mut self, runs: Runs, topic: Topic, values: &[Operand]);
 
-    /// Whether it knows a run's draws by their order. A block then always runs its own code, never that of its family.
+    /// Whether it knows a run's draws by their order. A block then always runs its own code, whatever the other runs are.
     fn counts_draws(&self) -> bool {
         false
     }
@@ -119,6 +121,7 @@ pub(crate) struct Kernel<'s, 'm> {
     /// All that it has computed, in additions.
     pub work: u64,
     registers: Registers,
+    commons: Commons,
     arch: pulp::Arch,
     /// Work lost to disorder since the batch was last rearranged.
     waste: usize,
@@ -137,6 +140,7 @@ impl<'s, 'm> Kernel<'s, 'm> {
             failure: None,
             work: 0,
             registers,
+            commons: Commons::default(),
             arch: crate::simd::arch(),
             waste: 0,
             patience: 0,
@@ -160,7 +164,7 @@ impl<'s, 'm> Kernel<'s, 'm> {
 
     /// Plays one instant of every run that is alive.
     pub(crate) fn step(&mut self, tick: u32, host: &mut dyn Host) -> Result<(), Fault> {
-        let mut queue = Queue::default();
+        let (mut queue, is_free) = (Queue::default(), !host.counts_draws());
         for (block, lanes) in std::mem::take(&mut self.batch.waiting) {
             queue.push(&self.program, Turn { block, lanes, steps: 0 });
         }
@@ -170,7 +174,7 @@ impl<'s, 'm> Kernel<'s, 'm> {
                 self.batch.widen(self.program.width());
             }
             let block = self.program.blocks[turn.block.index()].clone();
-            if let Some(family) = block.family.as_ref().filter(|_| !host.counts_draws()) {
+            if let Some(family) = block.family.as_ref().filter(|_| is_free) {
                 let members = queue.pool(&self.program, family, &mut turn);
                 if !members.is_empty() {
                     let mut lanes = Lanes::new();
@@ -182,7 +186,16 @@ impl<'s, 'm> Kernel<'s, 'm> {
                 }
             }
             if turn.has_runs() {
-                let parting = self.dispatch(&block.recorded().1, &turn.lanes, &[], tick, host);
+                let cheaper = is_free
+                    .then(|| self.commons.code(self.arch, &self.program, &self.batch, &turn))
+                    .flatten();
+                let parting = self.dispatch(
+                    cheaper.as_deref().unwrap_or(&block.recorded().1),
+                    &turn.lanes,
+                    &[],
+                    tick,
+                    host,
+                );
                 self.route(&turn, parting, tick, &mut queue);
             }
         }
@@ -198,13 +211,15 @@ impl<'s, 'm> Kernel<'s, 'm> {
         &mut self,
         code: &Code,
         lanes: &[Mask],
-        members: &[Pooled],
+        pooled: &[Pooled],
         tick: u32,
         host: &mut dyn Host,
     ) -> Parting {
-        self.registers.prepare(code, tick);
+        let common = |column| members(lanes).next().map_or(0.0, |lane| self.batch.get(lane, column));
+        self.registers.prepare(code, tick, common);
         let (batch, registers) = (&mut self.batch, &mut self.registers);
-        let parting = self.arch.dispatch(Dispatch { code, lanes, members, tick, batch, registers, host });
+        let parting =
+            self.arch.dispatch(Dispatch { code, lanes, members: pooled, tick, batch, registers, host });
         self.waste += parting.waste;
         parting
     }
@@ -213,7 +228,7 @@ impl<'s, 'm> Kernel<'s, 'm> {
     fn route(&mut self, turn: &Turn, parting: Parting, tick: u32, queue: &mut Queue) {
         let block = self.program.blocks[turn.block.index()].clone();
         let (recording, code) = block.recorded();
-        self.work += u64::from(code.cost) * turn.lanes.iter().map(|mask| mask.count() as u64).sum::<u64>();
+        self.work += u64::from(code.cost) * turn.count() as u64;
         let check = self.registers.tripped.map(|check| &recording.checks[check as usize]);
         self.fail(&parting.failed, tick, || match check {
             Some(check) => Diagnostic::error(check.cause.clone()).at(check.span),

@@ -50,11 +50,12 @@ pub(crate) struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    /// Each exit comes with what it stores.
+    /// Each exit comes with what it stores. All runs must agree on the columns of `commons`, which ascend.
     pub(crate) fn new(
         recording: &'a mut Recording,
         columns: &'a [Option<Column>],
         mut exits: Vec<(Exit, Vec<(Column, Num)>)>,
+        commons: &[Column],
     ) -> Self {
         for (_, stores) in &mut exits {
             stores.retain(|&(column, x)| recording.input(x).and_then(|x| home(columns, x)) != Some(column));
@@ -70,6 +71,11 @@ impl<'a> Plan<'a> {
         }
 
         let graph = &mut recording.graph;
+        if !commons.is_empty() {
+            graph.assume_uniform(|input| {
+                home(columns, input).is_some_and(|column| commons.binary_search(&column).is_ok())
+            });
+        }
         let guards = [recording.condition, graph.unary(Unary::Not, recording.condition)];
         let mut sinks: Vec<_> = (0..)
             .zip(&recording.checks)

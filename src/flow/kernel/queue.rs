@@ -67,6 +67,10 @@ impl Queue {
 }
 
 impl Turn {
+    pub(super) fn count(&self) -> usize {
+        self.lanes.iter().map(|mask| mask.count()).sum()
+    }
+
     pub(super) fn has_runs(&self) -> bool {
         self.lanes.iter().any(|mask| !mask.is_empty())
     }

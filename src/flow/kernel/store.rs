@@ -38,6 +38,13 @@ impl Registers {
                     std::mem::swap(column, new);
                 }
                 _ if few => self.store_lanes(store, column, listed.iter().map(|&lane| (lane, lane))),
+                Place::Scalar(scalar) => {
+                    let x = self.scalars[scalar as usize];
+                    if !column.is_all(mask, x) {
+                        Loops { simd, span: Span::of(mask) }.blend(column.edit(), &mask, Operand::Scalar(x));
+                        column.note_all(mask, x);
+                    }
+                }
                 value => Loops { simd, span: Span::of(mask) }.blend(column.edit(), &mask, self.value(value)),
             }
         }
