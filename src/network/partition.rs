@@ -263,16 +263,13 @@ impl<'m> Partition<'m> {
         let senders = coupled.iter().filter(|(number, _)| !leaves[*number as usize].1.sends.is_empty());
         let sends = senders.map(|&(number, group)| (group, u32::MAX, number + 1));
         // A group that may be aborted late in the instant must learn of it before the criteria look.
-        let closes = coupled
-            .iter()
-            .filter(|(number, _)| entangled.contains(number))
-            .map(|&(_, group)| (group, u32::MAX, u32::MAX));
+        let abortable = coupled.iter().filter(|(number, _)| entangled.contains(number));
+        let abortable: indexmap::IndexSet<_> = abortable.map(|&(_, group)| group).collect();
+        let closes = abortable.into_iter().map(|group| (group, u32::MAX, u32::MAX));
         let mut last = None;
         for (order, (group, actors, senders)) in (0..).zip(acts.chain(sends).chain(closes)) {
             let stages = &mut self.groups[group].stages;
-            if last.replace(group) == Some(group)
-                || stages.last().is_some_and(|stage| stage.senders == u32::MAX)
-            {
+            if last.replace(group) == Some(group) {
                 stages.pop();
             }
             stages.push(Stage { order, actors, senders });

@@ -130,6 +130,15 @@ fn the_kernel_agrees_with_the_interpreter() {
 }
 
 #[test]
+fn groups_that_take_turns_agree_with_the_whole_system() {
+    let share = for_programs(300, programs::compositions, |mission, text| {
+        assert_agreement(mission, text, 37);
+        true
+    });
+    assert!(share > 0.6, "only {share} of the programs are valid");
+}
+
+#[test]
 fn like_blocks_that_run_as_one_agree_with_the_interpreter() {
     let share = for_programs(30, programs::route, |mission, text| {
         assert_agreement(mission, text, 37);

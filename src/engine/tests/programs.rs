@@ -215,6 +215,49 @@ pub(super) fn route(seed: u64) -> String {
     g.finish(lines)
 }
 
+/// Short processes in nested compositions, whose groups take turns, share signals and abort each other.
+pub(super) fn compositions(seed: u64) -> String {
+    let mut g = Generator::new(seed, true);
+    let (mut lines, mut terms) = (g.world(), Vec::new());
+    let count = g.random.random_range(3..8);
+    let mission = g.random.random_range(1..count + 1);
+    for index in 0..count {
+        let name = if index == mission { "Mission".into() } else { format!("P{index}") };
+        let port = g.pick(&["p1", "p1", "q1", "q1", "r1"]);
+        let steps = [
+            "Out<PORT, a>",
+            "In<PORT><u>; Set<a, mod(2 * a + u, 7)>",
+            "In<PORT><u>",
+            "Set<b, mod(3 * b + a, 11)>",
+            "Set<a, mod(a + prev(b), 7)>",
+            "(At<flag, a < 3> # Delay<tick>)",
+            "Ran<choice([1, 1])><u>; Delay<u * tick>",
+            "Delay<3 * tick>",
+            "Cond<(a != 2)>",
+        ];
+        let body: Vec<_> = (0..g.random.random_range(1..5)).map(|_| g.pick(&steps)).collect();
+        let end = g.pick(&["", "", "; Delay<tick>; SELF", "; At<b, 5>", "; Abort"]);
+        lines.push(
+            format!("process {name} = {}{end}", body.join("; "))
+                .replace("PORT", &port)
+                .replace("SELF", &name),
+        );
+        terms.push(name);
+    }
+    // No port may be left without a writer.
+    for port in ["p1", "q1", "r1"] {
+        terms.insert(g.random.random_range(0..=terms.len()), format!("Out<{port}, 1>"));
+    }
+    while terms.len() > 1 {
+        let left = g.random.random_range(0..terms.len() - 1);
+        let right = terms.remove(left + 1);
+        terms[left] = format!("({} {} {right})", terms[left], g.pick(&["|", "|", "|", "&", "#"]));
+    }
+    lines.push(format!("process SYS = {}", terms[0]));
+    lines.push("measure first: a + 7 * b when true\nmeasure ended: a + 7 * b when done or failed".into());
+    g.finish(lines)
+}
+
 pub(super) fn generate(seed: u64, discrete: bool) -> String {
     let mut g = Generator::new(seed, discrete);
     let mut lines = g.world();
