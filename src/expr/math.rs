@@ -8,7 +8,7 @@
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, FRAC_PI_4, LN_2, PI, SQRT_2, TAU};
 
 /// Adding this rounds to an integer, which is left in the low bits.
-const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
+pub(crate) const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
 
 /// The lesser, as one instruction. It is `b` if either is NaN.
 #[inline(always)]

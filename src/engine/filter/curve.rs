@@ -101,8 +101,8 @@ impl pulp::WithSimd for Places<'_> {
 fn cell_of(z: f64, bits: usize) -> u32 {
     let cells = f64::from(1u32 << bits);
     let cell = math::min(math::max((0.5 + 0.5 * z / (1.0 + z * z).sqrt()) * cells, 0.0), cells - 1.0).floor();
-    // This leaves a whole number in the low bits. A cast would be done lane by lane.
-    (cell + (1u64 << 52) as f64).to_bits() as u32
+    // A cast would be done lane by lane.
+    (cell + math::ROUNDER).to_bits() as u32
 }
 
 /// A sum in four strands, which do not wait for each other.

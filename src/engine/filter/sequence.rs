@@ -67,27 +67,21 @@ impl Sequence {
             while let Some(first) = left.lanes().next() {
                 let event = draw.site.child(half).at(runs.tick, occurrence.at(first));
                 let (shift, table) = (self.shift(event), self.table(event));
-                if let (Operand::Scalar(_), Some(table)) = (occurrence, table) {
-                    for lane in left.lanes() {
-                        let rank = runs.names.0[lane] as u32;
-                        out.0[lane] = keyed::uniform(u64::from(table[rank as usize]) << 32 ^ shift);
+                let own = match occurrence {
+                    Operand::Scalar(_) => left,
+                    Operand::Tile(tile) => {
+                        left.filter(|lane| tile.0[lane].to_bits() == tile.0[first].to_bits())
                     }
-                    break;
-                }
-                let mut rest = crate::flow::kernel::Mask::NONE;
-                for lane in left.lanes() {
+                };
+                for lane in own.lanes() {
                     let rank = runs.names.0[lane] as u32;
-                    if occurrence.at(lane).to_bits() != occurrence.at(first).to_bits() {
-                        rest.insert(lane);
-                    } else {
-                        let bits = table.map_or_else(
-                            || Key(shift).child(rank.into()).0,
-                            |table| u64::from(table[rank as usize]) << 32 ^ shift,
-                        );
-                        out.0[lane] = keyed::uniform(bits);
-                    }
+                    let bits = table.map_or_else(
+                        || Key(shift).child(rank.into()).0,
+                        |table| u64::from(table[rank as usize]) << 32 ^ shift,
+                    );
+                    out.0[lane] = keyed::uniform(bits);
                 }
-                left = rest;
+                left = left & !own;
             }
             if is_normal {
                 self.arch.dispatch(Probits(&mut out.0[runs.mask.span()]));

@@ -118,14 +118,10 @@ fn assert_agreement(mission: &Mission, text: &str, stride: usize) {
 
 #[test]
 fn the_kernel_agrees_with_the_interpreter() {
-    let share = for_programs(
-        100,
-        |seed| programs::generate(seed, false),
-        |mission, text| {
-            assert_agreement(mission, text, 37);
-            true
-        },
-    );
+    let share = for_programs(100, programs::continuous, |mission, text| {
+        assert_agreement(mission, text, 37);
+        true
+    });
     assert!(share > 0.6, "only {share} of the programs are valid");
 }
 
@@ -174,40 +170,31 @@ fn a_number_that_grows_too_large_is_found_in_any_lane() {
 #[test]
 fn the_exact_filter_agrees_with_the_sampler() {
     const RUNS: u64 = 4000;
-    let share = for_programs(
-        40,
-        |seed| programs::generate(seed, true),
-        |mission, text| {
-            let verify = |engine| {
-                mission.verify(&Options {
-                    engine,
-                    runs: Some(RUNS),
-                    threads: Some(1),
-                    memory: 4 << 20,
-                    ..Options::default()
-                })
-            };
-            let Some(exact) = verify(Engine::Filter).ok().filter(|result| result.states.is_some()) else {
-                return false;
-            };
-            let sampled = verify(Engine::Sample).unwrap();
-            let pairs =
-                exact.criteria.iter().zip(&sampled.criteria).filter(|pair| !pair.0.formula.contains("given"));
-            let pairs =
-                pairs.map(|(exact, sampled)| (exact.probability.unwrap(), sampled.probability.unwrap()));
-            for (exact, sampled) in pairs.chain([
-                (exact.deadlock, sampled.deadlock),
-                (exact.measures[0].never, sampled.measures[0].never),
-            ]) {
-                let [lower, upper] =
-                    statistics::clopper_pearson((sampled * RUNS as f64).round() as u64, RUNS, 1e-7);
-                assert!(
-                    (lower - 1e-12..=upper + 1e-12).contains(&exact),
-                    "{exact} against {sampled}\n{text}"
-                );
-            }
-            true
-        },
-    );
+    let share = for_programs(40, programs::discrete, |mission, text| {
+        let verify = |engine| {
+            mission.verify(&Options {
+                engine,
+                runs: Some(RUNS),
+                threads: Some(1),
+                memory: 4 << 20,
+                ..Options::default()
+            })
+        };
+        let Some(exact) = verify(Engine::Filter).ok().filter(|result| result.states.is_some()) else {
+            return false;
+        };
+        let sampled = verify(Engine::Sample).unwrap();
+        let pairs =
+            exact.criteria.iter().zip(&sampled.criteria).filter(|pair| !pair.0.formula.contains("given"));
+        let pairs = pairs.map(|(exact, sampled)| (exact.probability.unwrap(), sampled.probability.unwrap()));
+        for (exact, sampled) in pairs
+            .chain([(exact.deadlock, sampled.deadlock), (exact.measures[0].never, sampled.measures[0].never)])
+        {
+            let [lower, upper] =
+                statistics::clopper_pearson((sampled * RUNS as f64).round() as u64, RUNS, 1e-7);
+            assert!((lower - 1e-12..=upper + 1e-12).contains(&exact), "{exact} against {sampled}\n{text}");
+        }
+        true
+    });
     assert!(share > 0.3, "only {share} of the programs were filtered exactly");
 }

@@ -258,7 +258,15 @@ pub(super) fn compositions(seed: u64) -> String {
     g.finish(lines)
 }
 
-pub(super) fn generate(seed: u64, discrete: bool) -> String {
+pub(super) fn continuous(seed: u64) -> String {
+    generate(seed, false)
+}
+
+pub(super) fn discrete(seed: u64) -> String {
+    generate(seed, true)
+}
+
+fn generate(seed: u64, discrete: bool) -> String {
     let mut g = Generator::new(seed, discrete);
     let mut lines = g.world();
     let mut components = Vec::new();

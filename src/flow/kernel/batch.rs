@@ -14,6 +14,15 @@ pub(crate) fn members(lanes: &[Mask]) -> impl Iterator<Item = usize> {
     lanes.iter().enumerate().flat_map(|(page, mask)| mask.lanes().map(move |lane| page * LANES + lane))
 }
 
+/// How many lanes a set has.
+pub(super) fn size(lanes: &[Mask]) -> usize {
+    lanes.iter().map(|mask| mask.count()).sum()
+}
+
+pub(super) fn has_any(lanes: &[Mask]) -> bool {
+    lanes.iter().any(|mask| !mask.is_empty())
+}
+
 /// Adds lanes to a set, which may have no pages yet.
 pub(super) fn join(lanes: &mut Lanes, more: Lanes) {
     if lanes.is_empty() {
@@ -59,7 +68,7 @@ impl Batch {
     }
 
     pub(crate) fn count(&self) -> usize {
-        self.alive.iter().map(|mask| mask.count()).sum()
+        size(&self.alive)
     }
 
     /// One past the last lane that may be alive.
@@ -109,7 +118,7 @@ impl Batch {
         let (mut sources, mut targets, mut start) = (Vec::new(), Vec::new(), 0);
         for block in blocks {
             let lanes = self.waiting.entry(*block).or_default();
-            let end = start + lanes.iter().map(|mask| mask.count()).sum::<usize>();
+            let end = start + size(lanes);
             for (page, mask) in lanes.iter_mut().enumerate() {
                 let before = |lane: usize| Mask::first(lane.saturating_sub(page * LANES));
                 let place = before(end) & !before(start);
@@ -192,8 +201,7 @@ impl Batch {
             for (lane, &source) in order.iter().enumerate() {
                 blocks[modes[source as usize]].1[lane / LANES].insert(lane % LANES);
             }
-            self.waiting
-                .extend(blocks.into_iter().filter(|(_, lanes)| lanes.iter().any(|mask| !mask.is_empty())));
+            self.waiting.extend(blocks.into_iter().filter(|(_, lanes)| has_any(lanes)));
         }
     }
 }

@@ -190,8 +190,6 @@ pub(super) enum Uniform {
 pub(crate) struct Code {
     /// The columns that it reads lane by lane.
     pub(super) inputs: Vec<Column>,
-    /// The columns that it reads in one lane for all.
-    pub(super) commons: Vec<Column>,
     pub(super) uniforms: Vec<Uniform>,
     /// Masks that are all or none, each with its scalar.
     pub(super) spreads: Vec<(u32, u32)>,

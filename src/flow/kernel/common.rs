@@ -6,8 +6,8 @@
 use std::sync::Arc;
 
 use super::arithmetic::Loops;
-use super::batch::{Batch, members};
-use super::code::{Action, Code, Place};
+use super::batch::{Batch, members, size};
+use super::code::{Action, Code, Place, Uniform};
 use super::queue::Turn;
 use super::tile::{Mask, Operand, Span};
 use crate::flow::{BlockId, Column, Program, System};
@@ -41,7 +41,7 @@ impl Commons {
         batch: &Batch,
         turn: &Turn,
     ) -> Option<Arc<Code>> {
-        if turn.count() < FEW_RUNS {
+        if size(&turn.lanes) < FEW_RUNS {
             return None;
         }
         self.0.resize_with(program.blocks.len(), Versions::default);
@@ -54,7 +54,7 @@ impl Commons {
             columns.sort_unstable();
             versions.current = versions.find(program, turn.block, columns);
         } else {
-            versions.current.take_if(|code| !code.commons.iter().all(is_common));
+            versions.current.take_if(|code| !code.commons().all(|column| is_common(&column)));
         }
         versions.current.clone()
     }
@@ -76,6 +76,13 @@ impl Versions {
 }
 
 impl Code {
+    /// The columns that it reads in one lane for all.
+    fn commons(&self) -> impl Iterator<Item = Column> {
+        self.uniforms
+            .iter()
+            .filter_map(|&uniform| if let Uniform::Common(column) = uniform { Some(column) } else { None })
+    }
+
     /// The inputs of the model that it does not read as conditions, which are cheap as they are.
     fn numeric_inputs(&self) -> impl Iterator<Item = Column> {
         let steps = self.sections.iter().flat_map(|section| &section.steps);

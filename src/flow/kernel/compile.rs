@@ -76,7 +76,6 @@ impl Compiler<'_> {
                 let column = plan.column(input);
                 if self.graph[node].uniform {
                     self.scalar(Num::Node(node), Uniform::Common(column));
-                    self.code.commons.push(column);
                 } else {
                     self.places.insert(Num::Node(node), Place::Column(column));
                     self.code.inputs.push(column);

@@ -121,7 +121,7 @@ impl Dispatch<'_> {
         self.registers.members.clear();
         for (member, turn) in self.members {
             let has = |lane: usize| turn.lanes[runs[lane].0 as usize].has(runs[lane].1.into());
-            let mask = page.map_or_else(|| Mask::of(runs.len().min(LANES), has), |page| turn.lanes[page]);
+            let mask = page.map_or_else(|| Mask::first(runs.len()).filter(has), |page| turn.lanes[page]);
             if !mask.is_empty() {
                 self.registers.members.push((*member, mask));
             }

@@ -25,7 +25,7 @@ mod store;
 mod tile;
 
 pub(crate) use batch::{Batch, members};
-use batch::{Lanes, join};
+use batch::{Lanes, has_any, join, size};
 pub(crate) use code::{Code, Exit};
 use common::Commons;
 use dispatch::{Dispatch, Parting};
@@ -109,7 +109,7 @@ impl<'s, 'm> Kernel<'s, 'm> {
 
     /// Plays one instant of every run that is alive.
     pub(crate) fn step(&mut self, tick: u32, host: &mut dyn Host) -> Result<(), Fault> {
-        let (mut queue, is_free) = (Queue::default(), !host.counts_draws());
+        let mut queue = Queue::default();
         for (block, lanes) in std::mem::take(&mut self.batch.waiting) {
             queue.push(&self.program, Turn { block, lanes, steps: 0 });
         }
@@ -119,37 +119,46 @@ impl<'s, 'm> Kernel<'s, 'm> {
                 self.batch.widen(self.program.width());
             }
             let block = self.program.blocks[turn.block.index()].clone();
-            if let Some(family) = block.family.as_ref().filter(|_| is_free) {
-                let members = queue.pool(&self.program, family, &mut turn);
-                if !members.is_empty() {
-                    let mut lanes = Lanes::new();
-                    members.iter().for_each(|member| join(&mut lanes, member.1.lanes.clone()));
-                    let parting = self.dispatch(&family.code, &lanes, &members, tick, host);
-                    for (_, turn) in &members {
-                        self.route(turn, parting.among(&turn.lanes), tick, &mut queue);
-                    }
+            let mut cheaper = None;
+            if !host.counts_draws() {
+                if let Some(family) = &block.family {
+                    self.play_together(family, &mut turn, tick, host, &mut queue);
                 }
+                cheaper = self.commons.code(self.arch, &self.program, &self.batch, &turn);
             }
-            if turn.has_runs() {
-                let cheaper = is_free
-                    .then(|| self.commons.code(self.arch, &self.program, &self.batch, &turn))
-                    .flatten();
-                let parting = self.dispatch(
-                    cheaper.as_deref().unwrap_or(&block.recorded().1),
-                    &turn.lanes,
-                    &[],
-                    tick,
-                    host,
-                );
+            if has_any(&turn.lanes) {
+                let code = cheaper.as_deref().unwrap_or(&block.recorded().1);
+                let parting = self.dispatch(code, &turn.lanes, &[], tick, host);
                 self.route(&turn, parting, tick, &mut queue);
             }
         }
         let alive = &self.batch.alive;
         self.batch.waiting.retain(|_, lanes| {
             lanes.iter_mut().zip(alive).for_each(|(mask, &alive)| *mask = *mask & alive);
-            lanes.iter().any(|mask| !mask.is_empty())
+            has_any(lanes)
         });
         Ok(())
+    }
+
+    /// Plays with a family's code those runs of a turn, and of its family's other turns, that gain by it.
+    fn play_together(
+        &mut self,
+        family: &Family,
+        turn: &mut Turn,
+        tick: u32,
+        host: &mut dyn Host,
+        queue: &mut Queue,
+    ) {
+        let pooled = queue.pool(&self.program, family, turn);
+        if pooled.is_empty() {
+            return;
+        }
+        let mut lanes = Lanes::new();
+        pooled.iter().for_each(|(_, turn)| join(&mut lanes, turn.lanes.clone()));
+        let parting = self.dispatch(&family.code, &lanes, &pooled, tick, host);
+        for (_, turn) in &pooled {
+            self.route(turn, parting.among(&turn.lanes), tick, queue);
+        }
     }
 
     fn dispatch(
@@ -173,7 +182,7 @@ impl<'s, 'm> Kernel<'s, 'm> {
     fn route(&mut self, turn: &Turn, parting: Parting, tick: u32, queue: &mut Queue) {
         let block = self.program.blocks[turn.block.index()].clone();
         let (recording, code) = block.recorded();
-        self.work += u64::from(code.cost) * turn.count() as u64;
+        self.work += u64::from(code.cost) * size(&turn.lanes) as u64;
         let check = self.registers.tripped.map(|check| &recording.checks[check as usize]);
         self.fail(&parting.failed, tick, || match check {
             Some(check) => Diagnostic::error(check.cause.clone()).at(check.span),

@@ -60,12 +60,12 @@ impl<'a> Plan<'a> {
         for (_, stores) in &mut exits {
             stores.retain(|&(column, x)| recording.input(x).and_then(|x| home(columns, x)) != Some(column));
         }
-        let mut common = recording.stores.clone();
+        let mut for_all = recording.stores.clone();
         if let [(_, first), (_, second)] = &mut exits[..] {
             let others: FxHashMap<_, _> = second.iter().copied().collect();
             let both: FxHashMap<_, _> = first
                 .extract_if(.., |(column, x)| others.get(column) == Some(x))
-                .inspect(|&store| common.push(store))
+                .inspect(|&store| for_all.push(store))
                 .collect();
             second.retain(|(column, _)| !both.contains_key(column));
         }
@@ -81,7 +81,7 @@ impl<'a> Plan<'a> {
             .zip(&recording.checks)
             .map(|(index, check)| (check.guard, Sink::Fail(check.violated, index)))
             .collect();
-        let lists = std::iter::once(&common).chain(exits.iter().map(|exit| &exit.1));
+        let lists = std::iter::once(&for_all).chain(exits.iter().map(|exit| &exit.1));
         for (list, (stores, guard)) in lists.zip([Num::TRUE, guards[0], guards[1]]).enumerate() {
             for &(column, x) in stores {
                 if !graph.is_moderate(x) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::batch::{Lanes, join};
+use super::batch::{Lanes, has_any, join};
 use super::family::Family;
 use super::tile::{LANES, Mask};
 use crate::flow::{BlockId, Program};
@@ -33,15 +33,15 @@ impl Queue {
         self.0.pop_first().map(|entry| entry.1)
     }
 
-    /// Takes from a turn, and from those of its family that wait, the runs that are better played together. A block keeps
+    /// Takes from a turn just popped, and from those of its family that wait, the runs that are better played together. A block keeps
     /// the pages that it has to itself and fills well.
     pub(super) fn pool(&mut self, program: &Program, family: &Family, own: &mut Turn) -> Vec<Pooled> {
         let key = |block: BlockId| (program[block].priority, block);
-        let others = family.members.iter().filter(|&&block| block != own.block);
-        if !others.clone().any(|&block| self.0.contains_key(&key(block))) {
+        let mut waiting: Vec<_> =
+            family.members.iter().filter_map(|&block| self.0.remove(&key(block))).collect();
+        if waiting.is_empty() {
             return Vec::new();
         }
-        let mut waiting: Vec<_> = others.filter_map(|&block| self.0.remove(&key(block))).collect();
         let mut turns: Vec<_> = std::iter::once(own).chain(&mut waiting).collect();
         let mut taken = vec![Lanes::new(); turns.len()];
         let page_count = turns[0].lanes.len();
@@ -61,17 +61,9 @@ impl Queue {
             (member, Turn { block: turn.block, lanes, steps: turn.steps })
         });
         let pooled = pooled.collect();
-        self.0.extend(waiting.into_iter().filter(Turn::has_runs).map(|turn| (key(turn.block), turn)));
+        self.0.extend(
+            waiting.into_iter().filter(|turn| has_any(&turn.lanes)).map(|turn| (key(turn.block), turn)),
+        );
         pooled
-    }
-}
-
-impl Turn {
-    pub(super) fn count(&self) -> usize {
-        self.lanes.iter().map(|mask| mask.count()).sum()
-    }
-
-    pub(super) fn has_runs(&self) -> bool {
-        self.lanes.iter().any(|mask| !mask.is_empty())
     }
 }

@@ -44,15 +44,6 @@ impl Mask {
         }))
     }
 
-    /// Those of the first `count` lanes that pass a test.
-    #[inline(always)]
-    pub(super) fn of(count: usize, test: impl Fn(usize) -> bool) -> Self {
-        Self(std::array::from_fn(|word| {
-            let lanes = word * WORD..count.min((word + 1) * WORD);
-            lanes.fold(0, |bits, lane| bits | u64::from(test(lane)) << (lane % WORD))
-        }))
-    }
-
     #[inline(always)]
     pub(crate) fn is_empty(self) -> bool {
         self.0.iter().fold(0, |any, word| any | word) == 0
@@ -79,10 +70,17 @@ impl Mask {
         self.0[lane / WORD] >> (lane % WORD) & 1 != 0
     }
 
-    pub(super) fn filter(self, mut test: impl FnMut(usize) -> bool) -> Self {
-        let mut passed = Self::NONE;
-        self.lanes().filter(|&lane| test(lane)).for_each(|lane| passed.insert(lane));
-        passed
+    #[inline]
+    pub(crate) fn filter(mut self, mut test: impl FnMut(usize) -> bool) -> Self {
+        for (word, bits) in self.0.iter_mut().enumerate() {
+            let mut left = std::mem::take(bits);
+            while left != 0 {
+                let bit = left.trailing_zeros();
+                *bits |= u64::from(test(word * WORD + bit as usize)) << bit;
+                left &= left - 1;
+            }
+        }
+        self
     }
 
     /// This set and some lanes of one word. Storing the word by itself would stall the next load of the whole.
