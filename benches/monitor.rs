@@ -4,19 +4,8 @@
 
 use std::time::{Duration, Instant};
 
-use pars::model::RelationSet;
 use vipars::monitor::{Monitor, Options, Time, Verdict};
-
-/// The reasoner by itself, which the library does not export.
-#[allow(dead_code)]
-#[path = "../src/logic"]
-mod logic {
-    mod closure;
-    mod consistency;
-    mod mtl;
-    pub(crate) mod network;
-    mod rcc8;
-}
+use vipars_base::RelationSet;
 
 const FORMULAS: usize = 5000;
 const STATES: i64 = 1100;
@@ -81,9 +70,9 @@ fn moved(step: usize) -> [f64; 3] {
 
 /// Milliseconds for the closure from scratch, and after one region has moved.
 fn closure(count: usize) -> [f64; 2] {
-    let (discs, mut network) = (discs(count), logic::network::Network::default());
+    let (discs, mut network) = (discs(count), vipars_logic::network::Network::default());
     let scratch = best(|| {
-        network = logic::network::Network::default();
+        network = vipars_logic::network::Network::default();
         for a in 0..count {
             network.add_region();
             (0..a).for_each(|b| _ = network.give((a as u32, b as u32, relation(discs[a], discs[b]))));

@@ -12,32 +12,78 @@
 //! # Ok::<(), vipars::Error>(())
 //! ```
 
+#[cfg(feature = "cli")]
 pub mod cli;
-mod engine;
-mod error;
-pub mod evidence;
-mod expr;
-mod files;
-mod flow;
-mod load;
-mod logic;
-pub mod monitor;
-mod network;
-mod report;
-mod review;
-mod simd;
-mod space;
-mod supervise;
-mod table;
 
-pub use engine::{
-    Band, CriterionResult, CrossCheck, Curve, Deadlock, Distributions, Engine, Failure, MeasureResult, Mode,
-    Occupancy, Options, Progress, StateMachine, StateShare, Summary, Verdict, Verification, Workers,
+pub use vipars_engine::{
+    Band, CriterionResult, CrossCheck, Curve, Deadlock, Distributions, Engine, Error, ErrorKind, Failure,
+    MeasureResult, Mode, Occupancy, Options, Progress, StateMachine, StateShare, Summary, Verdict,
+    Verification, Workers,
 };
-pub use error::Error;
-pub use flow::Harm;
-pub use load::{Inputs, Mission, Translation, translate};
-pub use supervise::{
-    Attempt, Axis, Decision, Grid, KnowledgeBase, Objective, Pursuit, Request, RuleKind, Settings,
-    Supervision, Sweep, SweepPoint, Trial, TrialOutcome, Tune, Tuning,
-};
+pub use vipars_flow::Harm;
+pub use vipars_load::{Inputs, Mission, Translation, translate};
+
+#[doc(no_inline)]
+pub use self::{supervisor::*, sweep::*, tune::*};
+
+/// Predictions against reality: tests of a predicted rate on real trials, and robots fitted to real logs.
+///
+/// ```
+/// use vipars::Options;
+/// use vipars::evidence::{Finding, Study, Trials, compare};
+///
+/// let mut study = Study::new(Trials::Counts { successes: vec![88], trials: vec![106] });
+/// study.predicted = vec![0.85];
+/// let row = &compare(&study, &Options::default())?.criteria[0];
+/// assert_eq!(row.finding, Finding::NotRejected);
+/// assert!((row.p_one_sided - 0.284).abs() < 0.001);
+/// # Ok::<(), vipars::Error>(())
+/// ```
+pub mod evidence {
+    pub use vipars_analysis::evidence::{
+        Agreement, Calibration, Chassis, Comparison, Coverage, Deviation, EndErrors, Finding, Layout,
+        Parameter, Quantity, Replay, Replays, Robot, Stage, Study, Support, Trials, calibrate, compare,
+        compare_replays, replay_mission,
+    };
+}
+
+/// Checks real runs: formulas and chronicles over logs and live streams, with the logic that verifies a mission.
+///
+/// ```
+/// use vipars::monitor::{Event, Monitor, Options, Time, Verdict};
+///
+/// let mut monitor = Monitor::new(Options::default());
+/// monitor.add("high", "always [0, 1 s] altitude > 20")?;
+/// monitor.on_event(|event| {
+///     if let Event::Verdict { name, verdict, decided_at, .. } = event {
+///         println!("{name} is {verdict} at {decided_at}");
+///     }
+/// });
+/// monitor.push(Time::from_millis(0), [("altitude", 25.0)])?;
+/// monitor.push(Time::from_millis(100), [("altitude", 18.5)])?;
+/// let outcome = &monitor.outcomes()[0];
+/// assert_eq!((outcome.verdict, outcome.margin), (Verdict::Violated, Some(-1.5)));
+/// # Ok::<(), vipars::Error>(())
+/// ```
+pub mod monitor {
+    pub use vipars_monitor::{
+        Binding, Event, LogOptions, Monitor, Options, Outcome, Time, TimeUnit, Value, Verdict,
+    };
+}
+
+/// Pursues a goal by the rules of a knowledge base, and records each attempt and decision.
+pub mod supervisor {
+    pub use vipars_analysis::supervise::{
+        Attempt, Decision, KnowledgeBase, Pursuit, Request, RuleKind, Supervision,
+    };
+}
+
+/// Verifies a mission at every point of a grid of settings.
+pub mod sweep {
+    pub use vipars_analysis::supervise::{Axis, Grid, Settings, Sweep, SweepPoint};
+}
+
+/// Searches for settings at which a mission meets its criteria.
+pub mod tune {
+    pub use vipars_analysis::supervise::{Axis, Objective, Settings, Trial, TrialOutcome, Tune, Tuning};
+}

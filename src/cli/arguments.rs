@@ -66,7 +66,7 @@ impl MissionArguments {
 #[command(next_help_heading = "Engine")]
 pub(super) struct EngineArguments {
     /// How probabilities are found
-    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    #[arg(long, value_parser = super::choices::engine(), default_value = "auto", ignore_case = true)]
     pub engine: Engine,
     /// The greatest half-width of an interval
     #[arg(long, value_name = "HALF_WIDTH", default_value_t = Options::default().precision)]

@@ -2,11 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use vipars_analysis::evidence;
+use vipars_analysis::evidence::{Chassis, Layout};
+use vipars_load::files;
+use vipars_monitor::TimeUnit;
+use vipars_report as report;
+
 use super::quantities::{length, seconds};
 use super::{Exit, console};
-use crate::evidence::{self, Chassis, Layout};
-use crate::monitor::TimeUnit;
-use crate::{Error, files, report};
+use crate::Error;
 
 const COLUMNS: &str = "\
 What each column is, as in time,x,y,heading,left,right. Not needed if a header has these names.
@@ -92,6 +96,7 @@ impl LayoutFlags {
             length_unit,
             angle_unit,
             time_unit,
+            _more: (),
         }
     }
 }
@@ -117,7 +122,7 @@ pub(super) struct Calibrate {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// The kind of drive
-    #[arg(long, value_enum, default_value_t, ignore_case = true, alias = "model")]
+    #[arg(long, value_parser = super::choices::chassis(), default_value = "differential", ignore_case = true, alias = "model")]
     chassis: Chassis,
     /// Print the result as JSON
     #[arg(long)]

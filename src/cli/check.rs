@@ -1,11 +1,11 @@
 //! `vipars check`.
 
 use serde_json::json;
+use vipars_report::words::counted;
 
 use super::arguments::MissionArguments;
 use super::{Exit, console};
 use crate::Error;
-use crate::report::words::counted;
 
 #[derive(clap::Args)]
 pub(super) struct Check {
@@ -23,7 +23,7 @@ impl Check {
             console::print_json(&json!({"ok": false, "errors": error.messages(), "warnings": []}))?;
         }
         let (warnings, mission) = checked?;
-        let (model, sources) = (&mission.constants.model, &mission.constants.sources);
+        let (model, sources) = (&mission.loaded.model, &mission.loaded.sources);
         console::warn(&warnings, sources);
         if self.json {
             let warnings: Vec<_> = warnings.iter().map(|warning| warning.brief(sources)).collect();

@@ -3,14 +3,17 @@
 use std::path::PathBuf;
 
 use clap::ArgGroup;
+use vipars_analysis::evidence;
+use vipars_analysis::evidence::{Chassis, Comparison, Finding, Replay, Robot, Study, Trials};
+use vipars_load::files;
+use vipars_monitor::LogOptions;
+use vipars_report as report;
 
 use super::arguments::EngineArguments;
 use super::calibrate::LayoutFlags;
 use super::quantities::{length, rate, seconds};
 use super::{Exit, console, page};
-use crate::evidence::{self, Chassis, Comparison, Finding, Replay, Robot, Study, Trials};
-use crate::monitor::LogOptions;
-use crate::{Error, Inputs, Mission, files, report};
+use crate::{Error, Inputs, Mission};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -118,7 +121,7 @@ pub(super) struct Compare {
     #[arg(long, conflicts_with_all = ["mission", "env", "settings"], help_heading = "Replays")]
     cross_validate: bool,
     /// The kind of drive, for --cross-validate [default: differential]
-    #[arg(long, value_enum, ignore_case = true, hide_possible_values = false, help_heading = "Replays")]
+    #[arg(long, value_parser = super::choices::chassis(), ignore_case = true, hide_possible_values = false, help_heading = "Replays")]
     chassis: Option<Chassis>,
     /// The radii of "ends within r of the predicted point", as in 10mm,20mm,50mm [default: round ones that suit]
     #[arg(long, value_name = "LENGTH", value_delimiter = ',', value_parser = length, help_heading = "Replays")]
@@ -162,8 +165,8 @@ impl Compare {
                     ));
                 }
             };
-            let replay =
-                Replay { within: self.within, ..Replay::new(self.replay, self.layout.layout(), robot) };
+            let mut replay = Replay::new(self.replay, self.layout.layout(), robot);
+            replay.within = self.within;
             return evidence::compare_replays(&replay, &options);
         }
         let trials = match (self.outcomes, self.counts) {
@@ -196,6 +199,7 @@ impl Compare {
                 duration_column,
                 log,
                 fields,
+                _more: (),
             },
             &options,
         )
@@ -228,8 +232,8 @@ impl Compare {
         }
         Ok(match comparison.finding {
             Finding::NotRejected => Exit::Fine,
-            Finding::Undecided => Exit::Undecided,
             Finding::Rejected => Exit::NotMet,
+            _ => Exit::Undecided,
         })
     }
 }

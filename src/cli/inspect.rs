@@ -1,21 +1,20 @@
 //! `vipars inspect`.
 
-use clap::ValueEnum;
+use vipars_flow::expr::Overflow;
+use vipars_flow::inspect::Inspection;
+use vipars_flow::{Detail, Program};
+use vipars_report::inspection::Stage;
 
 use super::arguments::MissionArguments;
 use super::{Exit, console};
 use crate::Error;
-use crate::expr::Caution;
-use crate::flow::inspect::Inspection;
-use crate::flow::{Detail, Program};
-use crate::report::inspection::Stage;
 
 #[derive(clap::Args)]
 pub(super) struct Inspect {
     #[command(flatten)]
     mission: MissionArguments,
     /// The stages to show [default: all; with --dot, the network]
-    #[arg(long, value_name = "STAGE", value_enum, value_delimiter = ',', ignore_case = true)]
+    #[arg(long, value_name = "STAGE", value_parser = super::choices::stage(), value_delimiter = ',', ignore_case = true)]
     show: Vec<Stage>,
     /// Print Graphviz source
     #[arg(long, conflicts_with = "json")]
@@ -28,18 +27,18 @@ pub(super) struct Inspect {
 impl Inspect {
     pub(super) fn run(self) -> Result<Exit, Error> {
         let mission = self.mission.load()?;
-        console::warn(&mission.warnings, &mission.constants.sources);
+        console::warn(&mission.warnings, &mission.loaded.sources);
         let inspection = mission.with_job(|job| {
             // Without a criterion runs would retire at once, and there would be no period.
             let detail = if job.goals.criteria.is_empty() {
-                Detail::Signals(job.simple_signals())
+                Detail::Signals(vipars_engine::simple_signals(job))
             } else {
                 Detail::Verdicts
             };
-            let system = job.split(detail, Caution::Hopeful);
+            let system = job.split(detail, Overflow::Speculative);
             Ok(Inspection::new(&Program::new(&system).map_err(|fault| job.error(*fault))?))
         })?;
-        let default = if self.dot { &[Stage::Dbn] } else { Stage::value_variants() };
+        let default = if self.dot { &[Stage::Dbn][..] } else { &Stage::ALL };
         let stages = if self.show.is_empty() { default } else { &self.show }.iter();
         if self.json {
             console::print_json(&stages.map(|stage| stage.json(&inspection)).collect::<serde_json::Value>())?;

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
+use vipars_load::{Library, STARTER, files};
+use vipars_report::catalogue::Catalogue;
+use vipars_report::words::command;
+
 use super::{Exit, console};
-use crate::load::{Library, STARTER};
-use crate::report::catalogue::Catalogue;
-use crate::report::words::command;
-use crate::{Error, files};
+use crate::Error;
 
 #[derive(clap::Args)]
 pub(super) struct Models {

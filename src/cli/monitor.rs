@@ -8,12 +8,14 @@ use std::time::Duration;
 
 use serde_json::json;
 use tempfile::SpooledTempFile;
+use vipars_engine as engine;
+use vipars_monitor::log::Log;
+use vipars_monitor::{Event, LogOptions, Monitor, Options, Outcome, TimeUnit, Verdict};
+use vipars_report as report;
 
 use super::quantities::{duration, length, period};
 use super::{Exit, console};
-use crate::monitor::log::Log;
-use crate::monitor::{Event, LogOptions, Monitor, Options, Outcome, TimeUnit, Verdict};
-use crate::{Error, Inputs, Mission, engine, report};
+use crate::{Error, Inputs, Mission};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").args(["formula", "spec"]).multiple(true).required(true))]
@@ -76,7 +78,12 @@ pub(super) struct LogFlags {
 
 impl LogFlags {
     pub(super) fn options(&self) -> LogOptions {
-        LogOptions { time_field: self.time_field.clone(), time_unit: self.time_unit, reorder: self.reorder }
+        LogOptions {
+            time_field: self.time_field.clone(),
+            time_unit: self.time_unit,
+            reorder: self.reorder,
+            _more: (),
+        }
     }
 }
 
@@ -121,7 +128,7 @@ impl Output {
                 Event::Violation { .. } => (0, json!(event)),
                 Event::Instance { .. } => (1, json!(event)),
                 Event::Contradiction { .. } | Event::Consistent { .. } => (2, json!(event)),
-                Event::Warning { message } => (3, json!(message)),
+                Event::Warning { message, .. } => (3, json!(message)),
                 _ => return Ok(()),
             };
             self.lengths[list] += 1;
@@ -161,7 +168,7 @@ impl Output {
 impl Watch {
     fn monitor(&self) -> Result<Monitor, Error> {
         let Self { period, stale, tolerance, no_margins, .. } = *self;
-        let mut monitor = Monitor::new(Options { period, stale, tolerance, margins: !no_margins });
+        let mut monitor = Monitor::new(Options { period, stale, tolerance, margins: !no_margins, _more: () });
         for (flag, settings) in [("domain", &self.domain), ("field", &self.field)] {
             for setting in settings {
                 let (name, value) = setting
@@ -208,7 +215,7 @@ impl Watch {
     }
 
     pub(super) fn run(self) -> Result<Exit, Error> {
-        engine::deeply(|| self.watch())
+        engine::with_large_stack(|| self.watch())
     }
 
     fn watch(&self) -> Result<Exit, Error> {

@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use vipars_report::page::Origin;
+
 use crate::Error;
-use crate::report::page::Origin;
 
 /// Refuses, before the work begins, a path that cannot be written or that would replace an input or another output.
 pub(super) fn check<'a>(

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::monitor::{Time, TimeUnit};
+use vipars_monitor::{Time, TimeUnit};
 
 /// A whole number, which may be written as `1e6` or `1_000_000`.
 pub(super) fn count(text: &str) -> Result<u64, String> {

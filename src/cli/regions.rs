@@ -2,9 +2,12 @@
 
 use std::path::PathBuf;
 
+use vipars_load::files;
+use vipars_monitor::regions::analyse;
+use vipars_report as report;
+
 use super::{Exit, console};
-use crate::monitor::regions::analyse;
-use crate::{Error, files, report};
+use crate::Error;
 
 /// The most bytes in a file of networks.
 const LARGEST: usize = 400 << 20;

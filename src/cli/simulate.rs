@@ -27,7 +27,7 @@ pub(super) struct Simulate {
 impl Simulate {
     pub(super) fn run(self) -> Result<Exit, Error> {
         let mission = self.mission.load()?;
-        console::warn(&mission.warnings, &mission.constants.sources);
+        console::warn(&mission.warnings, &mission.loaded.sources);
         let (mut out, mut written) = (BufWriter::new(std::io::stdout()), Ok(()));
         let played = mission.simulate(self.seed, self.run, self.events, |row| {
             written = writeln!(out, "{}", serde_json::Value::Object(row));

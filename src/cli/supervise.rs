@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use serde_json::Value;
+use vipars_report::supervision;
 
 use super::arguments::EngineArguments;
 use super::tune::{check_output, write_design};
 use super::{Exit, console};
-use crate::report::supervision;
 use crate::{Error, Inputs, KnowledgeBase, Request};
 
 #[derive(clap::Args)]

@@ -6,15 +6,16 @@ use std::time::{Duration, Instant};
 use indexmap::IndexSet;
 use pars::Diagnostic;
 use serde_json::Value;
+use vipars_analysis::supervise::resume::resume;
+use vipars_load::files;
+use vipars_report::page::Origin;
+use vipars_report::words::counted;
+use vipars_report::{sweep as report, tuning};
 
 use super::arguments::{EngineArguments, MissionArguments};
 use super::tune::{AxisArguments, check_output};
 use super::{Exit, console, page};
-use crate::report::page::Origin;
-use crate::report::words::counted;
-use crate::report::{sweep as report, tuning};
-use crate::supervise::resume::resume;
-use crate::{Error, Grid, Mission, Options, files};
+use crate::{Error, Grid, Mission, Options};
 
 #[derive(clap::Args)]
 pub(super) struct Sweep {
@@ -95,7 +96,7 @@ impl Sweep {
         self.output.iter().try_for_each(|path| check_output(path, &inputs))?;
         let (sweep, options) =
             (crate::Sweep::new(inputs.clone(), &self.axes.axes()?, self.levels)?, self.engine.options());
-        let first = crate::supervise::design::apply(&inputs, &sweep.settings(0));
+        let first = vipars_analysis::supervise::design::apply(&inputs, &sweep.settings(0));
         let mission =
             self.report.as_ref().and_then(|_| Mission::load(&inputs).or_else(|_| Mission::load(&first)).ok());
         let read = self.report.iter().flat_map(|_| sweep.files().into_keys()).collect();
@@ -134,7 +135,7 @@ impl Sweep {
         }
         if let Some(path) = &self.report {
             let warnings: Vec<_> = warnings.iter().take(20).map(|&warning| warning.into()).collect();
-            files::write(path, crate::report::page::sweep::page(&origin, &grid, &warnings).as_bytes())?;
+            files::write(path, vipars_report::page::sweep::page(&origin, &grid, &warnings).as_bytes())?;
         }
         let errors = grid
             .points

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use serde_json::json;
+use vipars_load::files::Files;
+use vipars_load::{files, translate_as};
 
 use super::{Exit, console};
-use crate::files::{self, Files};
-use crate::load::translate_as;
 use crate::{Error, Inputs};
 
 #[derive(clap::Args)]

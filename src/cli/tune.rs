@@ -2,11 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use vipars_load::files;
+use vipars_report as report;
+use vipars_report::page::Origin;
+use vipars_report::tuning;
+
 use super::arguments::{EngineArguments, MissionArguments};
 use super::{Exit, console, page};
-use crate::report::page::Origin;
-use crate::report::{self, tuning};
-use crate::{Axis, Error, Inputs, Mission, Objective, Settings, files};
+use crate::{Axis, Error, Inputs, Mission, Objective, Settings};
 
 /// What may change.
 #[derive(clap::Args)]
@@ -85,7 +88,7 @@ pub(super) fn write_design(path: &Path, design: Option<(&Inputs, &Settings)>) ->
         console::note(&format!("There is no design, so {} is not written.", path.display()));
         return Ok(());
     };
-    check_output(path, &crate::supervise::design::apply(base, settings))?;
+    check_output(path, &vipars_analysis::supervise::design::apply(base, settings))?;
     let (text, inputs) = tuning::design_file(path, base, settings);
     files::write(path, text.as_bytes())?;
     console::note(&format!("Wrote {}. Use it as in\n  {}", path.display(), tuning::verify_command(&inputs)));
@@ -104,7 +107,7 @@ impl Tune {
         let result = tune.run(&self.engine.options())?;
         let design = tune.inputs_with(&result.settings);
         let mission = Mission::load(&design)?;
-        console::warn(&result.verification.diagnostics, &mission.constants.sources);
+        console::warn(&result.verification.diagnostics, &mission.loaded.sources);
         if self.json {
             console::print_json(&result)?;
         } else {
@@ -116,7 +119,7 @@ impl Tune {
             let origin = Origin { command, mission: Some(&mission), files: Vec::new() };
             page::check(&origin, self.output.iter().chain([path]))?;
             let render = || Ok(report::page::tuning::page(&origin, &result, (&design, &mission), objective));
-            files::write(path, crate::engine::deeply(render)?.as_bytes())?;
+            files::write(path, vipars_engine::with_large_stack(render)?.as_bytes())?;
         }
         Ok(result.verification.verdict.into())
     }

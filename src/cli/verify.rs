@@ -3,12 +3,14 @@
 use std::path::PathBuf;
 
 use serde::Serialize;
+use vipars_analysis::review::{Deadline, Scene, Sensitivity, Variation};
+use vipars_load::files;
+use vipars_report as report;
+use vipars_report::page::Review;
 
 use super::arguments::{EngineArguments, MissionArguments};
 use super::{Exit, console, page};
-use crate::report::page::Review;
-use crate::review::{Deadline, Scene, Sensitivity, Variation};
-use crate::{Error, Verdict, Verification, files, report};
+use crate::{Error, Verdict, Verification};
 
 #[derive(clap::Args)]
 pub(super) struct Verify {
@@ -98,7 +100,7 @@ impl Verify {
         // The progress bar goes with the options.
         drop(options);
 
-        console::warn(&result.diagnostics, &mission.constants.sources);
+        console::warn(&result.diagnostics, &mission.loaded.sources);
         let sensitivity = sensitivity.as_ref();
         if self.json {
             console::print_json(&Output { result: &result, sensitivity })?;
@@ -111,7 +113,7 @@ impl Verify {
             let deadlines = &Deadline::all(mission, &distributions.criteria, result.seed)?;
             let review =
                 Review { origin, mission, words, result, distributions, scene, deadlines, sensitivity };
-            files::write(path, crate::engine::deeply(|| Ok(review.page()))?.as_bytes())?;
+            files::write(path, vipars_engine::with_large_stack(|| Ok(review.page()))?.as_bytes())?;
         }
         if let Some(path) = &review.plot {
             let (scene, distributions) = scene.zip(distributions).ok_or_else(|| {

@@ -9,10 +9,11 @@ mod formula;
 mod term;
 mod types;
 
-pub use expr::{BinaryOp, Builtin, Comprehension, Expr, ExprKind, Reduction, RelationSet, Status};
+pub use expr::{BinaryOp, Builtin, Comprehension, Expr, ExprKind, Reduction, Status};
 pub use formula::{Bound, Criterion, Formula, FormulaKind, Interval, Measure, Quantifier, Threshold};
 pub use term::{Call, Composition, Process, Term, TermKind, Variable};
 pub use types::Type;
+pub use vipars_base::RelationSet;
 
 use crate::Span;
 

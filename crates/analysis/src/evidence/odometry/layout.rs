@@ -1,0 +1,290 @@
+//! Which field of a log is what, and in which unit.
+
+use std::f64::consts::{PI, TAU};
+
+use vipars_monitor::{TimeUnit, table};
+
+use crate::evidence::{listed, plain};
+
+/// How to read logs of a robot's wheels or commands, with its true pose. Begin with [`Layout::default`].
+#[derive(Clone, Debug, Default)]
+pub struct Layout {
+    /// Each is `[-]ROLE[:UNIT][=COLUMN]`, as `--columns` takes them. Roles that are left out are found by heading.
+    pub columns: Vec<String>,
+    /// Of times whose column states none. The default is seconds, and milliseconds in JSON Lines.
+    pub time_unit: Option<TimeUnit>,
+    /// Of `x`, `y` and, for each second, `speed`: `m` (the default), `cm`, `mm`, `in` or `ft`.
+    pub length_unit: Option<String>,
+    /// Of `heading` and, for each second, `turn`: `rad` (the default) or `deg`.
+    pub angle_unit: Option<String>,
+    /// Of `left` and `right`: `ticks` (the default), a length, an angle or `rev`; any of those `/s`; or `rpm`.
+    pub wheel_unit: Option<String>,
+    /// Whether `left` and `right` are running totals, and not what the wheels did since the row before.
+    pub cumulative: bool,
+    /// After how many counts running totals start again, such as 65536.
+    pub rollover: Option<f64>,
+    /// The nominal distance between the left and the right wheels, in m.
+    pub track: Option<f64>,
+    /// The nominal diameter of the wheels, in m.
+    pub wheel_diameter: Option<f64>,
+    /// The encoder's ticks in one turn of a wheel.
+    pub ticks_per_turn: Option<f64>,
+    /// Makes a literal end in `..`, so that a release can add fields. Unlike `#[non_exhaustive]`, it allows one.
+    #[doc(hidden)]
+    pub _more: (),
+}
+
+/// What a field holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    Time,
+    X,
+    Y,
+    Heading,
+    Qx,
+    Qy,
+    Qz,
+    Qw,
+    Left,
+    Right,
+    Speed,
+    Turn,
+}
+
+/// Each role with the headings that mean it, its own name first.
+pub(super) const ROLES: [(Role, &[&str]); 12] = [
+    (Role::Time, &["time", "t", "timestamp", "stamp"]),
+    (Role::X, &["x", "positionx", "truex", "xtrue", "gtx", "xgt"]),
+    (Role::Y, &["y", "positiony", "truey", "ytrue", "gty", "ygt"]),
+    (Role::Heading, &["heading", "theta", "yaw", "th", "trueheading", "truetheta", "gttheta", "thetagt"]),
+    (Role::Qx, &["qx", "orientationx"]),
+    (Role::Qy, &["qy", "orientationy"]),
+    (Role::Qz, &["qz", "orientationz"]),
+    (Role::Qw, &["qw", "orientationw"]),
+    (Role::Left, &["left", "leftticks", "ticksleft", "leftwheel", "leftencoder"]),
+    (Role::Right, &["right", "rightticks", "ticksright", "rightwheel", "rightencoder"]),
+    (Role::Speed, &["speed", "v", "linearx", "robotorderx"]),
+    (Role::Turn, &["turn", "turnrate", "omega", "w", "angularz", "robotordery"]),
+];
+
+const LENGTHS: [(&str, f64); 5] = [("m", 1.0), ("cm", 0.01), ("mm", 0.001), ("in", 0.0254), ("ft", 0.3048)];
+const ANGLES: [(&str, f64); 6] = [
+    ("rad", 1.0),
+    ("radians", 1.0),
+    ("deg", PI / 180.0),
+    ("degrees", PI / 180.0),
+    ("°", PI / 180.0),
+    ("rev", TAU),
+];
+
+fn factor(units: &[(&str, f64)], unit: &str) -> Option<f64> {
+    units.iter().find(|known| known.0 == unit).map(|known| known.1)
+}
+
+/// A heading's plain name, and the unit that it states: `x (mm)`, `x_mm`.
+fn divide(heading: &str) -> (String, Option<&str>) {
+    let heading = heading.trim_matches(['#', '%', ':', ' ']);
+    let is_unit = |word: &str| {
+        let word = word.to_lowercase();
+        factor(&LENGTHS, &word).or(factor(&ANGLES, &word)).is_some()
+            || word == "rpm"
+            || word.parse::<TimeUnit>().is_ok()
+    };
+    match (table::heading(heading), heading.rsplit_once(['_', ' '])) {
+        ((name, Some(unit)), _) if unit.parse::<u32>().is_err() => (plain(name), Some(unit)),
+        (_, Some((name, unit))) if is_unit(unit) => (plain(name), Some(unit)),
+        _ => (heading.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect(), None),
+    }
+}
+
+fn role_of(heading: &str) -> Option<Role> {
+    let name = divide(heading).0;
+    ROLES.iter().find(|(_, names)| names.contains(&&*name)).map(|(role, _)| *role)
+}
+
+impl Role {
+    pub(super) fn name(self) -> &'static str {
+        ROLES[self as usize].1[0]
+    }
+}
+
+/// What the user has said of one role.
+#[derive(Clone, Debug)]
+pub(super) struct Choice {
+    pub role: Role,
+    is_negated: bool,
+    pub unit: Option<String>,
+    /// A heading, or a number from 1.
+    pub place: String,
+}
+
+/// Where a role is, and how its numbers become SI.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Source {
+    pub column: usize,
+    pub factor: f64,
+    /// Whether they are for each second.
+    pub is_rate: bool,
+    /// Whether nothing stated the unit.
+    pub is_bare: bool,
+}
+
+pub(super) type Sources = [Option<Source>; ROLES.len()];
+
+impl Layout {
+    pub(super) fn choices(&self) -> Result<Vec<Choice>, String> {
+        let sizes = [("track", self.track), ("wheel-diameter", self.wheel_diameter)];
+        if let Some((flag, Some(size))) =
+            sizes.into_iter().find(|size| size.1.is_some_and(|size| !(1e-3..=20.0).contains(&size)))
+        {
+            return Err(format!(
+                "--{flag} is {size} m, and must be from 1 mm to 20 m: give metres, or a unit as in 84mm"
+            ));
+        } else if [self.ticks_per_turn, self.rollover]
+            .into_iter()
+            .flatten()
+            .any(|count| !(1e-3..1e20).contains(&count))
+        {
+            return Err("--ticks-per-turn and --rollover must be positive".into());
+        }
+        let mut choices = Vec::<Choice>::new();
+        for (index, text) in self.columns.iter().map(|text| text.trim()).enumerate() {
+            if ["", "_", "-", "skip"].contains(&text) {
+                continue;
+            }
+            let (left, place) = text
+                .split_once('=')
+                .map_or((text, (index + 1).to_string()), |(left, place)| (left, place.trim().into()));
+            let (name, unit) =
+                left.split_once(':').map_or((left, None), |(name, unit)| (name, Some(unit.trim().into())));
+            let stranger = || {
+                format!(
+                    "`{name}` in --columns is none of {}; `_` skips a column",
+                    listed(&ROLES.map(|role| role.1[0]))
+                )
+            };
+            let role = role_of(name).ok_or_else(stranger)?;
+            if choices.iter().any(|other| other.role == role || other.place == place) {
+                return Err(format!("--columns has `{}`, or its column, twice", role.name()));
+            }
+            choices.push(Choice { role, is_negated: name.starts_with('-'), unit, place });
+        }
+        Ok(choices)
+    }
+
+    /// Whether a row with this cell is the header.
+    pub(super) fn is_heading(choices: &[Choice], cell: &str) -> bool {
+        role_of(cell).is_some()
+            || choices.iter().any(|choice| choice.place == cell && cell.parse::<f64>().is_err())
+    }
+
+    /// Finds the roles among the headings, which are empty in a table without a header.
+    pub(super) fn sources(
+        &self,
+        choices: &[Choice],
+        headings: &[String],
+        warnings: &mut Vec<String>,
+    ) -> Result<Sources, String> {
+        let mut columns = [None; ROLES.len()];
+        for Choice { role, place, .. } in choices {
+            let numbered =
+                || place.parse::<usize>().ok()?.checked_sub(1).filter(|column| *column < headings.len());
+            let named = headings.iter().position(|heading| heading == place);
+            let named =
+                named.or_else(|| headings.iter().position(|heading| divide(heading).0 == divide(place).0));
+            let Some(column) = numbered().or(named) else {
+                let has_names = headings.iter().any(|heading| !heading.is_empty());
+                let present = if has_names { listed(headings) } else { headings.len().to_string() };
+                return Err(format!(
+                    "there is no column `{place}` for `{}`: the columns are {present}",
+                    role.name()
+                ));
+            };
+            if role_of(&headings[column]).is_some_and(|other| other != *role) && named.is_none() {
+                warnings.push(format!(
+                    "--columns takes the column headed `{}` as `{}`",
+                    headings[column],
+                    role.name()
+                ));
+            }
+            columns[*role as usize] = Some(column);
+        }
+        let chosen = columns;
+        let is_chosen = |roles: [Role; 2]| roles.iter().any(|role| chosen[*role as usize].is_some());
+        for (role, _) in ROLES.into_iter().filter(|(role, _)| chosen[*role as usize].is_none()) {
+            let is_ousted = match role {
+                Role::Left | Role::Right => is_chosen([Role::Speed, Role::Turn]),
+                Role::Speed | Role::Turn => columns[Role::Left as usize].is_some(),
+                Role::Heading => is_chosen([Role::Qz, Role::Qw]),
+                _ => false,
+            };
+            let mut found = (0..headings.len()).filter(|&column| {
+                !is_ousted && role_of(&headings[column]) == Some(role) && !chosen.contains(&Some(column))
+            });
+            columns[role as usize] = found.next();
+            if let Some((first, second)) = columns[role as usize].zip(found.next()) {
+                let (first, second, name) = (&headings[first], &headings[second], role.name());
+                return Err(format!(
+                    "`{first}` and `{second}` could each be `{name}`: choose with --columns {name}=…"
+                ));
+            }
+        }
+        let mut sources = Sources::default();
+        for (role, column) in ROLES.into_iter().filter_map(|(role, _)| Some((role, columns[role as usize]?)))
+        {
+            let choice = choices.iter().find(|choice| choice.role == role);
+            let stated = choice.and_then(|choice| choice.unit.as_deref()).or(divide(&headings[column]).1);
+            let (factor, is_rate) = self.scale(role, stated)?;
+            let sign = if choice.is_some_and(|choice| choice.is_negated) { -1.0 } else { 1.0 };
+            sources[role as usize] =
+                Some(Source { column, factor: sign * factor, is_rate, is_bare: stated.is_none() });
+        }
+        Ok(sources)
+    }
+
+    /// What makes a role's numbers SI, and whether they are rates.
+    fn scale(&self, role: Role, stated: Option<&str>) -> Result<(f64, bool), String> {
+        let (general, usual) = match role {
+            Role::Time => {
+                let unit = stated.map_or(Ok(self.time_unit.unwrap_or(TimeUnit::Seconds)), str::parse)?;
+                return Ok((unit.nanoseconds() as f64 / 1e9, false));
+            }
+            Role::Qx | Role::Qy | Role::Qz | Role::Qw => return Ok((1.0, false)),
+            Role::X | Role::Y | Role::Speed => (&self.length_unit, "m"),
+            Role::Heading | Role::Turn => (&self.angle_unit, "rad"),
+            Role::Left | Role::Right => (&self.wheel_unit, "ticks"),
+        };
+        let written = stated.or(general.as_deref()).unwrap_or(usual);
+        let lower = written.to_lowercase();
+        let (unit, is_rate) = lower.strip_suffix("/s").map_or((&*lower, false), |unit| (unit, true));
+        let need =
+            |size: Option<f64>, flag: &str| size.ok_or_else(|| format!("wheels in {written} need --{flag}"));
+        let radius = || need(self.wheel_diameter, "wheel-diameter").map(|diameter| diameter / 2.0);
+        let scale = match role {
+            Role::X | Role::Y => factor(&LENGTHS, &lower).map(|factor| (factor, false)),
+            Role::Heading => factor(&ANGLES, &lower).map(|factor| (factor, false)),
+            Role::Speed => factor(&LENGTHS, unit).map(|factor| (factor, true)),
+            Role::Turn => factor(&ANGLES, unit).map(|factor| (factor, true)),
+            _ if ["ticks", "tick", "counts"].contains(&unit) => Some((
+                TAU / need(self.ticks_per_turn, "ticks-per-turn, or another --wheel-unit")? * radius()?,
+                is_rate,
+            )),
+            _ if lower == "rpm" => Some((TAU / 60.0 * radius()?, true)),
+            _ => match factor(&ANGLES, unit) {
+                Some(angle) => Some((angle * radius()?, is_rate)),
+                None => factor(&LENGTHS, unit).map(|length| (length, is_rate)),
+            },
+        };
+        scale.ok_or_else(|| {
+            let known = match usual {
+                "m" => "m, cm, mm, in or ft",
+                "rad" => "rad or deg",
+                _ => "ticks, m, cm, mm, rad, deg or rev, any of those with /s, or rpm",
+            };
+            format!(
+                "`{written}` is no unit of `{0}`: give {known}, as in --columns {0}:{usual}=…",
+                role.name()
+            )
+        })
+    }
+}

@@ -1,0 +1,228 @@
+//! Logs as trials: the mission's own criteria monitored on each, and its poses held to the predicted regions.
+
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+
+use vipars_base::math::wrap;
+use vipars_engine::{Error, Options, with_large_stack};
+use vipars_flow::Goals;
+use vipars_load::Mission;
+use vipars_logic::Truth;
+use vipars_monitor as monitor;
+use vipars_monitor::log::{Entry, Log, Record};
+use vipars_monitor::{Event, Monitor, Verdict};
+
+use super::Study;
+use crate::evidence::agreement::Count;
+use crate::evidence::coverage::{Forecast, LOOKS, Pose, Score};
+use crate::evidence::tracker::Tracker;
+use crate::evidence::{Coverage, Stage, coverage, distinct, listed};
+
+/// How many runs of the model make its regions, unless the options say.
+const SAMPLES: u64 = 4000;
+
+/// The count of each criterion. One that no log decides leaves `names`, if it was not asked for by name.
+pub(super) fn count(
+    paths: &[PathBuf],
+    mission: &Mission,
+    study: &Study,
+    names: &mut Vec<String>,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Count>, Error> {
+    distinct(paths)?;
+    let (mut counts, mut open) = (vec![Count::default(); names.len()], vec![Vec::new(); names.len()]);
+    for path in paths {
+        let (outcomes, told) = with_large_stack(|| watch(path, mission, study, names))?;
+        warnings.extend(told);
+        let verdict =
+            |name: &str| outcomes.iter().find(|outcome| outcome.name == name).map(|outcome| outcome.verdict);
+        for ((name, count), open) in names.iter().zip(&mut counts).zip(&mut open) {
+            match (verdict(&format!("{name} given")), verdict(name)) {
+                (Some(Verdict::Violated), _) => {}
+                (Some(Verdict::Pending), _) | (_, None | Some(Verdict::Pending)) => {
+                    count.undecided += 1;
+                    open.push(path.display().to_string());
+                }
+                (_, Some(verdict)) => count.add(verdict == Verdict::Satisfied, 1),
+            }
+        }
+    }
+    for (name, open) in names.iter().zip(&open).filter(|(_, open)| !open.is_empty()) {
+        warnings.push(format!("`{name}` is not decided by {}, which must go on for longer", listed(open)));
+    }
+    let is_choice = !(study.names.is_empty() && study.predicted.is_empty());
+    let (kept, lost): (Vec<_>, Vec<_>) = names.drain(..).zip(counts).partition(|(_, count)| count.trials > 0);
+    let lost: Vec<_> = lost.into_iter().map(|(name, _)| name).collect();
+    if !lost.is_empty() {
+        let cause =
+            format!("no log decides {}: they end too soon, or what is given holds in none", listed(&lost));
+        if is_choice || kept.is_empty() {
+            return Err(Error::new(cause));
+        }
+        warnings.push(cause);
+    }
+    let counts;
+    (*names, counts) = kept.into_iter().unzip();
+    Ok(counts)
+}
+
+/// How the criteria stand after one log, and its warnings.
+fn watch(
+    path: &Path,
+    mission: &Mission,
+    study: &Study,
+    names: &[String],
+) -> Result<(Vec<monitor::Outcome>, Vec<String>), Error> {
+    let mut monitor = Monitor::new(monitor::Options { margins: false, ..Default::default() });
+    for (name, field) in &study.fields {
+        monitor.declare("--field", &format!("field {name} = \"{field}\""))?;
+    }
+    monitor.add_mission(mission)?;
+    for outcome in monitor.outcomes() {
+        if !names.iter().any(|name| name == outcome.name.trim_end_matches(" given")) {
+            monitor.remove(&outcome.name)?;
+        }
+    }
+    let ((sender, warnings), file) = (mpsc::channel(), path.display().to_string());
+    monitor.on_event(move |event| {
+        if let Event::Warning { message, .. } = event {
+            sender.send(format!("{file}: {}", message.trim_start_matches(&format!("{file}: ")))).ok();
+        }
+    });
+    monitor.read_log(path, &study.log)?;
+    Ok((monitor.outcomes(), warnings.try_iter().collect()))
+}
+
+/// The poses of one log, by the seconds since its first sample.
+struct Track {
+    poses: Vec<(f64, Pose)>,
+    /// Whether the last pose is where the mission ended.
+    has_ended: bool,
+}
+
+impl Track {
+    /// Reads up to the mission's end, or the first sample from the horizon on.
+    fn read(path: &Path, study: &Study, horizon: f64) -> Result<Self, Error> {
+        let loose = |name: &str| name.trim_matches('/').replace(['.', '_', '/', ' '], "").to_lowercase();
+        let fed = |name: &str| {
+            let renamed = |(own, field): &(String, String)| {
+                Some(format!("{field}{}", name.strip_prefix(own.as_str())?))
+            };
+            loose(&study.fields.iter().find_map(renamed).unwrap_or(name.into()))
+        };
+        let wanted = ["position.x", "position.y", "heading", "done", "failed", "position"].map(fed);
+        let (mut log, mut record) = (Log::open(path, &study.log)?, Record::default());
+        let is_wanted = |name: &str| {
+            wanted.iter().any(|field| field.starts_with(&loose(vipars_monitor::table::heading(name).0)))
+        };
+        let (mut poses, mut pose, mut start) = (Vec::<(f64, Pose)>::new(), [f64::NAN; 3], None);
+        // A log that does not tell when the mission ends is taken to end with it.
+        let (mut tells_end, mut has_ended, mut roles) = (false, false, rustc_hash::FxHashMap::default());
+        loop {
+            match log.read(&mut record, &is_wanted)? {
+                Entry::Sample => {}
+                Entry::Control(_) => continue,
+                Entry::End => break,
+            }
+            let time = (record.time.as_nanos() - *start.get_or_insert(record.time.as_nanos())) as f64 / 1e9;
+            let last = poses.last().map_or(0.0, |last| last.0);
+            if time < last {
+                continue;
+            } else if time > last && (has_ended || last >= horizon) {
+                break;
+            }
+            let mut has_moved = false;
+            for (id, value) in &record.values {
+                let role = || {
+                    wanted.iter().position(|field| {
+                        *field == loose(vipars_monitor::table::heading(log.names.name(*id)).0)
+                    })
+                };
+                match (*roles.entry(*id).or_insert_with(role), value) {
+                    (Some(axis @ ..3), _) => {
+                        (pose[axis], has_moved) = (value.number().unwrap_or(f64::NAN), true)
+                    }
+                    (Some(3 | 4), _) => {
+                        (tells_end, has_ended) = (true, has_ended || value.truth() == Some(Truth::True))
+                    }
+                    (Some(_), monitor::Value::List(items)) if items.len() == 2 => {
+                        (0..2).for_each(|axis| pose[axis] = items[axis].number().unwrap_or(f64::NAN));
+                        has_moved = true;
+                    }
+                    _ => {}
+                }
+            }
+            if (has_moved || has_ended) && (pose[0] + pose[1]).is_finite() {
+                poses.pop_if(|last| last.0 == time);
+                poses.push((time, pose));
+            }
+        }
+        Ok(Self { poses, has_ended: has_ended || !tells_end })
+    }
+
+    /// After its end a run stays where it ended, as the sampled ones do.
+    fn at(&self, time: f64) -> Option<Pose> {
+        let next = self.poses.partition_point(|sample| sample.0 < time - 1e-9);
+        let Some(&(late, after)) = self.poses.get(next) else {
+            return self.poses.last().filter(|_| self.has_ended).map(|last| last.1);
+        };
+        if late <= time + 1e-9 {
+            return Some(after);
+        }
+        let (early, before) = self.poses[next.checked_sub(1)?];
+        let change = [after[0] - before[0], after[1] - before[1], wrap(after[2] - before[2])];
+        Some(std::array::from_fn(|axis| before[axis] + change[axis] * (time - early) / (late - early)))
+    }
+}
+
+/// How often the logs' poses lie in the mission's regions. Nothing, if either side has no `position`.
+pub(super) fn cover(
+    paths: &[PathBuf],
+    mission: &Mission,
+    study: &Study,
+    options: &Options,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Coverage>, Error> {
+    let loaded = &mission.loaded;
+    let horizon = Goals::new(loaded).ok().and_then(|goals| goals.horizon).unwrap_or(0);
+    if horizon == 0 || loaded.model.system.is_none() {
+        return Ok(Vec::new());
+    }
+    let Some(position) = mission.with_job(|job| Ok(vipars_engine::position_signal(job)))? else {
+        return Ok(Vec::new());
+    };
+    let tracks = paths.iter().map(|path| Track::read(path, study, loaded.seconds(horizon)));
+    let tracks = tracks.collect::<Result<Vec<_>, _>>()?;
+    for (path, _) in paths.iter().zip(&tracks).filter(|(_, track)| track.poses.is_empty()) {
+        let cause = "it has no `position.x` and `position.y` to hold to the predicted regions; see --field";
+        warnings.push(format!("{}: {cause}", path.display()));
+    }
+    let Some(longest) = tracks.iter().filter_map(|track| Some(track.poses.last()?.0)).reduce(f64::max) else {
+        return Ok(Vec::new());
+    };
+    let span = (longest / loaded.tick).round().clamp(1.0, horizon.into());
+    let mut ticks: Vec<_> =
+        (1..=LOOKS).map(|look| (span * look as f64 / LOOKS as f64).ceil() as u32).collect();
+    ticks.dedup();
+    ticks.push(horizon);
+    let (samples, tracker) = (coverage::samples(options, SAMPLES), Tracker::of(mission)?);
+    let mut snapshots =
+        mission.with_job(|job| vipars_engine::sample_poses(job, position, samples, &ticks, options))?;
+    if snapshots.iter().flatten().any(|pose| pose[0].is_nan()) {
+        warnings.push("the model does not always publish `position`, so its regions were not checked".into());
+        return Ok(Vec::new());
+    }
+    (0..).zip(&mut snapshots).for_each(|(look, poses)| tracker.blur(poses, [0.0; 2], options.seed, look));
+    let (forecasts, mut score) =
+        (snapshots.iter().map(|poses| Forecast::new(poses)).collect::<Vec<_>>(), Score::default());
+    for track in &tracks {
+        let looks = forecasts
+            .iter()
+            .zip(&ticks)
+            .map(|(forecast, &tick)| Some((forecast, track.at(loaded.seconds(tick))?)));
+        let mut looks: Vec<_> = looks.collect();
+        score.add(Stage::End, looks.pop().flatten().as_slice());
+        score.add(Stage::Along, &looks.into_iter().flatten().collect::<Vec<_>>());
+    }
+    Ok(score.coverage(samples, 1.0 - options.confidence))
+}

@@ -1,0 +1,5 @@
+//! The analyses that are built on verifying a mission: comparing it with real trials, tuning it, and reviewing it.
+
+pub mod evidence;
+pub mod review;
+pub mod supervise;

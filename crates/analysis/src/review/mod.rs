@@ -1,0 +1,51 @@
+//! What a review of a mission needs beyond its verdicts. It computes, and `report::page` draws.
+
+#![allow(missing_docs, reason = "only the other crates of vipars use this module")]
+
+mod deadline;
+mod examples;
+mod parameters;
+mod scene;
+mod sensitivity;
+
+pub use deadline::Deadline;
+pub use examples::Example;
+pub(crate) use parameters::Numbers;
+pub use parameters::{Parameter, comment, parameters, remark};
+use pars::model::{Expr, Formula, FormulaKind};
+pub use scene::{Kind, Scene};
+pub use sensitivity::{CriterionSensitivity, Effect, Influence, Sensitivity, Variation};
+
+/// The atoms of a formula, each with whether the formula wants it true.
+pub fn atoms(formula: &Formula) -> Vec<(&Expr, bool)> {
+    let (mut open, mut atoms) = (vec![(formula, true)], Vec::new());
+    while let Some((formula, wanted)) = open.pop() {
+        match &formula.kind {
+            FormulaKind::Atom(atom) => atoms.push((atom, wanted)),
+            FormulaKind::Not(a) => open.push((a, !wanted)),
+            FormulaKind::Implies(a, b) => open.extend([(&**b, wanted), (a, !wanted)]),
+            FormulaKind::And(a, b) | FormulaKind::Or(a, b) | FormulaKind::Until(_, a, b) => {
+                open.extend([(&**b, wanted), (a, wanted)]);
+            }
+            FormulaKind::Always(_, a) | FormulaKind::Eventually(_, a) | FormulaKind::Quantified(_, _, a) => {
+                open.push((a, wanted));
+            }
+        }
+    }
+    atoms
+}
+
+/// An expression and all that are written inside it.
+pub fn descendants(expr: &Expr) -> impl Iterator<Item = &Expr> {
+    let mut open = vec![expr];
+    std::iter::from_fn(move || {
+        let expr = open.pop()?;
+        open.extend(vipars_flow::network::subexpressions(expr));
+        Some(expr)
+    })
+}
+
+/// A name without its instance's prefix.
+pub fn bare(name: &str) -> &str {
+    name.rsplit('.').next().unwrap_or(name)
+}

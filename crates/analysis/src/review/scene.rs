@@ -1,0 +1,276 @@
+//! What stands on a mission's map: its regions, routes and marks, and where its runs end.
+//!
+//! A model does not say what a region is for, so that is read from its name and from how the criteria use it.
+
+use pars::model::{BinaryOp, Builtin, Expr, ExprKind, RelationSet, TermKind, Type};
+use vipars_engine::{Distributions, Error, Job, Options, Verification, with_large_stack};
+use vipars_flow::expr::{LoadedModel, Value};
+use vipars_flow::network::{Usage, subexpressions, subterms};
+use vipars_load::Mission;
+use vipars_space::{DrawShape, Point};
+
+use super::{Example, atoms, bare, descendants};
+
+/// The runs whose ends make up the spatial envelope.
+const ENDS: u64 = 1000;
+/// Parts of regions beyond so many are not drawn.
+const MOST_PARTS: usize = 5000;
+
+/// In the order in which they are drawn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Other,
+    Goal,
+    KeepOut,
+    Obstacle,
+}
+
+pub struct Region {
+    pub name: String,
+    pub kind: Kind,
+    pub parts: Vec<DrawShape>,
+}
+
+pub struct Scene {
+    /// Those that are the same in all runs and instants. No part is in two of them.
+    pub regions: Vec<Region>,
+    /// Whether some parts were left out, for their number.
+    pub is_abridged: bool,
+    /// Each robot's waypoints, from its start.
+    pub routes: Vec<Vec<Point>>,
+    /// Starts, targets and landmarks.
+    pub marks: Vec<(String, Point)>,
+    /// For each of the result's places, where some runs are at the horizon.
+    pub ends: Vec<Vec<Point>>,
+    pub examples: Vec<Example>,
+}
+
+pub(super) fn point(value: &Value) -> Option<Point> {
+    let numbers = value.leaves();
+    Some([numbers.first()?.known()?, numbers.get(1)?.known()?])
+}
+
+pub(super) fn drawings(value: &Value) -> Vec<DrawShape> {
+    match value {
+        Value::Fixed(shape) => shape.drawings().collect(),
+        _ => value.items().iter().flat_map(drawings).collect(),
+    }
+}
+
+/// The members of a union that changes, or else the region itself.
+fn members(region: &Expr) -> Vec<&Expr> {
+    match &region.kind {
+        ExprKind::Builtin(Builtin::Union, parts) | ExprKind::List(parts) if !region.constant => {
+            parts.iter().flat_map(members).collect()
+        }
+        _ => vec![region],
+    }
+}
+
+/// The parts of declared regions that differ by run or instant, each with its region's name.
+pub(super) fn moving(loaded: &LoadedModel) -> Vec<(&str, &Expr)> {
+    let regions = loaded.model.definitions.iter().filter(|own| own.value.ty == Type::Region);
+    let parts = regions.flat_map(|own| members(&own.value).into_iter().map(|part| (own.name.as_str(), part)));
+    let is_own = |part: &Expr| part.ty == Type::Region && !matches!(part.kind, ExprKind::Definition(_));
+    parts.filter(|(_, part)| !part.constant && is_own(part)).collect()
+}
+
+struct Surveyor<'m>(&'m LoadedModel);
+
+impl Surveyor<'_> {
+    fn constant(&self, expr: &Expr) -> Option<Value> {
+        expr.constant.then(|| self.0.evaluate(expr).ok()).flatten()
+    }
+
+    /// The parts of a region that never change.
+    fn fixed(&self, region: &Expr) -> Vec<DrawShape> {
+        let part = |part: &Expr| match (self.constant(part), &part.kind) {
+            (Some(value), _) => drawings(&value),
+            (None, ExprKind::Definition(id)) => self.fixed(&self.0.model[*id].value),
+            _ => Vec::new(),
+        };
+        members(region).into_iter().flat_map(part).collect()
+    }
+
+    /// The points of a constant point or list of points.
+    fn points(&self, expr: &Expr) -> Vec<Point> {
+        match (self.constant(expr), &expr.ty) {
+            (Some(value), Type::Vector(2)) => point(&value).into_iter().collect(),
+            (Some(value), Type::List(item, _)) if **item == Type::Vector(2) => {
+                value.items().iter().filter_map(point).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The disc of `norm(position - place) < radius`.
+    fn vicinity(&self, distance: &Expr, radius: &Expr) -> Option<(String, DrawShape)> {
+        let ExprKind::Builtin(Builtin::Norm, offset) = &distance.kind else { return None };
+        let (centre, name) = match &offset[0].kind {
+            ExprKind::Binary(BinaryOp::Subtract, a, b) => {
+                let place = if a.constant { a } else { b };
+                (*self.points(place).first()?, self.0.text(place.span))
+            }
+            _ => return None,
+        };
+        let mut usage = Usage::default();
+        usage.add(&self.0.model, distance);
+        let radius = self.constant(radius)?.num().known().filter(|_| !usage.reads.is_empty())?;
+        Some((name, DrawShape::Disc { centre, radius }))
+    }
+
+    /// The regions that the criteria want reached or avoided.
+    fn judged(&self) -> Vec<Region> {
+        let mut open = Vec::new();
+        for criterion in self.0.model.criteria.iter().rev() {
+            let is_wanted = !criterion.is_mishap();
+            open.extend(
+                atoms(&criterion.formula).into_iter().map(|(atom, wanted)| (atom, wanted == is_wanted)),
+            );
+        }
+        let mut regions = Vec::new();
+        while let Some((expr, wanted)) = open.pop() {
+            let mut add = |name, inside, parts| {
+                regions.push(Region {
+                    name,
+                    kind: if inside == wanted { Kind::Goal } else { Kind::KeepOut },
+                    parts,
+                });
+            };
+            match &expr.kind {
+                ExprKind::Not(a) => open.push((a, !wanted)),
+                ExprKind::Binary(BinaryOp::Implies, a, b) => open.extend([(&**a, !wanted), (b, wanted)]),
+                ExprKind::Relation(relations, a, b) => [a, b].into_iter().for_each(|region| {
+                    add(self.0.text(region.span), !relations.meets(RelationSet::DC), self.fixed(region));
+                }),
+                ExprKind::Builtin(Builtin::Within, both) => {
+                    add(self.0.text(both[1].span), true, self.fixed(&both[1]));
+                }
+                ExprKind::Binary(
+                    order @ (BinaryOp::Less
+                    | BinaryOp::LessOrEqual
+                    | BinaryOp::Greater
+                    | BinaryOp::GreaterOrEqual),
+                    a,
+                    b,
+                ) => {
+                    let inside = matches!(order, BinaryOp::Less | BinaryOp::LessOrEqual);
+                    self.vicinity(a, b).into_iter().for_each(|(name, disc)| add(name, inside, vec![disc]));
+                }
+                _ => open.extend(subexpressions(expr).into_iter().map(|part| (part, wanted))),
+            }
+        }
+        regions
+    }
+
+    /// The regions, and whether parts were left out.
+    fn regions(&self) -> (Vec<Region>, bool) {
+        let declared = self.0.model.definitions.iter().map(|own| {
+            let kind = if bare(&own.name) == "obstacles" { Kind::Obstacle } else { Kind::Other };
+            let holds_regions = descendants(&own.value).any(|part| part.ty == Type::Region);
+            let parts = if holds_regions { self.fixed(&own.value) } else { Vec::new() };
+            Region { name: own.name.clone(), kind, parts }
+        });
+        // A part has the name under which it is first met, and the gravest kind under which it ever is.
+        let (mut parts, mut is_abridged) = (Vec::<(DrawShape, String, Kind)>::new(), false);
+        for Region { name, kind, parts: own } in declared.chain(self.judged()) {
+            for part in own {
+                let kind = if matches!(part, DrawShape::Map(_)) { Kind::Obstacle } else { kind };
+                match parts.iter().position(|known| known.0 == part) {
+                    Some(known) => parts[known].2 = parts[known].2.max(kind),
+                    None if parts.len() < MOST_PARTS => parts.push((part, name.clone(), kind)),
+                    None => is_abridged = true,
+                }
+            }
+        }
+        parts.sort_by_key(|part| part.2);
+        let regions = parts.chunk_by(|a, b| (&a.1, a.2) == (&b.1, b.2)).map(|parts| Region {
+            name: parts[0].1.clone(),
+            kind: parts[0].2,
+            parts: parts.iter().map(|part| part.0.clone()).collect(),
+        });
+        (regions.collect(), is_abridged)
+    }
+
+    /// The constant points that are given to `Follow`, `GoTo` and `MoveTo`, by the prefix of their instance.
+    fn routes(&self) -> indexmap::IndexMap<&str, Vec<Point>> {
+        let (model, mut routes) = (&self.0.model, indexmap::IndexMap::<_, Vec<_>>::new());
+        let (mut calls, mut open) = (Vec::new(), Vec::from_iter(model.processes.iter().map(|own| &own.body)));
+        while let Some(term) = open.pop() {
+            open.extend(subterms(term).1);
+            if let TermKind::Call(call) = &term.kind {
+                calls.push((term.span, call));
+            }
+        }
+        calls.sort_by_key(|call| call.0);
+        let name = |call: &pars::model::Call| model[model[call.process].schema].name.as_str();
+        for (_, call) in
+            calls.iter().filter(|call| ["Follow", "GoTo", "MoveTo"].contains(&bare(name(call.1))))
+        {
+            let prefix = name(call).strip_suffix(bare(name(call))).unwrap_or_default();
+            routes
+                .entry(prefix)
+                .or_default()
+                .extend(call.arguments.iter().take(1).flat_map(|goal| self.points(goal)));
+        }
+        routes
+    }
+
+    fn named(&self, name: &str) -> Vec<Point> {
+        let definitions = self.0.model.definitions.iter();
+        definitions.filter(|own| own.name == name).flat_map(|own| self.points(&own.value)).collect()
+    }
+
+    fn marks(&self) -> Vec<(String, Point)> {
+        let mut marks = Vec::<(String, Point)>::new();
+        for own in &self.0.model.definitions {
+            let label = match bare(&own.name) {
+                "start" => own.name.replace('.', " "),
+                "targets" => "target".into(),
+                "landmarks" => "landmark".into(),
+                _ => continue,
+            };
+            marks.extend(self.points(&own.value).into_iter().map(|point| (label.clone(), point)));
+        }
+        marks
+    }
+}
+
+impl Scene {
+    /// There is none if no signal is a place.
+    pub fn new(
+        mission: &Mission,
+        (result, distributions): (&Verification, &Distributions),
+        options: &Options,
+    ) -> Result<Option<Self>, Error> {
+        if distributions.places.iter().all(|place| place.ever.is_empty()) {
+            return Ok(None);
+        }
+        let options = Options { seed: result.seed, ..options.clone() };
+        with_large_stack(|| {
+            let (surveyor, loaded) = (Surveyor(&mission.loaded), &mission.loaded);
+            let job = Job::new(loaded).map_err(|fault| Error::from(*fault))?;
+            let ends = distributions.places.iter().map(|place| {
+                // A run may meet an error once all is decided, which is none of the result's.
+                let ends =
+                    vipars_engine::sample_signal(&job, &place.signal, ENDS, &[job.horizon()], &options)
+                        .unwrap_or_default();
+                ends.iter().flatten().flatten().map(|end| [end[0], end[1]]).collect()
+            });
+            let routes = surveyor.routes().into_iter().filter(|route| !route.1.is_empty());
+            let routes = routes.map(|(prefix, mut route)| {
+                route.dedup();
+                [surveyor.named(&format!("{prefix}start")), route].concat()
+            });
+            let (regions, is_abridged) = surveyor.regions();
+            Ok(Some(Self {
+                regions,
+                is_abridged,
+                routes: routes.collect(),
+                marks: surveyor.marks(),
+                ends: ends.collect(),
+                examples: Example::all(&job, result, distributions)?,
+            }))
+        })
+    }
+}

@@ -1,0 +1,160 @@
+//! A design: a mission with some params set and some files chosen.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use pars::syntax::{Declaration, parse_file};
+use pars::{Diagnostic, FileId};
+use serde_json::{Map, Value};
+use vipars_engine::{Error, Options, Progress, to_json, with_large_stack};
+use vipars_load::files::Files;
+use vipars_load::{Inputs, Library, Mission};
+
+use super::axis::{Axis, Domain, is_file};
+use super::expression::{Facts, is_vector};
+
+/// What a design changes, by name: a number in SI units, a Boolean, or the text of an expression or of a path.
+pub type Settings = Map<String, Value>;
+
+/// A value as PARS. A text is an expression already.
+pub fn written(value: &Value) -> String {
+    let join = |items: Vec<String>| items.join(", ");
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => format!("[{}]", join(items.iter().map(written).collect())),
+        Value::Object(axes) if is_vector(axes) => format!("({})", join(axes.values().map(written).collect())),
+        Value::Object(fields) => {
+            let fields = fields.iter().map(|(name, value)| format!("{name}: {}", written(value)));
+            format!("{{{}}}", join(fields.collect()))
+        }
+        _ => value.to_string(),
+    }
+}
+
+/// The files that some settings choose, and the others as `name = value`.
+pub fn parts(settings: &Settings) -> (Vec<PathBuf>, Vec<String>) {
+    let (files, params): (Vec<_>, Vec<_>) = settings.iter().partition(|(name, value)| is_file(name, value));
+    (
+        files.into_iter().map(|(_, value)| written(value).into()).collect(),
+        params.into_iter().map(|(name, value)| format!("{name}={}", written(value))).collect(),
+    )
+}
+
+/// The inputs of a design. A chosen robot takes the place of the one in `env`.
+pub fn apply(base: &Inputs, settings: &Settings) -> Inputs {
+    let (mut inputs, (files, params)) = (base.clone(), parts(settings));
+    inputs.settings.extend(params);
+    let (robots, worlds): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| is_robot(base, file));
+    inputs.env.retain(|file| robots.is_empty() || !is_robot(base, file));
+    // A translated team takes the first file for its robot.
+    inputs.env = [robots, inputs.env, worlds].concat();
+    inputs
+}
+
+/// Whether a file declares `Env`, itself or in a file that it uses.
+pub(super) fn is_robot(inputs: &Inputs, path: &Path) -> bool {
+    let files = Files::new(inputs.files.clone());
+    let library = Library::new(&files);
+    let (mut open, mut seen) = (Vec::from_iter(library.open(path, path)), Vec::new());
+    while let Some(source) = open.pop() {
+        for declaration in parse_file(FileId(0), &source.text).0.declarations {
+            match declaration {
+                Declaration::Process(process) if process.name.text == "Env" => return true,
+                Declaration::Use(used, None) if !seen.contains(&used) => {
+                    open.extend(pars::Loader::load(&library, &source.name, &used.text));
+                    seen.push(used);
+                }
+                _ => {}
+            }
+        }
+    }
+    false
+}
+
+/// The values of a mission's params.
+pub(super) fn params(mission: &Mission) -> Result<Facts, Error> {
+    let (loaded, model) = (&mission.loaded, &mission.loaded.model);
+    let params = model.definitions.iter().filter(|it| !it.is_region && it.value.constant);
+    let values = params.filter_map(|param| {
+        let value = to_json(&loaded.evaluate(&param.value).ok()?, &param.value.ty, model);
+        Some((param.name.clone(), value))
+    });
+    with_large_stack(|| Ok(values.collect()))
+}
+
+/// The settings of the combination with this number. The last axis changes fastest.
+pub(super) fn combination(axes: &[(String, Vec<Value>)], mut index: usize) -> Settings {
+    let mut settings: Vec<_> = Vec::new();
+    for (name, values) in axes.iter().rev() {
+        settings.push((name.clone(), values[index % values.len()].clone()));
+        index /= values.len();
+    }
+    settings.into_iter().rev().collect()
+}
+
+/// How many combinations there are, if that is within the limit.
+pub(super) fn combinations(axes: &[(String, Vec<Value>)], limit: usize) -> Option<usize> {
+    axes.iter().try_fold(1, |count: usize, axis| count.checked_mul(axis.1.len()).filter(|n| *n <= limit))
+}
+
+/// Refuses axes that cannot be meant: none, two of one name, or one that some choice of files does not have.
+pub(super) fn check(base: &Inputs, axes: &[Axis]) -> Result<(), Error> {
+    const MOST_LOADED: usize = 1000;
+    if axes.is_empty() {
+        let hint = "give `--vary NAME=LOW..HIGH`, `--vary NAME=A,B,C` or `--choose env=A.pars,B.pars`";
+        return Err(Diagnostic::error("there is nothing to vary").hint(hint).into());
+    }
+    let (mut choices, mut names) = (Vec::new(), Vec::new());
+    for (index, axis) in axes.iter().enumerate() {
+        match &axis.domain {
+            _ if axes[..index].iter().any(|other| other.name == axis.name) => {
+                return Err(Error::new(format!("`{}` is varied twice", axis.name)));
+            }
+            Domain::Values(values) if values.iter().all(|value| is_file(&axis.name, value)) => {
+                choices.push((axis.name.clone(), values.clone()));
+            }
+            _ => names.push(axis.name.as_str()),
+        }
+    }
+    let count = combinations(&choices, MOST_LOADED)
+        .ok_or_else(|| Error::new(format!("there are more than {MOST_LOADED} choices of files")))?;
+    for choice in (0..count).map(|index| combination(&choices, index)) {
+        let mission = Mission::load(&apply(base, &choice))?;
+        let known = mission.loaded.model.definitions.iter().map(|definition| definition.name.as_str());
+        let known: Vec<_> = known.chain(["horizon"]).collect();
+        if let Some(name) = names.iter().find(|name| !known.contains(name)) {
+            let with: String = choice.values().map(|file| format!(" with {}", written(file))).collect();
+            let error = Diagnostic::error(format!("the mission{with} has no param `{name}` to vary"));
+            let near = pars::nearest(name, known).map(|near| format!("did you mean `{near}`?"));
+            return Err(near.into_iter().fold(error, Diagnostic::hint).into());
+        }
+    }
+    Ok(())
+}
+
+/// The same options, but `retell` turns the progress of a part of the work into that of the whole.
+pub(super) fn with_progress_as(
+    options: &Options,
+    retell: impl Fn(Progress) -> Progress + Send + Sync + 'static,
+) -> Options {
+    let progress = options.progress.clone().map(|tell| Arc::new(move |progress| tell(retell(progress))) as _);
+    Options { progress, ..options.clone() }
+}
+
+/// Separates an interruption, which ends all work and becomes the outer error, from an error in one design.
+pub(super) fn unless_interrupted<T>(result: Result<T, Error>) -> Result<Result<T, Error>, Error> {
+    match result {
+        Err(error) if error.kind() == vipars_engine::ErrorKind::Interrupted => Err(error),
+        result => Ok(result),
+    }
+}
+
+/// The seed of the nth set of runs that have nothing to do with those of `seed`. JSON readers hold it exactly.
+pub(super) fn fresh_seed(seed: u64, nth: u64) -> u64 {
+    (seed % (1 << 52)).wrapping_add(nth * 1_000_003)
+}
+
+/// `speed = 0.5, env = a.pars`.
+pub fn listed(settings: &Settings) -> String {
+    settings.iter().map(|(name, value)| format!("{name} = {}", written(value))).collect::<Vec<_>>().join(", ")
+}

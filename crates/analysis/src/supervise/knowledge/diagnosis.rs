@@ -1,0 +1,81 @@
+//! Why a mission misses its thresholds, in an engineer's words. It replays a typical run of each cause.
+
+use pars::syntax::{self, Dialect, Expr, ExprKind};
+use serde_json::Value;
+use vipars_engine::{Error, Failure, Verdict, Verification};
+use vipars_flow::Harm;
+use vipars_load::Mission;
+
+use crate::supervise::expression::Facts;
+
+const KINDS: [&str; 6] = ["collision", "late", "lost", "stuck", "deadlock", "other"];
+/// Rarer causes of a criterion are not replayed.
+const MOST_CAUSES: usize = 4;
+/// A robot is stuck if it has not gone so many metres in so many seconds.
+const STUCK: (f64, f64) = (0.1, 5.0);
+
+/// Each kind's share of the bad runs of the criteria that are not met; and `drift`, the mean distance in those runs
+/// between where a robot is and where it believes that it is.
+pub(super) fn diagnose(mission: &Mission, result: &Verification) -> Result<Facts, Error> {
+    let mut findings = Vec::new();
+    for criterion in
+        result.criteria.iter().filter(|it| it.verdict.is_some_and(|verdict| verdict != Verdict::Met))
+    {
+        let p = criterion.probability.unwrap_or(0.5);
+        let bad = if criterion.is_mishap { p } else { 1.0 - p };
+        for failure in criterion.failures.iter().take(MOST_CAUSES) {
+            findings.push((bad * failure.share, replay(mission, result.seed, failure)?));
+        }
+    }
+    let total = findings.iter().map(|finding| finding.0).sum::<f64>().max(f64::MIN_POSITIVE);
+    let mean = |of: &dyn Fn(&(&str, f64)) -> f64| {
+        let mean = findings.iter().map(|(weight, finding)| weight * of(finding)).sum::<f64>() / total;
+        Value::from((mean * 1e3).round() / 1e3 + 0.0)
+    };
+    let shares = KINDS.map(|kind| (kind.into(), mean(&|finding| f64::from(finding.0 == kind))));
+    Ok(shares.into_iter().chain([("drift".into(), mean(&|finding| finding.1))]).collect())
+}
+
+/// The kind of a failure, and the drift when it happens.
+fn replay(mission: &Mission, seed: u64, failure: &Failure) -> Result<(&'static str, f64), Error> {
+    let end = failure.time.median;
+    let (mut earlier, mut last) = (Facts::new(), Facts::new());
+    mission.simulate(seed, failure.run, false, |row| {
+        let time = row["time"].as_f64().unwrap_or_default() / 1e3;
+        if time <= end - STUCK.1 {
+            earlier.clone_from(&row);
+        }
+        last = row;
+        time < end
+    })?;
+    let apart = |a: &Value, b: &Value| {
+        Some((a["x"].as_f64()? - b["x"].as_f64()?).hypot(a["y"].as_f64()? - b["y"].as_f64()?))
+    };
+    let robots = last.iter().filter(|(name, _)| name.rsplit('.').next() == Some("position"));
+    let drifts = robots.clone().filter_map(|(name, place)| {
+        apart(place, last.get(&format!("{}believed_pose", name.strip_suffix("position")?))?)
+    });
+    let progress = robots.filter_map(|(name, place)| apart(place, earlier.get(name)?)).reduce(f64::max);
+    let is = |status: &str| last.get(status) == Some(&Value::Bool(true));
+    let part = syntax::parse_expr(pars::FileId(0), &failure.part, Dialect::Model);
+    let kind = match failure.harm {
+        Harm::Broken | Harm::Occurred if part.as_ref().is_ok_and(is_about_contact) => "collision",
+        Harm::Broken | Harm::Occurred => "other",
+        _ if is("deadlock") => "deadlock",
+        _ if is("failed") => "other",
+        _ if is("done") => "lost",
+        _ if progress.is_some_and(|metres| metres < STUCK.0) => "stuck",
+        _ => "late",
+    };
+    Ok((kind, drifts.fold(0.0, f64::max)))
+}
+
+fn is_about_contact(expr: &Expr) -> bool {
+    match &expr.kind {
+        ExprKind::Relation(..) => true,
+        ExprKind::Call(name, _) if ["distance", "within"].contains(&name.text.as_str()) => true,
+        // A nested formula is blamed as a whole, and may as well be about time.
+        ExprKind::Temporal(..) | ExprKind::Until(..) => false,
+        _ => expr.children().into_iter().any(is_about_contact),
+    }
+}

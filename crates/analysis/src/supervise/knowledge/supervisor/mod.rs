@@ -1,0 +1,415 @@
+//! The loop: choose an operator, initialise it, run it, evaluate the result, adjust, and choose again.
+//!
+//! It always ends: an operator is chosen once for a request, never gets the same parameters twice, and has a limit
+//! on its tries; goals form no cycle.
+
+mod operators;
+
+use std::path::Path;
+
+use rustc_hash::FxHashMap;
+use serde_json::Value;
+use toml::Spanned;
+use vipars_engine::{Error, Options};
+
+use super::format::{Data, Goal, INCOMPLETE, Method, Operator, Rule, Table, UNMET, names};
+use super::parameters::{self, Dial};
+use super::program::Mishap;
+use super::record::RuleKind::{Adjustment, Choice, Evaluation, Initialisation};
+use super::{Attempt, Decision, KnowledgeBase, Pursuit, Request, RuleKind, Supervision, error_at, span};
+use crate::supervise::design::{listed, written};
+use crate::supervise::expression::{Expression, Facts, Undefined};
+
+const TRIES: usize = 20;
+
+pub(super) fn supervise(
+    base: &KnowledgeBase,
+    request: &Request,
+    options: &Options,
+) -> Result<Supervision, Error> {
+    let task = base.task(request)?;
+    let folder = Path::new(&base.text.source().name).parent().filter(|folder| folder.is_dir());
+    let folder = folder.unwrap_or(Path::new(".")).display().to_string();
+    let globals =
+        Facts::from_iter([("context".into(), task.context.into()), ("folder".into(), folder.into())]);
+    let mut supervisor = Supervisor { base, options, globals, memory: FxHashMap::default(), tries_left: 0 };
+    let mut items = Vec::new();
+    for inputs in task.items {
+        supervisor.tries_left = request.max_tries;
+        let (name, goal, require) = (request.goal.as_str(), task.goal, task.require.as_ref());
+        items.push(supervisor.pursue(&Want { name, goal, require, path: String::new() }, inputs)?);
+    }
+    Ok(Supervision { succeeded: items.iter().all(|item| item.succeeded), items })
+}
+
+/// A goal as one request wants it.
+struct Want<'a> {
+    name: &'a str,
+    goal: &'a Goal,
+    require: Option<&'a Expression>,
+    /// The operators and steps that lead to the request.
+    path: String,
+}
+
+struct Supervisor<'a> {
+    base: &'a KnowledgeBase,
+    options: &'a Options,
+    globals: Facts,
+    /// By the path of a request: the operator and the parameters that were last accepted for it.
+    memory: FxHashMap<String, (String, Facts)>,
+    tries_left: usize,
+}
+
+/// The parameters of the operator that is being tried.
+type Dials<'a> = indexmap::IndexMap<&'a str, Dial>;
+
+fn values(dials: &Dials) -> Facts {
+    dials.iter().map(|(name, dial)| (name.to_string(), dial.value.clone())).collect()
+}
+
+/// What rules may know of a try: its outputs, and each assessment as true or false.
+fn verdicts(goal: &Goal, attempt: Option<&Attempt>) -> Facts {
+    let output = |name| attempt.and_then(|attempt| attempt.outputs.get(name)).cloned().into();
+    let has = |name| attempt.is_some_and(|attempt| attempt.assessments.iter().any(|it| it == name));
+    let outputs = goal.output_names().map(|name| (name.into(), output(name)));
+    outputs.chain(goal.assessments().map(|name| (name.into(), has(name).into()))).collect()
+}
+
+fn assess(attempt: &mut Attempt, assessment: &str, decision: Decision) {
+    if attempt.assessments.iter().all(|known| known != assessment) {
+        attempt.assessments.push(assessment.into());
+    }
+    attempt.decisions.push(decision);
+}
+
+fn suffer(attempt: &mut Attempt, (assessment, because): Mishap) {
+    assess(attempt, assessment, Decision::own(Evaluation, assessment, because));
+}
+
+impl<'a> Supervisor<'a> {
+    fn error<T>(&self, place: &Spanned<T>, cause: impl std::fmt::Display) -> Error {
+        self.base.text.error(error_at(place, cause.to_string()))
+    }
+
+    fn fill(&self, data: &Data, facts: &Facts) -> Result<Value, Error> {
+        data.get_ref().fill(facts, true).map_err(|cause| self.error(data, cause))
+    }
+
+    fn decision(&self, kind: RuleKind, rule: &Spanned<impl Rule>, action: impl Into<String>) -> Decision {
+        let place = self.base.text.sources.place(span(rule.span()));
+        let (rule, line) = (rule.get_ref(), place.rsplit(':').nth(1).unwrap_or_default());
+        let condition = rule.condition().map(|condition| &condition.get_ref().text);
+        let name = rule.name().cloned().unwrap_or_else(|| format!("at line {line}"));
+        let because = rule.because().or(condition).cloned();
+        Decision { kind, action: action.into(), rule: Some(name), place: Some(place), because }
+    }
+
+    /// Whether a rule's condition holds, or else the name without a value that it reads.
+    fn test(&self, rule: &impl Rule, facts: &Facts) -> Result<Result<bool, Undefined>, Error> {
+        let Some(condition) = rule.condition() else { return Ok(Ok(true)) };
+        match condition.get_ref().holds(facts) {
+            Err(cause @ Undefined::Invalid(_)) => Err(self.error(condition, cause)),
+            truth => Ok(truth),
+        }
+    }
+
+    /// A rule that cannot be decided does not fire, and the log says so.
+    fn fires(
+        &self,
+        kind: RuleKind,
+        rule: &Spanned<impl Rule>,
+        facts: &Facts,
+        log: &mut Vec<Decision>,
+    ) -> Result<bool, Error> {
+        Ok(self.test(rule.get_ref(), facts)?.unwrap_or_else(|cause| {
+            log.push(Decision {
+                because: Some(cause.to_string()),
+                ..self.decision(kind, rule, "passed over")
+            });
+            false
+        }))
+    }
+
+    fn pursue(&mut self, want: &Want<'_>, inputs: Facts) -> Result<Pursuit, Error> {
+        let (goal, mut facts) = (want.goal, self.globals.clone());
+        facts.extend(goal.defaults.iter().map(|(name, value)| (name.into(), value.clone())));
+        facts.extend(inputs.clone().into_iter().filter(|input| !input.1.is_null()));
+        facts.extend(verdicts(goal, None));
+        facts.insert("best".into(), verdicts(goal, None).into());
+        let (step, best, outputs, tries, decisions) = Default::default();
+        let mut pursuit = Pursuit {
+            goal: want.name.into(),
+            step,
+            inputs,
+            succeeded: false,
+            best,
+            outputs,
+            tries,
+            decisions,
+        };
+        let mut untried: Vec<_> =
+            self.base.file.operator.iter().filter(|it| it.1.goal.get_ref() == want.name).collect();
+        let mut best_rank = None;
+        while !pursuit.succeeded && self.has_tries(&mut pursuit.decisions) {
+            let Some((name, operator)) = self.choose(want, &mut untried, &facts, &mut pursuit.decisions)?
+            else {
+                break;
+            };
+            let mut dials = self.initialise(want, name, operator, &facts, &mut pursuit.decisions)?;
+            let mut tried = Vec::new();
+            loop {
+                let mut known = facts.clone();
+                known.extend(values(&dials));
+                tried.push(values(&dials));
+                let parameters =
+                    values(&dials).into_iter().filter(|parameter| !parameter.1.is_null()).collect();
+                let decisions = std::mem::take(&mut pursuit.decisions);
+                let mut attempt =
+                    Attempt { operator: name.into(), parameters, decisions, ..Attempt::default() };
+                let has_result = self.run(want, operator, &mut known, &mut attempt)?;
+                known.extend(verdicts(goal, Some(&attempt)));
+                if has_result {
+                    self.evaluate(want, &known, &mut attempt)?;
+                }
+                pursuit.succeeded = attempt.assessments.is_empty();
+                let rank = Some(self.rank(goal, &known, &attempt, has_result)?);
+                if rank > best_rank || (rank == best_rank && goal.score.is_none()) {
+                    (best_rank, pursuit.best, pursuit.outputs) =
+                        (rank, Some(pursuit.tries.len()), attempt.outputs.clone());
+                    facts.insert("best".into(), verdicts(goal, Some(&attempt)).into());
+                }
+                facts.extend(verdicts(goal, Some(&attempt)));
+                known.extend(facts.clone());
+                pursuit.tries.push(attempt);
+                if pursuit.succeeded {
+                    self.memory.insert(want.path.clone(), (name.into(), values(&dials)));
+                    break;
+                } else if self.tries_left == 0 {
+                    break;
+                } else if let Some(why) =
+                    self.adjust(operator, &mut dials, &known, &tried, &mut pursuit.decisions)?
+                {
+                    pursuit.decisions.push(Decision::own(Adjustment, format!("{name} is exhausted"), why));
+                    break;
+                }
+            }
+        }
+        Ok(pursuit)
+    }
+
+    fn has_tries(&self, log: &mut Vec<Decision>) -> bool {
+        log.extend(
+            (self.tries_left == 0)
+                .then(|| Decision::own(Choice, "give up", "the request has had all its tries")),
+        );
+        self.tries_left > 0
+    }
+
+    /// More is better: being accepted, having a result, the goal's score, and few assessments.
+    fn rank(
+        &self,
+        goal: &Goal,
+        facts: &Facts,
+        attempt: &Attempt,
+        has_result: bool,
+    ) -> Result<(bool, bool, Option<f64>, i64), Error> {
+        let score = goal.score.as_ref().map_or(Ok(None), |score| match score.get_ref().number(facts) {
+            Err(cause @ Undefined::Invalid(_)) => Err(self.error(score, cause)),
+            value => Ok(value.ok()),
+        })?;
+        Ok((attempt.assessments.is_empty(), has_result, score, -(attempt.assessments.len() as i64)))
+    }
+
+    /// Takes the next operator from those that are untried. The rules are asked anew each time, since they can read
+    /// what went wrong.
+    fn choose(
+        &self,
+        want: &Want,
+        untried: &mut Vec<(&'a str, &'a Operator)>,
+        facts: &Facts,
+        log: &mut Vec<Decision>,
+    ) -> Result<Option<(&'a str, &'a Operator)>, Error> {
+        let mut fired = Vec::new();
+        for rule in want.goal.choice.iter().filter(|_| !untried.is_empty()) {
+            // Before the first try, rules about results have nothing to read, and that is no news.
+            let is_first =
+                self.base.file.operator.iter().filter(|it| it.1.goal.get_ref() == want.name).count()
+                    == untried.len();
+            let reads_results = |path: &str| {
+                want.goal.output_names().chain(["best"]).any(|it| path.split('.').next() == Some(it))
+            };
+            let is_early = is_first
+                && rule.get_ref().condition().is_some_and(|it| it.get_ref().paths().any(reads_results));
+            let mut unheard = Vec::new();
+            fired.extend(
+                self.fires(Choice, rule, facts, if is_early { &mut unheard } else { log })?.then_some(rule),
+            );
+        }
+        let mut allowed = untried.clone();
+        allowed.retain(|(name, operator)| {
+            let veto = fired.iter().find(|rule| operator.is_among(name, names(&rule.get_ref().reject)));
+            log.extend(veto.map(|rule| self.decision(Choice, rule, format!("not {name}"))));
+            veto.is_none()
+        });
+        let remembered =
+            self.memory.get(&want.path).and_then(|last| allowed.iter().find(|it| it.0 == last.0));
+        let remembered = remembered.map(|it| (it, Decision::own(Choice, it.0, "it worked the last time")));
+        let preferred = fired.iter().find_map(|rule| {
+            let it = allowed.iter().find(|it| it.1.is_among(it.0, names(&rule.get_ref().prefer)))?;
+            Some((it, self.decision(Choice, rule, it.0)))
+        });
+        let because =
+            if allowed.len() == 1 { "there is no other" } else { "it is the next in the knowledge base" };
+        let next = allowed.first().map(|it| (it, Decision::own(Choice, it.0, because)));
+        let Some((&chosen, decision)) = remembered.or(preferred).or(next) else {
+            log.push(Decision::own(Choice, "give up", "no operator is left"));
+            return Ok(None);
+        };
+        log.push(decision);
+        untried.retain(|other| other.0 != chosen.0);
+        Ok(Some(chosen))
+    }
+
+    fn initialise(
+        &self,
+        want: &Want,
+        name: &str,
+        operator: &'a Operator,
+        facts: &Facts,
+        log: &mut Vec<Decision>,
+    ) -> Result<Dials<'a>, Error> {
+        let (mut dials, mut facts) = (Dials::new(), facts.clone());
+        for (name, parameter) in operator.parameter.iter() {
+            let range = parameter.range.as_ref().map(|range| {
+                parameters::range(name, &self.fill(range, &facts)?, parameter.whole)
+                    .map_err(|cause| self.error(range, cause))
+            });
+            let range = range.transpose()?;
+            let mut dial = Dial::new(range.flatten(), parameter.whole);
+            if let Some(default) = parameter.default.as_ref().filter(|_| range != Some(None)) {
+                dial.set(self.fill(default, &facts)?).map_err(|cause| self.error(default, cause))?;
+            }
+            facts.insert(name.into(), dial.value.clone());
+            dials.insert(name, dial);
+        }
+        let mut decisions = Vec::new();
+        for rule in &operator.initialisation {
+            if self.fires(Initialisation, rule, &facts, &mut decisions)? {
+                let changes = self.set(&rule.get_ref().set, &mut dials, &facts, &[])?;
+                decisions.extend(
+                    (!changes.is_empty()).then(|| self.decision(Initialisation, rule, listed(&changes))),
+                );
+                facts.extend(changes);
+            }
+        }
+        if let Some((_, last)) = self.memory.get(&want.path).filter(|last| last.0 == name) {
+            let mut kept = Facts::new();
+            for (name, dial) in
+                dials.iter_mut().filter(|(name, dial)| !dial.value.is_null() && !last[**name].is_null())
+            {
+                kept.extend(dial.set(last[*name].clone()).map(|()| (name.to_string(), dial.value.clone())));
+            }
+            if !kept.is_empty() {
+                decisions = vec![Decision::own(Initialisation, listed(&kept), "that worked the last time")];
+            }
+        }
+        log.extend(decisions);
+        Ok(dials)
+    }
+
+    /// Sets the parameters that are not `fixed`, and gives their new values.
+    fn set(
+        &self,
+        settings: &Table<Data>,
+        dials: &mut Dials,
+        facts: &Facts,
+        fixed: &[String],
+    ) -> Result<Facts, Error> {
+        let mut changes = Facts::new();
+        for (name, data) in settings.iter().filter(|setting| fixed.iter().all(|name| name != setting.0)) {
+            let (value, dial) = (self.fill(data, facts)?, &mut dials[name]);
+            if !value.is_null() {
+                dial.set(value).map_err(|cause| self.error(data, cause))?;
+                changes.insert(name.into(), dial.value.clone());
+            }
+        }
+        Ok(changes)
+    }
+
+    /// Every rule that holds acts, and the first that moves a parameter decides it. If there is to be no next try,
+    /// this says why.
+    fn adjust(
+        &self,
+        operator: &Operator,
+        dials: &mut Dials,
+        facts: &Facts,
+        tried: &[Facts],
+        log: &mut Vec<Decision>,
+    ) -> Result<Option<String>, Error> {
+        if operator.adjustment.is_empty() {
+            return Ok(Some("it has no adjustment rules".into()));
+        } else if tried.len() >= operator.max_tries.as_ref().map_or(TRIES, |tries| *tries.get_ref()) {
+            return Ok(Some(format!("it has reached its limit of tries, {}", tried.len())));
+        }
+        let (mut moved, mut any_fired, before) = (Vec::new(), false, values(dials));
+        for place in &operator.adjustment {
+            if !self.fires(Adjustment, place, facts, log)? {
+                continue;
+            }
+            let (rule, mut actions) = (place.get_ref(), Vec::new());
+            any_fired = true;
+            rule.set.iter().try_for_each(|settings| self.set(settings, dials, facts, &moved).map(drop))?;
+            for (up, list) in [(true, &rule.increase), (false, &rule.decrease)] {
+                for name in
+                    names(list).iter().filter(|name| !moved.contains(name) && !before[*name].is_null())
+                {
+                    let method = rule.by.or(operator.parameter.get(name).and_then(|parameter| parameter.by));
+                    let dial = &mut dials[name.as_str()];
+                    dial.turn(up, method.unwrap_or(Method::Bisection))
+                        .map_err(|cause| self.error(place, format!("cannot adjust `{name}`: {cause}")))?;
+                    let way = if up { "higher" } else { "lower" };
+                    actions.extend((dial.value == before[name]).then(|| format!("{name} can go no {way}")));
+                }
+            }
+            for (name, dial) in dials.iter() {
+                if dial.value != before[*name] && moved.iter().all(|moved| moved != name) {
+                    let old = Some(&before[*name]).filter(|old| !old.is_null());
+                    let old = old.map(|old| format!(" from {}", written(old))).unwrap_or_default();
+                    actions.push(format!("{name}{old} to {}", written(&dial.value)));
+                    moved.push(name.to_string());
+                }
+            }
+            log.extend((!actions.is_empty()).then(|| self.decision(Adjustment, place, actions.join(", "))));
+        }
+        let why = match (any_fired, moved.is_empty()) {
+            (false, _) => "no adjustment rule applies",
+            (_, true) => "the rules that apply can change nothing",
+            _ if tried.contains(&values(dials)) => "it has had these parameters before",
+            _ => return Ok(None),
+        };
+        Ok(Some(why.into()))
+    }
+
+    /// A result that a rule cannot judge is not accepted.
+    fn evaluate(&self, want: &Want, facts: &Facts, attempt: &mut Attempt) -> Result<(), Error> {
+        for rule in &want.goal.evaluation {
+            let assessment = rule.get_ref().assess.get_ref();
+            match self.test(rule.get_ref(), facts)? {
+                Ok(true) => assess(attempt, assessment, self.decision(Evaluation, rule, assessment)),
+                Ok(false) => {}
+                Err(cause) => {
+                    let decision = self.decision(Evaluation, rule, INCOMPLETE);
+                    assess(attempt, INCOMPLETE, Decision { because: Some(cause.to_string()), ..decision });
+                }
+            }
+        }
+        let Some(require) = want.require else { return Ok(()) };
+        match require.holds(facts) {
+            Ok(true) => {}
+            Ok(false) => suffer(attempt, (UNMET, format!("the request requires {}", require.text))),
+            Err(cause @ Undefined::Absent(_)) => suffer(attempt, (INCOMPLETE, cause.to_string())),
+            Err(cause) => return Err(Error::new(format!("cannot decide `{}`: {cause}", require.text))),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,16 @@
+//! The refinement loop: grids of designs, the search for one that meets its criteria, and the supervisor that
+//! pursues a goal by the rules of a knowledge base.
+
+mod axis;
+pub mod design;
+mod expression;
+mod knowledge;
+pub mod resume;
+mod sweep;
+mod tune;
+
+pub use axis::Axis;
+pub use design::Settings;
+pub use knowledge::{Attempt, Decision, KnowledgeBase, Pursuit, Request, RuleKind, Supervision};
+pub use sweep::{Grid, Sweep, SweepPoint};
+pub use tune::{Objective, Trial, TrialOutcome, Tune, Tuning};

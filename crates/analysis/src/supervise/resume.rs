@@ -1,0 +1,68 @@
+//! The finished points of a sweep, kept on disk so that it can go on after an interruption.
+//!
+//! The file is the sweep's JSON result, and is whole at every moment. Points stay JSON here, so that a file opens
+//! whatever fields another release gave them.
+
+use std::io::ErrorKind;
+use std::path::Path;
+
+use pars::Diagnostic;
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
+use serde_json::Value;
+use vipars_engine::{Error, Options};
+use vipars_load::files;
+
+use super::{Settings, Sweep};
+
+const MOST_BYTES: usize = 2 << 30;
+
+#[derive(Deserialize)]
+struct Stored {
+    version: u32,
+    #[serde(default)]
+    points: Vec<Value>,
+}
+
+/// For each point of the sweep, what the file holds of it. It refuses a file with results that would be lost.
+pub fn resume(sweep: &Sweep, options: &Options, path: &Path) -> Result<Vec<Option<Value>>, Error> {
+    let refuse = |cause: String| {
+        let error = Diagnostic::error(format!("{} {cause}", path.display()));
+        Error::from(error.hint("name another file, or give `--overwrite` to begin again"))
+    };
+    let text = match files::read(path, MOST_BYTES) {
+        Ok(bytes) => files::decode(&bytes),
+        Err(cause) if cause.kind() == ErrorKind::NotFound => String::new(),
+        Err(cause) => return Err(refuse(format!("cannot be read: {cause}"))),
+    };
+    if text.trim().is_empty() {
+        return Ok(vec![None; sweep.count()]);
+    }
+    let stored: Stored = serde_json::from_str(&text)
+        .map_err(|cause| refuse(format!("exists, and is not the result of a sweep: {cause}")))?;
+    if stored.version != Sweep::VERSION {
+        return Err(refuse(format!("has version {}, which needs a later release of vipars", stored.version)));
+    }
+    let key = |settings: &Settings| {
+        let mut settings = settings.clone();
+        settings.sort_keys();
+        Value::from(settings).to_string()
+    };
+    let indices: FxHashMap<_, _> =
+        (0..sweep.count()).map(|index| (key(&sweep.settings(index)), index)).collect();
+    let (mut points, mut strangers) = (vec![None; sweep.count()], 0);
+    // A point with an error is tried again: the cause may have been a missing file.
+    for point in stored.points.into_iter().filter(|point| point.get("error").is_none()) {
+        let index = point["settings"].as_object().and_then(|settings| indices.get(&key(settings)));
+        match index.filter(|index| point["digest"] == sweep.digest(**index, options)) {
+            Some(&index) => points[index] = Some(point),
+            None => strangers += 1,
+        }
+    }
+    if strangers > 0 {
+        return Err(refuse(format!(
+            "holds points of a sweep with other files, values or flags ({strangers} of them)"
+        )));
+    }
+    Ok(points)
+}

@@ -1,0 +1,162 @@
+//! A grid of designs, each verified as `verify` would verify it alone.
+
+use std::collections::BTreeMap;
+use std::hash::Hasher;
+use std::path::PathBuf;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use vipars_engine::{Error, Options, Progress, Verification};
+use vipars_load::{Inputs, Mission};
+
+use super::axis::{Axis, MOST_POINTS};
+use super::design::{self, Settings};
+
+/// A grid of designs. Its points are numbered from 0, and the last axis changes fastest.
+///
+/// A point depends on nothing but the mission, its settings and the options, so points can be computed in any
+/// order and on any machine. All share the seed, which makes their differences less noisy than the points are.
+///
+/// ```
+/// use vipars::{Inputs, Options, Sweep};
+///
+/// let sweep = Sweep::new(Inputs::new("wander.pars"), &["leg=0.5,1".parse()?], Sweep::LEVELS)?;
+/// let mut options = Options::default();
+/// options.runs = Some(1000);
+/// assert_eq!(sweep.point(1, &options)?.settings["leg"], 1);
+/// # Ok::<(), vipars::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Sweep {
+    base: Inputs,
+    axes: Vec<(String, Vec<Value>)>,
+    count: usize,
+}
+
+/// One design of a sweep, and how it fared.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SweepPoint {
+    /// Its value on each axis.
+    pub settings: Settings,
+    /// Absent if the model has an error at these settings.
+    #[serde(flatten)]
+    pub verification: Option<Verification>,
+    /// That error.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// A hash of all that the result depends on: the files' contents, the flags and the options.
+    pub digest: String,
+}
+
+/// The result of a sweep. As JSON it is what `vipars sweep --json` prints, and what `-o` keeps.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Grid<Point = SweepPoint> {
+    /// The version of this format: 1.
+    pub version: u32,
+    /// Whether no point is missing.
+    pub complete: bool,
+    /// The values on each axis, by its name.
+    pub axes: Settings,
+    /// The finished points, in order.
+    pub points: Vec<Point>,
+}
+
+impl Sweep {
+    /// How many values a range without a step has, unless another number is asked for.
+    pub const LEVELS: usize = 5;
+    pub(super) const VERSION: u32 = 1;
+
+    /// Lays out the grid, and checks that the mission loads and has the params.
+    pub fn new(base: Inputs, axes: &[Axis], levels: usize) -> Result<Self, Error> {
+        let levels = axes.iter().map(|axis| Ok((axis.name.clone(), axis.levels(levels)?)));
+        let levels = levels.collect::<Result<Vec<_>, Error>>()?;
+        let count = design::combinations(&levels, MOST_POINTS)
+            .ok_or_else(|| Error::new(format!("the grid has more points than the limit of {MOST_POINTS}")))?;
+        design::check(&base, axes)?;
+        Ok(Self { base, axes: levels, count })
+    }
+
+    /// How many points it has.
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// A point's value on each axis.
+    pub fn settings(&self, index: usize) -> Settings {
+        design::combination(&self.axes, index)
+    }
+
+    /// The mission at a point.
+    pub fn inputs(&self, index: usize) -> Inputs {
+        design::apply(&self.base, &self.settings(index))
+    }
+
+    /// Every file that any point reads. With these as [`Inputs::files`], points are computed without a disk.
+    pub fn files(&self) -> BTreeMap<PathBuf, Vec<u8>> {
+        // A robot that a chosen one replaces is read only to see that it is a robot.
+        let inputs = (0..self.count).map(|index| self.inputs(index)).chain([self.base.clone()]);
+        inputs.filter_map(|inputs| Mission::load(&inputs).ok()).flat_map(|mission| mission.files()).collect()
+    }
+
+    /// Verifies one point. An error of the model at these settings is part of the point.
+    pub fn point(&self, index: usize, options: &Options) -> Result<SweepPoint, Error> {
+        options.validate()?;
+        if index >= self.count {
+            return Err(Error::new(format!("there is no point {index} in a sweep of {}", self.count)));
+        }
+        let mission = Mission::load(&self.inputs(index));
+        let digest = digest(mission.as_ref().ok(), options);
+        let result = design::unless_interrupted(mission.and_then(|mission| mission.verify(options)))?;
+        let error = result.as_ref().err().map(|error| error.messages().join("; "));
+        Ok(SweepPoint { settings: self.settings(index), verification: result.ok(), error, digest })
+    }
+
+    /// As [`point`](Self::point), telling the progress of the whole sweep.
+    #[doc(hidden)]
+    pub fn point_in_turn(&self, index: usize, options: &Options) -> Result<SweepPoint, Error> {
+        const PARTS: u64 = 100;
+        let (done, total) = (index as u64 * PARTS, self.count as u64 * PARTS);
+        let whole = move |part: Progress| {
+            let done = done + (PARTS * part.done / part.total.max(1)).min(PARTS);
+            Progress::new("sweeping", done, total)
+        };
+        self.point(index, &design::with_progress_as(options, whole))
+    }
+
+    /// Verifies every point.
+    pub fn run(&self, options: &Options) -> Result<Grid, Error> {
+        let points = (0..self.count).map(|index| self.point_in_turn(index, options));
+        Ok(self.grid(points.collect::<Result<_, _>>()?))
+    }
+
+    /// The result that these points make, wherever they were computed.
+    pub fn grid<Point>(&self, points: Vec<Point>) -> Grid<Point> {
+        let axes = self.axes.iter().map(|(name, values)| (name.clone(), values.clone().into())).collect();
+        Grid { version: Self::VERSION, complete: points.len() == self.count, axes, points }
+    }
+
+    /// What [`SweepPoint::digest`] would be.
+    pub(super) fn digest(&self, index: usize, options: &Options) -> String {
+        digest(Mission::load(&self.inputs(index)).as_ref().ok(), options)
+    }
+}
+
+/// Stored sweeps are resumed by this, so what goes into it for given inputs must stay as it is. Paths and the
+/// number of threads are left out, since they change no number.
+fn digest(mission: Option<&Mission>, options: &Options) -> String {
+    let Options { engine, precision, relative_precision, confidence, runs, max_runs, seed, memory, .. } =
+        options;
+    let how = json!([engine, precision, relative_precision, confidence, runs, max_runs, seed, memory]);
+    let sources = mission.iter().flat_map(|mission| mission.loaded.sources.iter());
+    let mut others: Vec<_> = mission.map(Mission::files).unwrap_or_default().into_values().collect();
+    others.sort();
+    let mut hash = fnv::FnvHasher::default();
+    hash.write(how.to_string().as_bytes());
+    for bytes in sources.map(|source| source.text.as_bytes()).chain(others.iter().map(Vec::as_slice)) {
+        hash.write(&(bytes.len() as u64).to_le_bytes());
+        hash.write(bytes);
+    }
+    format!("{:016x}", hash.finish())
+}

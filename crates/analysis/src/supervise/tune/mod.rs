@@ -1,0 +1,199 @@
+//! The search for a design that meets a mission's thresholds.
+//!
+//! `race` judges candidates on shared draws, `line` and `space` say which to try, and this file confirms the winner.
+
+mod line;
+mod objective;
+mod race;
+mod search;
+mod space;
+
+use objective::Measure;
+use pars::Diagnostic;
+use race::Race;
+use serde::Serialize;
+use vipars_engine::{Engine, Error, Options, Verdict, Verification};
+use vipars_load::{Inputs, Mission};
+
+use super::axis::Axis;
+use super::design::{self, Settings};
+
+/// So many winners may fail on fresh draws before the search gives up.
+const MOST_WINNERS: u64 = 3;
+
+/// What to make as small or as large as the thresholds allow: a PARS expression over params, measures (their
+/// means, or `duration.p95` and the like) and criteria (their probabilities).
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Objective {
+    /// Less is better.
+    Minimize(String),
+    /// More is better.
+    Maximize(String),
+}
+
+/// A search for a design. Begin with [`Tune::new`], and change what you need.
+///
+/// ```
+/// use vipars::{Inputs, Options, Tune};
+///
+/// let mut mission = Inputs::new("wander.pars");
+/// mission.requirements.push("stays >= 0.8".into());
+/// let tuning = Tune::new(mission, vec!["leg=0.25..1:0.25".parse()?]).run(&Options::default())?;
+/// assert!(tuning.found);
+/// # Ok::<(), vipars::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Tune {
+    /// The mission as it stands.
+    pub inputs: Inputs,
+    /// What may change.
+    pub axes: Vec<Axis>,
+    /// Without one, the search looks for a design near the mission's own.
+    pub objective: Option<Objective>,
+    /// The most candidates that are sampled. By default this grows with the axes.
+    pub max_trials: Option<usize>,
+}
+
+/// The result of a search. As JSON it is what `vipars tune --json` prints.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Tuning {
+    /// Whether the design met every threshold on fresh draws.
+    pub found: bool,
+    /// The design, or else the best that was tried.
+    pub settings: Settings,
+    /// The objective's value on the fresh draws.
+    pub objective: Option<f64>,
+    /// The design on draws that the search has not seen.
+    #[serde(flatten)]
+    pub verification: Verification,
+    /// How many runs were sampled in all, confirmations included.
+    pub total_runs: u64,
+    /// The candidates, in the order in which they were tried.
+    pub trials: Vec<Trial>,
+}
+
+/// One candidate of a search.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Trial {
+    /// Its value on each axis.
+    pub settings: Settings,
+    /// What became of it.
+    pub outcome: TrialOutcome,
+    /// How many runs it was given.
+    pub runs: u64,
+    /// The estimate for each criterion, by name. The search flatters the best of them.
+    pub probabilities: Settings,
+    /// The objective's value.
+    pub objective: Option<f64>,
+    /// The model's error at these settings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+/// What became of a candidate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum TrialOutcome {
+    /// It was clearly on the right side of every threshold.
+    Passed,
+    /// It was clearly on the wrong side of one.
+    Failed,
+    /// It was too near to a threshold to tell.
+    Close,
+    /// Its objective was worse than that of one that had passed.
+    Beaten,
+    /// It won, and did not meet the thresholds on fresh draws.
+    Unconfirmed,
+    /// The model has an error at these settings.
+    Error,
+}
+
+impl TrialOutcome {
+    /// The outcome in a few words.
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Close => "too close to tell",
+            Self::Beaten => "beaten",
+            Self::Unconfirmed => "not borne out by fresh draws",
+            Self::Error => "error",
+        }
+    }
+}
+
+impl Tune {
+    /// A search for any design that meets the thresholds.
+    pub fn new(inputs: Inputs, axes: Vec<Axis>) -> Self {
+        Self { inputs, axes, objective: None, max_trials: None }
+    }
+
+    /// The mission with these settings.
+    pub fn inputs_with(&self, settings: &Settings) -> Inputs {
+        design::apply(&self.inputs, settings)
+    }
+
+    /// Searches, and verifies the winner with these options on a seed that follows from theirs.
+    pub fn run(&self, options: &Options) -> Result<Tuning, Error> {
+        options.validate()?;
+        if self.max_trials == Some(0) {
+            return Err(Error::new("there must be at least one trial"));
+        }
+        design::check(&self.inputs, &self.axes)?;
+        let choices = search::choices(self)?;
+        let measure = self.objective.as_ref().map(|objective| Measure::new(objective, self, &choices));
+        let measure = measure.transpose()?;
+        let model = Mission::load(&self.inputs_with(&choices[0].settings))?;
+        if measure.is_none() && model.loaded.model.criteria.iter().all(|it| it.threshold.is_none()) {
+            let name = model.loaded.model.criteria.first().map_or("NAME", |criterion| &criterion.name);
+            let error = Diagnostic::error("no criterion has a threshold, so there is nothing to meet");
+            return Err(error.hint(format!("give `--require '{name}>=0.9'`, or `--maximize {name}`")).into());
+        }
+        let mut race = Race::new(self, measure.as_ref(), options, &choices);
+        let (mut winners, mut confirming_runs) = (0, 0);
+        loop {
+            let winner = search::search(&mut race, &choices)?;
+            let trial = race.trials[winner].clone();
+            let mission = Mission::load(&self.inputs_with(&trial.settings))?;
+            // A design is taken wrongly with half the error of its interval. Halving that for each further
+            // winner keeps the sum within what was asked.
+            let confidence = (1.0 - (1.0 - options.confidence) / f64::from(1 << winners)).min(0.999_999_999);
+            let confidence =
+                if winners == 0 { options.confidence } else { super::axis::tidy(confidence, 1.0) };
+            let seed = design::fresh_seed(options.seed, winners + 1);
+            let verification = confirm(&mission, &Options { seed, confidence, ..options.clone() })?;
+            confirming_runs += verification.runs;
+            let found = verification.verdict.is_none_or(|verdict| verdict == Verdict::Met);
+            if options.engine == Engine::Auto && verification.states.is_some() && race.turn_exact() {
+                continue;
+            }
+            winners += 1;
+            if !found && trial.outcome == TrialOutcome::Passed {
+                race.demand_more(winner);
+                if winners < MOST_WINNERS {
+                    continue;
+                }
+            }
+            let objective = match &measure {
+                Some(measure) => measure.of_verification(&mission, &verification)?,
+                None => None,
+            };
+            let total_runs = confirming_runs + race.trials.iter().map(|trial| trial.runs).sum::<u64>();
+            let (settings, trials) = (trial.settings, race.trials);
+            return Ok(Tuning { found, settings, objective, verification, total_runs, trials });
+        }
+    }
+}
+
+/// Verifies a winner. The filter takes no seed, so unless it is exact it has no fresh draws to give.
+pub(super) fn confirm(mission: &Mission, options: &Options) -> Result<Verification, Error> {
+    let result = mission.verify(options)?;
+    match options.engine == Engine::Filter && result.states.is_none() {
+        true => mission.verify(&Options { engine: Engine::Sample, ..options.clone() }),
+        false => Ok(result),
+    }
+}

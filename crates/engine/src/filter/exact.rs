@@ -1,0 +1,409 @@
+//! The exact filter: discrete draws are enumerated, equal states merged, and transitions cached for as long as
+//! the clock looks the same to every block.
+//!
+//! The kernel plays one lane for each state and each way through its draws. A lane that comes to a draw for which
+//! it has no outcome yet takes the first, and leaves the others to be played again from the start of the instant.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+use vipars_flow::expr::Slot;
+use vipars_flow::expr::graph::{Draw, Variate};
+use vipars_flow::{BlockId, Column, EmissionKind};
+use vipars_kernel::{Driver, Executable, Kernel, LANES, NAME, Operand, Runs, Tile, members};
+
+use super::FilterSink;
+use super::states::States;
+use crate::job::Stop;
+use crate::{Job, Options};
+
+/// With more draws than this on one way through an instant, there may be no end to the ways.
+const MOST_DRAWS: usize = 256;
+/// Up to so many states stay known though no probability is in them.
+const SPARE_STATES: usize = 50_000;
+/// The work of playing a lane and of following a transition, in the kernel's additions.
+const LANE_WORK: u64 = 250;
+const TRANSITION_WORK: u64 = 6;
+
+/// Why the filter is not exact.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Inexact {
+    Continuous,
+    /// The states, or the ways through an instant, exceed the budget.
+    TooLarge,
+}
+
+/// What follows from one state in one instant.
+#[derive(Clone, Default)]
+struct Row {
+    /// The row holds while this is the filter's.
+    epoch: u32,
+    transitions: Range<u32>,
+    emissions: Range<u32>,
+}
+
+#[derive(Clone)]
+struct CachedEmission {
+    kind: EmissionKind,
+    values: SmallVec<[f64; 2]>,
+    probability: f64,
+}
+
+/// One way through a state's draws.
+struct DrawPath {
+    /// The state's place among those that are being worked out.
+    origin: u32,
+    /// A variate for each draw so far.
+    variates: SmallVec<[f64; 4]>,
+    drawn: usize,
+    probability: f64,
+}
+
+#[derive(Default)]
+struct Enumerator {
+    /// By lane.
+    playing: Vec<DrawPath>,
+    waiting: Vec<DrawPath>,
+    /// By lane, with the probability still to come.
+    emissions: Vec<(u32, CachedEmission)>,
+    most_waiting: usize,
+    inexact: Option<Inexact>,
+}
+
+impl Driver for Enumerator {
+    fn draw(&mut self, runs: Runs, draw: Draw, operands: &[Operand], [out, _]: [&mut Tile; 2]) {
+        if draw.variate != Variate::Discrete {
+            self.inexact = Some(Inexact::Continuous);
+        }
+        for lane in runs.mask.lanes() {
+            let path = &mut self.playing[runs.names.0[lane] as usize];
+            if path.drawn > MOST_DRAWS || self.waiting.len() > self.most_waiting {
+                self.inexact.get_or_insert(Inexact::TooLarge);
+            }
+            if self.inexact.is_some() {
+                out.0[lane] = vipars_base::keyed::uniform(vipars_base::keyed::mix(
+                    draw.site.at(runs.tick, operands[0].at(lane)).0,
+                ));
+                continue;
+            } else if path.drawn == path.variates.len() {
+                // In an `if` arm that is not taken, the thresholds may be anything.
+                let (mut low, before) = (0.0, path.probability);
+                for high in operands[1..].iter().map(|threshold| threshold.at(lane).min(1.0)).chain([1.0]) {
+                    if high > low && low == 0.0 {
+                        path.probability *= high;
+                    } else if high > low {
+                        let variates = path.variates.iter().copied().chain([low]).collect();
+                        self.waiting.push(DrawPath {
+                            origin: path.origin,
+                            variates,
+                            drawn: 0,
+                            probability: before * (high - low),
+                        });
+                    }
+                    low = high.max(low);
+                }
+                path.variates.push(0.0);
+            }
+            out.0[lane] = path.variates[path.drawn];
+            path.drawn += 1;
+        }
+    }
+
+    fn emit(&mut self, runs: Runs, kind: EmissionKind, values: &[Operand]) {
+        for lane in runs.mask.lanes() {
+            let values = values.iter().map(|value| value.at(lane)).collect();
+            self.emissions
+                .push((runs.names.0[lane] as u32, CachedEmission { kind, values, probability: 0.0 }));
+        }
+    }
+
+    fn counts_draws(&self) -> bool {
+        true
+    }
+}
+
+pub(crate) struct Exact<'s, 'm> {
+    job: &'s Job<'m>,
+    options: &'s Options,
+    kernel: Kernel<'s, 'm>,
+    driver: Enumerator,
+    /// The shared columns that are part of a state.
+    lasting: Vec<Column>,
+    states: States,
+    rows: Vec<Row>,
+    transitions: Vec<(u32, f64)>,
+    emissions: Vec<CachedEmission>,
+    epoch: u32,
+    /// The states that have probability, with it.
+    present: Vec<(u32, f64)>,
+    /// The next instant's probabilities by state, which are zero between instants.
+    next: Vec<f64>,
+    work: u64,
+    most_work: u64,
+}
+
+impl<'s, 'm> Exact<'s, 'm> {
+    /// `most_work` is in the kernel's additions, of which a core does some three in a nanosecond.
+    pub(crate) fn new(
+        job: &'s Job<'m>,
+        program: &Executable<'s, 'm>,
+        options: &'s Options,
+        most_work: u64,
+    ) -> Self {
+        let mut lasting = Vec::new();
+        program.state_columns(&[], &mut lasting);
+        let mut states = States::default();
+        let start: Vec<_> =
+            program.starts.iter().map(|block| block.0.into()).chain(lasting.iter().map(|_| 0.0)).collect();
+        let present = vec![(states.intern(&start), 1.0)];
+        let driver = Enumerator {
+            most_waiting: options.memory / (4 * size_of::<DrawPath>()),
+            ..Enumerator::default()
+        };
+        let (rows, transitions, emissions, next) = Default::default();
+        Self {
+            job,
+            options,
+            kernel: Kernel::new(program),
+            driver,
+            lasting,
+            states,
+            rows,
+            transitions,
+            emissions,
+            epoch: 1,
+            present,
+            next,
+            work: 0,
+            most_work,
+        }
+    }
+
+    /// Filters to the horizon, and gives the most states that had probability at one time.
+    pub(crate) fn run(mut self, sink: &mut impl FilterSink) -> Result<Result<usize, Inexact>, Stop> {
+        let (horizon, mut most) = (self.job.horizon(), 1);
+        let (mut clock, mut readings) = (Vec::new(), Vec::new());
+        for tick in 0..=horizon {
+            readings.clear();
+            self.kernel.program.read_clock(tick, &mut readings);
+            if readings != clock {
+                std::mem::swap(&mut readings, &mut clock);
+                self.forget_transitions();
+            }
+            self.rows.resize(self.states.len(), Row::default());
+            let unknown: Vec<_> = self
+                .present
+                .iter()
+                .map(|state| state.0)
+                .filter(|&state| self.rows[state as usize].epoch != self.epoch)
+                .collect();
+            for states in unknown.chunks(Kernel::capacity(&self.kernel.program).min(2 * LANES)) {
+                if let Err(inexact) = self.work_out(states, tick)? {
+                    return Ok(Err(inexact));
+                }
+            }
+            self.advance(tick, sink);
+            most = most.max(self.present.len());
+            if self.present.is_empty() {
+                break;
+            } else if self.is_over_budget() {
+                return Ok(Err(Inexact::TooLarge));
+            } else if self.states.len() > SPARE_STATES + 3 * self.present.len()
+                || self.kernel.automata_are_large()
+            {
+                self.forget_absent_states();
+            }
+            self.options.report("filtering", tick.into(), horizon.into())?;
+        }
+        Ok(Ok(most))
+    }
+
+    /// How many numbers of a state come after that of a shared column.
+    fn place_from_end(&self, column: Column) -> Option<usize> {
+        self.lasting.iter().rev().position(|&lasting| lasting == column)
+    }
+
+    fn is_over_budget(&self) -> bool {
+        let rows = self.states.len() * (size_of::<Row>() + 8) + self.present.capacity() * 32;
+        let bytes = self.states.bytes()
+            + rows
+            + self.transitions.capacity() * 16
+            + self.emissions.capacity() * size_of::<CachedEmission>();
+        bytes > self.options.memory || self.work + self.kernel.work > self.most_work
+    }
+
+    fn forget_transitions(&mut self) {
+        self.epoch += 1;
+        self.transitions.clear();
+        self.emissions.clear();
+    }
+
+    /// Keeps memory from growing with the horizon.
+    fn forget_absent_states(&mut self) {
+        let mut kept: Vec<SmallVec<[f64; 8]>> =
+            self.present.iter().map(|state| self.states.get(state.0).into()).collect();
+        if self.kernel.automata_are_large() {
+            for (number, column) in self.kernel.program.system.residual_columns().enumerate() {
+                let Some(from_end) = self.place_from_end(column) else { continue };
+                let mut residuals: Vec<_> =
+                    kept.iter().map(|state| state[state.len() - 1 - from_end] as u32).collect();
+                self.kernel.retain_states(number, &mut residuals);
+                for (state, residual) in kept.iter_mut().zip(residuals) {
+                    let at = state.len() - 1 - from_end;
+                    state[at] = residual.into();
+                }
+            }
+        }
+        self.states.clear();
+        self.present.iter_mut().zip(kept).for_each(|(present, state)| present.0 = self.states.intern(&state));
+        self.forget_transitions();
+    }
+
+    /// Finds the rows of these states.
+    fn work_out(&mut self, states: &[u32], tick: u32) -> Result<Result<(), Inexact>, Stop> {
+        let (groups, capacity) = (self.kernel.program.starts.len(), Kernel::capacity(&self.kernel.program));
+        let paths = (0..states.len() as u32).map(|origin| DrawPath {
+            origin,
+            variates: SmallVec::new(),
+            drawn: 0,
+            probability: 1.0,
+        });
+        self.driver.waiting.extend(paths);
+        let (mut transitions, mut emissions) = (Vec::new(), Vec::new());
+        let (mut modes, mut blocks, mut columns, mut numbers) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        while !self.driver.waiting.is_empty() {
+            self.driver.playing =
+                self.driver.waiting.split_off(self.driver.waiting.len().saturating_sub(capacity));
+            self.work += LANE_WORK * (self.driver.playing.len() as u64 + 16);
+            let (program, batch) = (&self.kernel.program, &mut self.kernel.batch);
+            batch.reset(self.driver.playing.len());
+            blocks.clear();
+            for (lane, path) in self.driver.playing.iter().enumerate() {
+                let (own, values) = self.states.get(states[path.origin as usize]).split_at(groups);
+                let own = own.iter().map(|&block| BlockId(block as u32));
+                if !own.clone().eq(blocks.iter().copied()) {
+                    blocks.clear();
+                    blocks.extend(own);
+                    program.state_columns(&blocks, &mut columns);
+                }
+                blocks.iter().for_each(|&block| batch.place(lane, block));
+                columns.iter().zip(values).for_each(|(&column, &value)| batch.set(lane, column, value));
+                batch.set(lane, NAME, lane as f64);
+            }
+            program.system.column(Slot::Steps).into_iter().for_each(|steps| batch.fill(steps, |_| 0.0));
+            self.kernel.step(tick, &mut self.driver)?;
+            if let Some(inexact) = self.driver.inexact {
+                return Ok(Err(inexact));
+            }
+            self.job.check_kernel(&mut self.kernel)?;
+
+            let playing = &self.driver.playing;
+            for (lane, item) in self.driver.emissions.drain(..) {
+                emissions.push((
+                    playing[lane as usize].origin,
+                    CachedEmission { probability: playing[lane as usize].probability, ..item },
+                ));
+            }
+            self.kernel.modes(&mut modes);
+            blocks.clear();
+            for lane in members(&self.kernel.batch.alive) {
+                let own = &modes[lane * groups..][..groups];
+                if own != blocks {
+                    own.clone_into(&mut blocks);
+                    self.kernel.program.state_columns(own, &mut columns);
+                }
+                numbers.clear();
+                numbers.extend(own.iter().map(|block| f64::from(block.0)));
+                numbers.extend(columns.iter().map(|&column| self.kernel.batch.get(lane, column)));
+                transitions.push((
+                    playing[lane].origin,
+                    self.states.intern(&numbers),
+                    playing[lane].probability,
+                ));
+            }
+            if self.is_over_budget()
+                || 16 * transitions.len() + size_of::<CachedEmission>() * emissions.len()
+                    > self.options.memory / 2
+            {
+                return Ok(Err(Inexact::TooLarge));
+            }
+        }
+        transitions.sort_by_key(|transition| transition.0);
+        emissions.sort_by_key(|emissions| emissions.0);
+        let (mut transitions, mut emissions) =
+            (transitions.into_iter().peekable(), emissions.into_iter().peekable());
+        for (origin, &state) in (0..).zip(states) {
+            let (first, first_emission) = (self.transitions.len(), self.emissions.len() as u32);
+            while let Some((_, target, probability)) =
+                transitions.next_if(|transition| transition.0 == origin)
+            {
+                match self.transitions[first..].iter_mut().rev().take(8).find(|known| known.0 == target) {
+                    Some(known) => known.1 += probability,
+                    None => self.transitions.push((target, probability)),
+                }
+            }
+            self.emissions.extend(
+                std::iter::from_fn(|| emissions.next_if(|emissions| emissions.0 == origin))
+                    .map(|emissions| emissions.1),
+            );
+            let (transitions, emissions) =
+                (first as u32..self.transitions.len() as u32, first_emission..self.emissions.len() as u32);
+            self.rows[state as usize] = Row { epoch: self.epoch, transitions, emissions };
+        }
+        Ok(Ok(()))
+    }
+
+    /// Moves the probability on by one instant.
+    fn advance(&mut self, tick: u32, sink: &mut impl FilterSink) {
+        self.next.resize(self.states.len(), 0.0);
+        // Where most states have probability, looking through all of them beats keeping a list, and keeps their order.
+        let is_dense = self.states.len() < 4 * self.present.len();
+        let mut reached = Vec::new();
+        for &(state, weight) in &self.present {
+            let row = &self.rows[state as usize];
+            for &(target, probability) in
+                &self.transitions[row.transitions.start as usize..row.transitions.end as usize]
+            {
+                let next = &mut self.next[target as usize];
+                if !is_dense && *next == 0.0 {
+                    reached.push(target);
+                }
+                *next += weight * probability;
+            }
+            for emissions in &self.emissions[row.emissions.start as usize..row.emissions.end as usize] {
+                sink.emit(emissions.kind, &emissions.values, tick, None, weight * emissions.probability);
+            }
+            self.work += TRANSITION_WORK * (row.transitions.len() as u64 + 1);
+        }
+        self.present.clear();
+        let mut take = |state: u32| {
+            let weight = std::mem::take(&mut self.next[state as usize]);
+            if weight > 0.0 {
+                self.present.push((state, weight));
+            }
+        };
+        if is_dense {
+            (0..self.states.len() as u32).for_each(take);
+        } else {
+            reached.into_iter().for_each(&mut take);
+        }
+        if let Some(from_end) = sink.ending_column().and_then(|column| self.place_from_end(column)) {
+            for &(state, weight) in &self.present {
+                let state = self.states.get(state);
+                let blocks: SmallVec<[_; 8]> = state[..self.kernel.program.starts.len()]
+                    .iter()
+                    .map(|&block| BlockId(block as u32))
+                    .collect();
+                sink.mode(
+                    &self.kernel.program,
+                    (&blocks, state[state.len() - 1 - from_end]),
+                    tick,
+                    None,
+                    weight,
+                );
+            }
+        }
+        sink.close(tick);
+    }
+}

@@ -1,0 +1,37 @@
+//! The filter: carries the whole distribution through the dynamic Bayesian network, tick by tick. It takes no seed.
+//!
+//! Where every draw is discrete it enumerates them and is exact. Otherwise it carries weighted points.
+
+mod curve;
+pub(super) mod exact;
+pub(super) mod points;
+pub(super) mod replicates;
+mod sequence;
+mod states;
+
+use vipars_flow::{BlockId, Column, EmissionKind, Program};
+
+/// Takes what a pass of the filter finds.
+pub(super) trait FilterSink {
+    /// Some probability has this news. `point` numbers a point that keeps its identity from instant to instant.
+    fn emit(&mut self, kind: EmissionKind, values: &[f64], tick: u32, point: Option<usize>, weight: f64);
+
+    /// The column that says how the mission has ended, if [`FilterSink::mode`] is to be told.
+    fn ending_column(&self) -> Option<Column> {
+        None
+    }
+
+    /// Some probability ends the instant at these blocks, one for each group, and with this in that column.
+    fn mode(
+        &mut self,
+        _program: &Program,
+        _mode: (&[BlockId], f64),
+        _tick: u32,
+        _point: Option<usize>,
+        _weight: f64,
+    ) {
+    }
+
+    /// All has been told of this instant.
+    fn close(&mut self, _tick: u32) {}
+}

@@ -1,0 +1,141 @@
+//! The error bar of the weighted points: the spread of passes whose sequences are shifted differently.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rayon::prelude::*;
+use vipars_flow::Outcome;
+use vipars_kernel::{Executable, Kernel};
+
+use super::points::Pass;
+use super::sequence::MOST_POINTS;
+use crate::estimate::Estimate;
+use crate::job::Stop;
+use crate::tally::{Counting, Tally};
+use crate::{Engine, Job, Options, estimate, statistics};
+
+/// Fewer replicates than this are too skewed for Student's interval.
+const REPLICATES: usize = 32;
+const FIRST_POINTS: usize = 512;
+/// More points than this leave the cache, which costs more than their evenness gains.
+const CACHED_POINTS: usize = 8192;
+/// With fewer points of one outcome than this, the spread of the replicates is itself too uncertain.
+const FEW_HITS: u64 = 60;
+
+pub(crate) struct Replicates<'s, 'm> {
+    job: &'s Job<'m>,
+    program: &'s Executable<'s, 'm>,
+    options: &'s Options,
+    splits: bool,
+    /// For each criterion and replicate, the weight that holds and the weight that fails.
+    outcomes: Vec<Vec<[f64; 2]>>,
+    count: usize,
+    /// Of all replicates together.
+    pub tally: Tally,
+}
+
+impl<'s, 'm> Replicates<'s, 'm> {
+    pub(crate) fn new(
+        job: &'s Job<'m>,
+        program: &'s Executable<'s, 'm>,
+        options: &'s Options,
+        splits: bool,
+    ) -> Self {
+        let (outcomes, tally) = (vec![Vec::new(); job.goals.criteria.len()], Tally::new(program.system, 0.0));
+        Self { job, program, options, splits, outcomes, count: 0, tally }
+    }
+
+    pub(crate) fn points(&self) -> u64 {
+        self.tally.total as u64
+    }
+
+    /// Adds about so many points, in at least so many replicates.
+    pub(crate) fn add(&mut self, points: u64, least: usize) -> Result<(), Stop> {
+        // The budget is shared out as if to 16 threads, so that results do not depend on how many there are.
+        let fitting = (self.options.memory / 16 / (8 * self.program.width() + 200))
+            .clamp(16, CACHED_POINTS.min(MOST_POINTS));
+        let size = 1 << (points as usize / least).clamp(16, fitting).ilog2();
+        let count = (points as usize).div_ceil(size).max(least);
+        let (system, done, ticks) =
+            (self.program.system, AtomicU64::new(0), u64::from(self.job.horizon()) + 1);
+        let go_on =
+            || self.options.report("filtering", done.fetch_add(1, Ordering::Relaxed), count as u64 * ticks);
+        let replicates: Vec<_> = (self.count..self.count + count).collect();
+        for wave in replicates.chunks(256) {
+            let passes = wave.par_iter().with_max_len(1).map(|&replicate| {
+                // Each begins with the same program, because the numbers of later blocks order the points.
+                let mut kernel = Kernel::new(self.program);
+                let mut counting = Counting { system, tally: Tally::new(system, size as f64) };
+                Pass { replicate: replicate as u32, points: size, splits: self.splits }.run(
+                    &mut kernel,
+                    &mut counting,
+                    go_on,
+                )?;
+                self.job.check_kernel(&mut kernel)?;
+                counting.tally.settle();
+                Ok(counting.tally)
+            });
+            for tally in passes.collect::<Vec<Result<_, Stop>>>() {
+                let tally = tally?;
+                for (outcomes, own) in self.outcomes.iter_mut().zip(&tally.criteria) {
+                    outcomes
+                        .push([own.weights[Outcome::Holds as usize], own.weights[Outcome::Fails as usize]]);
+                }
+                self.tally.merge(tally);
+            }
+        }
+        self.count += count;
+        Ok(())
+    }
+
+    /// A criterion's probability, with an interval that misses with a probability of about `alpha`.
+    pub(crate) fn estimate(&self, criterion: usize, alpha: f64) -> Estimate {
+        let (outcomes, pooled) = (&self.outcomes[criterion], &self.tally.criteria[criterion]);
+        let counted = Estimate { engine: Engine::Filter, ..Estimate::sampled(pooled, alpha) };
+        // The work is done on the rarer outcome, whose digits would be lost beside 1.
+        let rarer =
+            usize::from(pooled.weights[Outcome::Fails as usize] < pooled.weights[Outcome::Holds as usize]);
+        let pairs: Vec<_> = outcomes.iter().map(|own| (own[rarer], own[0] + own[1])).collect();
+        let Some((p, error)) = statistics::ratio(&pairs) else { return counted };
+        let reach = statistics::critical_t(pairs.len(), alpha) * error;
+        let [holds, fails] = [Outcome::Holds, Outcome::Fails].map(|outcome| pooled.counts[outcome as usize]);
+        let [low, high] = if self.splits {
+            // The replicates lean to the right, as products of many shares do.
+            [p - reach, if p > 0.0 { p * (reach / p).exp() } else { 1.0 }]
+        } else if holds.min(fails) < FEW_HITS {
+            let [low, high] = statistics::clopper_pearson(holds.min(fails), holds + fails, alpha);
+            [low.min(p - reach), high.max(p + reach)]
+        } else {
+            // Even points can give every replicate the same count, though the truth lies between two counts.
+            let reach = reach.hypot(-alpha.ln() / (holds + fails) as f64);
+            [p - reach, p + reach]
+        };
+        let (low, high) = (low.max(0.0), high.min(1.0));
+        let (p, lower, upper) = if rarer == 0 { (p, low, high) } else { (1.0 - p, 1.0 - high, 1.0 - low) };
+        Estimate { probability: Some(p), lower, upper, ..counted }
+    }
+
+    /// Adds points until `shortfall`, which says by what factor the intervals are too wide, is content or the
+    /// budget is spent. An interval with a verdict gets less of the error at each look.
+    pub(crate) fn refine(&mut self, shortfall: impl Fn(&[Estimate]) -> f64) -> Result<Vec<Estimate>, Stop> {
+        let (goals, options) = (&self.job.goals, self.options);
+        let (alphas, looks) = (estimate::alphas(goals, options), estimate::looks(goals, options));
+        let budget = looks.last().map_or(0, |look| look.0);
+        let first = (REPLICATES * FIRST_POINTS * if self.splits { 2 } else { 1 }) as u64;
+        let (mut wanted, mut share) = (options.runs.unwrap_or(first.min(budget)), 1.0);
+        loop {
+            self.add(wanted - self.points(), REPLICATES)?;
+            share /= 2.0;
+            let alphas = alphas
+                .iter()
+                .zip(&goals.criteria)
+                .map(|(alpha, goal)| alpha * goal.threshold.map_or(1.0, |_| share));
+            let estimates: Vec<_> =
+                alphas.enumerate().map(|(criterion, alpha)| self.estimate(criterion, alpha)).collect();
+            let factor = shortfall(&estimates);
+            if factor <= 1.0 || self.points() >= budget {
+                return Ok(estimates);
+            }
+            wanted = budget.min((self.points() as f64 * (1.1 * factor * factor).clamp(1.5, 16.0)) as u64);
+        }
+    }
+}

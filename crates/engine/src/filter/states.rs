@@ -1,0 +1,79 @@
+//! The distinct states that the exact filter has met, each with a number.
+
+use std::hash::Hasher;
+
+use hashbrown::HashTable;
+use rustc_hash::FxHasher;
+
+/// Numbers that agree in their first 40 bits, or 12 digits, are one. Compared bit for bit, sums of the same steps
+/// in another order would all be states of their own.
+const DROPPED_BITS: u32 = 12;
+/// From here on every bit counts, so that large whole numbers stay apart.
+const EXACT_FROM: f64 = 65_536.0;
+
+fn rounded(x: f64) -> u64 {
+    let bits = (x + 0.0).to_bits();
+    if x.abs() < EXACT_FROM {
+        (bits + (1 << (DROPPED_BITS - 1))) >> DROPPED_BITS << DROPPED_BITS
+    } else {
+        bits
+    }
+}
+
+/// A state is its block in each group, then the live numbers of those blocks, then the shared ones.
+#[derive(Default)]
+pub(super) struct States {
+    numbers: Vec<f64>,
+    /// Where each state ends in `numbers`.
+    ends: Vec<usize>,
+    /// The upper half of each state's hash, and its number.
+    table: HashTable<(u32, u32)>,
+}
+
+impl States {
+    pub(super) fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        8 * (self.numbers.capacity() + self.ends.capacity()) + 10 * self.table.capacity()
+    }
+
+    pub(super) fn get(&self, state: u32) -> &[f64] {
+        slice(&self.numbers, &self.ends, state)
+    }
+
+    /// The number of a state. Of states that are one, the first stands for all.
+    pub(super) fn intern(&mut self, state: &[f64]) -> u32 {
+        let mut hasher = FxHasher::default();
+        // Floats differ mostly in their high bits, which a multiplying hash would lose.
+        state.iter().for_each(|&x| hasher.write_u64(rounded(x).swap_bytes()));
+        let hash = (vipars_base::keyed::mix(hasher.finish()) >> 32) as u32;
+        let widened = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
+        let same = |&(other, id): &(u32, u32)| {
+            other == hash
+                && slice(&self.numbers, &self.ends, id)
+                    .iter()
+                    .map(|&x| rounded(x))
+                    .eq(state.iter().map(|&x| rounded(x)))
+        };
+        let next = self.ends.len() as u32;
+        let id =
+            self.table.entry(widened(hash), same, |entry| widened(entry.0)).or_insert((hash, next)).get().1;
+        if id == next {
+            self.numbers.extend(state);
+            self.ends.push(self.numbers.len());
+        }
+        id
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.numbers.clear();
+        self.ends.clear();
+        self.table.clear();
+    }
+}
+
+fn slice<'a>(numbers: &'a [f64], ends: &[usize], state: u32) -> &'a [f64] {
+    &numbers[state.checked_sub(1).map_or(0, |before| ends[before as usize])..ends[state as usize]]
+}

@@ -1,0 +1,130 @@
+//! A model that can be run, and the threads on which it is.
+
+use pars::Diagnostic;
+use pars::model::ProcessId;
+use vipars_flow::expr::{Fault, LoadedModel, Overflow};
+use vipars_flow::network::Facts;
+use vipars_flow::{Detail, Goals, System};
+use vipars_kernel::Kernel;
+
+use crate::{Error, ErrorKind, Interrupted};
+
+/// Room for the deepest model that the language's limits allow.
+const STACK_BYTES: usize = 48 << 20;
+
+/// Does some work on a thread with a deep stack.
+pub fn with_large_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        let thread = thread
+            .map_err(|cause| Error::of_kind(ErrorKind::System, format!("cannot start a thread: {cause}")))?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+/// Threads with deep stacks: so many, or one for each core.
+pub fn pool(threads: Option<usize>) -> Result<rayon::ThreadPool, Error> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let builder = rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(cores).min(4 * cores));
+    builder
+        .stack_size(STACK_BYTES)
+        .build()
+        .map_err(|cause| Error::of_kind(ErrorKind::System, format!("cannot start threads: {cause}")))
+}
+
+/// Why an engine gave up.
+pub(crate) enum Stop {
+    /// The model has an error.
+    Error(Fault),
+    /// The kernel tripped a check that the interpreter has not confirmed. Unless overflow was checked, the alarm
+    /// may be false.
+    Alarm(Fault),
+    /// The caller asked for it, through [`Options::progress`](crate::Options::progress).
+    Interrupted,
+}
+
+impl From<Interrupted> for Stop {
+    fn from(_: Interrupted) -> Self {
+        Self::Interrupted
+    }
+}
+
+impl From<Fault> for Stop {
+    fn from(fault: Fault) -> Self {
+        Self::Error(fault)
+    }
+}
+
+/// A model with a system to run, and what is asked about its runs. Every engine works on one.
+pub struct Job<'m> {
+    /// The model.
+    pub loaded: &'m LoadedModel,
+    /// Its criteria, with quantifiers expanded and times in ticks.
+    pub goals: Goals<'m>,
+    facts: Facts,
+    root: ProcessId,
+}
+
+impl<'m> Job<'m> {
+    /// It is an error if the model has no system, or if a criterion cannot be judged.
+    pub fn new(loaded: &'m LoadedModel) -> Result<Self, Fault> {
+        let root = loaded.model.system.ok_or_else(|| {
+            Diagnostic::error("there is nothing to run").hint(
+                "declare `process SYS`, or `process Mission` with a robot such as `--env pioneer3at.pars`",
+            )
+        })?;
+        Ok(Self { loaded, goals: Goals::new(loaded)?, facts: Facts::new(&loaded.model), root })
+    }
+
+    /// The system for the kernel.
+    pub fn split(&self, detail: Detail, overflow: Overflow) -> System<'_> {
+        System::split(self.loaded, &self.goals, &self.facts, self.root, detail, overflow)
+    }
+
+    /// The system for the interpreter.
+    pub fn whole(&self) -> System<'_> {
+        System::whole(self.loaded, &self.goals, &self.facts, self.root)
+    }
+
+    /// The last instant.
+    pub fn horizon(&self) -> u32 {
+        self.goals.horizon.unwrap_or(0)
+    }
+
+    /// An error at a place in the model.
+    pub fn error(&self, fault: Diagnostic) -> Error {
+        Error::located(&self.loaded.sources, [fault])
+    }
+
+    /// Stops if a run has tripped a check of the kernel.
+    pub(super) fn check_kernel(&self, kernel: &mut Kernel) -> Result<(), Stop> {
+        let Some(failure) = kernel.failure.take() else { return Ok(()) };
+        Err(Stop::Alarm(failure.fault.hint(format!("this can happen {}", self.when(failure.tick))).into()))
+    }
+
+    /// An instant as messages name it.
+    pub(super) fn when(&self, tick: u32) -> String {
+        format!("at {} s (tick {tick})", self.loaded.seconds(tick))
+    }
+
+    /// Does some work on the assumption that no number grows huge. If that trips a check, it is done again with
+    /// every check in force, which tells a false alarm from an error of the model.
+    pub(super) fn with_overflow_retry<T>(
+        &self,
+        mut work: impl FnMut(Overflow) -> Result<T, Stop>,
+    ) -> Result<T, Error> {
+        let result = match work(Overflow::Speculative) {
+            Err(Stop::Alarm(_)) => work(Overflow::Checked),
+            result => result,
+        };
+        result.map_err(|stop| self.stopped(stop))
+    }
+
+    /// Why an engine gave up, as the caller is told it.
+    fn stopped(&self, stop: Stop) -> Error {
+        match stop {
+            Stop::Error(fault) | Stop::Alarm(fault) => self.error(*fault),
+            Stop::Interrupted => Interrupted.into(),
+        }
+    }
+}

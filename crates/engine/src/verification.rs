@@ -1,0 +1,308 @@
+//! The result of verifying a mission. As JSON it is what `vipars verify --json` prints.
+
+use pars::Diagnostic;
+use pars::model::{Bound, Criterion};
+use serde::Serialize;
+use vipars_flow::{Goal, Harm, Outcome};
+
+use super::estimate::Estimate;
+use super::summary::SummaryBuilder;
+use super::tally::{Incident, Outcomes, Tally};
+use super::{Distributions, Engine, Job, Summary};
+
+/// How a probability stands to its threshold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Verdict {
+    /// The whole interval is on the right side.
+    #[serde(rename = "met")]
+    Met,
+    /// The whole interval is on the wrong side.
+    #[serde(rename = "not met")]
+    NotMet,
+    /// The threshold lies in the interval.
+    #[serde(rename = "undecided")]
+    Undecided,
+}
+
+impl Verdict {
+    /// `met`, `not met` or `undecided`, as JSON has it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Met => "met",
+            Self::NotMet => "not met",
+            Self::Undecided => "undecided",
+        }
+    }
+}
+
+/// The answers to all of a mission's criteria and measures.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Verification {
+    /// Not met if any criterion is not met, else undecided if any is, else met. Absent without thresholds.
+    pub verdict: Option<Verdict>,
+    /// In the order of their declaration.
+    pub criteria: Vec<CriterionResult>,
+    /// In the order of their declaration.
+    pub measures: Vec<MeasureResult>,
+    /// The probability of a deadlock before all is decided.
+    pub deadlock: f64,
+    /// Its kinds, the likeliest first.
+    pub deadlocks: Vec<Deadlock>,
+    /// Each on one line.
+    pub warnings: Vec<String>,
+    /// How sure the intervals are.
+    pub confidence: f64,
+    /// The seed of every run that the result names.
+    pub seed: u64,
+    /// How many runs were sampled, for the estimates or to see why runs fail.
+    pub runs: u64,
+    /// How many weighted points the filter carried, if it was not exact.
+    pub points: Option<u64>,
+    /// The most states that the filter held at one time, if it was exact.
+    pub states: Option<u64>,
+    /// The time step in seconds.
+    pub tick: f64,
+    /// The last instant in seconds.
+    pub horizon: f64,
+    /// Present if the options asked for them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub distributions: Option<Distributions>,
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// The answer to one criterion.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct CriterionResult {
+    /// Its name.
+    pub name: String,
+    /// Its formula as it is written.
+    pub formula: String,
+    /// The estimate. It is absent if what was `given` never held. A 0 or 1 that is not `exact` only says that the
+    /// other outcome never came about: see `below` and `above`.
+    pub probability: Option<f64>,
+    /// The lower end of the interval.
+    pub lower: f64,
+    /// The upper end of the interval.
+    pub upper: f64,
+    /// If the formula never held: all that is known is that its probability is below this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub below: Option<f64>,
+    /// If the formula never failed: all that is known is that its probability is above this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub above: Option<f64>,
+    /// Whether nothing was sampled or pruned.
+    pub exact: bool,
+    /// Whether the estimate is that of the filter's weighted points.
+    pub approximate: bool,
+    /// The engine that gave the estimate.
+    pub engine: Engine,
+    /// What the probability must reach.
+    pub threshold: Option<f64>,
+    /// `>=` or `<=`.
+    pub bound: Option<&'static str>,
+    /// Whether its failures are the runs in which it holds.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub is_mishap: bool,
+    /// Absent without a threshold.
+    pub verdict: Option<Verdict>,
+    /// The filter's estimate, where the interval is the sampler's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub filter: Option<CrossCheck>,
+    /// Why bad runs are bad, the commonest cause first. Under a threshold `<=`, a bad run is one in which the
+    /// formula holds.
+    pub failures: Vec<Failure>,
+    /// The numbers of the first bad runs, which `simulate` replays.
+    pub bad_runs: Vec<u64>,
+    /// The numbers of the first good runs.
+    pub good_runs: Vec<u64>,
+}
+
+/// A second opinion on a probability.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct CrossCheck {
+    /// The estimate.
+    pub probability: f64,
+    /// The lower end of its approximate interval.
+    pub lower: f64,
+    /// The upper end of its approximate interval.
+    pub upper: f64,
+    /// Whether the difference from the sampler's estimate can be chance.
+    pub agrees: bool,
+}
+
+/// One cause of bad runs.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Failure {
+    /// The piece of the formula that is to blame, as it is written.
+    pub part: String,
+    /// What it did.
+    pub harm: Harm,
+    /// The index of the item at which each quantifier around it stood.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub items: Vec<usize>,
+    /// Its share of the sampled bad runs.
+    pub share: f64,
+    /// When it happens, in seconds.
+    pub time: Summary,
+    /// Where it happens in a typical one of these runs.
+    pub position: Option<[f64; 2]>,
+    /// The number of that run.
+    pub run: u64,
+    /// Where it happened in the first few hundred of these runs.
+    #[serde(skip)]
+    pub positions: Vec<[f64; 2]>,
+    /// Where `part` is written.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub span: pars::Span,
+    /// The instant at which it happens in `run`.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub tick: u32,
+}
+
+/// The answer to one measure.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct MeasureResult {
+    /// Its name.
+    pub name: String,
+    /// Its distribution over the runs in which it was taken, if there are any.
+    #[serde(flatten, serialize_with = "or_null_mean")]
+    pub summary: Option<Summary>,
+    /// The standard error of the mean.
+    pub standard_error: Option<f64>,
+    /// The probability that its condition never holds up to the horizon.
+    pub never: f64,
+}
+
+fn or_null_mean<S: serde::Serializer>(summary: &Option<Summary>, serializer: S) -> Result<S::Ok, S::Error> {
+    match summary {
+        Some(summary) => summary.serialize(serializer),
+        None => serializer.collect_map([("mean", ())]),
+    }
+}
+
+/// One way to be in deadlock.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Deadlock {
+    /// Who waits on which port.
+    pub waits: Vec<String>,
+    /// Its probability.
+    pub probability: f64,
+    /// A sampled run that ends so.
+    pub run: Option<u64>,
+}
+
+/// `sampled` explains the failures.
+pub(super) fn criterion_result(
+    job: &Job,
+    criterion: &Criterion,
+    goal: &Goal,
+    estimate: Estimate,
+    sampled: &Outcomes,
+) -> CriterionResult {
+    let formulas: Vec<_> = std::iter::once(&criterion.formula)
+        .chain(&criterion.given)
+        .map(|formula| job.loaded.text(formula.span))
+        .collect();
+    let [bad, good] =
+        if goal.wants_truth { [Outcome::Fails, Outcome::Holds] } else { [Outcome::Holds, Outcome::Fails] };
+    let failures = sampled.causes.iter().filter_map(|(&cause, (count, incidents))| {
+        let whole = (
+            criterion.formula.span,
+            if goal.wants_truth { Harm::Broken } else { Harm::Occurred },
+            Vec::new(),
+        );
+        let cause = usize::try_from(cause).ok().map(|cause| &job.goals.causes[cause]);
+        let (span, harm, items) = cause.map_or(whole, |cause| (cause.span, cause.harm, cause.items.clone()));
+        let mut times = SummaryBuilder::default();
+        incidents.iter().for_each(|incident| times.add(job.loaded.seconds(incident.tick), 1.0));
+        times.settle();
+        let (typical, positions) =
+            (typical(incidents)?, incidents.iter().filter_map(|incident| incident.place).collect());
+        let share = *count as f64 / sampled.counts[bad as usize] as f64;
+        Some(Failure {
+            part: job.loaded.text(span),
+            harm,
+            items,
+            share,
+            time: times.summary()?,
+            position: typical.place,
+            run: typical.run,
+            positions,
+            span,
+            tick: typical.tick,
+        })
+    });
+    let mut failures: Vec<_> = failures.collect();
+    failures.sort_by(|a, b| b.share.total_cmp(&a.share));
+    let unseen = |p| estimate.is_one_sided() && estimate.probability == Some(p);
+    CriterionResult {
+        name: criterion.name.clone(),
+        formula: formulas.join(" given "),
+        probability: estimate.probability,
+        lower: estimate.lower,
+        upper: estimate.upper,
+        below: unseen(0.0).then_some(estimate.upper),
+        above: unseen(1.0).then_some(estimate.lower),
+        exact: estimate.exact,
+        approximate: estimate.engine == Engine::Filter && !estimate.exact,
+        engine: estimate.engine,
+        threshold: goal.threshold.map(|threshold| threshold.1),
+        bound: goal.threshold.map(|threshold| if threshold.0 == Bound::AtLeast { ">=" } else { "<=" }),
+        is_mishap: !goal.wants_truth,
+        verdict: estimate.verdict(goal.threshold),
+        filter: None,
+        failures,
+        bad_runs: sampled.examples[bad as usize].clone(),
+        good_runs: sampled.examples[good as usize].clone(),
+    }
+}
+
+/// `runs` is how many independent runs the tally is worth, unless it is exact.
+pub(super) fn measure_results(job: &Job, tally: &Tally, runs: Option<u64>) -> Vec<MeasureResult> {
+    let measures = job.loaded.model.measures.iter().zip(&tally.measures);
+    let results = measures.map(|(measure, spread)| {
+        let (summary, taken) = (spread.summary(), spread.weight() / tally.total);
+        let standard_error = summary
+            .as_ref()
+            .map(|summary| runs.map_or(0.0, |runs| summary.sd / (taken * runs as f64).sqrt()));
+        // What is left of a sum of weights below this is rounding.
+        let never = if 1.0 - taken < 1e-12 { 0.0 } else { 1.0 - taken };
+        MeasureResult { name: measure.name.clone(), summary, standard_error, never }
+    });
+    results.collect()
+}
+
+/// The incident whose place has the most others near it: a median could fall between two clusters.
+fn typical(incidents: &[Incident]) -> Option<&Incident> {
+    let places: Vec<_> = incidents.iter().filter_map(|incident| incident.place).collect();
+    let remoteness = |incident: &Incident| {
+        let distance = |[x, y]: [f64; 2]| {
+            places.iter().map(|place| ((place[0] - x).abs() + (place[1] - y).abs()).sqrt()).sum::<f64>()
+        };
+        incident.place.map_or(f64::INFINITY, distance)
+    };
+    let candidates = incidents.iter().take(64).map(|incident| (remoteness(incident), incident));
+    candidates.min_by(|a, b| a.0.total_cmp(&b.0)).map(|candidate| candidate.1)
+}
+
+pub(super) fn deadlocks(tally: &Tally, sampled: &Tally) -> Vec<Deadlock> {
+    let kinds = tally.deadlocks.iter().map(|(waits, (weight, _))| Deadlock {
+        waits: waits.lines().map(String::from).collect(),
+        probability: (weight / tally.total).min(1.0),
+        run: sampled.deadlocks.get(waits).map(|known| known.1),
+    });
+    let mut kinds: Vec<_> = kinds.collect();
+    kinds.sort_by(|a, b| b.probability.total_cmp(&a.probability));
+    kinds
+}

@@ -1,0 +1,170 @@
+//! Finds the blocks of a system: the fixpoint of its port automata.
+//!
+//! States of one mode share a block, which keeps as constants the numbers on which they all agree. A round of
+//! exploration goes on until no block changes or its budget is spent. What it leaves open is explored when some
+//! run gets there, so a model with very many modes pays only for those that have probability.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use pars::Diagnostic;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::block::{self, FlatState, Pattern};
+use super::lower::Layout;
+use super::shared::Settled;
+use super::{Block, BlockId, Column, Recording, State, System};
+use crate::expr::{Fault, Num};
+
+/// The work of one round, in recorded operations and numbers of states.
+const FIRST_ROUND: usize = 2_000_000;
+const LATER_ROUNDS: usize = FIRST_ROUND / 100;
+/// The most that all blocks together may hold, in the same unit: about half a gigabyte.
+const MOST_SIZE: usize = 6_000_000;
+
+/// The blocks that have been found. Clones share them, and go on growing by themselves.
+#[derive(Clone)]
+pub struct Program<'s, 'm> {
+    pub system: &'s System<'m>,
+    pub blocks: Vec<Arc<Block<'m>>>,
+    /// Where each group begins.
+    pub starts: Vec<BlockId>,
+    pub(super) layout: Layout,
+    settled: Option<Settled>,
+    modes: FxHashMap<Arc<[u64]>, SmallVec<[BlockId; 1]>>,
+    size: usize,
+}
+
+impl<'m> std::ops::Index<BlockId> for Program<'_, 'm> {
+    type Output = Block<'m>;
+
+    fn index(&self, id: BlockId) -> &Block<'m> {
+        &self.blocks[id.index()]
+    }
+}
+
+/// The blocks that may still change.
+struct Round {
+    /// Blocks from this one on are new.
+    first: BlockId,
+    stale: BTreeSet<BlockId>,
+}
+
+impl<'s, 'm> Program<'s, 'm> {
+    pub fn new(system: &'s System<'m>) -> Result<Self, Fault> {
+        let (blocks, starts, modes) = Default::default();
+        let mut program =
+            Self { system, blocks, starts, layout: Layout::new(system), settled: None, modes, size: 0 };
+        let mut round = Round { first: BlockId(0), stale: BTreeSet::new() };
+        for group in 0..system.group_count() {
+            let (mut state, mut flat) = (State::start(system, group), FlatState::default());
+            state.visit(&mut flat);
+            let start = program.arrive(&mut round, state, flat).0;
+            program.starts.push(start);
+        }
+        program.explore(round, FIRST_ROUND)?;
+        Ok(program)
+    }
+
+    /// How many columns its states take.
+    pub fn width(&self) -> usize {
+        self.layout.width as usize
+    }
+
+    /// Whether every block that can be reached has been recorded.
+    pub(crate) fn is_complete(&self) -> bool {
+        self.layout.complete
+    }
+
+    /// Whether any block reads this shared column.
+    pub(crate) fn reads_shared(&self, column: Column) -> bool {
+        self.layout.read[column as usize]
+    }
+
+    /// The columns that will be read of a run that waits at these blocks: theirs, then the shared ones.
+    pub fn state_columns(&self, blocks: &[BlockId], columns: &mut Vec<Column>) {
+        columns.clear();
+        columns.extend(blocks.iter().flat_map(|&block| self[block].columns.iter().flatten()));
+        columns.extend(self.system.lasting_columns().filter(|&column| self.reads_shared(column)));
+    }
+
+    /// What a block may take for granted of the shared columns.
+    pub(super) fn settled(&self, id: BlockId) -> Settled {
+        self.settled.as_ref().filter(|_| self.only_observes(id)).cloned().unwrap_or_default()
+    }
+
+    /// Records a block that an earlier round left open. All other blocks that this records are new ones.
+    pub fn extend(&mut self, id: BlockId) -> Result<(), Fault> {
+        self.explore(
+            Round { first: BlockId(self.blocks.len() as u32), stale: BTreeSet::from([id]) },
+            LATER_ROUNDS,
+        )
+    }
+
+    fn explore(&mut self, mut round: Round, budget: usize) -> Result<(), Fault> {
+        let mut recordings = IndexMap::<BlockId, Recording>::new();
+        let mut work = 0;
+        while let Some(&first) = round.stale.first().filter(|_| work < budget) {
+            // The observer comes last, to gain from what is settled by then.
+            let id = round.stale.iter().copied().find(|&id| !self.only_observes(id)).unwrap_or(first);
+            if round.first == BlockId(0) && self.only_observes(id) && self.settled.is_none() {
+                self.settled = Some(self.find_settled(&recordings));
+            }
+            round.stale.remove(&id);
+            let (state, pattern, settled) =
+                (self[id].state.clone(), self[id].pattern.clone(), self.settled(id));
+            let mut arrivals = 0;
+            let recording = block::record(self.system, state, &pattern, &settled, None, |state, flat| {
+                arrivals += flat.tags.len();
+                self.arrive(&mut round, state, flat)
+            });
+            work += recording.graph.len() + arrivals + 50;
+            recordings.insert(id, recording);
+        }
+        recordings.retain(|id, _| !round.stale.contains(id));
+        self.size += recordings.values().map(|recording| 2 * recording.graph.len()).sum::<usize>();
+        if self.size > MOST_SIZE {
+            let error = Diagnostic::error(format!("the model is too large to verify: {} blocks of its period exceed the limit", self.blocks.len()))
+                .hint("let processes that do not wait for each other share signals, not ports, so that their modes do not multiply");
+            return Err(error.into());
+        }
+        self.lower(round.first, recordings);
+        Ok(())
+    }
+
+    /// The block for a state, which is widened to admit it if it is new and made if there is none.
+    fn arrive(&mut self, round: &mut Round, state: State<'m>, flat: FlatState) -> (BlockId, Vec<Num>) {
+        let FlatState { tags, numbers, owners } = flat;
+        let size = tags.len();
+        let versions = self.modes.entry(tags.into()).or_default();
+        let mut pattern = Pattern::new(&numbers);
+        for &id in versions.iter() {
+            let block = &mut self.blocks[id.index()];
+            // A later version admits what the earlier ones do, so that there are few.
+            pattern = block.pattern.widened(&numbers);
+            if pattern == block.pattern {
+                return (id, numbers);
+            } else if id >= round.first {
+                Arc::make_mut(block).pattern = pattern;
+                round.stale.insert(id);
+                return (id, numbers);
+            }
+        }
+        let id = BlockId(self.blocks.len() as u32);
+        versions.push(id);
+        round.stale.insert(id);
+        self.size += size;
+        let priority = (state.order(self.system), state.group as u32, 0);
+        self.blocks.push(Arc::new(Block {
+            state,
+            pattern,
+            owners,
+            priority,
+            columns: Vec::new(),
+            recording: None,
+        }));
+        (id, numbers)
+    }
+}

@@ -1,0 +1,186 @@
+//! Distributions: their valid arguments, and draws from them.
+
+use nalgebra::DMatrix;
+use pars::model::Builtin;
+use vipars_base::keyed::Key;
+use vipars_base::operator::Unary;
+
+use super::graph::Variate;
+use super::value::Tag;
+use super::{Machine, Num, Value};
+
+/// How far, relative to its diagonal, a covariance may be from symmetric and semidefinite.
+const ROUNDING: f64 = 1e-9;
+const NO_COVARIANCE: &str = "this is no covariance matrix";
+
+/// Checks the arguments of any distribution but `mvnormal`.
+pub(super) fn validate(m: &Machine, distribution: Builtin, arguments: &[Value]) {
+    let first = arguments[0].leaves();
+    match distribution {
+        Builtin::Normal => {
+            for sd in arguments[1].leaves() {
+                m.require(m.at_most(0.0, sd), "the standard deviation is negative", || format!("it is {sd}"));
+            }
+        }
+        Builtin::Uniform => {
+            for (low, high) in first.into_iter().zip(arguments[1].leaves()) {
+                m.require(m.at_most(low, high), "the bounds of `uniform` are the wrong way round", || {
+                    format!("the lower is {low} and the upper {high}")
+                });
+            }
+        }
+        Builtin::Exponential => {
+            m.require(m.less(0.0, first[0]), "the rate is not positive", || format!("it is {}", first[0]));
+        }
+        Builtin::Bernoulli => {
+            let detail = || format!("it is {}", first[0]);
+            m.require(m.at_most(0.0, first[0]), "the probability is negative", detail);
+            m.require(m.at_most(first[0], 1.0), "the probability is above 1", detail);
+        }
+        _ => {
+            for (index, &weight) in first.iter().enumerate() {
+                m.require(m.at_most(0.0, weight), "a weight is negative", || {
+                    format!("weight {index} is {weight}")
+                });
+            }
+            let positive = m.any(first.iter().map(|&weight| m.less(0.0, weight)));
+            m.require(positive, "all weights are zero", || "one must be positive".into());
+        }
+    }
+}
+
+/// `mvnormal`, as its mean and the rows of the covariance's Cholesky factor.
+///
+/// The factorisation is spelled out because the entries may be unknown, and the matrix singular.
+pub(super) fn multivariate_normal(m: &Machine, mean: &Value, rows: &Value) -> Value {
+    let size = mean.items().len();
+    let covariance = DMatrix::from_row_slice(size, size, &rows.leaves());
+    let mut factor: Vec<Vec<Num>> = Vec::new();
+    for i in 0..size {
+        let mut row = Vec::new();
+        for (j, above) in factor.iter().enumerate() {
+            let (entry, mirror) = (covariance[(i, j)], covariance[(j, i)]);
+            let slack = m.multiply(m.add(covariance[(i, i)], covariance[(j, j)]), ROUNDING);
+            let negligible = |x| m.at_most(m.unary(Unary::Abs, x), slack);
+            m.require(negligible(m.subtract(entry, mirror)), NO_COVARIANCE, || {
+                format!("it is not symmetric: {entry} stands opposite {mirror}")
+            });
+            let rest = m.subtract(entry, m.dot(&row, above));
+            let regular = m.less(0.0, above[j]);
+            m.require(m.or(regular, negligible(rest)), NO_COVARIANCE, || {
+                "it is not positive semidefinite".into()
+            });
+            row.push(m.select(regular, m.divide(rest, m.select(regular, above[j], 1.0)), 0.0));
+        }
+        let rest = m.subtract(covariance[(i, i)], m.dot(&row, &row));
+        let slack = m.multiply(covariance[(i, i)], ROUNDING);
+        m.require(m.at_most(0.0, m.add(rest, slack)), NO_COVARIANCE, || {
+            "it is not positive semidefinite".into()
+        });
+        row.push(m.unary(Unary::Sqrt, m.max(rest, 0.0)));
+        factor.push(row);
+    }
+    let factor = factor.into_iter().map(Value::from_iter).collect();
+    Value::Group(Tag::Made(Builtin::MvNormal), [mean.clone(), factor].into())
+}
+
+impl Machine {
+    /// Draws from a distribution, or from each of a list of them.
+    pub fn sample(&self, distribution: &Value, site: Key, occurrence: Num) -> Value {
+        Sampler { m: self, occurrence }.sample(distribution, site, 0)
+    }
+}
+
+struct Sampler<'a> {
+    m: &'a Machine,
+    occurrence: Num,
+}
+
+impl Sampler<'_> {
+    /// Draws item `index` of the group named by `site`. Keys follow the structure alone, so that what one item
+    /// is cannot shift the draws of the next.
+    fn sample(&self, distribution: &Value, site: Key, index: usize) -> Value {
+        let m = self.m;
+        let Value::Group(tag, arguments) = distribution else {
+            unreachable!("the type checker promised a distribution")
+        };
+        let inner = site.child(3 * index as u64);
+        let components = |draw: &dyn Fn(Key, usize, Num, Num) -> Num| match (&arguments[0], &arguments[1]) {
+            (Value::Num(a), b) => draw(site, index, *a, b.num()).into(),
+            (a, b) => (a.items().iter().enumerate())
+                .map(|(index, a)| draw(inner, index, a.num(), b.items().get(index).unwrap_or(b).num()))
+                .collect(),
+        };
+        match tag {
+            Tag::Items => {
+                arguments.iter().enumerate().map(|(index, item)| self.sample(item, inner, index)).collect()
+            }
+            Tag::Either => self.either(arguments[0].num(), [&arguments[1], &arguments[2]], site, index),
+            Tag::Made(Builtin::Normal) => {
+                components(&|site, index, mean, sd| m.add(mean, m.multiply(sd, self.normal(site, index))))
+            }
+            Tag::Made(Builtin::Uniform) => components(&|site, index, low, high| {
+                m.add(
+                    low,
+                    m.multiply(m.subtract(high, low), self.uniform(site, index, Variate::Uniform, &[])),
+                )
+            }),
+            Tag::Made(Builtin::MvNormal) => {
+                let normals: Vec<_> =
+                    (0..arguments[0].items().len()).map(|index| self.normal(inner, index)).collect();
+                let rows = arguments[0].items().iter().zip(arguments[1].items());
+                rows.map(|(mean, row)| m.add(mean.num(), m.dot(&row.leaves(), &normals))).collect()
+            }
+            Tag::Made(Builtin::Exponential) => {
+                let u = m.max(self.uniform(site, index, Variate::Uniform, &[]), f64::MIN_POSITIVE);
+                m.divide(m.unary(Unary::Negate, m.unary(Unary::Ln, u)), arguments[0].num()).into()
+            }
+            Tag::Made(Builtin::Bernoulli) => {
+                let p = arguments[0].num();
+                match p {
+                    Num::Known(0.0 | 1.0) => p,
+                    _ => m.less(self.uniform(site, index, Variate::Discrete, &[p]), p),
+                }
+                .into()
+            }
+            Tag::Made(Builtin::Choice) => self.choice(&arguments[0], site, index).into(),
+            Tag::Made(_) => {
+                let chosen = self.choice(&arguments[0], site, index);
+                let parts = arguments[1].items().iter().enumerate();
+                let parts: Vec<_> = parts.map(|(index, part)| self.sample(part, inner, index)).collect();
+                match chosen {
+                    Num::Known(chosen) => parts[chosen as usize].clone(),
+                    Num::Node(_) => Value::pick(m, &parts.iter().collect::<Vec<_>>(), chosen),
+                }
+            }
+        }
+    }
+
+    fn either(&self, condition: Num, arms: [&Value; 2], site: Key, index: usize) -> Value {
+        let [yes, no] = arms.map(|arm| self.sample(arm, site, index));
+        Value::select(self.m, condition, &yes, &no)
+    }
+
+    /// Neighbours share one pair of normal variates.
+    fn normal(&self, site: Key, index: usize) -> Num {
+        let variate = if index.is_multiple_of(2) { Variate::FirstNormal } else { Variate::SecondNormal };
+        self.m.draw(site.child(3 * (index / 2) as u64 + 1), variate, self.occurrence, &[])
+    }
+
+    fn uniform(&self, site: Key, index: usize, variate: Variate, thresholds: &[Num]) -> Num {
+        self.m.draw(site.child(3 * index as u64 + 2), variate, self.occurrence, thresholds)
+    }
+
+    fn choice(&self, weights: &Value, site: Key, index: usize) -> Num {
+        let m = self.m;
+        let mut total = Num::Known(0.0);
+        let mut sums = weights.leaves();
+        for weight in &mut sums {
+            total = m.add(total, *weight);
+            *weight = total;
+        }
+        let thresholds: Vec<_> = sums[..sums.len() - 1].iter().map(|&sum| m.ratio(sum, total)).collect();
+        let u = self.uniform(site, index, Variate::Discrete, &thresholds);
+        thresholds.iter().fold(Num::Known(0.0), |reached, &threshold| m.add(reached, m.at_most(threshold, u)))
+    }
+}

@@ -1,0 +1,290 @@
+//! The walk over an expression.
+
+use pars::model::{BinaryOp, Comprehension, Expr, ExprKind, Reduction, SignalId, Type, Variable};
+use pars::{Diagnostic, Span};
+use smallvec::SmallVec;
+use vipars_base::operator::{Binary, Unary};
+
+use super::{Fault, LoadedModel, Machine, Memory, Num, Slot, Value, builtin, region, relation};
+
+/// Evaluates expressions against one run's memory and one process's variables.
+pub struct Evaluator<'a> {
+    loaded: &'a LoadedModel,
+    machine: &'a Machine,
+    memory: &'a Memory,
+    declared: &'a [Variable],
+    variables: &'a [Option<Value>],
+    /// Functions' parameters and bound names, innermost last.
+    locals: Vec<Value>,
+    /// Where the locals of the function being evaluated begin.
+    base: usize,
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn new(loaded: &'a LoadedModel, machine: &'a Machine, memory: &'a Memory) -> Self {
+        Self { loaded, machine, memory, declared: &[], variables: &[], locals: Vec::new(), base: 0 }
+    }
+
+    /// Lets it read a process's variables.
+    pub fn inside(self, declared: &'a [Variable], variables: &'a [Option<Value>]) -> Self {
+        Self { declared, variables, ..self }
+    }
+
+    /// Binds the next local to an item of a list, as a quantifier does.
+    pub fn bind(&mut self, list: &Expr, index: usize) -> Result<(), Fault> {
+        let item = self.value(list)?.items()[index].clone();
+        self.locals.push(item);
+        Ok(())
+    }
+
+    /// Binds the next local to a value that nothing will read.
+    pub fn bind_nothing(&mut self) {
+        self.locals.push(Num::FALSE.into());
+    }
+
+    pub fn num(&mut self, expr: &Expr) -> Result<Num, Fault> {
+        Ok(self.value(expr)?.num())
+    }
+
+    pub fn value(&mut self, expr: &Expr) -> Result<Value, Fault> {
+        let costly =
+            matches!(expr.ty, Type::Region | Type::List(..)) && !matches!(expr.kind, ExprKind::Definition(_));
+        if expr.constant && costly {
+            return self.loaded.cached(expr, || {
+                let value = self.compute(expr)?;
+                self.machine.settle()?;
+                if expr.ty == Type::Region { region::fix(self.machine, &value, expr.span) } else { Ok(value) }
+            });
+        }
+        let value = self.compute(expr);
+        self.machine.settle().and(value)
+    }
+
+    /// A region as it is now, prepared.
+    pub fn region(&mut self, expr: &Expr) -> Result<Value, Fault> {
+        region::fix(self.machine, &self.value(expr)?, expr.span)
+    }
+
+    fn values(&mut self, exprs: &[Expr]) -> Result<SmallVec<[Value; 4]>, Fault> {
+        exprs.iter().map(|expr| self.value(expr)).collect()
+    }
+
+    fn compute(&mut self, expr: &Expr) -> Result<Value, Fault> {
+        let (m, model) = (self.machine, &self.loaded.model);
+        Ok(match &expr.kind {
+            ExprKind::Real(x) => Num::Known(*x).into(),
+            ExprKind::Bool(truth) => Num::from(*truth).into(),
+            ExprKind::Variant(index) => Num::Known(*index as f64).into(),
+            ExprKind::Definition(id) => match self.loaded.definition(*id) {
+                Some(value) => value.clone(),
+                None => self.call(&model[*id].value, SmallVec::new())?,
+            },
+            ExprKind::Random(id) => self.memory.get(Slot::Random(*id)).cloned().ok_or_else(|| {
+                Diagnostic::error(format!("`{}` is read before it is drawn", model[*id].name)).at(expr.span)
+            })?,
+            ExprKind::Signal(id) => self.signal(*id, false, expr.span)?,
+            ExprKind::Previous(id) => self.signal(*id, true, expr.span)?,
+            ExprKind::Variable(id) => self.variables[id.index()].clone().ok_or_else(|| {
+                Diagnostic::error(format!("`{}` is read before it is bound", self.declared[id.index()].name))
+                    .at(expr.span)
+                    .hint("what should bind it was aborted or has not run; give it a value first with `let`")
+            })?,
+            ExprKind::Local(index) => self.locals[self.base + index].clone(),
+            ExprKind::Time => {
+                let nanoseconds = m.multiply(m.multiply(m.tick, self.loaded.tick), 1e9);
+                m.divide(m.unary(Unary::Round, nanoseconds), 1e9).into()
+            }
+            ExprKind::Status(status) => self.memory.num((*status).into()).into(),
+            ExprKind::Vector(items) | ExprKind::List(items) | ExprKind::Record(items) => {
+                self.values(items)?.into_iter().collect()
+            }
+            ExprKind::Range(length) => (0..*length).map(|index| Num::Known(index as f64)).collect(),
+            ExprKind::Member(group, index) => self.value(group)?.items()[*index].clone(),
+            ExprKind::Index(list, index) => self.index(list, index)?,
+            ExprKind::Negate(x) => self.value(x)?.map(&mut |x| m.unary(Unary::Negate, x)),
+            ExprKind::Not(condition) => m.not(self.num(condition)?).into(),
+            ExprKind::Binary(operator, a, b) => self.binary(*operator, a, b, expr.span)?,
+            ExprKind::If(condition, yes, no) => {
+                let condition = self.num(condition)?;
+                match (m.when(condition, || self.value(yes))?, m.when(m.not(condition), || self.value(no))?) {
+                    (Some(yes), Some(no)) => Value::select(m, condition, &yes, &no),
+                    (Some(only), None) | (None, Some(only)) => only,
+                    (None, None) => return Err(Diagnostic::error("both arms fail").at(expr.span).into()),
+                }
+            }
+            ExprKind::Call(function, arguments) => {
+                let arguments = self.values(arguments)?;
+                self.call(&model[*function].body, arguments)?
+            }
+            ExprKind::Builtin(function, arguments) => {
+                let values = self.values(arguments)?;
+                m.locate(expr.span);
+                builtin::apply(m, *function, &values, arguments)
+            }
+            ExprKind::Comprehension(each) => {
+                let list = self.value(&each.list)?;
+                let items =
+                    list.items().iter().map(|item| self.with_local(item, |this| this.value(&each.item)));
+                items.collect::<Result<_, _>>()?
+            }
+            ExprKind::Reduce(reduction, each) => self.reduce(*reduction, each, expr)?,
+            ExprKind::Relation(relations, a, b) => {
+                let (a, b) = (self.value(a)?, self.value(b)?);
+                m.locate(expr.span);
+                relation::holds(m, *relations, &a, &b).into()
+            }
+            ExprKind::Map(path, unknown_is_free) => {
+                let free = unknown_is_free.as_ref().map(|free| self.num(free)).transpose()?;
+                self.loaded.map(path, free == Some(Num::TRUE), expr.span)?
+            }
+        })
+    }
+
+    fn call(&mut self, body: &Expr, arguments: SmallVec<[Value; 4]>) -> Result<Value, Fault> {
+        let outer = std::mem::replace(&mut self.base, self.locals.len());
+        self.locals.extend(arguments);
+        let result = self.value(body);
+        self.locals.truncate(std::mem::replace(&mut self.base, outer));
+        result
+    }
+
+    fn with_local<T>(&mut self, local: &Value, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.locals.push(local.clone());
+        let result = work(self);
+        self.locals.pop();
+        result
+    }
+
+    fn signal(&self, id: SignalId, previous: bool, span: Span) -> Result<Value, Fault> {
+        let (slot, flag) = match previous {
+            false => (Slot::Signal(id), Slot::Published(id)),
+            true => (Slot::Previous(id), Slot::PreviouslyPublished(id)),
+        };
+        let published = self.memory.get(flag).map_or(Num::TRUE, Value::num);
+        let name = &self.loaded.model[id].name;
+        let Some(value) = self.memory.get(slot).filter(|_| published != Num::FALSE) else {
+            let when = if previous {
+                "was not published before this instant"
+            } else {
+                "is read before it is published"
+            };
+            let hint = format!("declare its first value, as in `signal {name} = …`");
+            return Err(Diagnostic::error(format!("the signal `{name}` {when}")).at(span).hint(hint).into());
+        };
+        self.machine.locate(span);
+        self.machine.require(published, "a signal is read before it is published", String::new);
+        Ok(value.clone())
+    }
+
+    fn index(&mut self, list: &Expr, index: &Expr) -> Result<Value, Fault> {
+        let m = self.machine;
+        let (list, at) = (self.value(list)?, self.num(index)?);
+        let items = list.items();
+        m.locate(index.span);
+        let inside = m.all([m.at_most(0.0, at), m.less(at, items.len() as f64), (!items.is_empty()).into()]);
+        m.require(inside, "the index is out of range", || {
+            format!("this is {at}, and the length is {}", items.len())
+        });
+        m.require(m.equal(at, m.unary(Unary::Floor, at)), "the index is fractional", || {
+            format!("this is {at}")
+        });
+        m.settle()?;
+        Ok(match at {
+            Num::Known(at) => items[at as usize].clone(),
+            Num::Node(_) => Value::pick(m, &items.iter().collect::<Vec<_>>(), at),
+        })
+    }
+
+    /// Whether a condition holds, evaluating it only where `needed`. It is false elsewhere.
+    pub(crate) fn holds_if(&mut self, needed: Num, condition: &Expr) -> Result<Num, Fault> {
+        let m = self.machine;
+        Ok(m.when(needed, || self.num(condition))?.map_or(Num::FALSE, |holds| m.and(needed, holds)))
+    }
+
+    fn binary(&mut self, operator: BinaryOp, a: &Expr, b: &Expr, span: Span) -> Result<Value, Fault> {
+        let m = self.machine;
+        let a = self.value(a)?;
+        if let BinaryOp::And | BinaryOp::Or | BinaryOp::Implies = operator {
+            let decides = if operator == BinaryOp::Or { a.num() } else { m.not(a.num()) };
+            let b = m.when(m.not(decides), || self.num(b))?.unwrap_or(Num::FALSE);
+            return Ok(if operator == BinaryOp::And { m.and(a.num(), b) } else { m.or(decides, b) }.into());
+        }
+        let b = self.value(b)?;
+        m.locate(span);
+        let equal = || m.all(a.leaves().into_iter().zip(b.leaves()).map(|(a, b)| m.equal(a, b)));
+        Ok(match operator {
+            BinaryOp::Add => componentwise(m, Binary::Add, &a, &b),
+            BinaryOp::Subtract => componentwise(m, Binary::Subtract, &a, &b),
+            BinaryOp::Multiply => componentwise(m, Binary::Multiply, &a, &b),
+            BinaryOp::Divide => componentwise(m, Binary::Divide, &a, &b),
+            BinaryOp::Power => componentwise(m, Binary::Power, &a, &b),
+            BinaryOp::Concatenate => a.items().iter().chain(b.items()).cloned().collect(),
+            BinaryOp::Less => m.less(a.num(), b.num()).into(),
+            BinaryOp::LessOrEqual => m.at_most(a.num(), b.num()).into(),
+            BinaryOp::Greater => m.less(b.num(), a.num()).into(),
+            BinaryOp::GreaterOrEqual => m.at_most(b.num(), a.num()).into(),
+            BinaryOp::Equal => equal().into(),
+            BinaryOp::NotEqual => m.not(equal()).into(),
+            BinaryOp::And | BinaryOp::Or | BinaryOp::Implies => unreachable!("handled above"),
+        })
+    }
+
+    fn reduce(&mut self, reduction: Reduction, each: &Comprehension, expr: &Expr) -> Result<Value, Fault> {
+        let m = self.machine;
+        let list = self.value(&each.list)?;
+        // Whether some item has counted or, for `any` and `all`, has decided the result.
+        let mut found = Num::FALSE;
+        let mut result = Value::of_type(&expr.ty, &mut || Num::FALSE).unwrap_or(Num::FALSE.into());
+        let mut place = Num::Known(-1.0);
+        for (index, local) in list.items().iter().enumerate() {
+            let needed =
+                if let Reduction::Any | Reduction::All = reduction { m.not(found) } else { Num::TRUE };
+            let (passes, item) = self.with_local(local, |this| {
+                let passes = match &each.filter {
+                    Some(filter) => m.when(needed, || this.num(filter))?.unwrap_or(Num::FALSE),
+                    None => Num::TRUE,
+                };
+                Ok::<_, Fault>((passes, m.when(m.and(needed, passes), || this.value(&each.item))?))
+            })?;
+            let Some(item) = item else { continue };
+            m.locate(expr.span);
+            match reduction {
+                Reduction::Any => found = m.or(found, m.and(passes, item.num())),
+                Reduction::All => found = m.or(found, m.and(passes, m.not(item.num()))),
+                Reduction::Sum => {
+                    let item = item.map(&mut |x| m.select(passes, x, 0.0));
+                    result = componentwise(m, Binary::Add, &result, &item);
+                }
+                Reduction::Min | Reduction::Max | Reduction::Argmin => {
+                    let (best, x) = (result.num(), item.num());
+                    let improves = m.and(passes, m.or(m.not(found), m.less(x, best)));
+                    place = m.select(improves, index as f64, place);
+                    let better = if reduction == Reduction::Max { m.max(best, x) } else { m.min(best, x) };
+                    result = m.select(passes, m.select(found, better, x), best).into();
+                    found = m.or(found, passes);
+                }
+            }
+        }
+        m.locate(expr.span);
+        if let Reduction::Min | Reduction::Max = reduction {
+            m.require(found, "there is no least or greatest of nothing", || {
+                "no item is left in this list".into()
+            });
+        }
+        Ok(match reduction {
+            Reduction::Any => found.into(),
+            Reduction::All => m.not(found).into(),
+            Reduction::Argmin => place.into(),
+            Reduction::Sum | Reduction::Min | Reduction::Max => result,
+        })
+    }
+}
+
+/// An operation on reals and vectors, where a real goes with every component.
+fn componentwise(m: &Machine, operator: Binary, a: &Value, b: &Value) -> Value {
+    match (a, b) {
+        (Value::Num(a), _) => b.map(&mut |b| m.binary(operator, *a, b)),
+        (_, Value::Num(b)) => a.map(&mut |a| m.binary(operator, a, *b)),
+        _ => a.items().iter().zip(b.items()).map(|(a, b)| m.binary(operator, a.num(), b.num())).collect(),
+    }
+}

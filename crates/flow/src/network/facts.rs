@@ -1,0 +1,181 @@
+//! What can be read off a model without running it: what each term uses, and a stable key for each.
+
+use std::collections::BTreeSet;
+
+use pars::model::{
+    Expr, ExprKind, Model, PortId, ProcessId, SchemaId, SignalId, Status, Term, TermKind, VariableId,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
+use vipars_base::keyed::Key;
+
+/// The expressions directly inside an expression.
+pub fn subexpressions(expr: &Expr) -> Vec<&Expr> {
+    match &expr.kind {
+        ExprKind::Vector(parts)
+        | ExprKind::List(parts)
+        | ExprKind::Record(parts)
+        | ExprKind::Call(_, parts)
+        | ExprKind::Builtin(_, parts) => parts.iter().collect(),
+        ExprKind::Member(a, _) | ExprKind::Negate(a) | ExprKind::Not(a) => vec![a],
+        ExprKind::Index(a, b) | ExprKind::Binary(_, a, b) | ExprKind::Relation(_, a, b) => vec![a, b],
+        ExprKind::If(a, b, c) => vec![a, b, c],
+        ExprKind::Comprehension(each) | ExprKind::Reduce(_, each) => {
+            [&each.list].into_iter().chain(&each.filter).chain([&each.item]).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// The expressions and the terms directly inside a term.
+pub fn subterms(term: &Term) -> (&[Expr], Vec<&Term>) {
+    match &term.kind {
+        TermKind::Stop | TermKind::Abort | TermKind::In(..) => (&[], Vec::new()),
+        TermKind::Delay(expr)
+        | TermKind::Ran(expr, _)
+        | TermKind::Out(_, expr)
+        | TermKind::Cond(expr)
+        | TermKind::At(_, expr)
+        | TermKind::Set(_, expr)
+        | TermKind::Let(_, expr) => (std::slice::from_ref(expr), Vec::new()),
+        TermKind::Sequence(terms) | TermKind::Parallel(_, terms) => (&[], terms.iter().collect()),
+        TermKind::If(condition, yes, no) => (std::slice::from_ref(condition), vec![yes, no]),
+        TermKind::Hide(_, inner) => (&[], vec![inner]),
+        TermKind::Call(call) => (&call.arguments, Vec::new()),
+    }
+}
+
+/// What some terms and expressions use, with all that they call.
+#[derive(Clone, Debug, Default)]
+pub struct Usage {
+    pub reads: BTreeSet<SignalId>,
+    pub previous: BTreeSet<SignalId>,
+    pub publishes: BTreeSet<SignalId>,
+    pub receives: BTreeSet<PortId>,
+    pub sends: BTreeSet<PortId>,
+    /// The ports that are hidden inside.
+    pub hides: BTreeSet<PortId>,
+    pub calls: BTreeSet<SchemaId>,
+    /// The processes that `active` asks about.
+    pub watches: BTreeSet<SchemaId>,
+    pub may_abort: bool,
+    /// Bodies that have been counted, by address.
+    seen: FxHashSet<usize>,
+}
+
+impl Usage {
+    pub(crate) fn of_term(model: &Model, term: &Term) -> Self {
+        let mut usage = Self::default();
+        let mut open = vec![term];
+        while let Some(term) = open.pop() {
+            let (exprs, terms) = subterms(term);
+            exprs.iter().for_each(|expr| usage.add(model, expr));
+            open.extend(terms);
+            match &term.kind {
+                TermKind::In(port, _) => usage.receives.extend([port]),
+                TermKind::Out(port, _) => usage.sends.extend([port]),
+                TermKind::At(signal, _) | TermKind::Set(signal, _) => usage.publishes.extend([signal]),
+                TermKind::Hide(ports, _) => usage.hides.extend(ports),
+                TermKind::Abort | TermKind::Cond(_) => usage.may_abort = true,
+                TermKind::Call(call) => {
+                    let callee = &model[call.process];
+                    usage.calls.insert(callee.schema);
+                    open.extend(Some(&callee.body).filter(|body| usage.seen.insert(address(*body))));
+                }
+                _ => {}
+            }
+        }
+        usage
+    }
+
+    /// Adds what an expression reads.
+    pub fn add(&mut self, model: &Model, expr: &Expr) {
+        let mut open = vec![expr];
+        while let Some(expr) = open.pop() {
+            let body = match &expr.kind {
+                _ if expr.constant => continue,
+                ExprKind::Definition(id) => Some(&model[*id].value),
+                ExprKind::Call(id, _) => Some(&model[*id].body),
+                _ => None,
+            };
+            open.extend(body.filter(|body| self.seen.insert(address(*body))));
+            open.extend(subexpressions(expr));
+            match expr.kind {
+                ExprKind::Signal(signal) => self.reads.extend([signal]),
+                ExprKind::Previous(signal) => self.previous.extend([signal]),
+                ExprKind::Status(Status::Active(schema)) => self.watches.extend([schema]),
+                _ => {}
+            }
+        }
+    }
+}
+
+fn address<T>(item: &T) -> usize {
+    std::ptr::from_ref(item) as usize
+}
+
+#[derive(Clone, Debug)]
+struct TermFacts {
+    key: Key,
+    reads: BTreeSet<VariableId>,
+    binds: BTreeSet<VariableId>,
+}
+
+/// Facts about every term of a model's processes, by the term's address.
+pub struct Facts(FxHashMap<usize, TermFacts>);
+
+impl Facts {
+    pub fn new(model: &Model) -> Self {
+        let mut facts = Self(FxHashMap::default());
+        for id in (0..model.processes.len() as u32).map(ProcessId) {
+            let process = Key::named(&model[model[id].schema].name);
+            facts.add(&model[id].body, process, &mut [0; 3]);
+        }
+        facts
+    }
+
+    /// Draws, calls and the rest are counted apart, so that editing a process changes as few draws as can be.
+    fn add(&mut self, term: &Term, process: Key, counts: &mut [u64; 3]) {
+        let kind = match term.kind {
+            TermKind::Ran(..) => 0,
+            TermKind::Call(_) => 1,
+            _ => 2,
+        };
+        counts[kind] += 1;
+        let key = process.child(kind as u64).child(counts[kind]);
+        let mut facts = TermFacts { key, reads: BTreeSet::new(), binds: BTreeSet::new() };
+        let (exprs, terms) = subterms(term);
+        let mut open: Vec<_> = exprs.iter().collect();
+        while let Some(expr) = open.pop() {
+            match expr.kind {
+                ExprKind::Variable(variable) => facts.reads.extend([variable]),
+                _ if expr.constant => {}
+                _ => open.extend(subexpressions(expr)),
+            }
+        }
+        match &term.kind {
+            TermKind::Ran(_, variable) | TermKind::Let(variable, _) => facts.binds.extend([variable]),
+            TermKind::In(_, variable) => facts.binds.extend(variable),
+            TermKind::Call(call) => facts.binds.extend(&call.results),
+            _ => {}
+        }
+        for inner in terms {
+            self.add(inner, process, counts);
+            facts.reads.extend(self.reads(inner));
+            facts.binds.extend(self.binds(inner));
+        }
+        self.0.insert(address(term), facts);
+    }
+
+    /// Names the term by its process and its place in it, whatever the file's layout.
+    pub(super) fn key(&self, term: &Term) -> Key {
+        self.0[&address(term)].key
+    }
+
+    pub(super) fn reads(&self, term: &Term) -> &BTreeSet<VariableId> {
+        &self.0[&address(term)].reads
+    }
+
+    pub(super) fn binds(&self, term: &Term) -> &BTreeSet<VariableId> {
+        &self.0[&address(term)].binds
+    }
+}

@@ -1,0 +1,20 @@
+//! Processes as port automata, and the rules of an instant. Nothing here knows of criteria or of batches.
+//!
+//! The rules run on [`Num`](crate::expr::Num)s. Where a condition is not known they halt with the state intact,
+//! so that the caller can follow both outcomes.
+
+mod act;
+mod communicate;
+mod facts;
+mod instant;
+mod partition;
+mod thread;
+
+pub(crate) use act::Runner;
+pub use act::{Event, Halt, MOST_STEPS, port_of};
+pub use communicate::Offer;
+pub use facts::{Facts, Usage, subexpressions, subterms};
+pub use instant::Network;
+pub(crate) use partition::{Group, Partition};
+pub use thread::End;
+pub(crate) use thread::{Owner, Visitor};

@@ -1,0 +1,390 @@
+//! From a plan to code: only what is needed, only where it is needed, and in few passes over the lanes.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+use vipars_base::operator::{Binary, Unary};
+use vipars_flow::expr::graph::{Draw, NodeId, Operation, Probe, Variate};
+use vipars_flow::expr::{Graph, Num};
+use vipars_flow::{Column, System};
+
+use super::code::{ALWAYS, Action, Affine, Code, Fused, NEVER, Place, Section, Step, Store, Uniform};
+use super::conjunctions::Conjunctions;
+use super::plan::{Plan, Sink};
+use super::schedule::{self, Schedule};
+
+impl Code {
+    pub fn new(plan: Plan) -> Self {
+        let conditions: SmallVec<[_; 2]> = plan.exits.iter().map(|exit| exit.0).collect();
+        let (graph, schedule) = (plan.graph, Schedule::new(plan.graph, &plan.sinks, &conditions));
+        let code = Self { masks: 2, ..Self::default() };
+        let mut compiler = Compiler {
+            graph,
+            schedule: &schedule,
+            code,
+            places: FxHashMap::default(),
+            converted: FxHashMap::default(),
+            conjunctions: Conjunctions::default(),
+            booleans: FxHashSet::default(),
+            steps: Vec::new(),
+            stores: Default::default(),
+        };
+        compiler.inputs(&plan);
+        let masks = compiler.sections(&conditions);
+        for ((_, exit), (list, mask)) in plan.exits.iter().zip((1..).zip(masks)) {
+            let exit = (mask, exit.clone(), std::mem::take(&mut compiler.stores[list]));
+            compiler.code.exits.push(exit);
+        }
+        let zero = compiler.place(Num::FALSE);
+        let mut code = compiler.code;
+        code.stores = std::mem::take(&mut compiler.stores[0]);
+        code.absorb(zero);
+        code.reuse_tiles();
+        code
+    }
+}
+
+struct Compiler<'a> {
+    graph: &'a Graph,
+    schedule: &'a Schedule<'a>,
+    code: Code,
+    places: FxHashMap<Num, Place>,
+    /// Masks as numbers and numbers as masks, made for all lanes or in the section at hand.
+    converted: FxHashMap<Num, Place>,
+    conjunctions: Conjunctions,
+    /// The columns that are read as conditions. A boolean stored there will change few lanes.
+    booleans: FxHashSet<Column>,
+    /// Those of the section at hand.
+    steps: Vec<Step>,
+    /// For all lanes, and for each edge.
+    stores: [Vec<Store>; 3],
+}
+
+impl Compiler<'_> {
+    fn inputs(&mut self, plan: &Plan) {
+        let nodes = || self.schedule.sections.iter().flat_map(|section| &section.nodes);
+        let tells = self
+            .schedule
+            .sections
+            .iter()
+            .flat_map(|section| &section.sinks)
+            .any(|sink| matches!(sink, Sink::Emit(..)));
+        if tells || nodes().any(|&node| matches!(self.graph[node].operation, Operation::Draw(_))) {
+            self.code.inputs.extend(0..System::FIRST_SHARED);
+        }
+        for &node in nodes() {
+            if let Operation::Input(input) = self.graph[node].operation {
+                let column = plan.column(input);
+                if self.graph[node].uniform {
+                    self.scalar(Num::Node(node), Uniform::Common(column));
+                } else {
+                    self.places.insert(Num::Node(node), Place::Column(column));
+                    self.code.inputs.push(column);
+                }
+            }
+        }
+    }
+
+    /// Compiles all sections, and gives the masks of these conditions.
+    fn sections(&mut self, conditions: &[Num]) -> Vec<Place> {
+        let sections = &self.schedule.sections;
+        self.section(&sections[0]);
+        let mut guards: Vec<_> = sections
+            .iter()
+            .map(|section| section.guard)
+            .chain(conditions.iter().copied())
+            .map(|x| self.mask(x))
+            .collect();
+        self.close(ALWAYS);
+        for (section, &guard) in sections.iter().zip(&guards).skip(1) {
+            let (converted, cost) = (self.converted.clone(), self.code.cost);
+            self.section(section);
+            self.close(guard);
+            (self.converted, self.code.cost) = (converted, cost.midpoint(self.code.cost));
+        }
+        guards.split_off(sections.len())
+    }
+
+    fn section(&mut self, section: &schedule::Section) {
+        section.nodes.iter().for_each(|&node| self.node(node));
+        let mut limited = Vec::new();
+        for &sink in &section.sinks {
+            match *sink {
+                Sink::Fail(violated, check) => {
+                    let mask = self.mask(violated);
+                    self.push(Action::Fail(check), vec![mask], [NEVER; 2]);
+                }
+                Sink::Limit(x) => limited.push(self.number(x)),
+                Sink::Store(list, column, x) => self.store(list, column, x),
+                Sink::Emit(..) => {}
+            }
+        }
+        if !limited.is_empty() {
+            limited.insert(0, self.place(self.graph.overflow.limit().into()));
+            self.push(Action::Limit, limited, [NEVER; 2]);
+        }
+        for sink in &section.sinks {
+            if let Sink::Emit(kind, values) = sink {
+                let values = self.numbers(values);
+                self.push(Action::Emit(*kind), values, [NEVER; 2]);
+            }
+        }
+    }
+
+    fn close(&mut self, guard: Place) {
+        if !self.steps.is_empty() {
+            self.code.sections.push(Section { guard, steps: std::mem::take(&mut self.steps) });
+        }
+    }
+
+    fn store(&mut self, list: usize, column: Column, x: Num) {
+        let value = match self.used(x) {
+            // Another store may change that column first.
+            column @ Place::Column(_) => self.tile_step(Action::Copy, vec![column]),
+            mask @ Place::Mask(_) if self.booleans.contains(&column) => mask,
+            _ => self.number(x),
+        };
+        self.stores[list].push(Store { column, value, last: false });
+    }
+
+    fn push(&mut self, action: Action, operands: Vec<Place>, results: [Place; 2]) {
+        self.code.cost += action.cost();
+        self.steps.push(Step { action, operands: operands.into(), results });
+    }
+
+    fn new_tile(&mut self) -> Place {
+        self.code.tiles += 1;
+        Place::Tile(self.code.tiles - 1)
+    }
+
+    fn tile_step(&mut self, action: Action, operands: Vec<Place>) -> Place {
+        let result = self.new_tile();
+        self.push(action, operands, [result, NEVER]);
+        result
+    }
+
+    fn new_mask(&mut self) -> Place {
+        self.code.masks += 2;
+        Place::Mask(self.code.masks - 2)
+    }
+
+    fn mask_step(&mut self, action: Action, operands: Vec<Place>) -> Place {
+        let result = self.new_mask();
+        self.push(action, operands, [result, NEVER]);
+        result
+    }
+
+    fn and(&mut self, a: Place, b: Place) -> Place {
+        match self.conjunctions.simplified(a, b) {
+            [mask, ALWAYS] => mask,
+            operands => {
+                let result = self.mask_step(Action::And, operands.into());
+                self.conjunctions.add(result, operands);
+                result
+            }
+        }
+    }
+
+    fn or(&mut self, a: Place, b: Place) -> Place {
+        self.and(a.opposite(), b.opposite()).opposite()
+    }
+
+    fn scalar(&mut self, x: Num, uniform: Uniform) -> Place {
+        *self.places.entry(x).or_insert_with(|| {
+            self.code.uniforms.push(uniform);
+            Place::Scalar(self.code.uniforms.len() as u32 - 1)
+        })
+    }
+
+    fn place(&mut self, x: Num) -> Place {
+        match x {
+            Num::Known(known) => self.scalar(x, Uniform::Constant(known)),
+            Num::Node(_) => self.places[&x],
+        }
+    }
+
+    /// The place of a number that lanes use.
+    fn used(&mut self, x: Num) -> Place {
+        let place = self.place(x);
+        if let (Place::Scalar(scalar), Num::Node(_)) = (place, x) {
+            self.code.clocks.push(scalar);
+        }
+        place
+    }
+
+    fn number(&mut self, x: Num) -> Place {
+        match (self.used(x), self.converted.get(&x)) {
+            (Place::Mask(_), Some(&converted)) => converted,
+            (mask @ Place::Mask(_), None) => {
+                let operands = vec![mask, self.place(Num::TRUE), self.place(Num::FALSE)];
+                let number = self.tile_step(Action::Select, operands);
+                *self.converted.entry(x).or_insert(number)
+            }
+            (place, _) => place,
+        }
+    }
+
+    fn numbers(&mut self, numbers: &[Num]) -> Vec<Place> {
+        numbers.iter().map(|&x| self.number(x)).collect()
+    }
+
+    /// Numbers in pairs whose order changes no result. Scalars go last.
+    fn commuting(&mut self, numbers: &[Num]) -> Vec<Place> {
+        let mut places = self.numbers(numbers);
+        for pair in places.chunks_exact_mut(2) {
+            if let Place::Scalar(_) = pair[0] {
+                pair.swap(0, 1);
+            }
+        }
+        places
+    }
+
+    fn tile(&mut self, x: Num) -> Place {
+        match self.number(x) {
+            scalar @ Place::Scalar(_) => self.tile_step(Action::Copy, vec![scalar]),
+            tile => tile,
+        }
+    }
+
+    fn mask(&mut self, condition: Num) -> Place {
+        if let Num::Known(known) = condition {
+            return if known > 0.0 { ALWAYS } else { NEVER };
+        }
+        let mask = match (self.used(condition), self.converted.get(&condition)) {
+            (mask @ Place::Mask(_), _) | (_, Some(&mask)) => return mask,
+            (Place::Scalar(scalar), None) => {
+                self.code.broadcasts.push((self.code.masks, scalar));
+                self.new_mask()
+            }
+            (Place::Column(column), None) => {
+                self.booleans.insert(column);
+                self.mask_step(Action::Truths, vec![Place::Column(column)])
+            }
+            (tile, None) => {
+                let operands = vec![self.place(Num::FALSE), tile];
+                self.mask_step(Action::Compare(Binary::Less), operands)
+            }
+        };
+        *self.converted.entry(condition).or_insert(mask)
+    }
+
+    fn is_boolean(&self, x: Num) -> bool {
+        x == Num::FALSE || x == Num::TRUE || matches!(self.places.get(&x), Some(Place::Mask(_)))
+    }
+
+    /// The mask of an operation on booleans, if it is one.
+    fn logic(&mut self, operation: &Operation, operands: &[Num]) -> Option<Place> {
+        let boolean = match operation {
+            Operation::Unary(Unary::Not) | Operation::Binary(Binary::And | Binary::Or) => true,
+            Operation::Select => operands[1..].iter().all(|&arm| self.is_boolean(arm)),
+            _ => false,
+        };
+        let masks: SmallVec<[_; 3]> = boolean.then(|| operands.iter().map(|&x| self.mask(x)).collect())?;
+        Some(match (operation, &masks[..]) {
+            (Operation::Binary(Binary::And), &[a, b]) => self.and(a, b),
+            (_, &[a, b]) => self.or(a, b),
+            (_, &[condition, yes, no]) => {
+                let (yes, no) = (self.and(condition, yes), self.and(condition.opposite(), no));
+                self.or(yes, no)
+            }
+            _ => masks[0].opposite(),
+        })
+    }
+
+    fn node(&mut self, id: NodeId) {
+        let (node, x) = (&self.graph[id], Num::Node(id));
+        let operands = &node.operands[..];
+        if self.places.contains_key(&x) {
+            return;
+        } else if node.uniform {
+            let of: SmallVec<[u32; 3]> = operands.iter().map(|&x| self.place(x).index() as u32).collect();
+            let uniform = match node.operation {
+                Operation::Unary(operator) => Uniform::Unary(operator, of[0]),
+                Operation::Binary(operator) => Uniform::Binary(operator, of[0], of[1]),
+                Operation::Select => Uniform::Select(of[0], of[1], of[2]),
+                _ => Uniform::Tick,
+            };
+            self.scalar(x, uniform);
+            return;
+        } else if let Some((form, operands)) = self.schedule.fused.get(&id) {
+            if let (Fused::Clear, &[.., Num::Node(margin)]) = (form, &node.operands[..])
+                && let Operation::Probe(_, shape) = &self.graph[margin].operation
+            {
+                let operands = vec![self.tile(operands[0]), self.tile(operands[1]), self.place(operands[2])];
+                let result = self.mask_step(Action::Clear(shape.0.clone()), operands);
+                self.places.insert(x, result);
+                return;
+            }
+            let operands = self.commuting(operands);
+            let result = match form {
+                Fused::Near | Fused::Far => self.mask_step(Action::Fused(*form), operands),
+                _ => self.tile_step(Action::Fused(*form), operands),
+            };
+            self.places.insert(x, result);
+            return;
+        }
+        if let Some(mask) = self.logic(&node.operation, operands) {
+            self.places.insert(x, mask);
+            return;
+        }
+        let guarded = |this: &mut Self, convert: fn(&mut Self, Num) -> Place| {
+            let guard = this.mask(operands[0]);
+            std::iter::once(guard).chain(operands[1..].iter().map(|&x| convert(this, x))).collect()
+        };
+        let (action, operands) = match &node.operation {
+            Operation::Select => (Action::Select, guarded(self, Self::number)),
+            Operation::Binary(operator @ (Binary::Less | Binary::Equal | Binary::Exceeds)) => {
+                (Action::Compare(*operator), self.numbers(operands))
+            }
+            Operation::Unary(Unary::Sin | Unary::Cos) if self.schedule.twins.contains_key(&id) => {
+                (Action::SineAndCosine, self.numbers(operands))
+            }
+            Operation::Unary(operator @ (Unary::Exp | Unary::Tan | Unary::Asin | Unary::Acos)) => {
+                (Action::SlowUnary(*operator), self.numbers(operands))
+            }
+            Operation::Unary(operator) => (Action::Unary(*operator), self.numbers(operands)),
+            Operation::Binary(Binary::UnitX | Binary::UnitY) => (
+                Action::Unit(Box::new([[Affine::SAME; 2]; 2])),
+                operands.iter().map(|&x| self.tile(x)).collect(),
+            ),
+            Operation::Binary(Binary::Divide) => {
+                (Action::Quotient(Affine::SAME), vec![self.tile(operands[0]), self.number(operands[1])])
+            }
+            Operation::Binary(Binary::Power) => (Action::Power, self.numbers(operands)),
+            Operation::Binary(operator @ (Binary::Add | Binary::Multiply | Binary::Min | Binary::Max)) => {
+                (Action::Binary(*operator), self.commuting(operands))
+            }
+            Operation::Binary(operator) => (Action::Binary(*operator), self.numbers(operands)),
+            Operation::Lookup(table) if operands.is_empty() => (Action::Choose(table.clone()), Vec::new()),
+            Operation::Lookup(table) => (Action::Lookup(table.clone()), self.numbers(operands)),
+            Operation::Probe(probe, shape) => {
+                (Action::Probe(*probe, shape.0.clone()), guarded(self, Self::tile))
+            }
+            Operation::Relate(comparison) => {
+                (Action::Relate(comparison.clone()), guarded(self, Self::number))
+            }
+            Operation::Progress(automaton) => (Action::Progress(*automaton), guarded(self, Self::number)),
+            Operation::Draw(draw) => (Action::Draw(*draw), self.numbers(operands)),
+            Operation::Input(_) | Operation::Tick => unreachable!("these have places"),
+        };
+        let result = match action {
+            Action::Compare(_) => self.mask_step(action, operands),
+            Action::Relate(ref comparison) if !comparison.may_be_invalid() => {
+                self.mask_step(action, operands)
+            }
+            Action::SineAndCosine
+            | Action::Unit(_)
+            | Action::Probe(Probe::NearestX | Probe::NearestY, _)
+            | Action::Draw(Draw { variate: Variate::FirstNormal | Variate::SecondNormal, .. }) => {
+                let results = [self.new_tile(), self.new_tile()];
+                self.push(action, operands, results);
+                let own =
+                    usize::from(Schedule::twin(&node.operation).is_some_and(|(_, is_second)| is_second));
+                self.places
+                    .extend(self.schedule.twins.get(&id).map(|&twin| (Num::Node(twin), results[1 - own])));
+                results[own]
+            }
+            _ => self.tile_step(action, operands),
+        };
+        self.places.insert(x, result);
+    }
+}

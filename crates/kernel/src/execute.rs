@@ -1,0 +1,242 @@
+//! Runs a block's steps on one tile of runs.
+
+use pulp::Simd;
+use vipars_base::operator::Binary;
+use vipars_flow::Column;
+use vipars_logic::automaton::Automaton;
+
+use super::arithmetic::{Loops, Squares};
+use super::code::{Action, Code, Fused, Place};
+use super::outside::Outside;
+use super::slab::Slab;
+use super::tile::{Mask, Operand, Span, Tile};
+use super::{Driver, KEY, NAME, Runs, functions};
+
+/// The working memory of blocks.
+pub(super) struct Registers {
+    pub tiles: Vec<Box<Tile>>,
+    /// A step writes here and then swaps, so that it can never write what it reads.
+    spares: [Box<Tile>; 2],
+    pub masks: Vec<Mask>,
+    pub scalars: Vec<f64>,
+    pub automata: Vec<Automaton>,
+    /// The lanes of each member of a family that has some in this tile.
+    pub members: Vec<(usize, Mask)>,
+    /// The first of the block's checks that has failed.
+    pub tripped: Option<u32>,
+}
+
+impl Registers {
+    pub(super) fn new(automata: Vec<Automaton>) -> Self {
+        Self {
+            tiles: Vec::new(),
+            spares: [Tile::new(), Tile::new()],
+            masks: vec![Mask::NONE, Mask::ALL],
+            scalars: Vec::new(),
+            automata,
+            members: Vec::new(),
+            tripped: None,
+        }
+    }
+
+    /// Gets ready for a block in this instant.
+    pub(super) fn prepare(&mut self, code: &Code, tick: u32, common: impl Fn(Column) -> f64) {
+        self.tiles.resize_with(self.tiles.len().max(code.tiles as usize), Tile::new);
+        self.masks.resize(self.masks.len().max(code.masks as usize), Mask::NONE);
+        self.tripped = None;
+        code.scalars(tick, common, &mut self.scalars);
+        for &(mask, scalar) in &code.broadcasts {
+            let all = self.scalars[scalar as usize] > 0.0;
+            set(&mut self.masks, Place::Mask(mask), if all { Mask::ALL } else { Mask::NONE });
+        }
+    }
+
+    /// Runs the steps on some lanes of a page. It gives those that had no error.
+    #[inline(always)]
+    pub(super) fn run<S: Simd>(
+        &mut self,
+        simd: S,
+        code: &Code,
+        columns: &[Slab],
+        lanes: Mask,
+        tick: u32,
+        driver: &mut dyn Driver,
+    ) -> Mask {
+        let Self { tiles, spares: [out, second], masks, scalars, automata, members, tripped } = self;
+        let (tiles, masks, scalars) = (&mut tiles[..], &mut masks[..], &scalars[..]);
+        let mut sound = lanes;
+        for section in &code.sections {
+            let mut active = sound & masks[section.guard.index()];
+            if active.is_empty() {
+                continue;
+            }
+            let loops = Loops { simd, span: Span::of(active) };
+            for step in &section.steps {
+                let (numbers, places) = (Numbers { columns, tiles, scalars }, &step.operands[..]);
+                macro_rules! x {
+                    ($index:literal) => {
+                        numbers.at(places[$index])
+                    };
+                }
+                let outcome = match step.action {
+                    Action::And => Outcome::Mask(masks[places[0].index()] & masks[places[1].index()]),
+                    Action::Truths => {
+                        let column = &columns[places[0].index()];
+                        Outcome::Mask(match column.truths(active) {
+                            Some(ones) => ones,
+                            None => {
+                                let ones = loops.less(Operand::Scalar(0.0), Operand::Tile(column.tile()));
+                                column.note(active, ones);
+                                ones
+                            }
+                        })
+                    }
+                    Action::Compare(Binary::Less) => Outcome::Mask(loops.less(x!(0), x!(1))),
+                    Action::Compare(Binary::Equal) => Outcome::Mask(loops.equal(x!(0), x!(1))),
+                    Action::Compare(_) => Outcome::Mask(loops.exceeds(x!(0), scalars[places[1].index()])),
+                    Action::Fused(form @ (Fused::Near | Fused::Far)) => {
+                        let (a, c) = ((x!(0).tile(), x!(1)), (x!(2).tile(), x!(3)));
+                        Outcome::Mask(loops.separation(form, a, c, scalars[places[4].index()]))
+                    }
+                    Action::Fail(check) => Outcome::Failing(active & masks[places[0].index()], Some(check)),
+                    Action::Limit => {
+                        let limit = scalars[places[0].index()];
+                        Outcome::Failing(active & numbers.exceeding(loops, &places[1..], limit), None)
+                    }
+                    Action::Binary(operator) => {
+                        loops.binary(out, operator, x!(0), x!(1));
+                        Outcome::Tile
+                    }
+                    Action::Fused(form @ (Fused::Dot | Fused::Cross)) => {
+                        loops.four(out, form, (x!(0).tile(), x!(1)), (x!(2).tile(), x!(3)));
+                        Outcome::Tile
+                    }
+                    Action::Fused(Fused::Advance) => {
+                        let d = scalars[places[3].index()];
+                        loops.advance(out, (x!(0).tile(), x!(1)), (x!(2).tile(), d), x!(4).tile());
+                        Outcome::Tile
+                    }
+                    Action::Fused(form) => {
+                        loops.three(out, form, x!(0).tile(), x!(1), x!(2));
+                        Outcome::Tile
+                    }
+                    Action::Select => {
+                        loops.select(out, &masks[places[0].index()], x!(1), x!(2));
+                        Outcome::Tile
+                    }
+                    Action::Choose(ref table) => {
+                        loops.choose(out, members, table);
+                        Outcome::Tile
+                    }
+                    Action::Copy => {
+                        loops.copy(out, x!(0));
+                        Outcome::Tile
+                    }
+                    Action::Unary(operator) => {
+                        functions::unary(loops, out, operator, x!(0).tile());
+                        Outcome::Tile
+                    }
+                    Action::SineAndCosine => {
+                        functions::sine_and_cosine(loops, (out, second), x!(0).tile());
+                        Outcome::Tiles
+                    }
+                    Action::Unit(ref around) => {
+                        functions::unit(loops, (out, second), (x!(0).tile(), x!(1).tile()), around);
+                        Outcome::Tiles
+                    }
+                    Action::Length(ref tail) => {
+                        functions::length(loops, out, (x!(0).tile(), x!(1).tile()), tail);
+                        Outcome::Tile
+                    }
+                    Action::Quotient(head) => {
+                        functions::quotient(loops, out, head, x!(0).tile(), x!(1));
+                        Outcome::Tile
+                    }
+                    Action::Relate(_)
+                        if matches!(step.results[0], Place::Mask(_))
+                            && (active & masks[places[0].index()]).is_empty() =>
+                    {
+                        Outcome::Mask(Mask::NONE)
+                    }
+                    _ => {
+                        let runs = Runs {
+                            mask: active,
+                            tick,
+                            keys: columns[KEY as usize].tile(),
+                            names: columns[NAME as usize].tile(),
+                        };
+                        Outside { numbers, masks, runs, automata, driver }.call(step, out, second)
+                    }
+                };
+                match outcome {
+                    Outcome::Mask(mask) => set(masks, step.results[0], mask),
+                    Outcome::Tile => std::mem::swap(&mut tiles[step.results[0].index()], out),
+                    Outcome::Tiles => {
+                        std::mem::swap(&mut tiles[step.results[0].index()], out);
+                        std::mem::swap(&mut tiles[step.results[1].index()], second);
+                    }
+                    Outcome::Failing(failing, check) if !failing.is_empty() => {
+                        (sound, active, *tripped) = (sound & !failing, active & !failing, tripped.or(check));
+                    }
+                    Outcome::Failing(..) | Outcome::Nothing => {}
+                }
+            }
+        }
+        sound
+    }
+}
+
+/// What a step gives. Tiles are in the spares.
+pub(super) enum Outcome {
+    Nothing,
+    Mask(Mask),
+    Tile,
+    Tiles,
+    /// The lanes that have an error, and the check, if it is one.
+    Failing(Mask, Option<u32>),
+}
+
+#[inline(always)]
+fn set(masks: &mut [Mask], place: Place, mask: Mask) {
+    // As one store the two would be cut into vectors that straddle them, which stalls the next load of either.
+    masks[place.index()] = mask;
+    masks[place.opposite().index()] = !mask;
+}
+
+/// Where steps find their numbers.
+#[derive(Clone, Copy)]
+pub(super) struct Numbers<'a> {
+    columns: &'a [Slab],
+    tiles: &'a [Box<Tile>],
+    scalars: &'a [f64],
+}
+
+impl<'a> Numbers<'a> {
+    #[inline(always)]
+    pub(super) fn at(self, place: Place) -> Operand<'a> {
+        match place {
+            Place::Tile(tile) => Operand::Tile(&self.tiles[tile as usize]),
+            Place::Column(column) => Operand::Tile(self.columns[column as usize].tile()),
+            place => Operand::Scalar(self.scalars[place.index()]),
+        }
+    }
+
+    /// The lanes in which one of these numbers is NaN or above the limit in magnitude. Nearly always there is none.
+    #[inline(always)]
+    fn exceeding<S: Simd>(self, loops: Loops<S>, places: &[Place], limit: f64) -> Mask {
+        let (mut squares, mut lanes) = (Squares::new(loops.simd), Mask::NONE);
+        for &place in places {
+            match self.at(place) {
+                Operand::Tile(tile) => squares.add(loops, tile),
+                Operand::Scalar(x) if x.abs() <= limit => {}
+                Operand::Scalar(_) => return Mask::ALL,
+            }
+        }
+        if !squares.within(limit) {
+            for &place in places {
+                lanes = lanes | loops.exceeds(self.at(place), limit);
+            }
+        }
+        lanes
+    }
+}

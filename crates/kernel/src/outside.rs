@@ -1,0 +1,117 @@
+//! The steps that go lane by lane, or that call on code which chooses its own instruction set.
+
+use smallvec::SmallVec;
+use vipars_base::operator::{Binary, truth};
+use vipars_flow::expr::graph::{Comparison, Probe};
+use vipars_logic::automaton;
+use vipars_logic::automaton::{Automaton, Valuation};
+
+use super::code::{Action, Place, Step};
+use super::execute::{Numbers, Outcome};
+use super::tile::{Mask, Operand, Tile};
+use super::{Driver, NormalParams, Runs};
+
+/// What such a step may use.
+pub(super) struct Outside<'a, 'h> {
+    pub numbers: Numbers<'a>,
+    pub masks: &'a [Mask],
+    pub runs: Runs<'a>,
+    pub automata: &'a mut [Automaton],
+    pub driver: &'a mut (dyn Driver + 'h),
+}
+
+impl Outside<'_, '_> {
+    #[inline(never)]
+    pub(super) fn call(&mut self, step: &Step, out: &mut Tile, second: &mut Tile) -> Outcome {
+        let (numbers, places, active) = (self.numbers, &step.operands[..], self.runs.mask);
+        let x = |index: usize| numbers.at(places[index]);
+        let column = |index| &x(index).tile().0[..];
+        let guard = || active & self.masks[places[0].index()];
+        let all = || places.iter().map(|&place| numbers.at(place)).collect::<SmallVec<[_; 8]>>();
+        match &step.action {
+            Action::Draw(draw) if places.len() == 1 => {
+                self.driver.draw(self.runs, *draw, &[x(0)], [out, second])
+            }
+            Action::Draw(draw) => self.driver.draw(self.runs, *draw, &all(), [out, second]),
+            Action::DrawNormals(spread) => {
+                let (draw, deviations) = **spread;
+                let normals = [0, 1].map(|own| NormalParams { deviation: deviations[own], mean: x(1 + own) });
+                self.driver.draw_normal(self.runs, draw, x(0), normals, [out, second]);
+            }
+            Action::Emit(kind) => self.driver.emit(self.runs, *kind, &all()),
+            Action::SlowUnary(operator) => {
+                let x = x(0);
+                active.lanes().for_each(|lane| out.0[lane] = operator.apply(x.at(lane)));
+            }
+            Action::Power => {
+                let (a, b) = (x(0), x(1));
+                active.lanes().for_each(|lane| out.0[lane] = Binary::Power.apply(a.at(lane), b.at(lane)));
+            }
+            Action::Lookup(table) => {
+                let index = x(0);
+                for lane in active.lanes() {
+                    out.0[lane] =
+                        table.get(index.at(lane) as usize).map_or(0.0, |&bits| f64::from_bits(bits));
+                }
+            }
+            Action::Clear(shape) => {
+                let mut clear = Mask::NONE;
+                shape.clears(&active.0, [column(0), column(1)], x(2).at(0), &mut clear.0);
+                return Outcome::Mask(clear);
+            }
+            Action::Probe(probe, shape) => {
+                let (wanted, p) = (&guard().0, [column(1), column(2)]);
+                match probe {
+                    Probe::Distance => shape.distances(wanted, p, &mut out.0),
+                    Probe::Margin => shape.margins(wanted, p, &mut out.0),
+                    Probe::NearestX | Probe::NearestY => {
+                        shape.nearests(wanted, p, [&mut out.0, &mut second.0])
+                    }
+                    Probe::Ray => shape.rays(wanted, p, [column(3), column(4)], column(5), &mut out.0),
+                }
+            }
+            Action::Relate(comparison) => {
+                let holds = |lane| relate(comparison, numbers, &places[1..], lane);
+                if let Place::Mask(_) = step.results[0] {
+                    return Outcome::Mask(guard().filter(|lane| holds(lane) > 0.0));
+                }
+                out.0[active.span()].fill(0.0);
+                guard().lanes().for_each(|lane| out.0[lane] = holds(lane));
+            }
+            Action::Progress(number) => {
+                let (guard, span) = (guard(), active.span());
+                match x(1) {
+                    Operand::Tile(states) => out.0[span.clone()].copy_from_slice(&states.0[span]),
+                    Operand::Scalar(state) => out.0[span].fill(state),
+                }
+                progress(&mut self.automata[*number as usize], guard, [x(2), x(3)], out);
+            }
+            _ => unreachable!("the others are vector loops"),
+        }
+        match step.results {
+            [_, Place::Tile(_)] => Outcome::Tiles,
+            [Place::Tile(_), _] => Outcome::Tile,
+            _ => Outcome::Nothing,
+        }
+    }
+}
+
+/// Whether the regions of a lane are so related, and -1 if one is invalid.
+fn relate(comparison: &Comparison, numbers: Numbers, places: &[Place], lane: usize) -> f64 {
+    let numbers: SmallVec<[f64; 32]> = places.iter().map(|&place| numbers.at(place).at(lane)).collect();
+    comparison.holds(&numbers).map_or(-1.0, truth)
+}
+
+/// Steps the automaton from the states in `out`, and gives -1 where it is stuck.
+fn progress(automaton: &mut Automaton, lanes: Mask, [truths, faulty]: [Operand; 2], out: &mut Tile) {
+    let mut last = None;
+    for lane in lanes.lanes() {
+        let question = (
+            out.0[lane] as automaton::State,
+            Valuation { truths: truths.at(lane) as u64, faulty: faulty.at(lane) as u64 },
+        );
+        let known = last.filter(|&(asked, _)| asked == question).map(|(_, answer)| answer);
+        out.0[lane] = known.unwrap_or_else(|| automaton.step(question.0, question.1).map_or(-1.0, f64::from));
+        last = Some((question, out.0[lane]));
+    }
+}

@@ -1,0 +1,47 @@
+//! From files and flags to a mission that can be verified.
+
+pub mod files;
+mod library;
+mod mission;
+mod missionlab;
+mod ros_map;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+pub use library::{BUILT_IN, Library, STARTER, built_in};
+pub use mission::Mission;
+pub use missionlab::{Translation, translate, translate_as};
+pub use ros_map::read_map;
+
+/// What makes up a mission. Begin with [`Inputs::new`], and change what you need.
+#[derive(Clone, Debug, Default)]
+pub struct Inputs {
+    /// The mission's files: at their paths, or else in the built-in library. MissionLab's `.cnl` and `.cdl`
+    /// files are translated, and several make one team.
+    pub mission: Vec<PathBuf>,
+    /// Robots and worlds, likewise.
+    pub env: Vec<PathBuf>,
+    /// The map of a MissionLab mission.
+    pub overlay: Option<PathBuf>,
+    /// PARS files that add nodes to a MissionLab mission.
+    pub nodes: Vec<PathBuf>,
+    /// Overrides of params and regions, such as `speed = 0.4 m/s`.
+    pub settings: Vec<String>,
+    /// More criteria, such as `eventually [0, 20 s] done` or `quick >= 0.9: eventually [0, 20 s] done`.
+    pub criteria: Vec<String>,
+    /// Thresholds for criteria, such as `docked >= 0.9`.
+    pub requirements: Vec<String>,
+    /// Files to read in place of the disk, as [`Mission::files`] gives them.
+    pub files: Option<BTreeMap<PathBuf, Vec<u8>>>,
+    /// Makes a literal end in `..`, so that a release can add fields. Unlike `#[non_exhaustive]`, it allows one.
+    #[doc(hidden)]
+    pub _more: (),
+}
+
+impl Inputs {
+    /// A mission of one file.
+    pub fn new(mission: impl Into<PathBuf>) -> Self {
+        Self { mission: vec![mission.into()], ..Self::default() }
+    }
+}

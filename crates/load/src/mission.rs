@@ -1,0 +1,99 @@
+//! A mission that has been read and checked, and what can be done with it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use pars::{Diagnostic, Severity};
+use serde_json::{Map, Value};
+use vipars_engine::{Error, Job, Options, Verification, lint, with_large_stack};
+use vipars_flow::Goals;
+use vipars_flow::expr::{Fault, LoadedModel, Maps};
+
+use super::{Inputs, missionlab, read_map};
+use crate::files::Files;
+
+/// A controller with its robot, world and criteria.
+pub struct Mission {
+    #[doc(hidden)]
+    pub loaded: Arc<LoadedModel>,
+    files: Arc<Files>,
+    /// Those that are known without running it.
+    #[doc(hidden)]
+    pub warnings: Vec<Diagnostic>,
+}
+
+impl Mission {
+    /// Reads and checks a mission. The error has all that is wrong with it.
+    pub fn load(inputs: &Inputs) -> Result<Self, Error> {
+        with_large_stack(|| {
+            let files = Arc::new(Files::new(inputs.files.clone()));
+            let pars::Compilation { sources, model, mut diagnostics } = missionlab::compile(inputs, &files)?;
+            let Some(model) = model else { return Err(Error::located(&sources, diagnostics)) };
+            let map_files = files.clone();
+            let maps = Maps::new(move |yaml, unknown_is_free| read_map(&map_files, yaml, unknown_is_free));
+            let loaded = LoadedModel::new(model, sources.clone(), maps)
+                .map_err(|errors| Error::located(&sources, errors))?;
+            diagnostics.extend(lint(&loaded));
+            diagnostics.extend(Goals::new(&loaded).map_or_else(|fault| vec![*fault], |goals| goals.warnings));
+            if diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error) {
+                return Err(Error::located(&sources, diagnostics));
+            }
+            Ok(Self { loaded: loaded.into(), files, warnings: diagnostics })
+        })
+    }
+
+    /// Does some work on the mission as the engines see it.
+    #[doc(hidden)]
+    pub fn with_job<T: Send>(&self, work: impl FnOnce(&Job) -> Result<T, Error> + Send) -> Result<T, Error> {
+        with_large_stack(|| work(&Job::new(&self.loaded).map_err(|fault| self.error(*fault))?))
+    }
+
+    fn error(&self, fault: Diagnostic) -> Error {
+        Error::located(&self.loaded.sources, [fault])
+    }
+
+    /// Its warnings, with those that watching a few runs gives.
+    #[doc(hidden)]
+    pub fn diagnose(&self) -> Result<Vec<Diagnostic>, Error> {
+        let trial = |job: &Job| vipars_engine::watch_trial_runs(job, 0).map_err(|fault| job.error(*fault));
+        let noticed = if self.loaded.model.system.is_some() { self.with_job(trial)? } else { Vec::new() };
+        Ok([self.warnings.clone(), noticed].concat())
+    }
+
+    /// Watches a few runs for errors, and gives all warnings, each on one line.
+    pub fn check(&self) -> Result<Vec<String>, Error> {
+        Ok(self.diagnose()?.iter().map(|warning| warning.brief(&self.loaded.sources)).collect())
+    }
+
+    /// Finds the probabilities of its criteria and the distributions of its measures.
+    pub fn verify(&self, options: &Options) -> Result<Verification, Error> {
+        self.with_job(|job| vipars_engine::verify(job, options, Some(&self.warnings)))
+    }
+
+    /// Answers shares of runs that [`verify`](Self::verify) has given to its [`Workers`](vipars_engine::Workers). Of the
+    /// options, only `threads` and `progress` count.
+    pub fn sample(&self, shares: &[String], options: &Options) -> Result<Vec<String>, Error> {
+        self.with_job(|job| vipars_engine::answer_shares(job, shares, options))
+    }
+
+    /// Plays the run that [`verify`](Self::verify) knows by this seed and number, to the horizon or until `take`
+    /// returns false. A row has an instant's `time` in ms, its signals, `random`s and statuses, and on request its
+    /// `events`.
+    pub fn simulate(
+        &self,
+        seed: u64,
+        run: u64,
+        events: bool,
+        take: impl FnMut(Map<String, Value>) -> bool + Send,
+    ) -> Result<(), Error> {
+        self.with_job(|job| {
+            vipars_engine::simulate(job, seed, run, events, take).map_err(|fault: Fault| job.error(*fault))
+        })
+    }
+
+    /// Every file that it has read, maps included. With these as [`Inputs::files`], it loads without a disk.
+    pub fn files(&self) -> BTreeMap<PathBuf, Vec<u8>> {
+        self.files.contents()
+    }
+}

@@ -1,0 +1,133 @@
+//! A table as a log: a column of times, and an empty cell where a field has no news.
+
+use vipars_engine::Error;
+
+use super::stamp::{self, Stamp};
+use super::{Entry, LogOptions, NameId, Names, Record, Wanted};
+use crate::table::{Input, Table};
+use crate::{TimeUnit, Value, table};
+
+pub(super) struct Rows {
+    table: Table,
+    stamp: Stamp,
+    time_column: usize,
+    /// Each column that has a name, with how many of its cells were empty.
+    columns: Vec<(usize, NameId, u64)>,
+    started: bool,
+    ended: bool,
+    /// How many rows had no time, and the line of the first.
+    untimed: (u64, u64),
+}
+
+impl Rows {
+    pub(super) fn new(
+        name: String,
+        input: Input,
+        options: &LogOptions,
+        live: bool,
+        names: &mut Names,
+    ) -> Result<Self, Error> {
+        let table = Table::new(name, input, live, |cell| stamp::rank(cell, options).is_some())?;
+        let error = |cause: String| Error::new(format!("{}: {cause}", table.name));
+        let header = table.header.as_deref();
+        let header = header.ok_or_else(|| {
+            error("there is no header: name the columns in a first row, one of them `time`".into())
+        })?;
+        let mut columns: Vec<(usize, NameId, u64)> = Vec::new();
+        for (column, heading) in header.iter().enumerate().filter(|(_, heading)| !heading.is_empty()) {
+            let id = names.child(None, heading, heading.as_bytes(), &|_| true).map_err(error)?;
+            if (id as usize) < columns.len() {
+                return Err(error(format!("two columns are called `{heading}`")));
+            }
+            columns.push((column, id, 0));
+        }
+        let stamp = Stamp::find(names, options).map_err(error)?;
+        let time_column = columns.remove(stamp.field as usize).0;
+        Ok(Self { table, stamp, time_column, columns, started: false, ended: false, untimed: (0, 0) })
+    }
+
+    /// The outer error is one that has its place already.
+    pub(super) fn read(
+        &mut self,
+        record: &mut Record,
+        names: &mut Names,
+        wanted: Wanted,
+    ) -> Result<Result<Entry, String>, Error> {
+        if !self.started {
+            self.columns.iter().for_each(|column| names.ask(column.1, wanted));
+            self.columns.retain(|column| names.is_wanted(column.1));
+        }
+        while !self.ended {
+            let line = self.table.row().line;
+            match self.table.next_row().map(|row| row.is_some()) {
+                Ok(true) => {}
+                Ok(false) => break,
+                Err(error) => {
+                    self.ended = self.table.row().line == line;
+                    return Err(error);
+                }
+            }
+            let row = self.table.row();
+            record.place = row.line;
+            let time = row.cell(self.time_column);
+            let unit = time.trim_matches(['(', ')', '[', ']']);
+            if !std::mem::replace(&mut self.started, true) && unit.parse::<TimeUnit>().is_ok() {
+                self.stamp.state_unit(unit).map_err(|cause| self.table.error(cause))?;
+            } else if table::is_missing(time) {
+                self.untimed =
+                    (self.untimed.0 + 1, if self.untimed.0 == 0 { row.line } else { self.untimed.1 });
+            } else {
+                return Ok(self.convert(record, names).map(|()| Entry::Sample));
+            }
+        }
+        Ok(Ok(Entry::End))
+    }
+
+    fn convert(&mut self, record: &mut Record, names: &Names) -> Result<(), String> {
+        let (row, numerals) = (self.table.row(), self.table.numerals);
+        let time = row.cell(self.time_column);
+        record.time = self.stamp.read(numerals.numeral(time)?.as_deref().unwrap_or(time).as_bytes())?;
+        for (column, name, empty) in &mut self.columns {
+            let cell = row.cell(*column);
+            let value = if cell.is_empty() {
+                *empty += 1;
+                continue;
+            } else if let Some(truth) =
+                ["false", "true"].iter().position(|word| word.eq_ignore_ascii_case(cell))
+            {
+                Value::Bool(truth == 1)
+            } else if let Some(items) = cell.starts_with('[').then(|| list(cell)).flatten() {
+                items
+            } else {
+                let number =
+                    numerals.number(cell).map_err(|cause| format!("in `{}`, {cause}", names.name(*name)))?;
+                number.map_or_else(|| cell.into(), Value::Number)
+            };
+            record.values.push((*name, value));
+        }
+        Ok(())
+    }
+
+    pub(super) fn warnings(&self, names: &Names) -> Vec<String> {
+        let (count, line) = self.untimed;
+        let untimed = (count > 0)
+            .then(|| format!("rows without a time were left out: {count}, the first on line {line}"));
+        let sparse = self.columns.iter().filter(|column| column.2 > 0);
+        let sparse: Vec<_> =
+            sparse.take(8).map(|(_, name, empty)| format!("{empty} of `{}`", names.name(*name))).collect();
+        let sparse = (!sparse.is_empty())
+            .then(|| format!("empty cells kept the value before them: {}", sparse.join(", ")));
+        [untimed, sparse, self.stamp.warning()].into_iter().flatten().collect()
+    }
+}
+
+/// A list as JSON or Python writes it.
+fn list(cell: &str) -> Option<Value> {
+    let items =
+        cell.strip_prefix('[')?.strip_suffix(']')?.split(',').map(str::trim).filter(|item| !item.is_empty());
+    Some(
+        items
+            .map(|item| item.parse().map_or_else(|_| item.trim_matches(['"', '\'']).into(), Value::Number))
+            .collect(),
+    )
+}

@@ -1,0 +1,179 @@
+//! Most lines of JSON differ from an earlier one only in their values. The rest of that line is a stencil, and a line
+//! that fits it needs no parsing. Any other is left to the parser, and so is every fault.
+
+use std::ops::Range;
+
+use super::NameId;
+use crate::Value;
+
+/// What a value is for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Purpose {
+    Time,
+    Field(NameId),
+    Unwanted,
+}
+
+/// The text between two values.
+#[derive(Debug, Default)]
+struct Fixed {
+    /// Its first 16 bytes, and which of those it has.
+    head: (u128, u128),
+    text: Box<[u8]>,
+}
+
+#[derive(Debug)]
+pub(super) struct Stencil {
+    /// Each value, with the text before it.
+    holes: Vec<(Fixed, Purpose)>,
+    end: Fixed,
+    fields: usize,
+}
+
+impl Fixed {
+    fn new(text: &[u8]) -> Self {
+        let head = |byte: &dyn Fn(u8) -> u8| {
+            u128::from_le_bytes(std::array::from_fn(|at| text.get(at).copied().map_or(0, byte)))
+        };
+        Self { head: (head(&|byte| byte), head(&|_| u8::MAX)), text: text.into() }
+    }
+
+    /// What follows it, if the input starts with it.
+    #[inline(always)]
+    fn strip<'a>(&self, input: &'a [u8]) -> Option<&'a [u8]> {
+        match input.first_chunk() {
+            Some(&head) if self.text.len() <= head.len() => {
+                (u128::from_le_bytes(head) & self.head.1 == self.head.0).then(|| &input[self.text.len()..])
+            }
+            _ => input.strip_prefix(&*self.text),
+        }
+    }
+}
+
+impl Stencil {
+    /// That of a line with its line break, given where its values are. None of them is in an array.
+    pub(super) fn new(line: &[u8], values: &[(Range<usize>, Purpose)]) -> Self {
+        let mut at = 0;
+        let holes = values.iter().map(|(span, purpose)| {
+            (Fixed::new(&line[std::mem::replace(&mut at, span.end)..span.start]), *purpose)
+        });
+        let holes = holes.collect();
+        let fields = values.iter().filter(|value| matches!(value.1, Purpose::Field(_))).count();
+        Self { holes, end: Fixed::new(&line[at..]), fields }
+    }
+
+    /// Reads the first line of the input if it fits, and gives its time as spelled and its length.
+    #[inline(always)]
+    pub(super) fn read<'a>(
+        &self,
+        input: &'a [u8],
+        values: &mut Vec<(NameId, Value)>,
+    ) -> Option<(&'a [u8], usize)> {
+        // Values are written in place, since moving one just after making it stalls the processor.
+        if values.len() != self.fields {
+            values.resize(self.fields, (0, Value::UNKNOWN));
+        }
+        let (mut rest, mut time, mut values) = (input, &input[..0], values.iter_mut());
+        for (before, purpose) in &self.holes {
+            rest = before.strip(rest)?;
+            let (token, after) = token(rest)?;
+            rest = after;
+            match (*purpose, token) {
+                (Purpose::Unwanted, _) => {}
+                (Purpose::Time, Token::Number(text) | Token::Text(text)) => time = text,
+                (Purpose::Time, Token::Truth(_)) => return None,
+                (Purpose::Field(field), token) => {
+                    let (name, value) = values.next()?;
+                    *name = field;
+                    match token {
+                        Token::Truth(truth) => *value = Value::Bool(truth),
+                        Token::Number(word) => {
+                            let number: f64 = str::from_utf8(word).ok()?.parse().ok()?;
+                            *value = Value::Number((!number.is_nan()).then_some(number)?);
+                        }
+                        Token::Text(text) => *value = str::from_utf8(text).ok()?.into(),
+                    }
+                }
+            }
+        }
+        Some((time, input.len() - self.end.strip(rest)?.len()))
+    }
+}
+
+enum Token<'a> {
+    Truth(bool),
+    Number(&'a [u8]),
+    /// A string without escapes.
+    Text(&'a [u8]),
+}
+
+/// The plain value with which the input starts, and what follows it.
+#[inline(always)]
+fn token(input: &[u8]) -> Option<(Token<'_>, &[u8])> {
+    match input {
+        [b't', b'r', b'u', b'e', rest @ ..] => Some((Token::Truth(true), rest)),
+        [b'f', b'a', b'l', b's', b'e', rest @ ..] => Some((Token::Truth(false), rest)),
+        [b'-' | b'0'..=b'9', ..] => {
+            let (word, rest) = input.split_at(word_length(input));
+            Some((Token::Number(word), rest))
+        }
+        [b'"', rest @ ..] => {
+            let end = memchr::memchr3(b'"', b'\\', b'\n', rest).filter(|&end| rest[end] == b'"')?;
+            Some((Token::Text(&rest[..end]), &rest[end + 1..]))
+        }
+        _ => None,
+    }
+}
+
+/// The length of the number or other bare word with which the input starts.
+#[inline(always)]
+pub(super) fn word_length(input: &[u8]) -> usize {
+    let mut length = 0;
+    while input.get(length).is_some_and(|byte| !matches!(byte, 0..=b' ' | b',' | b'}' | b']')) {
+        length += 1;
+    }
+    length
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+    use rand::seq::IndexedRandom;
+    use vipars_base::keyed::Key;
+
+    use super::super::{Entry, Log, LogOptions, Names, Parser, Record};
+
+    #[test]
+    fn a_log_reads_as_its_lines_do_alone() {
+        let plain = ["true", "false", "0", "-2.5e3", "17", "\"go\"", "\"é, }\"", "\"\""];
+        let odd =
+            ["null", "-NaN", "\"a\\\"b\"", "[1, 2]", "{\"x\": 1}", "1x", "truest", "\"open", "", " 1", "1 "];
+        let (mut generator, options) = (Key::seed(1), LogOptions::default());
+        let mut line = |time: u32| {
+            let [a, b, c, d] = [(); 4].map(|()| {
+                let kinds = if time > 0 && generator.random_ratio(1, 40) { &odd[..] } else { &plain };
+                *kinds.choose(&mut generator).unwrap()
+            });
+            let time = if time % 7 == 6 { format!("\"{time}.5 ms\"") } else { time.to_string() };
+            format!(
+                r#"{{"a": {a}, "time": {time}, "a key of over 16 bytes": {{"x":{b},"no":{c}}}, "z": {d}}}"#
+            )
+        };
+        let lines: Vec<_> = (0..3000).map(&mut line).collect();
+        let wanted = |name: &str| !name.ends_with("no");
+        let text = std::io::Cursor::new(lines.join("\r\n") + "\n");
+        let mut log = Log::new("log".into(), text, &options, false).unwrap();
+        let (mut parser, mut names) = (Parser::new(&options), Names::default());
+        let (mut record, mut alone) = (Record::default(), Record::default());
+        for (place, line) in (1..).zip(&lines) {
+            let expected = parser.parse(line.as_bytes(), &mut alone, &mut names, &wanted);
+            assert_eq!(
+                matches!(log.read(&mut record, &wanted), Ok(Entry::Sample)),
+                expected.is_ok(),
+                "{line}"
+            );
+            alone.place = place;
+            assert!(expected.is_err() || format!("{record:?}") == format!("{alone:?}"), "{line}: {record:?}");
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! Makes samples of what comes in, by the most recent value of each field, and takes all formulas through each.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use vipars_logic::mtl::LONGEST;
+use vipars_logic::{Clock, Needed};
+
+use super::fields::SourceId;
+use super::scene::Statement;
+use super::term::Now;
+use super::{Event, Monitor, Time, Value};
+
+/// The most periods between two records.
+const LONGEST_GAP: i64 = 10_000_000;
+
+/// The fewest samples between two rounds of forgetting.
+const TIDY_EVERY: u64 = 2048;
+
+/// What a name in the log stands for.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Role {
+    Field(SourceId),
+    Relation(Statement),
+}
+
+/// Times are nanoseconds after the origin, which is the first record's time.
+#[derive(Debug, Default)]
+pub(super) struct Sampler {
+    pub clock: Clock,
+    origin: Option<Time>,
+    latest: i64,
+    /// Whether the latest record is in no sample yet.
+    open: bool,
+    next_period: i64,
+    next_tidy: u64,
+    /// How many records came from the past, and the time of the first with the latest time before it.
+    pub skipped: (u64, Time, Time),
+    /// What was wrong with a sample.
+    pub fault: Option<String>,
+    pub lines: Option<Box<super::feed::Pushed>>,
+}
+
+impl Sampler {
+    /// The time of the newest sample.
+    pub(super) fn time(&self) -> Time {
+        self.absolute(if self.clock.count() > 0 { self.clock.now() } else { 0 })
+    }
+
+    fn absolute(&self, offset: i64) -> Time {
+        Time(self.origin.unwrap_or_default().0 + i128::from(offset))
+    }
+}
+
+fn nanoseconds(duration: Duration) -> i64 {
+    duration.as_nanos().min(LONGEST as u128) as i64
+}
+
+impl Monitor {
+    /// How many samples there have been.
+    pub fn samples(&self) -> u64 {
+        self.sampler.clock.count()
+    }
+
+    /// How many records were skipped because they were older than one before them.
+    pub fn skipped(&self) -> u64 {
+        self.sampler.skipped.0
+    }
+
+    pub(super) fn role(&mut self, name: &str) -> Role {
+        if let Some(statement) = name.ends_with([')', ']']).then(|| self.scene.statement(name)).flatten() {
+            return Role::Relation(statement);
+        }
+        let (source, is_new) = self.fields.source(name);
+        if is_new && !self.chronicles.is_empty() {
+            self.chronicles.feed_field(source, self.fields.in_formulas(name).as_deref().unwrap_or(name));
+        }
+        Role::Field(source)
+    }
+
+    /// Whether a value contradicts one that is in no sample yet.
+    #[inline]
+    pub(super) fn overwrites(&self, role: Role, value: &Value) -> bool {
+        let Role::Field(source) = role else { return false };
+        let slot = self.fields.slot(source);
+        slot.sample > self.samples() && slot.value != *value
+    }
+
+    /// Makes the samples that are due before a record of this time, and says whether it is to be taken. A record
+    /// joins an open one of its time, unless it `overwrites` it.
+    #[inline(always)]
+    pub(super) fn advance(
+        &mut self,
+        time: Time,
+        overwrites: impl FnOnce(&Self) -> bool,
+    ) -> Result<bool, String> {
+        let offset = time.0 - self.sampler.origin.get_or_insert(time).0;
+        if offset < self.sampler.latest.into() {
+            let (count, first, after) = self.sampler.skipped;
+            let latest = self.sampler.absolute(self.sampler.latest);
+            self.sampler.skipped = if count == 0 { (1, time, latest) } else { (count + 1, first, after) };
+            return Ok(false);
+        }
+        if offset > LONGEST.into() {
+            return Err(format!(
+                "{time} is more than 146 years after the first sample: is the unit of time right?"
+            ));
+        }
+        let offset = offset as i64;
+        match self.options.period.map(|period| nanoseconds(period).max(1)) {
+            Some(period) if (offset - self.sampler.next_period) / period > LONGEST_GAP => {
+                return Err(format!(
+                    "{time} is more than {LONGEST_GAP} periods after the sample before: is the unit of time right?"
+                ));
+            }
+            Some(period) if offset > self.sampler.latest => {
+                self.scene.commit();
+                while self.sampler.next_period < offset {
+                    self.sample(self.sampler.next_period);
+                    self.sampler.next_period += period;
+                }
+            }
+            None if self.sampler.open && (offset > self.sampler.latest || overwrites(self)) => {
+                self.sample(self.sampler.latest)
+            }
+            _ => {}
+        }
+        (self.sampler.latest, self.sampler.open) = (offset, true);
+        Ok(true)
+    }
+
+    /// Takes one value of the record that [`advance`](Self::advance) has let in.
+    #[inline(always)]
+    pub(super) fn set(&mut self, role: Role, value: &Value) -> Result<(), String> {
+        match role {
+            Role::Field(source) => self.fields.set(source, value, self.sampler.latest, self.samples() + 1),
+            Role::Relation(statement) => self.scene.hear(statement, value)?,
+        }
+        Ok(())
+    }
+
+    /// Makes the sample of the latest record, without waiting for more of its time.
+    pub(super) fn flush(&mut self) {
+        self.scene.commit();
+        match self.options.period.map(|period| nanoseconds(period).max(1)) {
+            _ if !self.sampler.open => {}
+            Some(period) if self.sampler.next_period == self.sampler.latest => {
+                self.sample(self.sampler.latest);
+                self.sampler.next_period += period;
+            }
+            Some(_) => {}
+            None => self.sample(self.sampler.latest),
+        }
+    }
+
+    fn sample(&mut self, offset: i64) {
+        self.sampler.open = false;
+        self.sampler.clock.tick(offset);
+        self.fields.link();
+        self.fields.fresh_from = self.options.stale.map_or(0, |stale| offset - nanoseconds(stale));
+        self.scene.commit();
+        self.scene.tolerance = self.options.tolerance.unwrap_or(0.0);
+        let (time, fault) = (self.sampler.absolute(offset), RefCell::new(None));
+        if !self.scene.moving.is_empty() {
+            self.move_regions(time, &fault);
+        }
+        if !self.chronicles.is_empty() {
+            let changes = self.chronicles.changes(&self.now(time, &fault), self.samples());
+            let recognised =
+                self.chronicles.step(changes, self.sampler.absolute(0), offset, &mut self.scratch.events);
+            recognised.unwrap_or_else(|cause| self.now(time, &fault).complain(|| cause));
+        }
+        let now = Now {
+            time,
+            fields: &self.fields,
+            scene: &self.scene,
+            chronicles: &self.chronicles,
+            fault: &fault,
+        };
+        let mut violated = Vec::new();
+        for (name, watch) in &mut self.watches {
+            if watch.step(&now, &self.sampler.clock, &mut self.scratch) {
+                violated.push(name.clone());
+            }
+        }
+        if self.scene.is_reasoning() {
+            let news = self.scene.take_news().into_iter();
+            let news = news.map(|clash| {
+                clash.map_or(Event::Consistent { time }, |constraints| Event::Contradiction {
+                    time,
+                    constraints,
+                })
+            });
+            self.scratch.events.splice(..0, news);
+        }
+        for name in violated {
+            let dependents = self.dependents(&name);
+            self.retire(dependents, &name);
+        }
+        if let Some(cause) = fault.into_inner() {
+            self.sampler.fault.get_or_insert(format!("at {time}, {cause}"));
+        }
+        if self.samples() >= self.sampler.next_tidy {
+            self.tidy();
+        }
+        self.tell();
+    }
+
+    fn now<'a>(&'a self, time: Time, fault: &'a RefCell<Option<String>>) -> Now<'a> {
+        Now { time, fields: &self.fields, scene: &self.scene, chronicles: &self.chronicles, fault }
+    }
+
+    fn move_regions(&mut self, time: Time, fault: &RefCell<Option<String>>) {
+        for at in 0..self.scene.moving.len() {
+            let (id, now) = (self.scene.moving[at], self.now(time, fault));
+            let region = &self.scene.regions[id as usize];
+            let Some(figure) = &region.figure else { continue };
+            let numbers: smallvec::SmallVec<[f64; 8]> =
+                figure.numbers.iter().map(|real| now.real(real)).collect();
+            if region.numbers == numbers.as_slice() {
+                continue;
+            }
+            let is_late = |&need| !self.fields.has_come(need) || self.fields.is_stale(need);
+            let shape = if numbers.iter().any(|number| number.is_nan()) && figure.needs.iter().any(is_late) {
+                None
+            } else {
+                figure
+                    .shape(&numbers)
+                    .map_err(|cause| {
+                        now.complain(|| format!("the region `{}` is invalid: {cause}", region.name))
+                    })
+                    .ok()
+            };
+            numbers.as_slice().clone_into(&mut self.scene.regions[id as usize].numbers);
+            self.scene.set_shape(id, shape);
+        }
+    }
+
+    #[cold]
+    fn tidy(&mut self) {
+        let clock = &mut self.sampler.clock;
+        let mut needed = Needed { from: clock.count(), landmarks: Vec::new() };
+        self.watches.values_mut().for_each(|watch| watch.tidy(clock, &mut needed));
+        clock.retain(needed);
+        // Forgetting takes as long as there is to remember, so it is done that much more rarely.
+        self.sampler.next_tidy = clock.count() + TIDY_EVERY.max(clock.size() as u64);
+    }
+}

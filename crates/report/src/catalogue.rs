@@ -1,0 +1,86 @@
+//! The built-in library with its parameters, read from the models' own comments.
+
+use pars::FileId;
+use pars::syntax::{Declaration, parse_file};
+use serde::Serialize;
+use vipars_analysis::review::{comment, remark};
+use vipars_load::built_in;
+
+use super::words::table;
+
+#[derive(Serialize)]
+pub struct Catalogue {
+    models: Vec<Entry>,
+    missions: Vec<Entry>,
+}
+
+#[derive(Serialize)]
+struct Entry {
+    name: &'static str,
+    description: String,
+    /// The files whose parameters it has too.
+    uses: Vec<String>,
+    parameters: Vec<Parameter>,
+}
+
+#[derive(Serialize)]
+struct Parameter {
+    name: String,
+    default: String,
+    description: String,
+}
+
+impl Entry {
+    fn new((name, text): (&'static str, &'static str)) -> Self {
+        let opening =
+            text.lines().map_while(comment).take_while(|line| !line.is_empty()).collect::<Vec<_>>().join(" ")
+                + " ";
+        let description = opening.split_inclusive(". ").next().unwrap_or_default().trim().into();
+        let mut entry = Self { name, description, uses: Vec::new(), parameters: Vec::new() };
+        for declaration in parse_file(FileId(0), text).0.declarations {
+            match declaration {
+                Declaration::Use(path, _) => entry.uses.push(path.text),
+                Declaration::Param(name, value) | Declaration::Region(name, value) => {
+                    let description = remark(text, name.span.start as usize);
+                    entry.parameters.push(Parameter {
+                        name: name.text,
+                        default: value.to_string(),
+                        description,
+                    });
+                }
+                _ => {}
+            }
+        }
+        entry
+    }
+
+    fn text(&self) -> String {
+        let uses =
+            if self.uses.is_empty() { String::new() } else { format!("    uses {}\n", self.uses.join(", ")) };
+        let rows = self.parameters.iter().map(|parameter| {
+            let default = if parameter.default.len() > 28 { "…" } else { &parameter.default };
+            vec![format!("{} = {default}", parameter.name), parameter.description.clone()]
+        });
+        format!("{}: {}\n{uses}{}", self.name, self.description, table(&rows.collect::<Vec<_>>(), "    "))
+    }
+}
+
+impl Catalogue {
+    pub fn new() -> Self {
+        Self {
+            models: built_in(false).map(Entry::new).collect(),
+            missions: built_in(true).map(Entry::new).collect(),
+        }
+    }
+
+    pub fn text(&self) -> String {
+        let models: Vec<_> = self.models.iter().map(Entry::text).collect();
+        let missions: Vec<_> =
+            self.missions.iter().map(|entry| vec![entry.name.into(), entry.description.clone()]).collect();
+        format!(
+            "{}\nExample missions\n{}\n`vipars models NAME` prints a file.",
+            models.join("\n"),
+            table(&missions, "    ")
+        )
+    }
+}

@@ -1,0 +1,300 @@
+//! The stages of `inspect` as text, as Graphviz source and as JSON.
+
+use std::fmt::Write;
+
+use petgraph::Direction::Incoming;
+use petgraph::dot::{Config, Dot};
+use petgraph::graph::DiGraph;
+use serde_json::{Value, json};
+use vipars_flow::inspect::{Flow, Inspection, Kind, Step, Wire};
+
+use super::words::{counted, significant, table};
+
+/// A stage of the pipeline that can be shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Wiring,
+    Automata,
+    Period,
+    Flow,
+    Dbn,
+}
+
+impl Stage {
+    pub const ALL: [Self; 5] = [Self::Wiring, Self::Automata, Self::Period, Self::Flow, Self::Dbn];
+
+    pub fn text(self, inspection: &Inspection) -> String {
+        match self {
+            Self::Wiring => wires("port", &inspection.ports) + "\n" + &wires("signal", &inspection.signals),
+            Self::Automata => automata(inspection),
+            Self::Period => blocks(inspection, false) + "\n" + &effort(inspection),
+            Self::Flow => {
+                "A prime marks a new value, ~ a draw, and k is the number of the instant.\n\n".to_owned()
+                    + &blocks(inspection, true)
+            }
+            Self::Dbn => {
+                let children = parents(inspection).filter(|(_, _, parents)| !parents.is_empty());
+                let rows: Vec<_> =
+                    children.map(|(_, name, parents)| vec![name, "<-".into(), parents.join(", ")]).collect();
+                let (nodes, edges) = (
+                    counted(inspection.dbn.node_count(), "node", "nodes"),
+                    counted(inspection.dbn.edge_count(), "edge", "edges"),
+                );
+                format!(
+                    "The network has {nodes} and {edges}. A prime marks the next instant, and ~ a draw.\n{}",
+                    table(&rows, "  ")
+                )
+            }
+        }
+    }
+
+    /// Its fields of the JSON result.
+    pub fn json(self, inspection: &Inspection) -> (&'static str, Value) {
+        match self {
+            Self::Wiring => ("wiring", json!({"ports": inspection.ports, "signals": inspection.signals})),
+            Self::Automata => ("automata", json!(inspection.automata)),
+            Self::Period => {
+                let modes: Vec<_> = modes(inspection)
+                    .map(|flow| json!({"block": flow.block, "group": flow.group, "mode": flow.mode}))
+                    .collect();
+                let period = json!({
+                    "modes": modes, "states_explored": inspection.flows.len(), "complete": inspection.complete,
+                    "components": inspection.components, "shuffle_product": shuffle_product(inspection),
+                });
+                ("period", period)
+            }
+            Self::Flow => ("flow", json!(inspection.flows)),
+            Self::Dbn => (
+                "dbn",
+                parents(inspection)
+                    .map(|(kind, name, parents)| json!({"name": name, "kind": kind, "parents": parents}))
+                    .collect(),
+            ),
+        }
+    }
+
+    pub fn dot(self, inspection: &Inspection) -> String {
+        let mut figure = Figure::default();
+        match self {
+            Self::Wiring => {
+                for (wire, shape) in inspection
+                    .ports
+                    .iter()
+                    .map(|port| (port, "ellipse"))
+                    .chain(inspection.signals.iter().map(|signal| (signal, "note")))
+                {
+                    let middle = figure.node(format!("{shape} {}", wire.name), &wire.name, shape);
+                    for (name, writes) in wire
+                        .writers
+                        .iter()
+                        .map(|name| (name, true))
+                        .chain(wire.readers.iter().map(|name| (name, false)))
+                    {
+                        let end = figure.node(name.clone(), name, "box");
+                        figure.graph.add_edge(
+                            if writes { end } else { middle },
+                            if writes { middle } else { end },
+                            String::new(),
+                        );
+                    }
+                }
+            }
+            Self::Automata => {
+                for automaton in &inspection.automata {
+                    for (from, to, condition) in &automaton.transitions {
+                        let [from, to] = [*from, *to].map(|state| {
+                            let (label, shape) = if state == 0 {
+                                (&automaton.process, "doubleoctagon")
+                            } else {
+                                (&automaton.states[state], "box")
+                            };
+                            figure.node(format!("{} {state}", automaton.process), label, shape)
+                        });
+                        figure.graph.add_edge(from, to, condition.clone());
+                    }
+                }
+            }
+            Self::Period | Self::Flow => {
+                for flow in &inspection.flows {
+                    let lines = if self == Self::Flow { &flow.equations } else { &flow.messages };
+                    figure.node(
+                        flow.block.to_string(),
+                        &[&[heading(flow)], &lines[..]].concat().join("\n"),
+                        if flow.mode.is_some() { "box3d" } else { "box" },
+                    );
+                }
+                for (flow, step) in
+                    inspection.flows.iter().flat_map(|flow| flow.steps.iter().map(move |step| (flow, step)))
+                {
+                    let from = figure.node(flow.block.to_string(), "", "box");
+                    let to = figure.node(
+                        step.block.map_or_else(|| target(step), |block| block.to_string()),
+                        &target(step),
+                        "ellipse",
+                    );
+                    let lines = step
+                        .condition
+                        .iter()
+                        .chain(step.assignments.iter().filter(|_| self == Self::Flow))
+                        .map(String::as_str);
+                    figure.graph.add_edge(
+                        from,
+                        to,
+                        lines.chain(step.next_instant.then_some("tick")).collect::<Vec<_>>().join("\n"),
+                    );
+                }
+            }
+            Self::Dbn => {
+                let shape = |kind| match kind {
+                    Kind::Draw => "diamond",
+                    Kind::Question => "box",
+                    Kind::Before | Kind::After => "ellipse",
+                };
+                figure.graph =
+                    inspection.dbn.map(|_, node| (marked(node), shape(node.0)), |_, ()| String::new());
+            }
+        }
+        figure.source()
+    }
+}
+
+#[derive(Default)]
+struct Figure {
+    /// Nodes have a label and a shape, and edges a label.
+    graph: DiGraph<(String, &'static str), String>,
+    known: std::collections::HashMap<String, petgraph::graph::NodeIndex>,
+}
+
+impl Figure {
+    fn node(&mut self, identity: String, label: &str, shape: &'static str) -> petgraph::graph::NodeIndex {
+        *self.known.entry(identity).or_insert_with(|| self.graph.add_node((label.into(), shape)))
+    }
+
+    fn source(&self) -> String {
+        let labels = self.graph.map(|_, node| node.0.as_str(), |_, label| label.as_str());
+        let shape = |_, (node, _): (petgraph::graph::NodeIndex, _)| format!("shape = {}", self.graph[node].1);
+        Dot::with_attr_getters(
+            &labels,
+            &[Config::RankDir(petgraph::dot::RankDir::LR)],
+            &|_, _| String::new(),
+            &shape,
+        )
+        .to_string()
+    }
+}
+
+fn wires(kind: &str, wires: &[Wire]) -> String {
+    let list = |names: &std::collections::BTreeSet<String>| {
+        if names.is_empty() { "-".into() } else { Vec::from_iter(names.iter().cloned()).join(", ") }
+    };
+    let rows = wires.iter().map(|wire| vec![wire.name.clone(), list(&wire.writers), list(&wire.readers)]);
+    table(
+        &std::iter::once(vec![kind.into(), "written by".into(), "read by".into()])
+            .chain(rows)
+            .collect::<Vec<_>>(),
+        "",
+    )
+}
+
+fn automata(inspection: &Inspection) -> String {
+    let texts = inspection.automata.iter().map(|automaton| {
+        let rows = automaton.states.iter().enumerate().map(|(state, text)| {
+            let ways = automaton.transitions.iter().filter(|transition| transition.0 == state);
+            let ways: Vec<_> =
+                ways.map(|(_, to, condition)| {
+                    if condition.is_empty() { format!("q{to}") } else { format!("q{to} if {condition}") }
+                })
+                .collect();
+            format!("  q{state}  {text}{}{}\n", if ways.is_empty() { "" } else { "  ->  " }, ways.join("; "))
+        });
+        let fixpoints = automaton.fixpoints.iter().map(|fixpoint| format!("  fixpoint: {fixpoint}\n"));
+        format!("process {}\n{}", automaton.process, rows.chain(fixpoints).collect::<String>())
+    });
+    texts.collect::<Vec<_>>().join("\n")
+}
+
+fn heading(flow: &Flow) -> String {
+    flow.mode
+        .as_ref()
+        .map_or_else(|| format!("block {}", flow.block), |mode| format!("mode {}: {mode}", flow.block))
+}
+
+fn target(step: &Step) -> String {
+    match (step.block, &step.error) {
+        (Some(block), _) if step.next_instant => format!("tick, then mode {block}"),
+        (Some(block), _) => format!("block {block}"),
+        (None, Some(error)) => format!("error: {error}"),
+        (None, None) => "all is decided".into(),
+    }
+}
+
+fn blocks(inspection: &Inspection, with_equations: bool) -> String {
+    let mut flows: Vec<_> = inspection.flows.iter().collect();
+    flows.sort_by_key(|flow| (flow.group, flow.block));
+    let mut text = String::new();
+    for flow in flows {
+        let mut lines = if with_equations { flow.equations.clone() } else { flow.messages.clone() };
+        for step in &flow.steps {
+            let condition = match &step.condition {
+                Some(condition) if with_equations => format!("if {condition}: "),
+                Some(_) => "either ".into(),
+                None if flow.steps.len() > 1 => if with_equations { "else: " } else { "or " }.into(),
+                None => "then ".into(),
+            };
+            lines.push(condition + &target(step));
+            lines.extend(
+                step.assignments
+                    .iter()
+                    .filter(|_| with_equations)
+                    .map(|assignment| format!("    {assignment}")),
+            );
+        }
+        writeln!(text, "{}\n  {}", heading(flow), lines.join("\n  ")).ok();
+    }
+    text
+}
+
+fn modes(inspection: &Inspection) -> impl Iterator<Item = &Flow> {
+    inspection.flows.iter().filter(|flow| flow.mode.is_some())
+}
+
+fn shuffle_product(inspection: &Inspection) -> f64 {
+    inspection.components.iter().map(|component| component.states as f64).product()
+}
+
+/// The states explored, beside those of the product that is never built.
+fn effort(inspection: &Inspection) -> String {
+    let factors: Vec<_> = inspection
+        .components
+        .iter()
+        .map(|component| format!("{} {}", component.name, component.states))
+        .collect();
+    let groups = inspection.flows.iter().map(|flow| flow.group).max().unwrap_or(0).max(1);
+    format!(
+        "States explored: {}{}, of which {} begin an instant, in {}.\nShuffle product: {} states ({}, in basic processes).\n",
+        inspection.flows.len(),
+        if inspection.complete { "" } else { " (more are explored when runs reach them)" },
+        modes(inspection).count(),
+        counted(groups, "group", "groups"),
+        significant(shuffle_product(inspection), 9),
+        factors.join(" x "),
+    )
+}
+
+fn marked((kind, name): &(Kind, String)) -> String {
+    match kind {
+        Kind::After => format!("{name}'"),
+        Kind::Draw => format!("~{name}"),
+        Kind::Before | Kind::Question => name.clone(),
+    }
+}
+
+fn parents(inspection: &Inspection) -> impl Iterator<Item = (Kind, String, Vec<String>)> {
+    let dbn = &inspection.dbn;
+    dbn.node_indices().map(|node| {
+        let mut parents: Vec<_> =
+            dbn.neighbors_directed(node, Incoming).map(|parent| marked(&dbn[parent])).collect();
+        parents.sort();
+        (dbn[node].0, marked(&dbn[node]), parents)
+    })
+}

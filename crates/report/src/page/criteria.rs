@@ -1,0 +1,163 @@
+//! The top of a review: go or no-go, and each criterion with its probability.
+
+use maud::{Markup, html};
+use vipars_analysis::review::remark;
+use vipars_engine::{CriterionResult, Verdict, Verification};
+use vipars_flow::expr::LoadedModel;
+
+use super::Review;
+use super::frame::{self, Section, chance, chip, listed, prose, stated};
+use super::plain::Plain;
+use crate::words::significant;
+
+pub(super) fn banner(result: &Verification) -> Markup {
+    let (criteria, verdict) = (&result.criteria, result.verdict);
+    let names: Vec<_> =
+        criteria.iter().filter(|own| own.verdict == verdict).map(|own| format!("`{}`", own.name)).collect();
+    let (these, are) = if names.len() == 1 { ("The requirement", "is") } else { ("The requirements", "are") };
+    let these = format!("{these} {} {are}", listed(&names));
+    let (word, why) = match verdict {
+        Some(Verdict::Met) if names.len() > 1 => {
+            ("Go", format!("Every requirement is met: {}.", listed(&names)))
+        }
+        Some(Verdict::Met) => ("Go", format!("{these} met.")),
+        Some(Verdict::NotMet) => ("No-go", format!("{these} not met.")),
+        Some(Verdict::Undecided) => (
+            "Undecided",
+            format!("{these} too close to call. More runs (`--max-runs`) or a safer design can settle it."),
+        ),
+        None => {
+            ("No verdict", "Nothing says how likely success must be. `--require` sets a requirement.".into())
+        }
+    };
+    let is_exact = criteria.iter().all(|own| own.exact);
+    let sure = if verdict.is_some() && !is_exact {
+        format!(", at {} confidence", stated(result.confidence))
+    } else {
+        String::new()
+    };
+    frame::banner(
+        verdict,
+        word,
+        &why,
+        frame::caveat(&format!("This is a prediction{sure}."), &result.warnings),
+    )
+}
+
+/// A criterion's `probability`, `below` and `above` as one figure, which is never 0% or 100% unless that is exact.
+pub(super) fn estimate(fields: [Option<f64>; 3]) -> Markup {
+    html! {
+        @match fields {
+            [None, _, _] => small { "undefined" },
+            [_, Some(bound), _] => { small { "below " } (chance(bound)) },
+            [_, _, Some(bound)] => { small { "above " } (chance(bound)) },
+            [Some(p), _, _] => (chance(p)),
+        }
+    }
+}
+
+fn requirement(criterion: &CriterionResult) -> Option<String> {
+    let side = if criterion.bound? == "<=" { "at most" } else { "at least" };
+    Some(format!("{side} {}", stated(criterion.threshold?)))
+}
+
+/// The probability as a count of runs, which people judge better.
+fn frequency(criterion: &CriterionResult) -> Option<String> {
+    let p = criterion.probability?;
+    let (verb, rare) = if p >= 0.5 { ("fails", 1.0 - p) } else { ("holds", p) };
+    Some(match rare {
+        0.0 if criterion.exact => format!("It never {verb}."),
+        0.0 => format!("It {verb} in none of the runs that were tried."),
+        ..0.095 => format!("It {verb} in about 1 run in {}.", significant(1.0 / rare, 2)),
+        _ => format!("It {verb} in about {:.0} runs in 100.", 100.0 * rare),
+    })
+}
+
+/// The interval and the threshold on one scale, which is magnified when both are near an end.
+fn gauge(criterion: &CriterionResult) -> Markup {
+    let threshold = criterion.threshold;
+    let (least, most) =
+        (criterion.lower.min(threshold.unwrap_or(1.0)), criterion.upper.max(threshold.unwrap_or(0.0)));
+    let spans = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5];
+    let span = spans
+        .into_iter()
+        .find(|span| threshold.is_some() && most.min(1.0 - least) <= 0.8 * span)
+        .unwrap_or(1.0);
+    let from = if most < 0.5 { 0.0 } else { 1.0 - span };
+    let at = |p: f64| format!("{:.2}%", 100.0 * (p - from) / span);
+    html! {
+        svg.gauge aria-hidden="true" {
+            line.track x1="0" x2="100%" y1="14" y2="14" {}
+            @if let Some(threshold) = threshold {
+                line.allowed x1=(at(threshold)) x2=(if criterion.bound == Some("<=") { "0" } else { "100%" }) y1="14" y2="14" {}
+                line.threshold x1=(at(threshold)) x2=(at(threshold)) y1="3" y2="25" {}
+                @if (0.12..0.88).contains(&((threshold - from) / span)) {
+                    text.strong x=(at(threshold)) y="40" text-anchor="middle" { (stated(threshold)) }
+                }
+            }
+            line.interval x1=(at(criterion.lower)) x2=(at(criterion.upper)) y1="14" y2="14" {}
+            @if let Some(p) = criterion.probability.filter(|_| criterion.above.or(criterion.below).is_none()) {
+                circle cx=(at(p)) cy="14" r="5.5" {}
+            }
+            text x="0" y="40" { (stated(from)) }
+            text x="100%" y="40" text-anchor="end" { (stated(from + span)) }
+        }
+    }
+}
+
+/// A card for each criterion of a mission.
+pub(super) fn cards(loaded: &LoadedModel, criteria: &[CriterionResult], confidence: f64) -> Markup {
+    html! {
+        @for (declared, criterion) in loaded.model.criteria.iter().zip(criteria) {
+            @let remark = remark(&loaded.sources.get(declared.span.file).text, declared.span.start as usize);
+            article class={"criterion " (frame::look(criterion.verdict).0)} {
+                div.what {
+                    h3 { span.name { (criterion.name) } @if let Some(verdict) = criterion.verdict { (chip(Some(verdict), verdict.as_str())) } }
+                    p.words { (prose(&Plain(loaded).criterion(declared))) }
+                    @if !remark.is_empty() { p.aside { "Its author notes: " (prose(&remark)) } }
+                    p.formula { code { (criterion.formula) } }
+                }
+                div.how {
+                    p.figure { span.estimate { (estimate([criterion.probability, criterion.below, criterion.above])) } @if let Some(required) = requirement(criterion) { span.required { "must be " (required) } } }
+                    (gauge(criterion))
+                    p.aside {
+                        span.range {
+                            @if criterion.exact { "Exact." } @else {
+                                "Between " (chance(criterion.lower)) " and " (chance(criterion.upper)) ", at "
+                                @if criterion.approximate && criterion.filter.is_none() { "roughly " }
+                                (stated(confidence)) " confidence."
+                            }
+                        }
+                        " " (frequency(criterion).unwrap_or_default())
+                    }
+                }
+            }
+        }
+    }
+}
+
+pub(super) fn section(review: &Review) -> Section {
+    let (result, model) = (review.result, &review.mission.loaded.model);
+    let body = html! {
+        (cards(&review.mission.loaded, &result.criteria, result.confidence))
+        @if !result.measures.is_empty() {
+            div.scroll { table.numbers #measures {
+                thead { tr { th { "Measure" } th { "Mean" } th { "Median" } th { "9 in 10 lie in" } th { "Never taken" } } }
+                tbody { @for (declared, measure) in model.measures.iter().zip(&result.measures) {
+                    @let unit = if matches!(declared.value.kind, pars::model::ExprKind::Time) { "\u{a0}s" } else { "" };
+                    tr {
+                        @let [value, condition] = [&declared.value, &declared.condition].map(|own| review.mission.loaded.text(own.span));
+                        th { (measure.name) " " code.aside { (value) " when " (condition) } }
+                        @if let Some(own) = &measure.summary {
+                            td { (significant(own.mean, 4)) (unit) }
+                            td { (significant(own.median, 4)) (unit) }
+                            td { (significant(own.p05, 4)) " to " (significant(own.p95, 4)) (unit) }
+                        } @else { td { "–" } td { "–" } td { "–" } }
+                        td { (chance(measure.never)) }
+                    }
+                } }
+            } }
+        }
+    };
+    Section { id: "criteria", title: "What must hold", body }
+}

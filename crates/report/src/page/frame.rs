@@ -1,0 +1,143 @@
+//! What all pages share: the document, its banner and sections, and the ways in which numbers and code are set.
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use vipars_engine::Verdict;
+
+use super::Origin;
+use crate::words::{counted, significant};
+
+/// The page may load nothing.
+const POLICY: &str =
+    "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
+
+pub(super) struct Page<'a> {
+    /// What sort of page it is.
+    pub kind: &'a str,
+    pub origin: &'a Origin<'a>,
+    pub banner: Markup,
+    pub sections: Vec<Section>,
+}
+
+pub(super) struct Section {
+    pub id: &'static str,
+    pub title: &'static str,
+    pub body: Markup,
+}
+
+impl Page<'_> {
+    pub(super) fn html(&self) -> String {
+        let (title, about) = (self.origin.title(), self.origin.about());
+        let page = html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta http-equiv="Content-Security-Policy" content=(POLICY);
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    link rel="icon" href="data:,";
+                    title { (title) " · " (self.kind) }
+                    style { (PreEscaped(include_str!("page.css"))) }
+                }
+                body {
+                    header {
+                        p.kind { (self.kind) }
+                        h1 { (title) }
+                        @if !about.is_empty() { p.about { (prose(&about)) } }
+                        (self.banner)
+                        @if self.sections.len() > 3 {
+                            nav { @for section in &self.sections { a href={"#" (section.id)} { (section.title) } } }
+                        }
+                    }
+                    main {
+                        @for section in &self.sections {
+                            section id=(section.id) { h2 { (section.title) } (section.body) }
+                        }
+                    }
+                    footer { "vipars " (env!("CARGO_PKG_VERSION")) }
+                    script { (PreEscaped(include_str!("page.js"))) }
+                }
+            }
+        };
+        page.into_string() + "\n"
+    }
+}
+
+/// The class and the sign of a verdict, which tell it apart without its colour.
+pub(super) fn look(verdict: Option<Verdict>) -> (&'static str, Markup) {
+    let (class, stroke) = match verdict {
+        Some(Verdict::Met) => ("met", "M6.5 12.5l3.7 3.7 7.3-8"),
+        Some(Verdict::NotMet) => ("missed", "M8 8l8 8M16 8l-8 8"),
+        Some(Verdict::Undecided) => ("open", "M9 9.3a3 3 0 1 1 4.4 2.7c-1 .5-1.4 1-1.4 2M12 17.3v.1"),
+        None => ("plain", "M12 11v6M12 7.3v.1"),
+    };
+    (
+        class,
+        html! { svg.sign viewBox="0 0 24 24" aria-hidden="true" { circle cx="12" cy="12" r="12" {} path d=(stroke) {} } },
+    )
+}
+
+/// The answer at the top of a page.
+pub(super) fn banner(verdict: Option<Verdict>, word: &str, why: &str, rest: Markup) -> Markup {
+    let (class, sign) = look(verdict);
+    html! { div class={"banner " (class)} { (sign) div { p #verdict { (word) } p.why { (prose(why)) } (rest) } } }
+}
+
+/// What a reader must know before relying on the answer.
+pub(super) fn caveat(first: &str, warnings: &[String]) -> Markup {
+    html! {
+        p.caveat {
+            (prose(first)) " It all rests on " a href="#assumptions" { "the assumptions" } "."
+            @if !warnings.is_empty() {
+                " " strong { a href="#warnings" { "Read the " (counted(warnings.len(), "warning", "warnings")) } " first." }
+            }
+        }
+    }
+}
+
+pub(super) fn chip(verdict: Option<Verdict>, word: &str) -> Markup {
+    let (class, sign) = look(verdict);
+    html! { span class={"chip " (class)} { (sign) (word) } }
+}
+
+/// Text in which backticks enclose code.
+pub(super) fn prose(text: &str) -> Markup {
+    html! { @for (index, piece) in text.split('`').enumerate() { @if index % 2 == 1 { code { (piece) } } @else { (piece) } } }
+}
+
+/// The text with a capital, unless it begins with code.
+pub(super) fn sentence(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
+}
+
+/// `a`, `a and b`, `a, b and c`.
+pub(super) fn listed(items: &[String]) -> String {
+    match items.split_last() {
+        Some((last, rest @ [_, ..])) => format!("{} and {last}", rest.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+/// A command line that one click selects.
+pub(super) fn command(line: &str) -> Markup {
+    html! { code.command { (line) } }
+}
+
+/// A probability in per cent, with the digits that the text result has: it never looks like none or all when it is not.
+pub(super) fn chance(p: f64) -> String {
+    match (p, 1.0 - p) {
+        (0.0 | 1.0, _) => format!("{}%", 100.0 * p),
+        (..1e-3, _) => format!("{}%", significant(100.0 * p, 3)),
+        (_, rest @ ..1e-3) => format!("{:.*}%", (-1.0 - rest.log10().floor()) as usize, 100.0 * p),
+        _ => format!("{:.2}%", 100.0 * p),
+    }
+}
+
+/// A share that someone chose, such as a threshold, in per cent and in full.
+pub(super) fn stated(share: f64) -> String {
+    format!("{}%", significant(100.0 * share, 13))
+}
+
+pub(super) fn seconds(time: f64) -> String {
+    format!("{}\u{a0}s", significant(time, 4))
+}

@@ -1,0 +1,214 @@
+//! Criteria and the causes of failure in plain words. What has no plainer form stays code, between backticks.
+
+use pars::model::{
+    BinaryOp, Builtin, Criterion, Expr, ExprKind, Formula, FormulaKind, Interval, Quantifier, RelationSet,
+    Status, Type,
+};
+use vipars_analysis::review::{atoms, bare, descendants};
+use vipars_engine::Failure;
+use vipars_flow::Harm;
+use vipars_flow::expr::LoadedModel;
+
+use super::frame::{listed, seconds, sentence};
+use crate::words::significant;
+
+pub(super) struct Plain<'m>(pub &'m LoadedModel);
+
+impl Plain<'_> {
+    pub(super) fn criterion(&self, criterion: &Criterion) -> String {
+        let given = criterion.given.as_ref();
+        let given = given.map(|given| format!("counting only the runs in which {}: ", self.formula(given)));
+        sentence(&(given.unwrap_or_default() + &self.formula(&criterion.formula)))
+    }
+
+    /// What went wrong, without when and where.
+    pub(super) fn failure(&self, criterion: &Criterion, failure: &Failure) -> String {
+        let mut parts = atoms(&criterion.formula).into_iter().flat_map(|(atom, _)| descendants(atom));
+        let part = parts.find(|part| part.span == failure.span && part.ty == Type::Bool);
+        let says = |truth| match part {
+            Some(part) => self.condition(part, truth),
+            None => format!("`{}` is {truth}", failure.part),
+        };
+        let what = match failure.harm {
+            Harm::Broken => says(false),
+            Harm::Occurred => says(true),
+            Harm::Missed => format!("time runs out, and {}", says(false)),
+            Harm::Persisted => format!("time runs out, and still {}", says(true)),
+            _ => unreachable!("every kind of harm has its words"),
+        };
+        let items: Vec<_> = failure.items.iter().map(usize::to_string).collect();
+        sentence(&if items.is_empty() {
+            what
+        } else {
+            format!("{what} (for item {}, counted from 0)", items.join(", "))
+        })
+    }
+
+    fn code(&self, expr: &Expr) -> String {
+        format!("`{}`", self.0.text(expr.span))
+    }
+
+    fn real(&self, expr: &Expr) -> Option<f64> {
+        (expr.constant && expr.ty == Type::Real).then(|| self.0.real(expr).ok()).flatten()
+    }
+
+    /// The bounds of an interval, but for one that leaves nothing out.
+    fn bounds(&self, interval: Option<&Interval>) -> [Option<String>; 2] {
+        let time = |bound: &Expr| self.real(bound).map_or_else(|| self.code(bound), seconds);
+        let Some(Interval { lower, upper }) = interval else { return [None, None] };
+        [(self.real(lower) != Some(0.0)).then(|| time(lower)), upper.as_ref().map(time)]
+    }
+
+    fn when(&self, always: bool, interval: Option<&Interval>) -> String {
+        match (always, self.bounds(interval)) {
+            (_, [Some(from), Some(to)]) if from == to => format!("after exactly {from}"),
+            (true, [None, None]) => "at every moment".into(),
+            (true, [None, Some(to)]) => format!("at every moment for {to}"),
+            (true, [Some(from), None]) => format!("at every moment from {from} on"),
+            (true, [Some(from), Some(to)]) => format!("at every moment from {from} to {to}"),
+            (false, [None, None]) => "at some moment".into(),
+            (false, [None, Some(to)]) => format!("within {to}"),
+            (false, [Some(from), None]) => format!("at some moment from {from} on"),
+            (false, [Some(from), Some(to)]) => format!("at some moment between {from} and {to}"),
+        }
+    }
+
+    fn formula(&self, formula: &Formula) -> String {
+        // Brackets keep the reach of a nested "within" or "or" beyond doubt.
+        let inner = |part: &Formula| match &part.kind {
+            FormulaKind::Atom(atom) => self.operand(atom, true),
+            _ => format!("({})", self.formula(part)),
+        };
+        match &formula.kind {
+            FormulaKind::Atom(atom) => self.condition(atom, true),
+            FormulaKind::Not(a) => format!("it is not so that {}", inner(a)),
+            FormulaKind::And(a, b) => format!("{} and {}", inner(a), inner(b)),
+            FormulaKind::Or(a, b) => format!("{} or {}", inner(a), inner(b)),
+            FormulaKind::Implies(a, b) => format!("if {}, then {}", inner(a), self.formula(b)),
+            FormulaKind::Always(interval, a) => {
+                format!("{}, {}", self.when(true, interval.as_ref()), self.formula(a))
+            }
+            FormulaKind::Eventually(interval, a) => {
+                format!("{}, {}", self.when(false, interval.as_ref()), self.formula(a))
+            }
+            FormulaKind::Until(interval, hold, goal) => {
+                let goal =
+                    if matches!(goal.kind, FormulaKind::Atom(_)) { self.formula(goal) } else { inner(goal) };
+                format!(
+                    "{}, {goal}; and until then, {}",
+                    self.when(false, interval.as_ref()),
+                    self.formula(hold)
+                )
+            }
+            FormulaKind::Quantified(quantifier, list, body) => {
+                let text = self.0.text(formula.span);
+                let name = text.split_whitespace().nth(1).unwrap_or_default();
+                let each = if *quantifier == Quantifier::All { "every" } else { "some" };
+                format!("for {each} `{name}` in {}: {}", self.code(list), self.formula(body))
+            }
+        }
+    }
+
+    /// A condition that stands beside others.
+    fn operand(&self, expr: &Expr, truth: bool) -> String {
+        match &expr.kind {
+            ExprKind::Not(inner) => self.operand(inner, !truth),
+            ExprKind::Binary(BinaryOp::And | BinaryOp::Or | BinaryOp::Implies, ..) => {
+                format!("({})", self.condition(expr, truth))
+            }
+            _ => self.condition(expr, truth),
+        }
+    }
+
+    /// A region or a point, as the subject or the object of a sentence.
+    fn noun(&self, expr: &Expr) -> String {
+        let name = match &expr.kind {
+            ExprKind::Definition(id) => &self.0.model[*id].name,
+            ExprKind::Signal(id) => &self.0.model[*id].name,
+            _ => return self.code(expr),
+        };
+        match (bare(name), name.rsplit_once('.')) {
+            ("robot", None) => "the robot".into(),
+            ("robot", Some((owner, _))) => format!("the robot `{owner}`"),
+            ("position", None) => "the robot's centre".into(),
+            ("position", Some((owner, _))) => format!("the centre of `{owner}`"),
+            _ => self.code(expr),
+        }
+    }
+
+    /// That a Boolean has this value.
+    fn condition(&self, expr: &Expr, truth: bool) -> String {
+        let not = if truth { "" } else { "not " };
+        match &expr.kind {
+            ExprKind::Not(inner) => self.condition(inner, !truth),
+            ExprKind::Status(Status::Done) => format!("the mission has {not}finished"),
+            ExprKind::Status(Status::Failed) => format!("the mission has {not}given up"),
+            ExprKind::Status(Status::Deadlock) => format!("the software is {not}stuck"),
+            ExprKind::Status(Status::Active(id)) => format!("`{}` is {not}running", self.0.model[*id].name),
+            ExprKind::Binary(joint @ (BinaryOp::And | BinaryOp::Or), ..) => {
+                let (mut open, mut parts) = (vec![expr], Vec::new());
+                while let Some(part) = open.pop() {
+                    match &part.kind {
+                        ExprKind::Binary(same, a, b) if same == joint => open.extend([&**b, a]),
+                        _ => parts.push(self.operand(part, truth)),
+                    }
+                }
+                if (*joint == BinaryOp::And) == truth { listed(&parts) } else { parts.join(" or ") }
+            }
+            ExprKind::Binary(BinaryOp::Implies, a, b) => match truth {
+                true => format!("if {}, then {}", self.operand(a, true), self.condition(b, true)),
+                false => format!("{} but {}", self.operand(a, true), self.operand(b, false)),
+            },
+            ExprKind::Builtin(Builtin::Within, both) => {
+                format!("{} is {not}inside {}", self.noun(&both[0]), self.noun(&both[1]))
+            }
+            ExprKind::Relation(relations, a, b) => match relation(*relations, truth) {
+                Some(verb) => format!("{} {verb} {}", self.noun(a), self.noun(b)),
+                None => format!("{} is {truth}", self.code(expr)),
+            },
+            ExprKind::Binary(operator, a, b) => self.comparison(*operator, [a, b], truth),
+            _ => format!("{} is {truth}", self.code(expr)),
+        }
+    }
+
+    fn comparison(&self, operator: BinaryOp, [a, b]: [&Expr; 2], truth: bool) -> String {
+        let [yes, no] = match operator {
+            BinaryOp::Less => ["less than ", "at least "],
+            BinaryOp::LessOrEqual => ["at most ", "more than "],
+            BinaryOp::Greater => ["more than ", "at most "],
+            BinaryOp::GreaterOrEqual => ["at least ", "less than "],
+            BinaryOp::Equal => ["", "not "],
+            _ => ["not ", ""],
+        };
+        let order = if truth { yes } else { no };
+        let amount = match (&b.kind, self.real(b)) {
+            (ExprKind::Real(_), _) => self.0.text(b.span).replace(' ', "\u{a0}"),
+            (_, Some(value)) => format!("{} ({})", self.code(b), significant(value, 6)),
+            _ => self.code(b),
+        };
+        match &a.kind {
+            ExprKind::Builtin(Builtin::Distance, both) => {
+                format!("{} is {order}{amount} from {}", self.noun(&both[0]), self.noun(&both[1]))
+            }
+            ExprKind::Builtin(Builtin::Norm, offset) => match &offset[0].kind {
+                ExprKind::Binary(BinaryOp::Subtract, from, to) => {
+                    format!("{} is {order}{amount} from {}", self.noun(from), self.noun(to))
+                }
+                _ => format!("{} is {order}{amount}", self.code(a)),
+            },
+            _ => format!("{} is {order}{amount}", self.code(a)),
+        }
+    }
+}
+
+fn relation(relations: RelationSet, truth: bool) -> Option<&'static str> {
+    let [yes, no] = match relations {
+        RelationSet::DC => ["is clear of", "touches"],
+        RelationSet::PO => ["partly overlaps", "does not partly overlap"],
+        RelationSet::EQ => ["coincides with", "does not coincide with"],
+        RelationSet::NTPP => ["is wholly inside", "is not wholly inside"],
+        RelationSet::NTPPI => ["wholly contains", "does not wholly contain"],
+        _ => return None,
+    };
+    Some(if truth { yes } else { no })
+}

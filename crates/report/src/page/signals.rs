@@ -1,0 +1,92 @@
+//! Bands for signals over time, such as the battery's charge.
+
+use maud::{Markup, html};
+use vipars_analysis::review::{atoms, bare, remark};
+use vipars_engine::{Band, Summary};
+use vipars_flow::network::Usage;
+
+use super::Review;
+use super::chart::{Axis, Chart};
+use super::frame::{Section, prose, seconds};
+use crate::words::{counted, percent, significant};
+
+/// So many stand open, and so many are drawn at all.
+const MOST_OPEN: usize = 6;
+const MOST_SHOWN: usize = 30;
+
+fn chart(band: &Band, remark: &str, times: &[f64]) -> Markup {
+    let known: Vec<_> =
+        times.iter().zip(&band.values).filter_map(|(&time, own)| Some((time, own.as_ref()?))).collect();
+    let lowest = known.iter().map(|own| own.1.p05).fold(f64::INFINITY, f64::min);
+    let highest = known.iter().map(|own| own.1.p95).fold(f64::NEG_INFINITY, f64::max);
+    let y =
+        if band.boolean { Axis::new(0.0, 1.0, 2.0).in_per_cent() } else { Axis::round(lowest, highest, 4.0) };
+    let chart = Chart { x: Axis::time(times.last().copied().unwrap_or(0.0), 4.0), y };
+    let middle = |own: &Summary| if band.boolean { own.mean } else { own.median };
+    let between = |ends: fn(&Summary) -> [f64; 2]| {
+        chart.band(&known.iter().map(|(time, own)| [*time, ends(own)[0], ends(own)[1]]).collect::<Vec<_>>())
+    };
+    let curves = html! {
+        @if !band.boolean {
+            path.outer d=(between(|own| [own.p05, own.p95])) {}
+            path.inner d=(between(|own| [own.p25, own.p75])) {}
+        }
+        path.line d=(chart.line(known.iter().map(|(time, own)| [*time, middle(own)]))) {}
+    };
+    let readings = known.iter().step_by(known.len().div_ceil(70).max(1)).map(|&(time, own)| {
+        let [low, median, high] = [own.p05, own.median, own.p95].map(|x| significant(x, 3));
+        let value = if band.boolean { percent(own.mean) } else { format!("{median} ({low} to {high})") };
+        ([time, middle(own)], format!("{}: {value}", seconds(time)))
+    });
+    html! {
+        figure.small {
+            h3 { (band.name) @if band.boolean { " is true" } }
+            p.aside.caption title=(remark) { (prose(remark)) }
+            (chart.draw(&format!("{} over time", band.name), curves, html! {}, &readings.collect::<Vec<_>>()))
+        }
+    }
+}
+
+pub(super) fn section(review: &Review) -> Option<Section> {
+    let (loaded, distributions) = (&review.mission.loaded, review.distributions);
+    let model = &loaded.model;
+    let mut usage = Usage::default();
+    model.criteria.iter().flat_map(|own| atoms(&own.formula)).for_each(|(atom, _)| usage.add(model, atom));
+    model.measures.iter().for_each(|own| usage.add(model, &own.value));
+    let bands = distributions.signals.iter().filter_map(|band| {
+        let owns = |name: &str| {
+            band.name
+                .strip_prefix(name)
+                .is_some_and(|rest| matches!(rest, "" | ".x" | ".y" | ".z") || rest.starts_with('['))
+        };
+        let (index, signal) = model.signals.iter().enumerate().find(|(_, signal)| owns(&signal.name))?;
+        let (first, mut values) = (band.values.iter().flatten().next()?, band.values.iter().flatten());
+        let is_mapped = distributions.places.iter().any(|place| place.signal == signal.name)
+            && !band.name.ends_with(".z");
+        let is_read = usage.reads.iter().any(|read| read.index() == index) && bare(&signal.name) != "heading";
+        let is_first = !is_mapped && (is_read || signal.span.file.0 == 0 || bare(&signal.name) == "battery");
+        let remark = remark(&loaded.sources.get(signal.span.file).text, signal.span.start as usize);
+        values.any(|own| own.min != first.min || own.max != first.min).then_some((is_first, band, remark))
+    });
+    let mut bands: Vec<_> = bands.collect();
+    bands.sort_by_key(|band| !band.0);
+    let open =
+        bands.iter().filter(|band| band.0).count().next_multiple_of(3).clamp(3, MOST_OPEN).min(bands.len());
+    let charts = |bands: &[(bool, &Band, String)]| {
+        html! {
+            div.multiples { @for (_, band, remark) in bands { (chart(band, remark, &distributions.times)) } }
+        }
+    };
+    let body = html! {
+        p.lead { "The line is the median. Half of the runs lie in the dark band, and 9 in 10 in the light one. Lengths are in metres, times in seconds and angles in radians." }
+        (charts(&bands[..open]))
+        @if bands.len() > open {
+            details.optional {
+                summary { (counted(bands.len() - open, "more signal", "more signals")) }
+                (charts(&bands[open..bands.len().min(MOST_SHOWN)]))
+                @if bands.len() > MOST_SHOWN { p.aside { code { "--json --distributions" } " has the rest." } }
+            }
+        }
+    };
+    (!bands.is_empty()).then_some(Section { id: "signals", title: "Signals over time", body })
+}

@@ -1,0 +1,97 @@
+//! State diagrams: the states from top to bottom, how likely each is to be reached, and when runs are in it.
+
+use maud::{Markup, html};
+use vipars_engine::{Distributions, StateMachine};
+
+use super::chart::{Axis, Chart, stretched};
+use super::frame::Section;
+use crate::words::{counted, percent};
+
+/// From one state to the next, and the height of a state's box, in pixels.
+const PITCH: usize = 74;
+const BOX: usize = 44;
+/// The room for each arc that passes others, and the most that stand side by side.
+const LANE: usize = 36;
+const MOST_LANES: usize = 3;
+const MOST_STATES: usize = 16;
+const MOST_MACHINES: usize = 8;
+
+/// The likeliest states, as they are first reached, with the mission's ends last.
+fn shown(machine: &StateMachine) -> Vec<usize> {
+    let mut states: Vec<_> = (0..machine.states.len()).collect();
+    states.sort_by(|&a, &b| machine.states[b].reached.total_cmp(&machine.states[a].reached));
+    states.truncate(MOST_STATES);
+    states.sort_by_key(|&state| {
+        (["done", "failed"].iter().position(|&end| end == machine.states[state].name), state)
+    });
+    states
+}
+
+fn diagram(machine: &StateMachine, times: &[f64]) -> Markup {
+    let states = shown(machine);
+    let row = |state| states.iter().position(|&own| own == state);
+    let mut moves: Vec<_> =
+        machine.transitions.iter().filter_map(|&(from, to, p)| Some((row(from)?, row(to)?, p))).collect();
+    moves.sort_by(|a, b| b.2.total_cmp(&a.2));
+    let (steps, others): (Vec<_>, Vec<_>) =
+        moves.into_iter().partition(|(from, to, _)| from.abs_diff(*to) == 1);
+    let mut arcs = Vec::<(usize, usize, f64, usize)>::new();
+    for (from, to, p) in others {
+        let crosses = |arc: &(usize, usize, f64, usize)| {
+            from.min(to) <= arc.0.max(arc.1) && arc.0.min(arc.1) <= from.max(to)
+        };
+        let lane = (1..=MOST_LANES).find(|&lane| !arcs.iter().any(|arc| arc.3 == lane && crosses(arc)));
+        arcs.extend(lane.map(|lane| (from, to, p, lane)));
+    }
+    let gutter = arcs.iter().map(|arc| arc.3 * LANE + 16).max().unwrap_or(0);
+    let hidden = machine.transitions.len() - steps.len() - arcs.len();
+    let chart =
+        Chart { x: Axis::time(times.last().copied().unwrap_or(0.0), 4.0), y: Axis::new(0.0, 1.0, 1.0) };
+    html! {
+        div.machine style={"padding-left:" (gutter) "px"} {
+            svg.arrows aria-hidden="true" {
+                @for (from, to, p) in steps {
+                    @let (top, gap, x) = (from.min(to) * PITCH + BOX + 2, PITCH - BOX - 4, gutter + if to > from { 22 } else { 88 });
+                    @if to > from { path d={"M" (x) " " (top) "v" (gap) "m-4 -6l4 6 4 -6"} {} }
+                    @else { path d={"M" (x) " " (top + gap) "v-" (gap) "m-4 6l4 -6 4 6"} {} }
+                    text x=(x + 8) y=(top + gap / 2 + 4) { (percent(p)) }
+                }
+                @for &(from, to, p, lane) in &arcs {
+                    @let [start, end] = [from, to].map(|row| row * PITCH + if (row == from) == (from < to) { BOX - 18 + 4 * lane } else { 18 - 4 * lane });
+                    path d={"M" (gutter) " " (start) "H" (gutter - lane * LANE) "V" (end) "H" (gutter - 2) "m-6 -4l6 4 -6 4"} {}
+                    text.haloed x=(gutter - lane * LANE) y=((start + end) / 2 + 4) text-anchor="middle" { (percent(p)) }
+                }
+            }
+            @for state in states.iter().map(|&state| &machine.states[state]) {
+                div.state {
+                    div.box.end[["done", "failed"].contains(&state.name.as_str())] title=(state.name) {
+                        span.name { (state.name) } span.reached { (percent(state.reached)) }
+                    }
+                    @let points: Vec<_> = times.iter().zip(&state.probability).map(|(&time, &p)| [time, 0.0, p]).collect();
+                    svg.strip role="img" aria-label={"When runs are in " (state.name)} { (stretched(html! { path.inner d=(chart.band(&points)) {} })) }
+                }
+            }
+            div.state.scale { div {} svg aria-hidden="true" {
+                @for (time, text) in &chart.x.ticks { text x=(chart.x(*time)) y="12" text-anchor="middle" { (text) } }
+            } }
+        }
+        @if hidden > 0 || states.len() < machine.states.len() {
+            p.aside { "Left out, as the least likely: " (counted(machine.states.len() - states.len(), "state", "states")) " and " (counted(hidden, "arrow", "arrows")) "." }
+        }
+    }
+}
+
+pub(super) fn section(distributions: &Distributions) -> Option<Section> {
+    let machines: Vec<_> =
+        distributions.machines.iter().filter(|own| own.states.len() > 1).take(MOST_MACHINES).collect();
+    let body = html! {
+        p.lead {
+            "Each box is a state, with the share of runs that ever reach it, and each arrow has the share that ever take it. "
+            "Beside a state: the share of runs that are in it at each time. " code { "done" } " says that the controller has ended, rightly or not."
+        }
+        @for machine in &machines {
+            div.panel { @if machine.name != "mission" || machines.len() > 1 { h3 { (machine.name) } } (diagram(machine, &distributions.times)) }
+        }
+    };
+    (!machines.is_empty()).then_some(Section { id: "states", title: "What it does", body })
+}

@@ -1,0 +1,106 @@
+//! The page of `tune`: the design that was found, its fresh verdicts, and the search that led to it.
+
+use maud::{Markup, html};
+use vipars_analysis::supervise::design::written;
+use vipars_analysis::supervise::{Trial, TrialOutcome, Tuning};
+use vipars_engine::Verdict;
+use vipars_load::{Inputs, Mission};
+
+use super::designs::{Dot, Plot, Series};
+use super::frame::{self, Page, Section, chance, command};
+use super::{Origin, assumptions, criteria};
+use crate::tuning::{settings, verify_command};
+use crate::verification::method;
+use crate::words::{counted, significant};
+
+/// More trials than this are left to the JSON.
+const MOST_ROWS: usize = 1000;
+const MOST_PLOTS: usize = 12;
+
+fn search(result: &Tuning, objective: Option<&str>) -> Markup {
+    let (trials, criteria) =
+        (&result.trials[..result.trials.len().min(MOST_ROWS)], &result.verification.criteria);
+    let estimate = |trial: &Trial, name: &str| trial.probabilities.get(name)?.as_f64();
+    let sort = |trial: &Trial| match trial.outcome {
+        _ if trial.settings == result.settings => 2,
+        TrialOutcome::Passed => 0,
+        _ => 1,
+    };
+    let pairs = result.settings.keys().flat_map(|across| {
+        criteria.iter().filter(|own| own.threshold.is_some()).map(move |own| (across, own))
+    });
+    let plots = pairs.take(MOST_PLOTS).map(|(across, criterion)| {
+        let names = ["passed", "did not pass", if result.found { "chosen" } else { "nearest" }];
+        let series = names.into_iter().enumerate().map(|(index, name)| {
+            let dots = trials.iter().filter(|trial| sort(trial) == index).filter_map(|trial| {
+                Some(Dot {
+                    setting: trial.settings.get(across)?,
+                    value: estimate(trial, &criterion.name)?,
+                    interval: None,
+                })
+            });
+            Series { name: name.into(), dots: dots.collect() }
+        });
+        let (title, threshold) = (criterion.name.clone(), criterion.threshold);
+        Plot { title, across, series: series.collect(), is_probability: true, threshold, joins: false }.draw()
+    });
+    let plots: Vec<_> = plots.collect();
+    html! {
+        p.lead {
+            "The search tried " (counted(result.trials.len(), "candidate", "candidates")) " in " (counted(result.total_runs, "run", "runs"))
+            ". It drops a poor one after few runs, so these estimates are rough. Settings are in metres, seconds and radians."
+        }
+        div.pair[plots.len() > 1] { @for plot in plots { (plot) } }
+        details.optional open[trials.len() <= 20] {
+            summary { "The candidates, in order" }
+            div.scroll { table.numbers #designs {
+                thead { tr { @for name in result.settings.keys().chain(criteria.iter().map(|own| &own.name)).map(String::as_str).chain(objective).chain(["runs", ""]) { th { (name) } } } }
+                tbody { @for trial in trials { tr {
+                    @for name in result.settings.keys() { th { (trial.settings.get(name).map(written).unwrap_or_default()) } }
+                    @for criterion in criteria { td { (estimate(trial, &criterion.name).map_or("–".into(), chance)) } }
+                    @if objective.is_some() { td { (trial.objective.map_or("–".into(), |value| significant(value, 4))) } }
+                    td { (indicatif::HumanCount(trial.runs)) }
+                    td.aside title=[&trial.error] { (trial.outcome.describe()) }
+                } } }
+            } }
+        }
+    }
+}
+
+/// `design` is the mission with the result's settings, and `objective` the text of what was optimised.
+pub fn page(
+    origin: &Origin,
+    result: &Tuning,
+    design: (&Inputs, &Mission),
+    objective: Option<&str>,
+) -> String {
+    let (verification, chosen) = (&result.verification, settings(&result.settings));
+    let (tone, word, why) = match (result.found, verification.verdict) {
+        (true, _) => (Verdict::Met, "A design is found", format!("`{chosen}` meets every requirement.")),
+        (_, Some(Verdict::Undecided)) => {
+            (Verdict::Undecided, "Undecided", format!("The best design, `{chosen}`, is too close to call."))
+        }
+        _ => (Verdict::NotMet, "No design is found", format!("The nearest miss is `{chosen}`.")),
+    };
+    let value = objective
+        .zip(result.objective)
+        .map(|(text, value)| format!(" There `{text}` is {}.", significant(value, 4)));
+    let caveat =
+        frame::caveat("This is a prediction, from runs that the search did not see.", &verification.warnings);
+    let banner = frame::banner(Some(tone), word, &(why + &value.unwrap_or_default()), caveat);
+    let verdicts = html! {
+        (criteria::cards(&design.1.loaded, &verification.criteria, verification.confidence))
+        h3 { "For its full review, with maps" }
+        (command(&format!("{} --report review.html", verify_command(design.0))))
+    };
+    let sections = vec![
+        Section { id: "criteria", title: "What must hold", body: verdicts },
+        Section { id: "search", title: "The search", body: search(result, objective) },
+        assumptions::section(
+            origin,
+            &verification.warnings,
+            html! { h3 { "Method" } p { (method(verification)) } },
+        ),
+    ];
+    Page { kind: "Search for a design", origin, banner, sections }.html()
+}

@@ -1,0 +1,71 @@
+//! Sensitivities as text.
+
+use vipars_analysis::review::{CriterionSensitivity, Effect, Influence, Sensitivity};
+
+use super::words::{counted, probability, significant, table};
+
+/// More params than this are left to the JSON.
+pub(super) const MOST_SHOWN: usize = 10;
+
+fn signed(change: f64) -> String {
+    format!("{:+.4}", (change * 1e4).round() / 1e4 + 0.0)
+}
+
+fn change(effect: &Effect) -> String {
+    let margin = (effect.upper - effect.lower) / 2.0;
+    signed(effect.change) + &if margin > 0.0 { format!(" ± {margin:.4}") } else { String::new() }
+}
+
+/// The params whose effect is not clear: how many they are, and the most that one of them could do.
+pub(super) fn unclear(criterion: &CriterionSensitivity) -> (usize, f64) {
+    let others = || criterion.parameters.iter().filter(|own| !own.is_clear());
+    let effects = others().flat_map(Influence::effects);
+    (others().count(), effects.map(|effect| effect.upper.max(-effect.lower)).fold(0.0, f64::max))
+}
+
+fn criterion(criterion: &CriterionSensitivity) -> String {
+    let clear: Vec<_> = criterion.parameters.iter().filter(|own| own.is_clear()).collect();
+    let mut text = format!("What moves `{}`\n", criterion.name);
+    if !clear.is_empty() {
+        let head =
+            ["param", "value", "lowered to", "change", "raised to", "change"].map(String::from).to_vec();
+        let rows = clear.iter().take(MOST_SHOWN).map(|own| {
+            let sides = [&own.down, &own.up].into_iter().flat_map(|effect| match effect {
+                Some(effect) => [effect.value.text(4), change(effect)],
+                None => ["-".into(), "-".into()],
+            });
+            [own.name.clone(), own.value.text(4)].into_iter().chain(sides).collect()
+        });
+        text += &table(&std::iter::once(head).chain(rows).collect::<Vec<_>>(), "  ");
+    }
+    if clear.len() > MOST_SHOWN {
+        text += &format!("  --json has {} with a smaller effect.\n", clear.len() - MOST_SHOWN);
+    }
+    if let (count @ 1.., most) = unclear(criterion) {
+        let params = counted(count, "param has", "params have");
+        text += &format!("  {params} no clear effect: at most {}.\n", significant(most, 2));
+    }
+    if let Some(finer) = &criterion.half_tick {
+        let verdict = finer.verdict.map(|verdict| format!(", {}", verdict.as_str())).unwrap_or_default();
+        let judgement = if finer.effect.is_clear() { "the tick matters" } else { "no clear effect" };
+        let (p, change) = (probability(finer.probability), change(&finer.effect));
+        text += &format!("  With half the tick: {p}{verdict} ({change}: {judgement}).\n");
+    }
+    text
+}
+
+pub fn text(sensitivity: &Sensitivity) -> String {
+    let mut parts: Vec<_> = sensitivity.criteria.iter().map(criterion).collect();
+    let how = match sensitivity.runs {
+        Some(runs) => format!("on the same {}", counted(runs, "run", "runs")),
+        None => "by the filter".into(),
+    };
+    let mut method =
+        format!("Each param was moved by {}% alone, {how}.", significant(100.0 * sensitivity.step, 6));
+    if !sensitivity.skipped.is_empty() {
+        let settings: Vec<_> = sensitivity.skipped.iter().map(|own| own.setting.as_str()).collect();
+        method += &format!(" The model refuses {}.", settings.join(", "));
+    }
+    parts.push(method);
+    parts.join("\n")
+}

@@ -1,0 +1,102 @@
+//! The points of a sweep as a table, or as CSV. It reads them as JSON, which is how a resumed sweep has them.
+
+use indexmap::IndexSet;
+use serde_json::Value;
+use vipars_analysis::supervise::Grid;
+use vipars_analysis::supervise::design::written;
+use vipars_engine::Error;
+
+use super::words::{probability, significant, table};
+
+fn items<'a>(point: &'a Value, list: &str) -> impl Iterator<Item = &'a Value> {
+    point[list].as_array().into_iter().flatten()
+}
+
+/// The names in a list of any point: a robot may bring criteria of its own.
+pub(super) fn names<'a>(grid: &Grid<&'a Value>, list: &str) -> IndexSet<&'a str> {
+    grid.points.iter().flat_map(|point| items(point, list)).filter_map(|item| item["name"].as_str()).collect()
+}
+
+pub(super) fn named<'a>(point: &'a Value, list: &str, name: &str) -> &'a Value {
+    items(point, list).find(|item| item["name"] == name).unwrap_or(&Value::Null)
+}
+
+fn estimate(criterion: &Value) -> String {
+    let [p, lower, upper, below, above] = ["probability", "lower", "upper", "below", "above"]
+        .map(|field| criterion[field].as_f64().map(probability));
+    match (p, lower.zip(upper), below, above) {
+        (_, _, Some(bound), _) => format!("below {bound}"),
+        (_, _, _, Some(bound)) => format!("above {bound}"),
+        (Some(p), Some((lower, upper)), ..) if criterion["exact"] != true => {
+            format!("{p} ({lower} to {upper})")
+        }
+        (p, ..) => p.unwrap_or_else(|| "-".into()),
+    }
+}
+
+pub fn text(grid: &Grid<&Value>) -> String {
+    let (criteria, measures) = (names(grid, "criteria"), names(grid, "measures"));
+    let has_verdicts = grid.points.iter().any(|point| point["verdict"].is_string());
+    let head = (grid.axes.keys().cloned().chain(criteria.iter().map(|name| name.to_string())))
+        .chain(measures.iter().map(|name| format!("mean {name}")))
+        .chain(has_verdicts.then(|| "verdict".into()));
+    let rows = grid.points.iter().map(|point| {
+        let settings = grid.axes.keys().map(|name| written(&point["settings"][name]));
+        if point["error"].is_string() {
+            return settings.chain(["error".into()]).collect();
+        }
+        let mean =
+            |name| named(point, "measures", name)["mean"].as_f64().map_or("-".into(), |x| significant(x, 4));
+        (settings.chain(criteria.iter().map(|name| estimate(named(point, "criteria", name)))))
+            .chain(measures.iter().map(|name| mean(name)))
+            .chain(point["verdict"].as_str().map(String::from))
+            .collect()
+    });
+    table(&std::iter::once(head.collect()).chain(rows).collect::<Vec<_>>(), "")
+}
+
+/// A spreadsheet takes a text that begins as a formula does for one, unless a quote stands before it.
+fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) if text.trim_start().starts_with(['=', '+', '-', '@']) => format!("'{text}"),
+        _ => written(value),
+    }
+}
+
+pub fn csv(grid: &Grid<&Value>) -> Result<String, Error> {
+    type Cell<'a> = Box<dyn Fn(&Value) -> String + 'a>;
+    let mut columns: Vec<(String, Cell)> = Vec::new();
+    for name in grid.axes.keys() {
+        columns.push((name.clone(), Box::new(move |point| cell(&point["settings"][name]))));
+    }
+    let lists: [(_, &[_]); 2] = [
+        ("criteria", &["probability", "lower", "upper", "verdict"]),
+        ("measures", &["mean", "sd", "p05", "median", "p95", "never"]),
+    ];
+    for (list, fields) in lists {
+        for (name, field) in
+            names(grid, list).into_iter().flat_map(|name| fields.iter().map(move |it| (name, it)))
+        {
+            columns.push((
+                format!("{name}.{field}"),
+                Box::new(move |point| cell(&named(point, list, name)[field])),
+            ));
+        }
+    }
+    for field in ["deadlock", "verdict", "runs", "error"] {
+        // A param may be called `runs` too.
+        let name = if grid.axes.contains_key(field) { format!("result.{field}") } else { field.into() };
+        columns.push((name, Box::new(move |point| cell(&point[field]))));
+    }
+    let mut bytes = Vec::new();
+    let mut write = || -> csv::Result<()> {
+        let mut writer = csv::Writer::from_writer(&mut bytes);
+        writer.write_record(columns.iter().map(|column| &column.0))?;
+        grid.points
+            .iter()
+            .try_for_each(|point| writer.write_record(columns.iter().map(|column| column.1(point))))
+    };
+    write().map_err(|cause| Error::new(format!("cannot write CSV: {cause}")))?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}

@@ -1,0 +1,124 @@
+//! The result of `tune` as text, and a design as a file.
+
+use std::path::Path;
+
+pub use vipars_analysis::supervise::design::listed as settings;
+use vipars_analysis::supervise::design::{parts, written};
+use vipars_analysis::supervise::{Settings, Trial, Tuning};
+use vipars_engine::Verdict;
+use vipars_load::Inputs;
+
+use super::verification;
+use super::words::{command, counted, probability, significant, table};
+
+/// More trials than this are left to the JSON.
+const MOST_SHOWN: usize = 12;
+
+/// The words of a command line that name a mission, with or without its thresholds.
+pub fn words(inputs: &Inputs, thresholds: bool) -> Vec<String> {
+    let path = |path: &std::path::PathBuf| path.display().to_string();
+    let flags = [
+        ("--env", inputs.env.iter().map(path).collect()),
+        ("--overlay", inputs.overlay.iter().map(path).collect()),
+        ("--nodes", inputs.nodes.iter().map(path).collect()),
+        ("--set", inputs.settings.clone()),
+        ("--criterion", inputs.criteria.clone()),
+        ("--require", if thresholds { inputs.requirements.clone() } else { Vec::new() }),
+    ];
+    let flags = flags
+        .into_iter()
+        .flat_map(|(flag, values): (_, Vec<_>)| values.into_iter().flat_map(|value| [flag.into(), value]));
+    inputs.mission.iter().map(path).chain(flags).collect()
+}
+
+pub fn verify_command(inputs: &Inputs) -> String {
+    command(std::iter::once("verify").chain(words(inputs, true).iter().map(String::as_str)))
+}
+
+/// `design` is the mission with the result's settings, and `objective` the text of what was optimised.
+pub fn text(result: &Tuning, design: &Inputs, objective: Option<&str>) -> String {
+    let chosen = settings(&result.settings);
+    let headline = match (result.found, result.verification.verdict) {
+        (true, _) => format!("Found {chosen}"),
+        (_, Some(Verdict::Undecided)) => {
+            format!(
+                "No design was shown to meet the criteria. The best is too near a threshold to tell: {chosen}"
+            )
+        }
+        _ => format!("No design was found that meets the criteria. The nearest miss is {chosen}"),
+    };
+    let value =
+        objective.zip(result.objective).filter(|(text, _)| !result.settings.contains_key(text.trim()));
+    let value = value.map(|(text, value)| format!(", where {text} is {}", significant(value, 4)));
+    let errors = result.trials.iter().filter_map(|trial| Some((trial, trial.error.as_ref()?)));
+    let errors = errors.clone().next().map(|(trial, error)| {
+        let count = counted(errors.count(), "candidate", "candidates");
+        format!("The model had an error for {count}. With {}: {error}\n", settings(&trial.settings))
+    });
+    format!(
+        "{headline}{}.\n\n{}\n{}{}Tried {} in {}, the fresh ones above included. To verify the design:\n  {}",
+        value.unwrap_or_default(),
+        verification::text(&result.verification, &words(design, false)),
+        trials(&result.trials, objective.is_some()),
+        errors.unwrap_or_default(),
+        counted(result.trials.len(), "candidate", "candidates"),
+        counted(result.total_runs, "run", "runs"),
+        verify_command(design),
+    )
+}
+
+/// The first trial and the last few.
+fn trials(trials: &[Trial], has_objective: bool) -> String {
+    let Some(first) = trials.iter().find(|trial| trial.error.is_none()) else { return String::new() };
+    let names = first.settings.keys().chain(first.probabilities.keys()).map(String::as_str);
+    let head =
+        ["trial"].into_iter().chain(names).chain(has_objective.then_some("objective")).chain(["runs", ""]);
+    let mut rows = vec![head.map(String::from).collect()];
+    let skipped = 1..(trials.len() + 1).saturating_sub(MOST_SHOWN);
+    for (index, trial) in trials.iter().enumerate() {
+        if skipped.contains(&index) {
+            rows.extend((index == 1).then(|| vec!["…".into()]));
+            continue;
+        }
+        let estimates =
+            first.probabilities.keys().map(|name| trial.probabilities.get(name)?.as_f64().map(probability));
+        let numbers = estimates.chain(has_objective.then(|| trial.objective.map(|x| significant(x, 4))));
+        let cells = std::iter::once((index + 1).to_string()).chain(trial.settings.values().map(written));
+        let cells = cells.chain(numbers.map(|number| number.unwrap_or_else(|| "-".into())));
+        rows.push(cells.chain([trial.runs.to_string(), trial.outcome.describe().into()]).collect());
+    }
+    table(&rows, "") + "\n"
+}
+
+/// The file at `path` that makes the mission `base` into a design, and the inputs that verify it.
+pub fn design_file(path: &Path, base: &Inputs, settings: &Settings) -> (String, Inputs) {
+    let (mut files, params) = parts(settings);
+    let mut inputs = vipars_analysis::supervise::design::apply(base, settings);
+    // A translated mission takes no PARS file beside it, and finds its robot among the `--env` files.
+    let is_translated = inputs.mission.iter().any(|file| translator::is_mission(&file.to_string_lossy()));
+    if is_translated {
+        files.clear();
+        inputs.env.push(path.into());
+    } else {
+        inputs.mission.insert(0, path.into());
+        inputs.env.retain(|file| !files.contains(file));
+    }
+    inputs
+        .settings
+        .retain(|setting| !settings.contains_key(setting.split('=').next().unwrap_or_default().trim()));
+    // A `use` looks beside the file that it stands in.
+    let is_here = path.parent().is_none_or(|folder| folder.as_os_str().is_empty());
+    let uses = files.iter().map(|file| {
+        let absolute = file.canonicalize().ok().filter(|_| !is_here);
+        format!("use \"{}\"\n", absolute.as_ref().unwrap_or(file).display())
+    });
+    let sets = params.iter().map(|setting| format!("set {}\n", setting.replacen('=', " = ", 1)));
+    let how = verify_command(&inputs).replace(['\n', '\r'], " ");
+    let why = if is_translated {
+        "Name this file after the robot"
+    } else {
+        "Name this file before the mission, so that it overrides the mission's own `set`s"
+    };
+    let head = format!("// {why}:\n//   {how}\n");
+    (std::iter::once(head).chain(uses).chain(sets).collect(), inputs)
+}

@@ -1,0 +1,239 @@
+//! Regions of the plane: unions of discs, rectangles, polygons and ROS maps, the distance, nearest point and
+//! range to them (one at a time and by the batch), and the exact RCC-8 relation of two of them.
+//!
+//! It knows nothing of PARS, robots or time. Errors are messages, to which callers attach a place. A batch
+//! gives the same bits as single queries, on every processor.
+
+#![allow(missing_docs, reason = "only the other crates of vipars use this one")]
+
+mod boundary_filter;
+mod drawing;
+mod exact;
+mod field;
+mod grid;
+mod lanes;
+mod overlay;
+mod plain;
+mod plane;
+mod polygon;
+mod predicate;
+mod rcc8;
+mod solid;
+#[cfg(test)]
+mod tests;
+mod tolerance;
+mod tree;
+mod validate;
+
+use std::sync::{Arc, OnceLock};
+
+use boundary_filter::BoundaryFilter;
+pub use drawing::{DrawShape, rectangles};
+pub use field::Cells;
+pub use grid::Frame;
+use lanes::{Columns, alone};
+use plane::Rect;
+pub use plane::number;
+pub use rcc8::{related, relation};
+use solid::{Group, Solid};
+pub use tolerance::relation_within;
+pub use validate::MAX_LENGTH;
+use vipars_base::simd;
+use vipars_base::simd::WORD;
+
+/// x and y, in metres.
+pub type Point = [f64; 2];
+
+/// The distance to an empty shape.
+pub const FAR: f64 = 1e9;
+
+/// With more solids than this, searching a tree lane by lane beats trying each on all lanes at once.
+const FEW_SOLIDS: usize = 128;
+
+/// One closed set of a union, not yet checked.
+#[derive(Clone, Copy, Debug)]
+pub enum Piece<'a> {
+    /// A point if the radius is 0.
+    Disc { centre: Point, radius: f64 },
+    /// Any two opposite corners. A thin wall or a point if it has no area.
+    Rect { corner: Point, opposite: Point },
+    /// The outline and then the holes, each ending before its entry in `ring_ends`. A ring runs in either
+    /// direction, and may repeat its first point.
+    Polygon { points: &'a [Point], ring_ends: &'a [usize] },
+    /// A union that is already prepared.
+    Shape(&'a Shape),
+}
+
+impl<'a> Piece<'a> {
+    /// Checks the piece, and hands it to the one of the two that takes its kind.
+    #[inline]
+    fn sort(&self, solid: impl FnOnce(Solid), shape: impl FnOnce(&'a Shape)) -> Result<(), String> {
+        match *self {
+            Self::Disc { centre, radius } => solid(validate::disc(centre, radius)?),
+            Self::Rect { corner, opposite } => solid(validate::rect(corner, opposite)?),
+            Self::Polygon { points, ring_ends } => solid(validate::polygon(points, ring_ends)?),
+            Self::Shape(prepared) => shape(prepared),
+        }
+        Ok(())
+    }
+}
+
+/// A union, prepared for queries. Its large parts are shared with the shapes that it was made from.
+#[derive(Debug)]
+pub struct Shape {
+    /// Every map, and the other solids if they are few.
+    solids: Vec<Solid>,
+    groups: Vec<Arc<Group>>,
+    bounds: Rect,
+    /// Traced when something is first asked to lie inside several solids at once.
+    boundary_filter: OnceLock<Option<Box<BoundaryFilter>>>,
+}
+
+impl Shape {
+    /// The union of `pieces`, or what is wrong with one of them.
+    pub fn new(pieces: &[Piece]) -> Result<Self, String> {
+        let (mut solids, mut groups, mut bounds) = (Vec::with_capacity(pieces.len()), Vec::new(), Rect::NONE);
+        for piece in pieces {
+            let mut prepared = None;
+            piece.sort(|solid| solids.push(solid), |shape| prepared = Some(shape))?;
+            if let Some(shape) = prepared {
+                solids.extend_from_slice(&shape.solids);
+                groups.extend_from_slice(&shape.groups);
+                bounds = bounds.join(shape.bounds);
+            }
+        }
+        Ok(Self::of(solids, groups, bounds))
+    }
+
+    /// The union of `solids` and of `groups`, which lie in `bounds`.
+    fn of(mut solids: Vec<Solid>, mut groups: Vec<Arc<Group>>, bounds: Rect) -> Self {
+        let bounds = solids.iter().map(Solid::bounds).fold(bounds, Rect::join);
+        if solids.len() > FEW_SOLIDS {
+            let others: Vec<_> = solids.extract_if(.., |solid| !matches!(solid, Solid::Map(_))).collect();
+            groups.push(Arc::new(Group::new(others)));
+        }
+        Self { solids, groups, bounds, boundary_filter: OnceLock::new() }
+    }
+
+    /// The filled cells of an occupancy grid.
+    pub fn from_cells(cells: &Cells, frame: Frame) -> Result<Self, String> {
+        Ok(Self::from_grid(grid::Grid::new(cells, frame)?))
+    }
+
+    fn from_grid(grid: Option<grid::Grid>) -> Self {
+        Self::of(grid.into_iter().map(|grid| Solid::Map(Arc::new(grid))).collect(), Vec::new(), Rect::NONE)
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.solids.is_empty() && self.groups.is_empty()
+    }
+
+    /// The lower left and upper right corners of the least rectangle round it.
+    pub fn bounds(&self) -> Option<[Point; 2]> {
+        (!self.is_empty()).then_some([self.bounds.lo, self.bounds.hi])
+    }
+
+    /// 0 inside and on the boundary, and [`FAR`] if it is empty.
+    pub fn distance(&self, p: Point) -> f64 {
+        lanes::gaps::<1, true>(self, 1, alone(&p))[0]
+    }
+
+    /// `p` itself inside, and [`FAR`] to the right of `p` if it is empty.
+    pub fn nearest(&self, p: Point) -> Point {
+        lanes::nearests(self, 1, alone(&p)).map(|[coordinate]| coordinate)
+    }
+
+    /// The range to the first contact along a unit `direction`: 0 inside, and at most `max`.
+    pub fn ray(&self, p: Point, direction: Point, max: f64) -> f64 {
+        lanes::rays(self, 1, alone(&p), alone(&direction), [max])[0]
+    }
+
+    /// A cheap bound, true up to rounding. If positive, the distance is at least this. If negative, the open
+    /// disc of that radius round `p` lies inside. 0 promises nothing.
+    pub fn margin(&self, p: Point) -> f64 {
+        lanes::gaps::<1, false>(self, 1, alone(&p))[0]
+    }
+
+    /// [`distance`](Self::distance) by the batch. In every batch the slices have one length, a multiple of 64.
+    /// Lane `i` is wanted if bit `i % 64` of `wanted[i / 64]` is set; others may hold and get anything.
+    pub fn distances(&self, wanted: &[u64], p: [&[f64]; 2], out: &mut [f64]) {
+        self.gaps::<true>(wanted, p, out);
+    }
+
+    /// [`margin`](Self::margin) by the batch.
+    pub fn margins(&self, wanted: &[u64], p: [&[f64]; 2], out: &mut [f64]) {
+        self.gaps::<false>(wanted, p, out);
+    }
+
+    fn gaps<const EXACT: bool>(&self, wanted: &[u64], p: [&[f64]; 2], out: &mut [f64]) {
+        let out = out.as_chunks_mut().0;
+        for_tiles(
+            wanted,
+            out.len(),
+            #[inline(always)]
+            |i, wanted| out[i] = lanes::gaps::<WORD, EXACT>(self, wanted, tile(p, i)),
+        );
+    }
+
+    /// [`nearest`](Self::nearest) by the batch.
+    pub fn nearests(&self, wanted: &[u64], p: [&[f64]; 2], out: [&mut [f64]; 2]) {
+        let [x, y] = out.map(|column| column.as_chunks_mut().0);
+        if self.is_plain() {
+            return simd::arch().dispatch(plain::Nearests { solids: &self.solids, wanted, p, out: [x, y] });
+        }
+        for_tiles(
+            wanted,
+            x.len(),
+            #[inline(always)]
+            |i, wanted| [x[i], y[i]] = lanes::nearests(self, wanted, tile(p, i)),
+        );
+    }
+
+    /// Whether it is a few discs and rectangles, and not empty.
+    pub fn is_plain(&self) -> bool {
+        let plain = |solid| matches!(solid, &Solid::Disc(_) | &Solid::Rect(_));
+        !self.is_empty() && self.groups.is_empty() && self.solids.iter().all(plain)
+    }
+
+    /// Sets the bits of the lanes whose [`margin`](Self::margin) from a plain shape is above a positive `reach`, up
+    /// to rounding.
+    pub fn clears(&self, wanted: &[u64], p: [&[f64]; 2], reach: f64, out: &mut [u64]) {
+        simd::arch().dispatch(plain::Clears { solids: &self.solids, wanted, p, reach, out });
+    }
+
+    /// [`ray`](Self::ray) by the batch.
+    pub fn rays(&self, wanted: &[u64], p: [&[f64]; 2], direction: [&[f64]; 2], max: &[f64], out: &mut [f64]) {
+        let (max, out) = (max.as_chunks().0, out.as_chunks_mut().0);
+        for_tiles(
+            wanted,
+            out.len(),
+            #[inline(always)]
+            |i, wanted| out[i] = lanes::rays(self, wanted, tile(p, i), tile(direction, i), max[i]),
+        );
+    }
+}
+
+#[inline(always)]
+fn tile(columns: [&[f64]; 2], index: usize) -> Columns<'_, WORD> {
+    [&columns[0].as_chunks().0[index], &columns[1].as_chunks().0[index]]
+}
+
+/// Runs `work`, compiled for the widest vectors of this processor, on each tile that has a wanted lane.
+#[inline(always)]
+fn for_tiles(wanted: &[u64], count: usize, work: impl FnMut(usize, u64)) {
+    struct Tiles<'a, F>(&'a [u64], F);
+    impl<F: FnMut(usize, u64)> pulp::WithSimd for Tiles<'_, F> {
+        type Output = ();
+
+        #[inline(always)]
+        fn with_simd<S: pulp::Simd>(mut self, _: S) {
+            for (index, &bits) in self.0.iter().enumerate() {
+                if bits != 0 {
+                    (self.1)(index, bits);
+                }
+            }
+        }
+    }
+    simd::arch().dispatch(Tiles(&wanted[..count], work));
+}
