@@ -4,6 +4,7 @@ mod distributions;
 mod draws;
 mod error;
 mod estimate;
+mod failures;
 mod filter;
 mod interpreter;
 mod job;
@@ -27,6 +28,7 @@ mod verify;
 
 pub use distributions::{Band, Curve, Distributions, Mode, Occupancy, StateMachine, StateShare};
 pub use error::{Error, ErrorKind, Interrupted};
+pub use failures::{Deadlock, Failure};
 pub use job::{Job, pool, with_large_stack};
 pub use lint::lint;
 pub use options::{Engine, Options, Progress};
@@ -37,7 +39,5 @@ pub use shares::{Workers, answer_shares};
 pub use simulation::{simulate, to_json};
 pub use summary::Summary;
 pub use trial::watch_trial_runs;
-pub use verification::{
-    CriterionResult, CrossCheck, Deadlock, Failure, MeasureResult, Verdict, Verification,
-};
+pub use verification::{CriterionResult, CrossCheck, MeasureResult, Verdict, Verification};
 pub use verify::verify;

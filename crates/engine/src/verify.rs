@@ -11,7 +11,7 @@ use super::filter::replicates::Replicates;
 use super::job::{self, Stop};
 use super::sampler::Sampler;
 use super::tally::{Counting, Tally};
-use super::{CrossCheck, Engine, Job, Options, Verdict, Verification, verification};
+use super::{CrossCheck, Engine, Job, Options, Verdict, Verification};
 use crate::Error;
 
 /// What the exact filter may spend before it gives way, in the kernel's additions: some seconds under `auto`, and
@@ -118,7 +118,7 @@ impl Attempt<'_> {
         );
         let criteria: Vec<_> = criteria.collect();
         let verdicts = [Verdict::NotMet, Verdict::Undecided, Verdict::Met];
-        let deadlocks = verification::deadlocks(tally, &sampler.tally);
+        let deadlocks = crate::failures::deadlocks(tally, &sampler.tally);
         let distributions = options.distributions.then(|| {
             crate::distributions::distributions(
                 job,
