@@ -1,10 +1,11 @@
-//! The way in: a request goes through every stage, and comes out as a model or as diagnostics.
+//! The entry point: runs every stage on a request, and collects the model and the diagnostics.
 
 use rustc_hash::FxHashSet;
 
 use crate::load::Program;
 use crate::model::Model;
 use crate::names::Names;
+use crate::syntax::File;
 use crate::{Diagnostic, Severity, Source, Sources, check, limits, structure};
 
 /// Finds the files that `use` names.
@@ -32,8 +33,13 @@ pub struct Request {
 pub struct Compilation {
     /// Every text that was read. The mission is the first.
     pub sources: Sources,
+    /// The syntax tree of each text that was compiled, by its [`FileId`](crate::FileId), with or without errors.
+    pub trees: Vec<File>,
     /// The model, unless a diagnostic is an error.
     pub model: Option<Model>,
+    /// If there are errors, as much of the model as could be checked. Its names, types and documentation can be
+    /// shown, but its expressions have holes and must not be evaluated.
+    pub partial_model: Option<Model>,
     /// Errors, then warnings, each in the order of their places.
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -45,15 +51,15 @@ const STACK_BYTES: usize = 256 << 20;
 pub fn compile(request: &Request, loader: &dyn Loader) -> Compilation {
     let (program, sources, mut diagnostics) = Program::load(request, loader);
     let mut model = None;
-    if program.complete {
+    if !program.is_abandoned {
         let outcome = std::thread::scope(|scope| {
             let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
-            thread.spawn_scoped(scope, move || analyse(&program)).map(|thread| thread.join())
+            thread.spawn_scoped(scope, || analyse(&program)).map(|thread| thread.join())
         });
         match outcome {
             Ok(Ok((checked, found))) => {
                 model = Some(checked);
-                diagnostics.extend(found);
+                diagnostics.extend(found.into_iter().filter(|_| !program.is_incomplete));
             }
             Ok(Err(panic)) => std::panic::resume_unwind(panic),
             Err(cause) => diagnostics.push(Diagnostic::error(format!("cannot start the compiler: {cause}"))),
@@ -61,15 +67,17 @@ pub fn compile(request: &Request, loader: &dyn Loader) -> Compilation {
     }
     let diagnostics = tidy(diagnostics);
     let sound = diagnostics.iter().all(|diagnostic| diagnostic.severity == Severity::Warning);
-    Compilation { sources, model: model.filter(|_| sound), diagnostics }
+    let (model, partial_model) = if sound { (model, None) } else { (None, model) };
+    Compilation { sources, trees: program.trees, model, partial_model, diagnostics }
 }
 
 fn analyse(program: &Program) -> (Model, Vec<Diagnostic>) {
     let mut diagnostics = Vec::new();
     let names = Names::collect(program, &mut diagnostics);
     let outlines = structure::outline(&names, &mut diagnostics);
-    let model = check::check(&names, &outlines, &mut diagnostics);
-    if program.misread {
+    let mut model = check::check(&names, &outlines, &mut diagnostics);
+    model.robots = model.find_robots();
+    if program.has_syntax_errors {
         diagnostics.retain(|diagnostic| diagnostic.severity == Severity::Error);
     }
     (model, diagnostics)

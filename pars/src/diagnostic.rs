@@ -57,36 +57,49 @@ impl Diagnostic {
         self
     }
 
+    /// The diagnostic as the user should see it. If it points into a translation, it first names the state or
+    /// node that the text was made from, and that becomes its main place.
+    pub fn traced(&self, sources: &Sources) -> Self {
+        let mut traced = self.clone();
+        if let Some(origin) = self.labels.iter().find_map(|(span, _)| sources.origin(*span)) {
+            traced.message = format!("in {origin}: {}", self.message);
+            traced.labels.insert(0, (origin.span, String::new()));
+        }
+        traced
+    }
+
     /// The diagnostic with excerpts of the sources, as a compiler prints it.
     pub fn render(&self, sources: &Sources, colour: bool) -> String {
-        let level = match self.severity {
+        let Self { severity, message, labels, hints } = self.traced(sources);
+        let level = match severity {
             Severity::Error => Level::ERROR,
             Severity::Warning => Level::WARNING,
         };
-        let mut group = Group::with_title(level.primary_title(&self.message));
+        let mut group = Group::with_title(level.primary_title(&message));
         let mut files = Vec::new();
-        for (span, _) in &self.labels {
+        for (span, _) in &labels {
             if !files.contains(&span.file) {
                 files.push(span.file);
             }
         }
         for file in files {
             let source = sources.get(file);
-            let here = self.labels.iter().enumerate().filter(|(_, (span, _))| span.file == file);
+            let here = labels.iter().enumerate().filter(|(_, (span, _))| span.file == file);
             let annotations = here.map(|(index, (span, remark))| {
                 let kind = if index == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
                 let remark = Some(remark.as_str()).filter(|remark| !remark.is_empty());
-                kind.span(span.start as usize..span.end as usize).label(remark)
+                kind.span(span.range()).label(remark)
             });
             group = group.element(Snippet::source(&source.text).path(&source.name).annotations(annotations));
         }
-        let group = group.elements(self.hints.iter().map(|hint| Level::HELP.message(hint)));
+        let group = group.elements(hints.iter().map(|hint| Level::HELP.message(hint)));
         if colour { Renderer::styled() } else { Renderer::plain() }.render(&[group])
     }
 
     /// The diagnostic on one line: place, cause and hints.
     pub fn brief(&self, sources: &Sources) -> String {
-        let place = self.labels.first().map(|(span, _)| sources.place(*span) + ": ").unwrap_or_default();
-        self.hints.iter().fold(place + &self.message, |line, hint| line + "; " + hint)
+        let Self { message, labels, hints, .. } = self.traced(sources);
+        let place = labels.first().map(|(span, _)| sources.place(*span) + ": ").unwrap_or_default();
+        hints.iter().fold(place + &message, |line, hint| line + "; " + hint)
     }
 }

@@ -1,16 +1,19 @@
 //! The PARS language: text to a typed [`Model`](model::Model). This crate does no I/O.
 //!
 //! [`compile`] runs the stages in order: `load` follows `use`, `names` builds the namespaces, `structure`
-//! checks the shape of processes, and `check` infers types and writes the model.
+//! checks the shape of processes, and `check` infers types and writes the model. A mission in another format is
+//! first turned into PARS text by a [`front_end`].
 
 mod check;
 mod compile;
 mod diagnostic;
+pub mod front_end;
 pub mod limits;
 mod load;
 pub mod model;
 mod names;
 mod source;
+mod source_map;
 mod structure;
 mod suggest;
 pub mod syntax;
@@ -18,4 +21,5 @@ pub mod syntax;
 pub use compile::{Compilation, Loader, Request, compile};
 pub use diagnostic::{Diagnostic, Severity};
 pub use source::{FileId, Source, Sources, Span};
+pub use source_map::{Origin, SourceMap};
 pub use suggest::nearest;

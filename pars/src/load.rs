@@ -1,11 +1,12 @@
 //! Follows `use`: parses each text once, and lays out the instances that hold it.
 
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::model::Bound;
-use crate::syntax::{self, Declaration, Expr, File, Name};
+use crate::model::{Bound, Written};
+use crate::syntax::{self, Declaration, Expr, ExprKind, File, Item, Name};
 use crate::{Diagnostic, FileId, Loader, Request, Source, Sources, Span, limits};
 
 /// The top level, or one instance.
@@ -33,35 +34,49 @@ pub(crate) const MISSION_LEVEL: usize = 1;
 /// All the syntax of a model. Unit 0 is the mission, and scope 0 the top level.
 #[derive(Default)]
 pub(crate) struct Program {
-    trees: Vec<File>,
+    /// The tree of each text, by its [`FileId`].
+    pub trees: Vec<File>,
     pub scopes: Vec<Scope>,
     pub units: Vec<Unit>,
     pub requirements: Vec<(Name, Bound, Expr)>,
-    /// The words of declarations that did not parse. That one of them is unknown is no news.
-    pub lost: FxHashSet<String>,
+    /// The words of declarations with syntax errors. They may be declared there, so they are not reported as unknown.
+    pub unparsed_words: FxHashSet<String>,
     /// Whether there was a syntax error.
-    pub misread: bool,
-    /// Whether every file was found and within the limits.
-    pub complete: bool,
+    pub has_syntax_errors: bool,
+    /// Whether a file or a flag is missing. Most names would then be unknown, so the later stages report nothing.
+    pub is_incomplete: bool,
+    /// Whether loading stopped at a limit, so that the later stages must not run.
+    pub is_abandoned: bool,
 }
 
 impl Program {
     pub fn load(request: &Request, loader: &dyn Loader) -> (Self, Sources, Vec<Diagnostic>) {
-        let program = Self { scopes: vec![Scope::default()], complete: true, ..Self::default() };
+        let program = Self { scopes: vec![Scope::default()], ..Self::default() };
         let mut reader = Reader { program, ..Reader::default() };
         if let Err(error) = reader.read(request, loader) {
             reader.diagnostics.push(error);
-            reader.program.complete = false;
+            reader.program.is_abandoned = true;
         }
-        reader.program.misread = !reader.diagnostics.is_empty();
+        reader.program.has_syntax_errors = !reader.diagnostics.is_empty();
         (reader.program, reader.sources, reader.diagnostics)
     }
 
     /// Every declaration, with its unit.
     pub fn declarations(&self) -> impl Iterator<Item = (usize, &Declaration)> {
         self.units.iter().enumerate().flat_map(|(index, unit)| {
-            self.trees[unit.file.0 as usize].declarations.iter().map(move |declaration| (index, declaration))
+            self.trees[unit.file.0 as usize].declarations().map(move |declaration| (index, declaration))
         })
+    }
+
+    /// The documentation of the declaration that holds a span.
+    pub fn doc(&self, span: Span) -> Arc<str> {
+        self.trees[span.file.0 as usize].item_at(span).map(|item| item.doc.clone()).unwrap_or_default()
+    }
+
+    /// What the declaration or the `set` that gives this value says besides the value.
+    pub fn written(&self, value: &Expr) -> Written {
+        let has_units = value.descendants().any(|it| matches!(&it.kind, ExprKind::Number(n) if n.unit.is_some()));
+        Written { doc: self.doc(value.span), unit: value.unit(), has_units }
     }
 
     /// The scope of a unit, then those around it.
@@ -108,7 +123,7 @@ impl Reader {
         }
         let mut unit = 0;
         while let Some(&Unit { file, .. }) = self.program.units.get(unit) {
-            let declarations = self.program.trees[file.0 as usize].declarations.iter();
+            let declarations = self.program.trees[file.0 as usize].declarations();
             let uses: Vec<_> =
                 declarations.filter(|it| matches!(it, Declaration::Use(..))).cloned().collect();
             for declaration in uses {
@@ -129,12 +144,14 @@ impl Reader {
         }
         let file = self.sources.add(source);
         let text = &self.sources.get(file).text;
-        let (tree, errors, lost) = syntax::parse_declarations(file, text);
-        self.program.complete &= text.len() <= limits::SOURCE_BYTES && errors.len() <= limits::DIAGNOSTICS;
-        // Without the file that a broken `use` names, most other names would be reported as unknown.
-        self.program.complete &= !lost.iter().any(|word| word == "use");
-        self.program.trees.push(tree);
-        self.program.lost.extend(lost);
+        let (tree, errors) = syntax::parse_file(file, text);
+        let program = &mut self.program;
+        program.is_abandoned |= text.len() > limits::SOURCE_BYTES || errors.len() > limits::DIAGNOSTICS;
+        for broken in tree.items.iter().filter(|item| item.declaration.is_none() && !program.is_abandoned) {
+            program.unparsed_words.extend(syntax::words(&text[broken.span.range()]).map(str::to_owned));
+        }
+        program.is_incomplete |= program.unparsed_words.contains("use");
+        program.trees.push(tree);
         self.diagnostics.extend(errors);
         self.files.insert(key, file);
         file
@@ -170,7 +187,7 @@ impl Reader {
                 Ok(source) => Some(self.file(source)),
                 Err(cause) => {
                     self.diagnostics.push(Diagnostic::error(cause).at(path.span));
-                    self.program.complete = false;
+                    self.program.is_incomplete = true;
                     None
                 }
             };
@@ -249,10 +266,10 @@ impl Reader {
         let file = self.sources.add(Source { name, text: text.to_owned() });
         let declaration = parse(file, &mut self.program).unwrap_or_else(|error| {
             self.diagnostics.push(error);
-            self.program.complete = false;
+            self.program.is_incomplete = true;
             None
         });
-        self.program.trees.push(File { declarations: declaration.into_iter().collect() });
+        self.program.trees.push(File { items: vec![Item::new(declaration, syntax::whole(file, text))], comments: Vec::new() });
         self.program.units.push(Unit { file, scope: 0, level: FLAG_LEVEL, uses: vec![0], first_user: None });
     }
 }

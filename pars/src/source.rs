@@ -1,8 +1,19 @@
 //! Source texts and places in them.
 
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use crate::{Origin, SourceMap, syntax};
+
 /// Identifies one text in [`Sources`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct FileId(pub u32);
+
+impl FileId {
+    /// The first file of a compilation.
+    pub const MISSION: Self = Self(0);
+}
 
 /// A range of bytes in one source text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -13,6 +24,13 @@ pub struct Span {
     pub start: u32,
     /// One past the last byte.
     pub end: u32,
+}
+
+impl Span {
+    /// Its bytes, for slicing the text.
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
 }
 
 /// One text: a file, or the value of a command-line flag.
@@ -28,6 +46,8 @@ pub struct Source {
 #[derive(Clone, Debug, Default)]
 pub struct Sources {
     files: Vec<Source>,
+    /// What the mission was translated from, if a front end made it.
+    pub source_map: SourceMap,
 }
 
 impl Sources {
@@ -35,6 +55,14 @@ impl Sources {
     pub fn add(&mut self, source: Source) -> FileId {
         self.files.push(source);
         FileId(self.files.len() as u32 - 1)
+    }
+
+    /// Copies the texts of `other` that these spans lie in, and makes the spans point into the copies.
+    pub(crate) fn import<'s>(&mut self, other: &Self, spans: impl Iterator<Item = &'s mut Span>) {
+        let mut copies = FxHashMap::default();
+        for span in spans {
+            span.file = *copies.entry(span.file).or_insert_with(|| self.add(other.get(span.file).clone()));
+        }
     }
 
     /// The text with this id.
@@ -49,7 +77,17 @@ impl Sources {
 
     /// The text that a span covers.
     pub fn text(&self, span: Span) -> &str {
-        &self.get(span.file).text[span.start as usize..span.end as usize]
+        &self.get(span.file).text[span.range()]
+    }
+
+    /// The PARS text that a span covers, on one line and without comments.
+    pub fn one_line(&self, span: Span) -> String {
+        syntax::one_line(self.text(span))
+    }
+
+    /// The user's own state or node that a span of a translated mission was made from.
+    pub fn origin(&self, span: Span) -> Option<&Origin> {
+        self.source_map.origin(span)
     }
 
     /// The line and the column of a span's start, both counted from 1.

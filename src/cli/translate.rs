@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use serde_json::json;
-use vipars_load::files::Files;
-use vipars_load::{files, translate_as};
+use vipars_load::{files, translate};
 
 use super::{Exit, console};
 use crate::{Error, Inputs};
@@ -40,9 +39,7 @@ impl Translate {
                 return Err(Error::new(format!("the output would replace {}", input.display())));
             }
         }
-        let inputs = Inputs { mission, overlay, nodes, ..Inputs::default() };
-        let form = translator::Request { general, ..Default::default() };
-        let translation = translate_as(&inputs, &Files::new(None), form)?;
+        let translation = translate(&Inputs { mission, overlay, nodes, general, ..Inputs::default() })?;
         console::warn(&translation.diagnostics, &translation.sources);
         if let Some(path) = &output {
             files::write(path, translation.text.as_bytes())?;

@@ -213,13 +213,10 @@ fn a_file_that_is_cut_off_anywhere_is_refused() {
     for path in [&mission.robots[0], &mission.cdl] {
         let text = std::fs::read_to_string(path).unwrap();
         for end in (0..text.trim_end().len()).filter(|&end| end % 7 == 0 || text.as_bytes()[end] == b'\n') {
-            let missions = vec![pars::Source { name: path.clone(), text: text[..end].to_owned() }];
-            let mut sources = pars::Sources::default();
-            let request = translator::Request { missions, ..Default::default() };
-            let errors = translator::translate(&request, &mut sources).expect_err(&text[..end]);
-            assert!(
-                !errors[0].labels.is_empty() && errors[0].render(&sources, false).contains(path.as_str())
-            );
+            let mut inputs = vipars::Inputs::new(path);
+            inputs.files = Some([(path.into(), text[..end].into())].into());
+            let error = vipars::translate(&inputs).expect_err(&text[..end]);
+            assert!(error.messages()[0].starts_with(&format!("{path}:")) && error.to_string().contains(path));
         }
     }
     let text = std::fs::read_to_string(&mission.robots[0]).unwrap();

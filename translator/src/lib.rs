@@ -16,44 +16,24 @@ mod parsing;
 mod signature;
 mod write;
 
+use pars::front_end::{DefaultRobot, FrontEnd, Input, Translation};
 use pars::{Diagnostic, FileId, Source, Sources, limits};
 
 use library::Library;
 
-/// The file that a translation uses as its robot. The caller's loader may answer it with any robot model.
-pub const ROBOT: &str = "missionlab_robot.pars";
+/// The library file that a translation uses as its robot, unless the user names another.
+const ROBOT: &str = "missionlab_robot.pars";
 
-/// Those of a translation's own criteria that are bad when they hold.
-pub const MISHAPS: [&str; 2] = ["collision", "still_running"];
-
-/// What to translate, and how.
+/// The front end for MissionLab. A mission is one `.cdl` file, or a `.cnl` file for each robot.
 #[derive(Clone, Debug, Default)]
-pub struct Request {
-    /// One `.cdl` file, or a `.cnl` file for each robot.
-    pub missions: Vec<Source>,
+pub struct MissionLab {
     /// The map. Without one the field is empty and has no borders.
     pub overlay: Option<Source>,
-    /// PARS files that add nodes, or replace those of the same names.
-    pub nodes: Vec<Source>,
     /// Writes a linear mission as a general automaton too.
     pub general: bool,
-    /// Leaves out the criteria on final states and collisions.
-    pub omit_criteria: bool,
-    /// Leaves out the estimated horizon.
-    pub omit_horizon: bool,
 }
 
-/// A translated mission.
-#[derive(Clone, Debug)]
-pub struct Translation {
-    /// One PARS file.
-    pub text: String,
-    /// What was assumed or left out.
-    pub warnings: Vec<Diagnostic>,
-}
-
-/// Whether a file's name says that it is a MissionLab mission.
-pub fn is_mission(name: &str) -> bool {
+fn is_mission(name: &str) -> bool {
     has_extension(name, "cnl") || has_extension(name, "cdl")
 }
 
@@ -61,29 +41,33 @@ fn has_extension(name: &str, extension: &str) -> bool {
     name.rsplit_once('.').is_some_and(|(_, own)| own.eq_ignore_ascii_case(extension))
 }
 
-/// Translates a mission. Its files are added to `sources`, to which the diagnostics refer.
-pub fn translate(request: &Request, sources: &mut Sources) -> Result<Translation, Vec<Diagnostic>> {
-    admit(request).map_err(|error| vec![error])?;
-    let mut add = |source: &Source| {
-        sources.add(Source {
-            name: source.name.clone(),
-            text: source.text.replace("\r\n", "\n").replace('\r', "\n"),
-        })
-    };
-    let files = Files {
-        missions: request.missions.iter().map(&mut add).collect(),
-        overlay: request.overlay.as_ref().map(&mut add),
-        built_in: library::built_in().map(|source| add(&source)).collect(),
-        nodes: request.nodes.iter().map(&mut add).collect(),
-        agents: add(&Source { name: "agents.cdl".to_owned(), text: cdl::AGENTS.to_owned() }),
-    };
-    let mut warnings = Vec::new();
-    match run(request, &files, sources, &mut warnings) {
-        Ok(text) => Ok(Translation { text, warnings }),
-        Err(mut errors) => {
-            errors.truncate(limits::DIAGNOSTICS);
-            Err(errors)
-        }
+impl FrontEnd for MissionLab {
+    fn recognises(&self, name: &str) -> bool {
+        is_mission(name)
+    }
+
+    fn translate(&self, input: &Input, sources: &mut Sources) -> Result<Translation, Vec<Diagnostic>> {
+        admit(self, input).map_err(|error| vec![error])?;
+        let mut add = |source: &Source| {
+            sources.add(Source {
+                name: source.name.clone(),
+                text: source.text.replace("\r\n", "\n").replace('\r', "\n"),
+            })
+        };
+        let files = Files {
+            missions: input.missions.iter().map(&mut add).collect(),
+            overlay: self.overlay.as_ref().map(&mut add),
+            built_in: library::built_in().map(|source| add(&source)).collect(),
+            nodes: input.nodes.iter().map(&mut add).collect(),
+            agents: add(&Source { name: "agents.cdl".to_owned(), text: cdl::AGENTS.to_owned() }),
+        };
+        run(self, input, &files, sources).map_err(|errors| errors.into_iter().take(limits::DIAGNOSTICS).collect())
+    }
+
+    fn default_robot(&self) -> Option<DefaultRobot> {
+        let warning = Diagnostic::warning("the robot is MissionLab's ideal simulator, which has no noise")
+            .hint("name one with `--env pioneer3at.pars` or `--env missionlab.pars`");
+        Some(DefaultRobot { path: ROBOT, warning: Some(warning) })
     }
 }
 
@@ -95,18 +79,18 @@ struct Files {
     agents: FileId,
 }
 
-fn admit(request: &Request) -> Result<(), Diagnostic> {
-    if request.missions.is_empty() {
+fn admit(options: &MissionLab, input: &Input) -> Result<(), Diagnostic> {
+    if input.missions.is_empty() {
         return Err(Diagnostic::error("there is no mission to translate"));
     }
-    if let Some(other) = request.missions.iter().find(|mission| !is_mission(&mission.name)) {
+    if let Some(other) = input.missions.iter().find(|mission| !is_mission(&mission.name)) {
         let message =
             format!("`{}` is no MissionLab mission: its name ends in neither `.cnl` nor `.cdl`", other.name);
         return Err(
             Diagnostic::error(message).hint("a map goes after `--overlay`, and a robot after `--env`")
         );
     }
-    let mut all = request.missions.iter().chain(&request.overlay).chain(&request.nodes);
+    let mut all = input.missions.iter().chain(&options.overlay).chain(input.nodes);
     match all.find(|source| source.text.len() > limits::MODEL_BYTES) {
         Some(large) => Err(Diagnostic::error(format!(
             "`{}` is larger than the limit of {} MiB",
@@ -117,12 +101,9 @@ fn admit(request: &Request) -> Result<(), Diagnostic> {
     }
 }
 
-fn run(
-    request: &Request,
-    files: &Files,
-    sources: &Sources,
-    warnings: &mut Vec<Diagnostic>,
-) -> Result<String, Vec<Diagnostic>> {
+fn run(options: &MissionLab, input: &Input, files: &Files, sources: &Sources) -> Result<Translation, Vec<Diagnostic>> {
+    let mut translation = Translation::default();
+    let warnings = &mut translation.warnings;
     let library = Library::read(sources, &files.built_in, &files.nodes)?;
     let (mut networks, mut errors) = (Vec::new(), Vec::new());
     for &file in &files.missions {
@@ -147,5 +128,6 @@ fn run(
         return Err(errors);
     }
     let team = controller::team(&networks, &library, sources, warnings)?;
-    write::file(&team, overlay.as_ref(), &library, request, warnings).map_err(|error| vec![error])
+    write::file(&team, overlay.as_ref(), &library, options, input, &mut translation).map_err(|error| vec![error])?;
+    Ok(translation)
 }

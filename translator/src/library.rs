@@ -4,8 +4,8 @@
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
-use pars::syntax::{self, Declaration, Name};
-use pars::{Diagnostic, FileId, Source, Sources, Span};
+use pars::syntax::{self, Comment, Declaration, Name, words};
+use pars::{Diagnostic, FileId, Source, Sources};
 
 use crate::signature::{Signature, Type};
 
@@ -67,13 +67,6 @@ pub(crate) struct Library {
     shared: HashSet<String>,
 }
 
-/// The names in PARS text, comments and fields aside.
-pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
-    let code = text.lines().map(|line| line.split_once("//").map_or(line, |(code, _)| code));
-    let paths = code.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '.'));
-    paths.filter_map(|path| path.split('.').next()).filter(|word| !word.is_empty())
-}
-
 impl Library {
     pub fn read(sources: &Sources, built_in: &[FileId], custom: &[FileId]) -> Result<Self, Vec<Diagnostic>> {
         let (mut library, mut errors) = (Self::default(), Vec::new());
@@ -84,14 +77,12 @@ impl Library {
                 errors.extend(faults);
                 continue;
             }
-            let starts: Vec<_> = tree.declarations.iter().map(|own| starts(text, name(own).span)).collect();
-            for (index, declaration) in tree.declarations.iter().enumerate() {
-                let (comment, code) = starts[index];
-                let end = starts.get(index + 1).map_or(text.len(), |next| next.0);
-                let added =
-                    library.add(declaration, &text[comment..code], &text[code..end], custom.contains(&file));
-                errors
-                    .extend(added.err().map(|message| Diagnostic::error(message).at(name(declaration).span)));
+            for (index, (item, declaration)) in tree.parsed().enumerate() {
+                // Comments that belong to no declaration stay with the one before them.
+                let next = tree.items.get(index + 1).map(|it| it.comments_above.first().map_or(it.span, |it| it.span));
+                let code = &text[item.span.start as usize..next.map_or(text.len(), |it| it.start as usize)];
+                let added = library.add(declaration, &item.comments_above, code, custom.contains(&file));
+                errors.extend(added.err().map(|message| Diagnostic::error(message).at(declaration.name().span)));
             }
         }
         if errors.is_empty() { Ok(library) } else { Err(errors) }
@@ -100,11 +91,11 @@ impl Library {
     fn add(
         &mut self,
         declaration: &Declaration,
-        comment: &str,
+        comments: &[Comment],
         code: &str,
         is_custom: bool,
     ) -> Result<(), String> {
-        let name = name(declaration).text.clone();
+        let name = declaration.name().text.clone();
         let texts = |names: &[Name]| names.iter().map(|name| name.text.clone()).collect::<Vec<_>>();
         let kind = match declaration {
             Declaration::Shared(names) => {
@@ -118,16 +109,16 @@ impl Library {
                 return Err("a file of nodes cannot hold `use`, `set`, a criterion or a measure".to_owned());
             }
             Declaration::Function(..) | Declaration::Process(_) => {
-                self.definition(declaration, comment, is_custom)?.map_or(Kind::Other, Kind::Node)
+                self.definition(declaration, comments, is_custom)?.map_or(Kind::Other, Kind::Node)
             }
             Declaration::Enum(_, values) => Kind::Enum(texts(values)),
             Declaration::Signal(_, initial) => Kind::Signal(initial.to_string()),
             Declaration::Param(..) | Declaration::Region(..) | Declaration::Random(..) => Kind::Other,
         };
-        let prose = comment.lines().filter(|line| !line.trim().is_empty() && annotation(line).is_none());
+        let prose = comments.iter().filter(|line| annotation(line).is_none());
         let entry = Entry {
             name: name.clone(),
-            comment: prose.map(|line| format!("{}\n", line.trim())).collect(),
+            comment: prose.map(|line| format!("// {}", line.text).trim_end().to_owned() + "\n").collect(),
             code: code.trim_end().to_owned(),
             kind,
             is_custom,
@@ -141,15 +132,15 @@ impl Library {
     fn definition(
         &self,
         declaration: &Declaration,
-        comment: &str,
+        comments: &[Comment],
         is_custom: bool,
     ) -> Result<Option<Definition>, String> {
         let annotations = |tag: &str| {
-            let tagged = comment.lines().filter_map(annotation).filter(|(own, _)| *own == tag);
+            let tagged = comments.iter().filter_map(annotation).filter(|(own, _)| *own == tag);
             tagged.map(|(_, rest)| rest.to_owned()).collect::<Vec<_>>()
         };
         let stated = annotations("node");
-        let name = name(declaration).text.clone();
+        let name = declaration.name().text.clone();
         let texts = |names: &[Name]| names.iter().map(|name| name.text.clone()).collect::<Vec<_>>();
         let (parameters, ports, memory) = match declaration {
             _ if stated.is_empty() && !is_custom => return Ok(None),
@@ -230,37 +221,8 @@ impl Library {
     }
 }
 
-fn name(declaration: &Declaration) -> &Name {
-    match declaration {
-        Declaration::Shared(names) => &names[0],
-        Declaration::Process(process) => &process.name,
-        Declaration::Use(name, _)
-        | Declaration::Param(name, _)
-        | Declaration::Region(name, _)
-        | Declaration::Set(name, _)
-        | Declaration::Random(name, _)
-        | Declaration::Signal(name, _)
-        | Declaration::Enum(name, _)
-        | Declaration::Function(name, ..)
-        | Declaration::Criterion(name, _)
-        | Declaration::Measure(name, ..) => name,
-    }
-}
-
-/// Where the comment above a declaration starts, and where its keyword does.
-fn starts(text: &str, name: Span) -> (usize, usize) {
-    let before = text[..name.start as usize].trim_end_matches(|c: char| c.is_whitespace() || c == '"');
-    let keyword = before.trim_end_matches(|c: char| c.is_ascii_lowercase()).len();
-    let above = text[..keyword].trim_end_matches([' ', '\t']);
-    if !above.ends_with('\n') {
-        return (keyword, keyword);
-    }
-    let comments = above.split_inclusive('\n').rev().take_while(|line| line.trim_start().starts_with("//"));
-    (above.len() - comments.map(str::len).sum::<usize>(), keyword)
-}
-
-/// The tag and the rest of a line `// @tag rest`.
-fn annotation(line: &str) -> Option<(&str, &str)> {
-    let line = line.trim().strip_prefix("//")?.trim_start().strip_prefix('@')?;
+/// The tag and the rest of a comment `// @tag rest`.
+fn annotation(comment: &Comment) -> Option<(&str, &str)> {
+    let line = comment.text.strip_prefix('@')?;
     Some(line.split_once(' ').unwrap_or((line, "")))
 }

@@ -52,6 +52,8 @@ pub(crate) struct Automaton {
 #[derive(Clone, Debug)]
 pub(crate) struct State {
     pub label: String,
+    /// Where the state is declared.
+    pub span: Span,
     /// In the order of their priority.
     pub exits: Vec<Exit>,
 }

@@ -72,6 +72,7 @@ impl Error {
 impl serde::Serialize for Error {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(self.diagnostics.iter().map(|diagnostic| {
+            let diagnostic = diagnostic.traced(&self.sources);
             let span = diagnostic.labels.first().map(|label| label.0);
             let (line, column) = span.map(|span| self.sources.position(span)).unzip();
             serde_json::json!({

@@ -1,9 +1,9 @@
 //! From files and flags to a mission that can be verified.
 
 pub mod files;
+mod front_ends;
 mod library;
 mod mission;
-mod missionlab;
 mod ros_map;
 
 use std::collections::BTreeMap;
@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 pub use library::{BUILT_IN, Library, STARTER, built_in};
 pub use mission::Mission;
-pub use missionlab::{Translation, translate, translate_as};
+pub use front_ends::{Translation, is_translated, translate};
 pub use ros_map::read_map;
 
 /// What makes up a mission. Begin with [`Inputs::new`], and change what you need.
@@ -26,6 +26,9 @@ pub struct Inputs {
     pub overlay: Option<PathBuf>,
     /// PARS files that add nodes to a MissionLab mission.
     pub nodes: Vec<PathBuf>,
+    /// Whether a linear MissionLab mission is written as a general automaton too.
+    #[doc(hidden)]
+    pub general: bool,
     /// Overrides of params and regions, such as `speed = 0.4 m/s`.
     pub settings: Vec<String>,
     /// More criteria, such as `eventually [0, 20 s] done` or `quick >= 0.9: eventually [0, 20 s] done`.

@@ -10,7 +10,7 @@ use vipars_engine::{Error, Job, Options, Verification, lint, with_large_stack};
 use vipars_flow::Goals;
 use vipars_flow::expr::{Fault, LoadedModel, Maps};
 
-use super::{Inputs, missionlab, read_map};
+use super::{Inputs, front_ends, read_map};
 use crate::files::Files;
 
 /// A controller with its robot, world and criteria.
@@ -28,7 +28,7 @@ impl Mission {
     pub fn load(inputs: &Inputs) -> Result<Self, Error> {
         with_large_stack(|| {
             let files = Arc::new(Files::new(inputs.files.clone()));
-            let pars::Compilation { sources, model, mut diagnostics } = missionlab::compile(inputs, &files)?;
+            let pars::Compilation { sources, model, mut diagnostics, .. } = front_ends::compile(inputs, &files)?;
             let Some(model) = model else { return Err(Error::located(&sources, diagnostics)) };
             let map_files = files.clone();
             let maps = Maps::new(move |yaml, unknown_is_free| read_map(&map_files, yaml, unknown_is_free));

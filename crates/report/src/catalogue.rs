@@ -1,9 +1,8 @@
-//! The built-in library with its parameters, read from the models' own comments.
+//! The built-in library with its parameters, described by the models' documentation comments.
 
 use pars::FileId;
 use pars::syntax::{Declaration, parse_file};
 use serde::Serialize;
-use vipars_analysis::review::{comment, remark};
 use vipars_load::built_in;
 
 use super::words::table;
@@ -32,20 +31,18 @@ struct Parameter {
 
 impl Entry {
     fn new((name, text): (&'static str, &'static str)) -> Self {
-        let opening =
-            text.lines().map_while(comment).take_while(|line| !line.is_empty()).collect::<Vec<_>>().join(" ")
-                + " ";
+        let (tree, _) = parse_file(FileId(0), text);
+        let opening = tree.doc(text) + " ";
         let description = opening.split_inclusive(". ").next().unwrap_or_default().trim().into();
         let mut entry = Self { name, description, uses: Vec::new(), parameters: Vec::new() };
-        for declaration in parse_file(FileId(0), text).0.declarations {
+        for (item, declaration) in tree.parsed() {
             match declaration {
-                Declaration::Use(path, _) => entry.uses.push(path.text),
+                Declaration::Use(path, _) => entry.uses.push(path.text.clone()),
                 Declaration::Param(name, value) | Declaration::Region(name, value) => {
-                    let description = remark(text, name.span.start as usize);
                     entry.parameters.push(Parameter {
-                        name: name.text,
+                        name: name.text.clone(),
                         default: value.to_string(),
-                        description,
+                        description: item.doc.to_string(),
                     });
                 }
                 _ => {}

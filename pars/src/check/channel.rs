@@ -157,8 +157,9 @@ impl Checker<'_, '_> {
         let channel = &mut self.channels.all[signal];
         if self.pass == Pass::Emit && channel.id.is_none() {
             channel.id = Some(self.model.signals.len() as u32);
-            let (name, span) = (channel.name.clone(), self.names.signals[signal].span);
-            self.model.signals.push(Signal { name, ty: settled(&channel.slot.ty), initial: None, span });
+            let (name, ty, signal) = (channel.name.clone(), settled(&channel.slot.ty), &self.names.signals[signal]);
+            let declared = signal.item.map(|value| self.names.program.written(value)).unwrap_or_default();
+            self.model.signals.push(Signal { name, ty, initial: None, declared, span: signal.span });
         }
         SignalId(channel.id.unwrap_or_default())
     }

@@ -38,6 +38,7 @@ impl<'a> Checker<'_, 'a> {
                         .as_ref()
                         .map(|(bound, value)| this.threshold(*bound, value)),
                     leaning: Bound::AtLeast,
+doc: names.program.doc(declared.span),
                     span: declared.span,
                 })
             });
@@ -50,6 +51,7 @@ impl<'a> Checker<'_, 'a> {
                     name: declared.name.clone(),
                     value: this.atom(declared.item.0, &Type::Real),
                     condition: this.atom(declared.item.1, &Type::Bool),
+doc: names.program.doc(declared.span),
                     span: declared.span,
                 })
             });
@@ -60,7 +62,7 @@ impl<'a> Checker<'_, 'a> {
             let known: Vec<&str> = names.criteria.iter().map(|criterion| criterion.name.as_str()).collect();
             if let Some(criterion) = self.model.criteria.iter_mut().find(|it| it.name == name.text) {
                 criterion.threshold = Some(threshold);
-            } else if !known.contains(&name.text.as_str()) && !names.program.misread {
+            } else if !known.contains(&name.text.as_str()) && !names.program.has_syntax_errors {
                 let hint = match similar(&name.text, &known) {
                     _ if names.measures.iter().any(|it| it.name == name.text) => {
                         "a measure has no verdict".to_owned()

@@ -5,12 +5,18 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::expr::Typed;
 use super::{Checker, Frame, Local, Reads, Variation, counted};
-use crate::model::{Definition, DefinitionId, Expr, ExprKind, Function, FunctionId, Random, RandomId, Type};
+use crate::model::{Definition, DefinitionId, Expr, ExprKind, Function, FunctionId, Random, RandomId, Type, Written};
 use crate::names::{Entity, HORIZON, TICK};
-use crate::syntax::{self, ExprKind as Syntax};
+use crate::syntax::{self, ExprKind as Syntax, Unit};
 use crate::{Diagnostic, Span, limits};
 
 const DEFAULT_TICK: f64 = 0.1;
+
+/// What the declaration of `tick` or `horizon` would say, if they had one.
+fn predeclared(index: usize) -> Written {
+    let doc = if index == TICK { "The time step." } else { "How far ahead runs are followed." };
+    Written { doc: doc.into(), unit: Some(Unit::Second), has_units: false }
+}
 
 /// Something that has been typed, with its index in the model.
 #[derive(Clone)]
@@ -146,8 +152,11 @@ impl<'a> Checker<'_, 'a> {
             if !reads.hole || index == TICK {
                 id = this.model.definitions.len() as u32;
                 let span = if declared.item.declared.is_some() { declared.span } else { value.span };
+                let program = this.names.program;
                 this.model.definitions.push(Definition {
                     name: declared.name.clone(),
+                    declared: declared.item.declared.map_or_else(|| predeclared(index), |it| program.written(it)),
+                    set: declared.item.setting.map(|(_, it)| program.written(it)),
                     is_region,
                     value,
                     span,
@@ -177,7 +186,8 @@ impl<'a> Checker<'_, 'a> {
                 let id = this.model.randoms.len() as u32;
                 if !reads.hole {
                     let (name, ty) = (declared.name.clone(), super::types::settled(&ty));
-                    this.model.randoms.push(Random { name, ty, distribution, span: declared.span });
+                    let (span, declared) = (declared.span, this.names.program.written(declared.item));
+                    this.model.randoms.push(Random { name, ty, distribution, declared, span });
                 }
                 let Reads { hole, height, signal, .. } = reads;
                 Finished {
@@ -245,7 +255,8 @@ impl<'a> Checker<'_, 'a> {
         let finished = self.guarded(Entity::Function(*index), &declared.name, false, span, |this| {
             let (body, reads) = this.apart(|this| this.within(frame, |this| this.expr(body)));
             let finished = Finished { id: this.model.functions.len() as u32, ty: body.ty.clone(), reads };
-            this.model.functions.push(Function { name: declared.name.clone(), body });
+            let doc = this.names.program.doc(declared.span);
+            this.model.functions.push(Function { name: declared.name.clone(), body, doc });
             finished
         })?;
         if finished.reads.signal {

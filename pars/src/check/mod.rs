@@ -109,7 +109,7 @@ pub(crate) fn check<'a>(
     outlines: &[Outline<'a>],
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Model {
-    let damaged = !diagnostics.is_empty() || names.program.misread;
+    let damaged = !diagnostics.is_empty() || names.program.has_syntax_errors;
     let (model, mut found, retyped) = attempt(names, outlines, damaged, FxHashSet::default());
     // A `set` may change the type of a param. If errors vanish without its value, it is their one cause.
     if !retyped.is_empty() {
@@ -174,10 +174,12 @@ fn blank(names: &Names, outlines: &[Outline]) -> Model {
     let enums = names.enums.iter().map(|declared| Enum {
         name: declared.name.clone(),
         variants: declared.item.iter().map(|variant| variant.text.clone()).collect(),
+doc: names.program.doc(declared.span),
     });
     let schemas = names.processes.iter().zip(outlines).map(|(declared, outline)| Schema {
         name: declared.name.clone(),
         recursive: outline.recursive,
+doc: names.program.doc(declared.span),
         span: declared.span,
     });
     Model {
@@ -195,6 +197,7 @@ fn blank(names: &Names, outlines: &[Outline]) -> Model {
         horizon: None,
         criteria: Vec::new(),
         measures: Vec::new(),
+robots: Vec::new(),
     }
 }
 

@@ -191,7 +191,7 @@ impl<'a> Checker<'_, 'a> {
 
     /// Reports a name that nothing declares, unless another file may yet do so.
     pub(super) fn unknown(&mut self, name: &str, span: Span, wanted: Wanted) {
-        let lost = name.split('.').any(|part| self.names.program.lost.contains(part));
+        let lost = name.split('.').any(|part| self.names.program.unparsed_words.contains(part));
         if self.pass == Pass::Infer
             || lost
             || self.lenient && self.needed.contains(name)

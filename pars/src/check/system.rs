@@ -4,7 +4,7 @@ use super::global::Globals;
 use super::name::Wanted;
 use super::types::{join, settle_model};
 use super::{Checker, Pass, Variation, blank};
-use crate::model::{Composition, DefinitionId, Process, ProcessId, Schema, SchemaId, Term, TermKind, Type};
+use crate::model::{Composition, DefinitionId, Process, ProcessId, Role, Schema, SchemaId, Term, TermKind, Type};
 use crate::names::{HORIZON, TICK};
 use crate::{Diagnostic, Severity};
 
@@ -33,7 +33,7 @@ impl Checker<'_, '_> {
     /// The processes that make up the system. A library has no system, but its `Env` is worth checking as a whole.
     fn roots(&mut self) -> Vec<usize> {
         let names = self.names;
-        let [system, env, mission] = ["SYS", "Env", "Mission"].map(|name| names.process(0, name));
+        let [system, env, mission] = ["SYS", Role::Env.name(), "Mission"].map(|name| names.process(0, name));
         self.closed = system.is_some() || env.is_some() && mission.is_some();
         if let (false, Some(mission)) = (self.closed, mission) {
             let hint = match names.suggest(0, "Env", |it| matches!(it, crate::names::Entity::Process(_)), &[])
@@ -90,7 +90,7 @@ impl Checker<'_, '_> {
         };
         let model = &mut self.model;
         let schema = SchemaId(model.schemas.len() as u32);
-        model.schemas.push(Schema { name: "system".to_owned(), recursive: false, span });
+        model.schemas.push(Schema { name: "system".to_owned(), recursive: false, doc: Default::default(), span });
         model.system = Some(ProcessId(model.processes.len() as u32));
         model.processes.push(Process { schema, variables: Vec::new(), results: Vec::new(), body });
         let mission = self.names.process(0, "Mission");

@@ -1,5 +1,7 @@
 //! Typed criteria and measures.
 
+use std::sync::Arc;
+
 use super::Expr;
 use crate::Span;
 
@@ -16,6 +18,8 @@ pub struct Criterion {
     pub threshold: Option<Threshold>,
     /// The side that is good where no threshold says so. In a compiled model it is [`Bound::AtLeast`].
     pub leaning: Bound,
+    /// Its documentation comment.
+    pub doc: Arc<str>,
     /// The name in the declaration.
     pub span: Span,
 }
@@ -54,6 +58,8 @@ pub struct Measure {
     pub value: Expr,
     /// A Boolean.
     pub condition: Expr,
+    /// Its documentation comment.
+    pub doc: Arc<str>,
     /// The name in the declaration.
     pub span: Span,
 }

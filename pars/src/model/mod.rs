@@ -6,16 +6,21 @@
 
 mod expr;
 mod formula;
+mod robot;
 mod term;
 mod types;
 
 pub use expr::{BinaryOp, Builtin, Comprehension, Expr, ExprKind, Reduction, Status};
 pub use formula::{Bound, Criterion, Formula, FormulaKind, Interval, Measure, Quantifier, Threshold};
+pub use robot::{Robot, Role, split_alias};
 pub use term::{Call, Composition, Process, Term, TermKind, Variable};
 pub use types::Type;
 pub use vipars_base::RelationSet;
 
+use std::sync::Arc;
+
 use crate::Span;
+use crate::syntax::Unit;
 
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident $(=> $field:ident: $item:ty)?;)*) => {$(
@@ -93,6 +98,8 @@ pub struct Model {
     pub criteria: Vec<Criterion>,
     /// Measures in the order of their declaration.
     pub measures: Vec<Measure>,
+    /// The robots, by the order of their aliases.
+    pub robots: Vec<Robot>,
 }
 
 /// A `param` or a `region`, with the value that won among its declaration, `set` and `--set`.
@@ -106,6 +113,29 @@ pub struct Definition {
     pub value: Expr,
     /// The name in the declaration.
     pub span: Span,
+    /// What its declaration says about it.
+    pub declared: Written,
+    /// What the `set` that won says about it.
+    pub set: Option<Written>,
+}
+
+/// What one line that gives a value says besides the value.
+#[derive(Clone, Debug, Default)]
+pub struct Written {
+    /// Its documentation comment.
+    pub doc: Arc<str>,
+    /// The unit in which the value is written.
+    pub unit: Option<Unit>,
+    /// Whether any number in the value has a unit. One in a product does not give the value its unit.
+    pub has_units: bool,
+}
+
+impl Definition {
+    /// The SI unit of its value, if its `set`, its declaration or the robot interface gives one.
+    pub fn si_unit(&self) -> Option<Unit> {
+        let written = self.set.as_ref().and_then(|set| set.unit).or(self.declared.unit);
+        written.map(Unit::si).or_else(|| Role::of(&self.name)?.unit())
+    }
 }
 
 /// A value that is drawn once per run.
@@ -117,6 +147,8 @@ pub struct Random {
     pub ty: Type,
     /// A distribution, or a list (of lists) of them. It varies at most from run to run.
     pub distribution: Expr,
+    /// What its declaration says about it.
+    pub declared: Written,
     /// The name in the declaration.
     pub span: Span,
 }
@@ -130,6 +162,8 @@ pub struct Signal {
     pub ty: Type,
     /// Its declared value, which varies at most from run to run.
     pub initial: Option<Expr>,
+    /// What its declaration says about it, if it has one.
+    pub declared: Written,
     /// Its declaration, or else its first publication.
     pub span: Span,
 }
@@ -152,6 +186,8 @@ pub struct Enum {
     pub name: String,
     /// Its values' names.
     pub variants: Vec<String>,
+    /// Its documentation comment.
+    pub doc: Arc<str>,
 }
 
 /// One specialisation of a function.
@@ -161,6 +197,8 @@ pub struct Function {
     pub name: String,
     /// Its body, in which the parameters are the first [`ExprKind::Local`]s.
     pub body: Expr,
+    /// Its documentation comment.
+    pub doc: Arc<str>,
 }
 
 /// A declared process.
@@ -170,6 +208,8 @@ pub struct Schema {
     pub name: String,
     /// Whether it can reach a call of itself.
     pub recursive: bool,
+    /// Its documentation comment.
+    pub doc: Arc<str>,
     /// The name in the declaration.
     pub span: Span,
 }

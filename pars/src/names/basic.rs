@@ -46,7 +46,7 @@ impl Call {
         let first = self.arguments.first()?;
         match Basic::named(&self.name.text)? {
             Basic::At if self.arguments.len() == 1 && self.results.is_none() => {
-                Some(("position".to_owned(), self.name.span))
+                Some((crate::model::Role::Position.name().to_owned(), self.name.span))
             }
             Basic::At | Basic::Set | Basic::In | Basic::Out => Some((first.path()?, first.span)),
             _ => None,

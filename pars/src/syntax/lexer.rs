@@ -2,14 +2,15 @@
 
 use logos::Logos;
 
-use super::Unit;
+use super::{Comment, Unit};
 use super::context::Start;
 use crate::{Diagnostic, Span, limits};
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
 #[logos(skip r"[\s\u{feff}]+")]
-#[logos(skip(r"//[^\r\n]*", allow_greedy = true))]
 pub(crate) enum Token {
+    #[regex(r"//[^\r\n]*", allow_greedy = true)]
+    Comment,
     #[regex(r"[\p{XID_Start}_]\p{XID_Continue}*")]
     Word,
     #[regex(r"([0-9][0-9_]*(\.[0-9_]*)?|\.[0-9][0-9_]*)([eE][+-]?[0-9]+)?", unit)]
@@ -151,30 +152,51 @@ fn unit(lexer: &mut logos::Lexer<'_, Token>) -> Option<Unit> {
     Some(unit)
 }
 
-/// The lexemes of the part of `text` that `span` covers.
-pub(super) fn lex(span: Span, text: &str) -> Result<Vec<Lexeme<'_>>, Diagnostic> {
+/// The lexemes and the comments of the part of `text` that `span` covers.
+pub(super) fn lex(span: Span, text: &str) -> Result<(Vec<Lexeme<'_>>, Vec<Comment>), Diagnostic> {
     if (span.end - span.start) as usize > limits::SOURCE_BYTES {
         let message = format!("this text is larger than the limit of {} MiB", limits::SOURCE_BYTES >> 20);
         return Err(Diagnostic::error(message).at(Span { end: span.start, ..span }));
     }
-    let text = &text[span.start as usize..span.end as usize];
-    let mut lexemes = Vec::new();
+    let text = &text[span.range()];
+    let (mut lexemes, mut comments) = (Vec::new(), Vec::new());
     let mut end = 0;
     for (token, range) in Token::lexer(text).spanned() {
         let starts_line = end == 0 || text[end..range.start].contains(['\n', '\r']);
         end = range.end;
-        lexemes.push(Lexeme {
-            token: token.unwrap_or(Token::Invalid),
-            span: Span { start: span.start + range.start as u32, end: span.start + end as u32, ..span },
-            text: &text[range],
-            starts_line,
-        });
+        let span = Span { start: span.start + range.start as u32, end: span.start + end as u32, ..span };
+        let text = &text[range];
+        match token.unwrap_or(Token::Invalid) {
+            Token::Comment => comments.push(Comment { text: text[2..].trim().to_owned(), span, starts_line }),
+            token => lexemes.push(Lexeme { token, text, span, starts_line }),
+        }
     }
     // A topic's segments are joined later, which takes the text from its first slash on.
     for lexeme in lexemes.iter_mut().filter(|lexeme| lexeme.token == Token::Slash) {
         lexeme.text = topic(&text[(lexeme.span.start - span.start) as usize..]);
     }
-    Ok(lexemes)
+    Ok((lexemes, comments))
+}
+
+/// The names and keywords in PARS text. Fields, comments and what stands in quotes are left out.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    let mut previous = Err(());
+    Token::lexer(text).spanned().filter_map(move |(token, range)| {
+        let is_field = std::mem::replace(&mut previous, token) == Ok(Token::Dot);
+        (token == Ok(Token::Word) && !is_field).then(|| &text[range])
+    })
+}
+
+/// PARS text on one line and without its comments.
+pub(crate) fn one_line(text: &str) -> String {
+    let (mut line, mut end) = (String::new(), 0);
+    for (_, range) in Token::lexer(text).spanned().filter(|(token, _)| *token != Ok(Token::Comment)) {
+        let gap = &text[end..range.start];
+        line += if gap.contains(['\n', '\r']) { " " } else { gap };
+        end = range.end;
+        line += &text[range];
+    }
+    line
 }
 
 /// The ROS topic at the start of `text`, or its slash alone if there is none.

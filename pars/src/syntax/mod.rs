@@ -1,9 +1,13 @@
 //! Text to an untyped tree with spans, and back. Knows no names and no types.
 //!
 //! One grammar of expressions and formulas serves models, monitors and rules. Trees compare equal whatever
-//! their spans, and print (with [`Display`](std::fmt::Display)) as text that parses back equal.
+//! their spans and comments, and print (with [`Display`](std::fmt::Display)) as text that parses back equal.
+//!
+//! Every text has a [`File`], however broken it is, and each of its bytes is white space or lies in one of the
+//! file's items or comments. So a tool can rewrite one part of a file and keep the rest as it was.
 
 mod build;
+mod comments;
 mod context;
 mod errors;
 mod lexer;
@@ -17,9 +21,11 @@ lalrpop_util::lalrpop_mod!(
     "/syntax/grammar.rs"
 );
 
+pub(crate) use lexer::one_line;
+pub use lexer::words;
 pub use number::{Number, Unit};
 pub use tree::{
-    Call, Declaration, Expr, ExprKind, File, Interval, Name, Parameter, Process, Question, Temporal, Term,
+    Call, Comment, Declaration, Expr, ExprKind, File, Interval, Item, Name, Parameter, Process, Question, Temporal, Term,
     TermKind,
 };
 
@@ -38,15 +44,36 @@ pub enum Dialect {
     Monitor,
 }
 
-/// Parses a file. A declaration with a syntax error is left out, and the others are still read.
+/// Parses a file. After a syntax error, parsing goes on at the next declaration.
 pub fn parse_file(file: FileId, text: &str) -> (File, Vec<Diagnostic>) {
-    let (tree, errors, _) = parse_declarations(file, text);
+    let (lexemes, comments) = match lexer::lex(whole(file, text), text) {
+        Ok(lexed) => lexed,
+        Err(error) => return (File { items: vec![Item::new(None, whole(file, text))], comments: Vec::new() }, vec![error]),
+    };
+    let (mut tree, mut errors) = (File { items: Vec::new(), comments }, Vec::new());
+    let mut rest = lexemes.as_slice();
+    while let Some(first) = rest.first() {
+        // Once there are more errors than can be shown, all that remains is one item that is not parsed.
+        let (mut declaration, mut consumed) = (None, rest.len());
+        if errors.len() <= limits::DIAGNOSTICS {
+            let piece = context::classify(rest, Start::Declaration, Dialect::Model);
+            consumed = piece.consumed;
+            match parse_tokens(piece, Start::Declaration, first.span) {
+                Ok(Parsed::Declaration(parsed)) => declaration = Some(*parsed),
+                Ok(_) => unreachable!("the start token selects a declaration"),
+                Err(error) => errors.push(error),
+            }
+        }
+        tree.items.push(Item::new(declaration, Span { end: rest[consumed - 1].span.end, ..first.span }));
+        rest = &rest[consumed..];
+    }
+    comments::attach(&mut tree, text);
     (tree, errors)
 }
 
 /// Parses one expression or formula.
 pub fn parse_expr(file: FileId, text: &str, dialect: Dialect) -> Result<Expr, Diagnostic> {
-    parse_expr_at(Span { file, start: 0, end: text.len().try_into().unwrap_or(u32::MAX) }, text, dialect)
+    parse_expr_at(whole(file, text), text, dialect)
 }
 
 /// Parses the expression or formula that `span` covers in `text`, which is the whole of the span's file.
@@ -55,31 +82,6 @@ pub fn parse_expr_at(span: Span, text: &str, dialect: Dialect) -> Result<Expr, D
         Parsed::Expr(expr) => Ok(expr),
         _ => unreachable!("the start token selects an expression"),
     }
-}
-
-/// As [`parse_file`], with the words of the declarations that were left out.
-pub(crate) fn parse_declarations(file: FileId, text: &str) -> (File, Vec<Diagnostic>, Vec<String>) {
-    let (mut tree, mut errors, mut lost) = (File::default(), Vec::new(), Vec::new());
-    let lexemes = match lexer::lex(whole(file, text), text) {
-        Ok(lexemes) => lexemes,
-        Err(error) => return (tree, vec![error], lost),
-    };
-    let mut rest = lexemes.as_slice();
-    while !rest.is_empty() && errors.len() <= limits::DIAGNOSTICS {
-        let piece = context::classify(rest, Start::Declaration, Dialect::Model);
-        let (own, later) = rest.split_at(piece.consumed);
-        match parse_tokens(piece, Start::Declaration, own[0].span) {
-            Ok(Parsed::Declaration(declaration)) => tree.declarations.push(*declaration),
-            Ok(_) => unreachable!("the start token selects a declaration"),
-            Err(error) => {
-                errors.push(error);
-                let words = own.iter().filter(|lexeme| lexeme.token == Token::Word);
-                lost.extend(words.map(|lexeme| lexeme.text.to_owned()));
-            }
-        }
-        rest = later;
-    }
-    (tree, errors, lost)
 }
 
 /// Parses `name = expr`.
@@ -101,19 +103,19 @@ pub(crate) fn parse_requirement(file: FileId, text: &str) -> Result<(Name, Bound
 /// Parses what follows the word `criterion`, where the name may be left out.
 pub(crate) fn parse_criterion(file: FileId, text: &str) -> Result<(Option<Name>, Question), Diagnostic> {
     let span = whole(file, text);
-    let start = if context::has_label(&lexer::lex(span, text)?) { Start::Criterion } else { Start::Question };
+    let start = if context::has_label(&lexer::lex(span, text)?.0) { Start::Criterion } else { Start::Question };
     match parse_piece(span, text, start, Dialect::Model)? {
         Parsed::Criterion(name, question) => Ok((name, *question)),
         _ => unreachable!("the start token selects a criterion"),
     }
 }
 
-fn whole(file: FileId, text: &str) -> Span {
+pub(crate) fn whole(file: FileId, text: &str) -> Span {
     Span { file, start: 0, end: text.len().try_into().unwrap_or(u32::MAX) }
 }
 
 fn parse_piece(span: Span, text: &str, start: Start, dialect: Dialect) -> Result<Parsed, Diagnostic> {
-    let lexemes = lexer::lex(span, text)?;
+    let (lexemes, _) = lexer::lex(span, text)?;
     parse_tokens(context::classify(&lexemes, start, dialect), start, span)
 }
 

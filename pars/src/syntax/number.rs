@@ -48,9 +48,21 @@ impl Unit {
         ["ms", "s", "min", "mm", "cm", "m", "deg", "rad", "m/s", "deg/s", "rad/s"][self as usize]
     }
 
+    /// The SI unit that a number with this unit is converted to.
+    #[must_use]
+    pub fn si(self) -> Self {
+        match self {
+            Self::Millisecond | Self::Minute => Self::Second,
+            Self::Millimetre | Self::Centimetre => Self::Metre,
+            Self::Degree => Self::Radian,
+            Self::DegreePerSecond => Self::RadianPerSecond,
+            si => si,
+        }
+    }
+
     /// Whether it measures time.
     pub fn is_time(self) -> bool {
-        matches!(self, Self::Millisecond | Self::Second | Self::Minute)
+        self.si() == Self::Second
     }
 }
 

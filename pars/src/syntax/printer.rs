@@ -274,6 +274,6 @@ impl Display for Declaration {
 
 impl Display for File {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        self.declarations.iter().try_for_each(|declaration| writeln!(f, "{declaration}"))
+        self.declarations().try_for_each(|declaration| writeln!(f, "{declaration}"))
     }
 }

@@ -1,14 +1,42 @@
 //! The untyped tree.
 
-use super::Number;
+use std::sync::Arc;
+
+use super::{Number, Unit};
 use crate::Span;
 use crate::model::{BinaryOp, Bound, Composition, Quantifier, RelationSet};
 
-/// The declarations of one file.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// One file.
+#[derive(Clone, Debug, Default)]
 pub struct File {
-    /// In the order in which they are written.
-    pub declarations: Vec<Declaration>,
+    /// Its declarations, broken ones included, in the order in which they are written.
+    pub items: Vec<Item>,
+    /// All its comments in order, those inside declarations included.
+    pub comments: Vec<Comment>,
+}
+
+/// The text of one declaration, and what was made of it.
+#[derive(Clone, Debug)]
+pub struct Item {
+    /// The declaration, unless it has a syntax error.
+    pub declaration: Option<Declaration>,
+    /// From its keyword to its last token.
+    pub span: Span,
+    /// The comment lines directly above it.
+    pub comments_above: Vec<Comment>,
+    /// Its documentation: the comment at the end of its first line, or else those above it, joined into one line.
+    pub doc: Arc<str>,
+}
+
+/// A comment, which runs from `//` to the end of the line.
+#[derive(Clone, Debug)]
+pub struct Comment {
+    /// What follows the slashes, without blanks around it.
+    pub text: String,
+    /// Where it is written, with the slashes.
+    pub span: Span,
+    /// Whether it has its line to itself.
+    pub starts_line: bool,
 }
 
 /// A name. Where a port, a process or the target of a `set` is named, it may hold dots.
@@ -204,6 +232,51 @@ pub struct Interval {
     pub upper: Expr,
 }
 
+impl File {
+    /// The declarations that have no syntax error.
+    pub fn declarations(&self) -> impl Iterator<Item = &Declaration> {
+        self.parsed().map(|(_, declaration)| declaration)
+    }
+
+    /// The declarations that have no syntax error, each with its item.
+    pub fn parsed(&self) -> impl Iterator<Item = (&Item, &Declaration)> {
+        self.items.iter().filter_map(|item| Some((item, item.declaration.as_ref()?)))
+    }
+
+    /// The item that holds the start of a span.
+    pub fn item_at(&self, span: Span) -> Option<&Item> {
+        let next = self.items.partition_point(|item| item.span.end <= span.start);
+        self.items.get(next).filter(|item| item.span.start <= span.start)
+    }
+}
+
+impl Item {
+    /// An item without comments.
+    pub fn new(declaration: Option<Declaration>, span: Span) -> Self {
+        Self { declaration, span, comments_above: Vec::new(), doc: Arc::default() }
+    }
+}
+
+impl Declaration {
+    /// The name that it declares or sets. For `use` this is the path, and for `shared` the first name.
+    pub fn name(&self) -> &Name {
+        match self {
+            Self::Shared(names) => &names[0],
+            Self::Process(process) => &process.name,
+            Self::Use(name, _)
+            | Self::Param(name, _)
+            | Self::Region(name, _)
+            | Self::Set(name, _)
+            | Self::Random(name, _)
+            | Self::Signal(name, _)
+            | Self::Enum(name, _)
+            | Self::Function(name, ..)
+            | Self::Criterion(name, _)
+            | Self::Measure(name, ..) => name,
+        }
+    }
+}
+
 impl Expr {
     /// An expression at a place.
     pub fn new(kind: ExprKind, span: Span) -> Self {
@@ -233,6 +306,28 @@ impl Expr {
             ExprKind::Temporal(_, interval, a) => bounds(interval).chain([&**a]).collect(),
             ExprKind::Until(interval, a, b) => bounds(interval).chain([&**a, b]).collect(),
         }
+    }
+
+    /// This expression and all that are inside it, at any depth.
+    pub fn descendants(&self) -> impl Iterator<Item = &Self> {
+        let mut open = vec![self];
+        std::iter::from_fn(move || open.pop().inspect(|expr| open.extend(expr.children())))
+    }
+
+    /// The unit in which the value is written, if its numbers show one. A product has none, and nor has a vector
+    /// that mixes lengths with angles.
+    pub fn unit(&self) -> Option<Unit> {
+        const KEEP_UNITS: [&str; 6] = ["abs", "min", "max", "clamp", "normal", "uniform"];
+        let parts = match &self.kind {
+            ExprKind::Number(number) => return number.unit,
+            ExprKind::Negate(_) | ExprKind::Vector(_) | ExprKind::List(_) => self.children(),
+            ExprKind::Binary(BinaryOp::Add | BinaryOp::Subtract | BinaryOp::Concatenate, a, b)
+            | ExprKind::If(_, a, b) => vec![&**a, b],
+            ExprKind::Call(name, _) if KEEP_UNITS.contains(&name.text.as_str()) => self.children(),
+            _ => return None,
+        };
+        let mut units = parts.into_iter().filter_map(Self::unit);
+        units.next().filter(|first| units.all(|unit| unit.si() == first.si()))
     }
 
     /// The dotted name that this spells, if it is only a name and fields: `lead.position.x`.
@@ -273,6 +368,12 @@ impl Term {
 
     pub(super) fn depth(&self) -> usize {
         self.depth as usize
+    }
+}
+
+impl PartialEq for File {
+    fn eq(&self, other: &Self) -> bool {
+        self.declarations().eq(other.declarations())
     }
 }
 

@@ -55,7 +55,7 @@ proptest! {
         let printed = tree.to_string();
         let (again, errors) = parse_file(FileId(0), &printed);
         prop_assert_eq!(errors, [], "{}", printed);
-        let differing = tree.declarations.iter().zip(&again.declarations).find(|(a, b)| a != b);
+        let differing = tree.declarations().zip(again.declarations()).find(|(a, b)| a != b);
         prop_assert!(again == tree, "{:?}", differing.map(|(a, _)| a.to_string()));
     }
 }

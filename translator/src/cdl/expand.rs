@@ -283,7 +283,7 @@ impl<'a, 'f> Expander<'a, 'f> {
                 ("society", Some(state), Some(behavior)) => {
                     let label =
                         input.label.filter(|label| !label.is_empty()).unwrap_or(state.text).to_owned();
-                    if states.insert(state.text, State { label, exits: Vec::new() }).is_some() {
+                    if states.insert(state.text, State { label, span: state.span, exits: Vec::new() }).is_some() {
                         return Err(Diagnostic::error(format!("state `{}` is defined twice", state.text))
                             .at(state.span));
                     }

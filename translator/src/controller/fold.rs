@@ -223,7 +223,7 @@ impl<'a> Folder<'a, '_> {
                 };
                 exits.extend((*trigger != Value::Bool(false)).then(|| (trigger.clone(), exit.target)));
             }
-            states.push(State { label: state.label.clone(), behavior, exits });
+            states.push(State { label: state.label.clone(), span: state.span, behavior, exits });
         }
         Some(self.push(Term::Automaton(Automaton { states, start: written.start }), actor))
     }
@@ -271,7 +271,7 @@ impl<'a> Folder<'a, '_> {
         let at = drive.definition.signature.inputs.iter().position(|input| input.name == "v");
         let at = at.ok_or_else(|| Diagnostic::error("a drive node needs the input `v`").at(drive.span))?;
         let behavior = std::mem::replace(&mut drive.inputs[at], Value::Symbol("cnl_motion".to_owned()));
-        let only = State { label: "Running".to_owned(), behavior: behavior.clone(), exits: Vec::new() };
+        let only = State { label: "Running".to_owned(), span: drive.span, behavior: behavior.clone(), exits: Vec::new() };
         let mut mission = Automaton { states: vec![only], start: 0 };
         let top = behavior.terms().pop().map(|term| &mut self.terms[term]);
         let has_fsa = if let Some(Term::Automaton(top)) = top {

@@ -90,6 +90,8 @@ pub(crate) struct Automaton {
 
 pub(crate) struct State {
     pub label: String,
+    /// Where the state is declared.
+    pub span: Span,
     pub behavior: Value,
     /// Triggers and their targets, in the order of their priority. None is constantly false.
     pub exits: Vec<(Value, usize)>,

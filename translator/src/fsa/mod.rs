@@ -147,7 +147,7 @@ impl<'a> Reader<'a> {
                 let message = "the FSA's states must be numbered from 0, each number once";
                 return Err(Diagnostic::error(message).at(place));
             };
-            *slot = Some(State { label: (*label).to_owned(), exits: Vec::new() });
+            *slot = Some(State { label: (*label).to_owned(), span: place, exits: Vec::new() });
         }
         if states.is_empty() {
             return Err(self.outside(Span { end: section.start, ..section }, "`const int STATE = NUMBER;`"));

@@ -10,13 +10,15 @@ mod world;
 use std::collections::HashSet;
 
 use indexmap::IndexSet;
-use pars::Diagnostic;
+use pars::front_end::{Input, Translation};
+use pars::syntax::words;
+use pars::{Diagnostic, Origin};
 
-use crate::controller::Controller;
-use crate::library::{Entry, Kind, Library, words};
-use crate::names::{Names, identifier};
+use crate::controller::{Controller, State};
+use crate::library::{Entry, Kind, Library};
+use crate::names::{Names, identifier, remark};
 use crate::overlay::Overlay;
-use crate::{ROBOT, Request};
+use crate::{MissionLab, ROBOT};
 use layout::{heading, wrapped};
 use robot::{Mailbox, Written};
 
@@ -45,6 +47,12 @@ impl Member<'_, '_> {
         self.alias.as_ref().map_or_else(|| name.to_owned(), |alias| format!("{alias}.{name}"))
     }
 
+    /// One of its states, as the source map names it.
+    fn origin(&self, state: &State) -> Origin {
+        let robot = self.alias.as_ref().map(|_| self.controller.name.to_owned());
+        Origin { kind: "state", name: remark(&state.label), robot, span: state.span }
+    }
+
     /// A name that the translation declares for this robot.
     fn declared(&self, name: &str) -> String {
         self.alias.as_ref().map_or_else(|| name.to_owned(), |alias| format!("{alias}_{name}"))
@@ -55,9 +63,11 @@ pub(crate) fn file(
     team: &[Controller],
     overlay: Option<&Overlay>,
     library: &Library,
-    request: &Request,
-    warnings: &mut Vec<Diagnostic>,
-) -> Result<String, Diagnostic> {
+    options: &MissionLab,
+    input: &Input,
+    translation: &mut Translation,
+) -> Result<(), Diagnostic> {
+    let Translation { warnings, source_map, .. } = translation;
     let mut names = Names::reserving(library.names().chain(FIXED.split_whitespace()));
     let members: Vec<_> = team
         .iter()
@@ -69,7 +79,7 @@ pub(crate) fn file(
         .collect();
     let mailbox = Mailbox::new(&members, &mut names);
     let robots =
-        (0..members.len()).map(|index| robot::write(&members, index, &mailbox, &mut names, request.general));
+        (0..members.len()).map(|index| robot::write(&members, index, &mailbox, &mut names, options.general, source_map));
     let robots = robots.collect::<Result<Vec<_>, _>>()?;
 
     let behaviors: String = robots.iter().map(|robot| robot.processes.as_str()).collect();
@@ -80,7 +90,7 @@ pub(crate) fn file(
     let plans: String = robots.iter().map(|robot| robot.plan.as_str()).collect();
     let entries = library.needed_by(&format!("{plans}{behaviors}{world}"));
 
-    let mut text = notes::write(&members, overlay, request, warnings);
+    let mut text = notes::write(&members, overlay, input.missions.iter().chain(&options.overlay).chain(input.nodes), warnings);
     text += "use \"missionlab_adapter.pars\"\n";
     for member in &members {
         match &member.alias {
@@ -102,7 +112,7 @@ pub(crate) fn file(
         _ => team_mission(&members, &robots, &entries, library, &mut names),
     };
     text += &plans;
-    text += &questions::write(&members, &robots, overlay, request);
+    text += &questions::write(&members, &robots, overlay, input.omit);
     text += &heading("Gains and goals");
     text.extend(robots.iter().map(|robot| robot.params.as_str()));
     text += &heading("The world");
@@ -111,7 +121,9 @@ pub(crate) fn file(
     text += &behaviors;
     text += &heading("Nodes");
     text += &definitions(&entries, library, members.len() > 1);
-    Ok(text)
+    translation.text = text;
+    translation.mishaps.extend(questions::MISHAPS.map(str::to_owned));
+    Ok(())
 }
 
 /// Distinct names for an automaton's states. A generated label means nothing, and gives way to the state's number.

@@ -1,11 +1,10 @@
 //! Says what a translation assumes or leaves out: in the file's first lines, and as warnings.
 
 use indexmap::IndexMap;
-use pars::{Diagnostic, Span};
+use pars::{Diagnostic, Source, Span};
 
 use super::Member;
 use super::layout::comment;
-use crate::Request;
 use crate::controller::{Controller, Value};
 use crate::names::remark;
 use crate::overlay::Overlay;
@@ -13,10 +12,10 @@ use crate::overlay::Overlay;
 /// The keys of the joystick, which every stock behaviour reads.
 const JOYSTICK: [&str; 4] = ["joystick", "joy_buttons", "slider_", "telop_mode"];
 
-pub(super) fn write(
+pub(super) fn write<'s>(
     members: &[Member],
     overlay: Option<&Overlay>,
-    request: &Request,
+    files: impl Iterator<Item = &'s Source>,
     warnings: &mut Vec<Diagnostic>,
 ) -> String {
     let mut notes = IndexMap::new();
@@ -50,9 +49,9 @@ pub(super) fn write(
         }
     }
 
-    let file = |source: &pars::Source| remark(source.name.rsplit(['/', '\\']).next().unwrap_or_default());
+    let file = |source: &Source| remark(source.name.rsplit(['/', '\\']).next().unwrap_or_default());
     let files: Vec<_> =
-        request.missions.iter().chain(&request.overlay).chain(&request.nodes).map(file).collect();
+        files.map(file).collect();
     let mut text = comment(&format!("Translated by vipars from MissionLab's {}.", files.join(", ")));
     text += &comment(
         "Choose the robot with `--env missionlab.pars` (the ideal simulator) or `--env pioneer3at.pars`.",

@@ -1,6 +1,7 @@
 //! What a translation asks when the user does not: how the mission ends, and for how long to watch it.
 
 use geo::Coord;
+use pars::front_end::Omit;
 
 use super::layout::{comment, heading, wrapped};
 use super::robot::{End, Written};
@@ -8,8 +9,9 @@ use super::{Member, world};
 use crate::controller::Value;
 use crate::names::Names;
 use crate::overlay::Overlay;
-use crate::{MISHAPS, Request};
 
+/// The default criteria that are bad when they hold.
+pub(super) const MISHAPS: [&str; 2] = ["collision", "still_running"];
 /// The bounds on the estimated horizon, in seconds.
 const HORIZON: (f64, f64) = (60.0, 600.0);
 /// Added to every estimate, in seconds: a mission that is mostly a wait would else end just at the horizon.
@@ -25,10 +27,10 @@ pub(super) fn write(
     members: &[Member],
     robots: &[Written],
     overlay: Option<&Overlay>,
-    request: &Request,
+    omit: Omit,
 ) -> String {
     let mut text = String::new();
-    if !request.omit_horizon {
+    if !omit.horizon {
         // A patrol never ends, so every run costs the whole horizon: one round of it must do.
         let is_patrol = robots.iter().any(|robot| robot.ends.is_empty());
         let allow = |simulated| {
@@ -44,7 +46,7 @@ pub(super) fn write(
         );
         text += &format!("set horizon = if mlab_simulated then {} s else {} s\n", allow(true), allow(false));
     }
-    if !request.omit_criteria {
+    if !omit.criteria {
         text += &criteria(members, robots);
     }
     if text.is_empty() { text } else { heading("What to verify") + &text }

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
-use pars::Diagnostic;
+use pars::{Diagnostic, SourceMap};
 
 use super::layout::{comment, process, wrapped};
 use super::step::{Params, Step};
@@ -55,6 +55,7 @@ pub(super) struct Writer<'a, 'c> {
     pub controller: &'c Controller<'a>,
     pub names: Names,
     member: &'c Member<'a, 'c>,
+    source_map: SourceMap,
     outbox: &'c IndexMap<String, String>,
     /// The steps that run each term.
     places: HashMap<usize, Vec<Place>>,
@@ -78,6 +79,7 @@ pub(super) fn write<'a, 'c>(
     mailbox: &'c Mailbox,
     names: &mut Names,
     general: bool,
+    source_map: &mut SourceMap,
 ) -> Result<Written, Diagnostic> {
     let member = &members[index];
     let controller = member.controller;
@@ -86,6 +88,7 @@ pub(super) fn write<'a, 'c>(
         controller,
         names: std::mem::take(names),
         member,
+        source_map: std::mem::take(source_map),
         outbox: &mailbox.0[index],
         places: places(controller),
         keys: IndexMap::new(),
@@ -110,7 +113,7 @@ pub(super) fn write<'a, 'c>(
     let cycle = writer.cycle(&cycle_name, members, index, mailbox)?;
     let sent: String = writer.outbox.values().map(|signal| format!("signal {signal} = -2\n")).collect();
     let signals = sent + &writer.signals;
-    *names = writer.names;
+    (*names, *source_map) = (writer.names, writer.source_map);
     Ok(Written {
         body: format!("({plan_name} # {cycle_name}); Out<command, (0, 0)>"),
         plan,
@@ -255,6 +258,13 @@ impl Writer<'_, '_> {
         }
     }
 
+    /// Records that these declarations were made from a state.
+    fn trace<'n>(&mut self, state: &State, declarations: impl IntoIterator<Item = &'n String>) {
+        for name in declarations {
+            self.source_map.add_declaration(name, self.member.origin(state));
+        }
+    }
+
     fn value_of(&self, state: usize) -> String {
         format!("State.{}", self.member.states[state])
     }
@@ -302,6 +312,8 @@ impl Writer<'_, '_> {
             *text += &process(&header, &step.terms);
         }
         self.close(&params);
+        self.trace(state, params.names().chain([&behavior]).chain(&trigger));
+        self.source_map.add_value(member.own("state"), &member.states[number], member.origin(state));
         Ok(Pair { behavior, trigger })
     }
 
@@ -353,6 +365,7 @@ impl Writer<'_, '_> {
                 _ => terms.push(dispatch("next", cases)),
             }
             text += &process(&names[&number], &terms);
+            self.trace(&self.controller.mission.states[number], [&names[&number]]);
         }
         text
     }
@@ -386,6 +399,7 @@ impl Writer<'_, '_> {
             steps += &process(&format!("{step_name}<><output, next>"), &step.terms);
             cases.push((value(number), format!("{step_name}<><output, next>")));
             self.close(&params);
+            self.trace(state, params.names().chain([&step_name]));
         }
         let body = [
             format!("let fsa = {signal}"),

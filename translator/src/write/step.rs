@@ -24,6 +24,10 @@ pub(super) struct Params {
 }
 
 impl Params {
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.names.values()
+    }
+
     pub fn new(prefix: String) -> Self {
         Self { prefix, names: HashMap::new(), declarations: String::new() }
     }

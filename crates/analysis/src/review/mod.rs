@@ -11,7 +11,7 @@ mod sensitivity;
 pub use deadline::Deadline;
 pub use examples::Example;
 pub(crate) use parameters::Numbers;
-pub use parameters::{Parameter, comment, parameters, remark};
+pub use parameters::{Parameter, parameters};
 use pars::model::{Expr, Formula, FormulaKind};
 pub use scene::{Kind, Scene};
 pub use sensitivity::{CriterionSensitivity, Effect, Influence, Sensitivity, Variation};

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use pars::syntax::{Declaration, parse_file};
-use pars::{Diagnostic, FileId};
+use pars::Diagnostic;
+use pars::front_end::declares_robot;
 use serde_json::{Map, Value};
 use vipars_engine::{Error, Options, Progress, to_json, with_large_stack};
 use vipars_load::files::Files;
@@ -55,20 +55,7 @@ pub fn apply(base: &Inputs, settings: &Settings) -> Inputs {
 pub(super) fn is_robot(inputs: &Inputs, path: &Path) -> bool {
     let files = Files::new(inputs.files.clone());
     let library = Library::new(&files);
-    let (mut open, mut seen) = (Vec::from_iter(library.open(path, path)), Vec::new());
-    while let Some(source) = open.pop() {
-        for declaration in parse_file(FileId(0), &source.text).0.declarations {
-            match declaration {
-                Declaration::Process(process) if process.name.text == "Env" => return true,
-                Declaration::Use(used, None) if !seen.contains(&used) => {
-                    open.extend(pars::Loader::load(&library, &source.name, &used.text));
-                    seen.push(used);
-                }
-                _ => {}
-            }
-        }
-    }
-    false
+    library.open(path, path).is_ok_and(|source| declares_robot(&source, &library))
 }
 
 /// The values of a mission's params.

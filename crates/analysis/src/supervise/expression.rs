@@ -220,7 +220,7 @@ impl Loader for NoFiles {
 fn compute(text: String) -> Result<Value, Diagnostic> {
     let request = Request { files: vec![Source { name: "expression".into(), text }], ..Request::default() };
     let work = || {
-        let pars::Compilation { sources, model, mut diagnostics } = pars::compile(&request, &NoFiles);
+        let pars::Compilation { sources, model, mut diagnostics, .. } = pars::compile(&request, &NoFiles);
         let model = model.ok_or_else(|| diagnostics.swap_remove(0))?;
         let loaded =
             LoadedModel::new(model, sources, Maps::none()).map_err(|mut errors| errors.swap_remove(0))?;

@@ -1,7 +1,6 @@
 //! The top of a review: go or no-go, and each criterion with its probability.
 
 use maud::{Markup, html};
-use vipars_analysis::review::remark;
 use vipars_engine::{CriterionResult, Verdict, Verification};
 use vipars_flow::expr::LoadedModel;
 
@@ -109,12 +108,11 @@ fn gauge(criterion: &CriterionResult) -> Markup {
 pub(super) fn cards(loaded: &LoadedModel, criteria: &[CriterionResult], confidence: f64) -> Markup {
     html! {
         @for (declared, criterion) in loaded.model.criteria.iter().zip(criteria) {
-            @let remark = remark(&loaded.sources.get(declared.span.file).text, declared.span.start as usize);
             article class={"criterion " (frame::look(criterion.verdict).0)} {
                 div.what {
                     h3 { span.name { (criterion.name) } @if let Some(verdict) = criterion.verdict { (chip(Some(verdict), verdict.as_str())) } }
                     p.words { (prose(&Plain(loaded).criterion(declared))) }
-                    @if !remark.is_empty() { p.aside { "Its author notes: " (prose(&remark)) } }
+                    @if !declared.doc.is_empty() { p.aside { "Its author notes: " (prose(&declared.doc)) } }
                     p.formula { code { (criterion.formula) } }
                 }
                 div.how {

@@ -1,7 +1,7 @@
 //! Bands for signals over time, such as the battery's charge.
 
 use maud::{Markup, html};
-use vipars_analysis::review::{atoms, bare, remark};
+use vipars_analysis::review::{atoms, bare};
 use vipars_engine::{Band, Summary};
 use vipars_flow::network::Usage;
 
@@ -65,7 +65,7 @@ pub(super) fn section(review: &Review) -> Option<Section> {
             && !band.name.ends_with(".z");
         let is_read = usage.reads.iter().any(|read| read.index() == index) && bare(&signal.name) != "heading";
         let is_first = !is_mapped && (is_read || signal.span.file.0 == 0 || bare(&signal.name) == "battery");
-        let remark = remark(&loaded.sources.get(signal.span.file).text, signal.span.start as usize);
+        let remark = &signal.declared.doc;
         values.any(|own| own.min != first.min || own.max != first.min).then_some((is_first, band, remark))
     });
     let mut bands: Vec<_> = bands.collect();
