@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use crate::load::Program;
 use crate::model::Model;
 use crate::names::Names;
-use crate::syntax::File;
+use crate::syntax::{Declaration, File};
 use crate::{Diagnostic, Severity, Source, Sources, check, limits, structure};
 
 /// Finds the files that `use` names.
@@ -49,7 +49,18 @@ const STACK_BYTES: usize = 256 << 20;
 
 /// Compiles a model. It takes little of the caller's stack, whatever the input.
 pub fn compile(request: &Request, loader: &dyn Loader) -> Compilation {
-    let (program, sources, mut diagnostics) = Program::load(request, loader);
+    finish(Program::load(request, loader))
+}
+
+/// Compiles declarations that a program has built, as a file of their own. Their spans lie in `source`, which is
+/// [`FileId::MISSION`](crate::FileId::MISSION). A `use` among them is not followed.
+pub fn compile_declarations(source: Source, declarations: Vec<Declaration>) -> Compilation {
+    let mut sources = Sources::default();
+    sources.add(source);
+    finish((Program::of(declarations), sources, Vec::new()))
+}
+
+fn finish((program, sources, mut diagnostics): (Program, Sources, Vec<Diagnostic>)) -> Compilation {
     let mut model = None;
     if !program.is_abandoned {
         let outcome = std::thread::scope(|scope| {

@@ -18,7 +18,7 @@ mod structure;
 mod suggest;
 pub mod syntax;
 
-pub use compile::{Compilation, Loader, Request, compile};
+pub use compile::{Compilation, Loader, Request, compile, compile_declarations};
 pub use diagnostic::{Diagnostic, Severity};
 pub use source::{FileId, Source, Sources, Span};
 pub use source_map::{Origin, SourceMap};

@@ -19,6 +19,7 @@ pub(crate) struct Scope {
 }
 
 /// One text in one scope.
+#[derive(Default)]
 pub(crate) struct Unit {
     pub file: FileId,
     pub scope: usize,
@@ -59,6 +60,14 @@ impl Program {
         }
         reader.program.has_syntax_errors = !reader.diagnostics.is_empty();
         (reader.program, reader.sources, reader.diagnostics)
+    }
+
+    /// A program of one file.
+    pub fn of(declarations: Vec<Declaration>) -> Self {
+        let items = declarations.into_iter().map(|it| Item::new(Some(it), Span::default())).collect();
+        let unit = Unit { level: MISSION_LEVEL, ..Unit::default() };
+        let trees = vec![File { items, comments: Vec::new() }];
+        Self { trees, scopes: vec![Scope::default()], units: vec![unit], ..Self::default() }
     }
 
     /// Every declaration, with its unit.

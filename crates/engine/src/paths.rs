@@ -51,12 +51,8 @@ pub fn sample_signal(
 
 /// The signal `position`, if it is a point in the plane.
 pub fn position_signal(job: &Job) -> Option<SignalId> {
-    signal_named(job, "position", &Type::Vector(2))
-}
-
-fn signal_named(job: &Job, name: &str, ty: &Type) -> Option<SignalId> {
-    let mut signals = (0..).map(SignalId).zip(&job.loaded.model.signals);
-    signals.find(|(_, signal)| signal.name == name && signal.ty == *ty).map(|signal| signal.0)
+    let model = &job.loaded.model;
+    model.robot("")?.position.filter(|&position| model[position].ty == Type::Vector(2))
 }
 
 /// As [`sample_signal`], of x, y and `heading`, with NaN for what is not published. A run stays where it was
@@ -68,7 +64,9 @@ pub fn sample_poses(
     ticks: &[u32],
     options: &Options,
 ) -> Result<Vec<Vec<[f64; 3]>>, Error> {
-    let signals: Vec<_> = [position].into_iter().chain(signal_named(job, "heading", &Type::Real)).collect();
+    let model = &job.loaded.model;
+    let heading = model.robot_of(&model[position].name).and_then(|robot| robot.heading);
+    let signals: Vec<_> = [position].into_iter().chain(heading).collect();
     let new = |count| (vec![vec![[f64::NAN; 3]; count]; ticks.len()], vec![false; count]);
     let chunks = follow(job, &signals, runs, ticks, options, new, |(snapshots, ended), at, run, value| {
         let has_ended = value(1) != Some(0.0) || value(2) != Some(0.0);

@@ -7,7 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use pars::model::{Model, SchemaId, SignalId, Type};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use vipars_flow::expr::Slot;
-use vipars_flow::{BlockId, Column, EmissionKind, Program, System, is_position};
+use vipars_flow::{BlockId, Column, EmissionKind, Program, System};
 
 use super::distributions::{Band, Distributions, Mode, Occupancy, StateMachine, StateShare};
 use super::filter::FilterSink;
@@ -128,7 +128,7 @@ impl<'s, 'm> Trace<'s, 'm> {
         let (model, horizon) = (&system.loaded.model, system.goals.horizon.unwrap_or(0));
         let ticks: Vec<_> =
             (0..horizon).step_by(horizon.div_ceil(MOST_FRAMES).max(1) as usize).chain([horizon]).collect();
-        let has_positions = system.traced().iter().any(|&signal| is_position(model, signal));
+        let has_positions = system.traced().iter().any(|&signal| model.is_position(signal));
         let band = |name: String, boolean, at| {
             (Band { name, boolean, values: Vec::new() }, at, SummaryBuilder::default())
         };
@@ -146,7 +146,7 @@ impl<'s, 'm> Trace<'s, 'm> {
                             band(signal.name.clone() + suffixes[axis], false, [at, at + 1 + axis])
                         }),
                     );
-                    if places.len() < MOST_PLACES && (is_position(model, id) || !has_positions && length == 2)
+                    if places.len() < MOST_PLACES && (model.is_position(id) || !has_positions && length == 2)
                     {
                         places.push((id, at, Visits::new(ticks.len(), points)));
                     }

@@ -2,7 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 use pars::Diagnostic;
-use pars::model::{DefinitionId, Expr, ExprKind, RelationSet, Type};
+use pars::model::{Expr, ExprKind, RelationSet, Type};
 use rustc_hash::FxHashMap;
 use vipars_base::keyed::Key;
 use vipars_flow::expr::{Evaluator, Fault, Machine, Num, Slot};
@@ -110,27 +110,10 @@ impl<'s> Trial<'s> {
         const MESSAGE: &str = "the robot starts inside an obstacle";
         const HINT: &str = "move its start, as with `set start = (1, 1)`";
         let (loaded, goals) = (self.job.loaded, &self.job.goals);
-        let regions = (0..)
-            .map(DefinitionId)
-            .zip(&loaded.model.definitions)
-            .filter(|(_, definition)| definition.is_region);
-        let regions: IndexMap<_, _> =
-            regions.map(|(id, definition)| (definition.name.as_str(), (id, definition))).collect();
-        let mut found = false;
-        for (name, robot) in &regions {
-            let Some(prefix) =
-                name.strip_suffix("robot").filter(|prefix| prefix.is_empty() || prefix.ends_with('.'))
-            else {
-                continue;
-            };
-            let Some(obstacles) =
-                regions.get(format!("{prefix}obstacles").as_str()).or(regions.get("obstacles"))
-            else {
-                continue;
-            };
-            let expr = |kind, ty| Expr { kind, ty, constant: false, span: robot.1.span };
-            let [a, b] =
-                [robot, obstacles].map(|region| Box::new(expr(ExprKind::Definition(region.0), Type::Region)));
+        let (model, mut found) = (&loaded.model, false);
+        for (robot, obstacles) in model.robots.iter().filter_map(|robot| robot.footprint.zip(robot.obstacles)) {
+            let expr = |kind, ty| Expr { kind, ty, constant: false, span: model[robot].span };
+            let [a, b] = [robot, obstacles].map(|id| Box::new(expr(ExprKind::Definition(id), Type::Region)));
             let overlap = expr(
                 ExprKind::Relation(RelationSet::DC.union(RelationSet::EC).complement(), a, b),
                 Type::Bool,
@@ -141,7 +124,7 @@ impl<'s> Trial<'s> {
                 .is_ok_and(|overlaps| overlaps == Num::TRUE)
             {
                 let warning = Diagnostic::warning(MESSAGE)
-                    .label(obstacles.1.value.span, format!("`{name}` overlaps this at time 0"));
+                    .label(model[obstacles].value.span, format!("`{}` overlaps this at time 0", model[robot].name));
                 self.warnings.insert(warning.hint(HINT));
                 found = true;
             }

@@ -1,7 +1,7 @@
 //! The ways in which a run can go wrong: which piece of a criterion did what.
 
 use pars::Span;
-use pars::model::{ExprKind, Model, RelationSet, SignalId, Type};
+use pars::model::{ExprKind, RelationSet, SignalId, Type};
 
 use super::goals::{Atom, Builder, Test};
 use crate::network::Usage;
@@ -50,12 +50,6 @@ impl Atom<'_> {
     }
 }
 
-/// Whether a signal is the place of a robot.
-pub fn is_position(model: &Model, signal: SignalId) -> bool {
-    matches!(model[signal].ty, Type::Vector(2 | 3))
-        && model[signal].name.rsplit('.').next() == Some("position")
-}
-
 impl<'m> Builder<'m> {
     /// Lists the causes of a part that does harm when it is `harmful`, and its text when that is `written`.
     pub(super) fn blame(&mut self, test: &Test<'m>, harmful: bool, written: bool, span: Span) -> Blame {
@@ -88,7 +82,7 @@ impl<'m> Builder<'m> {
         let mut usage = Usage::default();
         atoms.iter().for_each(|atom| usage.add(model, atom.expr));
         let all = (0..model.signals.len() as u32).map(SignalId);
-        let named = usage.reads.iter().copied().chain(all).find(|&signal| is_position(model, signal));
+        let named = usage.reads.iter().copied().chain(all).find(|&signal| model.is_position(signal));
         blame.place =
             named.or_else(|| usage.reads.iter().copied().find(|&signal| model[signal].ty == Type::Vector(2)));
         blame

@@ -22,7 +22,7 @@ mod system;
 
 pub(crate) use block::Block;
 pub use block::{BlockId, Column, Edge, Recording};
-pub use causes::{Harm, is_position};
+pub use causes::Harm;
 pub use explore::Program;
 pub use goals::{Goal, Goals};
 pub use observer::{Emission, EmissionKind, Outcome};

@@ -277,6 +277,32 @@ impl Declaration {
     }
 }
 
+/// The expressions directly inside an [`ExprKind`], as shared or as mutable references.
+macro_rules! children {
+    ($kind:expr, $iter:ident, $deref:ident $(, $mut:tt)?) => {{
+        fn bounds(interval: &$($mut)? Option<Box<Interval>>) -> impl Iterator<Item = &$($mut)? Expr> {
+            interval.$deref().into_iter().flat_map(|Interval { lower, upper }| [lower, upper])
+        }
+        let children: Vec<&$($mut)? Expr> = match $kind {
+            ExprKind::Number(_) | ExprKind::Bool(_) | ExprKind::Text(_) | ExprKind::Name(_) => Vec::new(),
+            ExprKind::Field(a, _) | ExprKind::Negate(a) | ExprKind::Not(a) => vec![a],
+            ExprKind::Index(a, indices) => std::iter::once(&$($mut)? **a).chain(indices).collect(),
+            ExprKind::Call(_, all) | ExprKind::Vector(all) | ExprKind::List(all) => all.$iter().collect(),
+            ExprKind::Record(fields) => fields.$iter().map(|(_, value)| value).collect(),
+            ExprKind::Relation(_, a, b) | ExprKind::Binary(_, a, b) | ExprKind::Quantified(_, _, a, b) => {
+                vec![a, b]
+            }
+            ExprKind::Comprehension { item, list, filter, .. } => {
+                [&$($mut)? **item, list].into_iter().chain(filter.$deref()).collect()
+            }
+            ExprKind::If(a, b, c) => vec![a, b, c],
+            ExprKind::Temporal(_, interval, a) => bounds(interval).chain([&$($mut)? **a]).collect(),
+            ExprKind::Until(interval, a, b) => bounds(interval).chain([&$($mut)? **a, b]).collect(),
+        };
+        children
+    }};
+}
+
 impl Expr {
     /// An expression at a place.
     pub fn new(kind: ExprKind, span: Span) -> Self {
@@ -287,25 +313,21 @@ impl Expr {
 
     /// The expressions directly inside this one, interval bounds included.
     pub fn children(&self) -> Vec<&Self> {
-        fn bounds(interval: &Option<Box<Interval>>) -> impl Iterator<Item = &Expr> {
-            interval.iter().flat_map(|interval| [&interval.lower, &interval.upper])
-        }
-        match &self.kind {
-            ExprKind::Number(_) | ExprKind::Bool(_) | ExprKind::Text(_) | ExprKind::Name(_) => Vec::new(),
-            ExprKind::Field(a, _) | ExprKind::Negate(a) | ExprKind::Not(a) => vec![a],
-            ExprKind::Index(a, indices) => std::iter::once(&**a).chain(indices).collect(),
-            ExprKind::Call(_, all) | ExprKind::Vector(all) | ExprKind::List(all) => all.iter().collect(),
-            ExprKind::Record(fields) => fields.iter().map(|(_, value)| value).collect(),
-            ExprKind::Relation(_, a, b) | ExprKind::Binary(_, a, b) | ExprKind::Quantified(_, _, a, b) => {
-                vec![a, b]
+        children!(&self.kind, iter, as_deref)
+    }
+
+    /// A copy in which each outermost part for which `replacement` gives something is replaced by that.
+    #[must_use]
+    pub fn substituted(&self, replacement: &mut dyn FnMut(&Self) -> Option<Self>) -> Self {
+        let mut copy = self.clone();
+        let mut open = vec![&mut copy];
+        while let Some(expr) = open.pop() {
+            match replacement(expr) {
+                Some(new) => *expr = new,
+                None => open.extend(children!(&mut expr.kind, iter_mut, as_deref_mut, mut)),
             }
-            ExprKind::Comprehension { item, list, filter, .. } => {
-                [&**item, list].into_iter().chain(filter.as_deref()).collect()
-            }
-            ExprKind::If(a, b, c) => vec![a, b, c],
-            ExprKind::Temporal(_, interval, a) => bounds(interval).chain([&**a]).collect(),
-            ExprKind::Until(interval, a, b) => bounds(interval).chain([&**a, b]).collect(),
         }
+        copy
     }
 
     /// This expression and all that are inside it, at any depth.

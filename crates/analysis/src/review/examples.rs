@@ -1,5 +1,6 @@
 //! A few typical runs, good and bad, played again so that they can be drawn.
 
+use pars::model::Role;
 use pars::model::{Expr, ExprKind, SignalId};
 use vipars_engine::{Distributions, Error, Job, Verification};
 use vipars_flow::Outcome;
@@ -91,7 +92,7 @@ impl Example {
                 for (name, region) in &moving {
                     let parts = evaluator.region(region).iter().flat_map(drawings).collect::<Vec<_>>();
                     let parts = parts.into_iter().filter(|part| !matches!(part, DrawShape::Map(_)));
-                    frame.bodies[usize::from(super::bare(name) != "robot")].extend(parts.take(MOST_PARTS));
+                    frame.bodies[usize::from(Role::of(name) != Some(Role::Footprint))].extend(parts.take(MOST_PARTS));
                 }
                 self.frames.push(frame);
             }

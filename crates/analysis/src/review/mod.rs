@@ -44,8 +44,3 @@ pub fn descendants(expr: &Expr) -> impl Iterator<Item = &Expr> {
         Some(expr)
     })
 }
-
-/// A name without its instance's prefix.
-pub fn bare(name: &str) -> &str {
-    name.rsplit('.').next().unwrap_or(name)
-}

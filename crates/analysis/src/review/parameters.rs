@@ -40,7 +40,10 @@ pub struct Parameter {
     pub has_unit: bool,
     /// The unit of `numbers`, if its value, its declaration or the robot interface gives one.
     pub unit: Option<String>,
+    /// The documentation of its declaration.
     pub remark: String,
+    /// The documentation of the `set` that gave it its value.
+    pub set_remark: String,
     /// The file or the flag that gave it its value.
     pub origin: String,
 }
@@ -63,6 +66,7 @@ impl Parameter {
             origin: loaded.sources.get(value.span.file).name.clone(),
             written: loaded.sources.one_line(value.span),
             remark: definition.declared.doc.to_string(),
+ set_remark: definition.set.as_ref().map(|set| set.doc.to_string()).unwrap_or_default(),
         }
     }
 }

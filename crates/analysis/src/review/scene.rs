@@ -1,15 +1,15 @@
 //! What stands on a mission's map: its regions, routes and marks, and where its runs end.
 //!
-//! A model does not say what a region is for, so that is read from its name and from how the criteria use it.
+//! A model does not say what a region is for, so that is read from its role in the robot interface and from how the criteria use it.
 
-use pars::model::{BinaryOp, Builtin, Expr, ExprKind, RelationSet, TermKind, Type};
+use pars::model::{BinaryOp, Builtin, Expr, ExprKind, RelationSet, Role, TermKind, Type, split_alias};
 use vipars_engine::{Distributions, Error, Job, Options, Verification, with_large_stack};
 use vipars_flow::expr::{LoadedModel, Value};
 use vipars_flow::network::{Usage, subexpressions, subterms};
 use vipars_load::Mission;
 use vipars_space::{DrawShape, Point};
 
-use super::{Example, atoms, bare, descendants};
+use super::{Example, atoms, descendants};
 
 /// The runs whose ends make up the spatial envelope.
 const ENDS: u64 = 1000;
@@ -166,7 +166,7 @@ impl Surveyor<'_> {
     /// The regions, and whether parts were left out.
     fn regions(&self) -> (Vec<Region>, bool) {
         let declared = self.0.model.definitions.iter().map(|own| {
-            let kind = if bare(&own.name) == "obstacles" { Kind::Obstacle } else { Kind::Other };
+            let kind = if Role::of(&own.name) == Some(Role::Obstacles) { Kind::Obstacle } else { Kind::Other };
             let holds_regions = descendants(&own.value).any(|part| part.ty == Type::Region);
             let parts = if holds_regions { self.fixed(&own.value) } else { Vec::new() };
             Region { name: own.name.clone(), kind, parts }
@@ -192,7 +192,7 @@ impl Surveyor<'_> {
         (regions.collect(), is_abridged)
     }
 
-    /// The constant points that are given to `Follow`, `GoTo` and `MoveTo`, by the prefix of their instance.
+    /// The constant points that the behaviours are told to drive to, by the alias of their instance.
     fn routes(&self) -> indexmap::IndexMap<&str, Vec<Point>> {
         let (model, mut routes) = (&self.0.model, indexmap::IndexMap::<_, Vec<_>>::new());
         let (mut calls, mut open) = (Vec::new(), Vec::from_iter(model.processes.iter().map(|own| &own.body)));
@@ -205,29 +205,28 @@ impl Surveyor<'_> {
         calls.sort_by_key(|call| call.0);
         let name = |call: &pars::model::Call| model[model[call.process].schema].name.as_str();
         for (_, call) in
-            calls.iter().filter(|call| ["Follow", "GoTo", "MoveTo"].contains(&bare(name(call.1))))
+            calls.iter().filter(|call| Role::of(name(call.1)) == Some(Role::Travel))
         {
-            let prefix = name(call).strip_suffix(bare(name(call))).unwrap_or_default();
             routes
-                .entry(prefix)
+                .entry(split_alias(name(call)).0)
                 .or_default()
                 .extend(call.arguments.iter().take(1).flat_map(|goal| self.points(goal)));
         }
         routes
     }
 
-    fn named(&self, name: &str) -> Vec<Point> {
+    fn start(&self, alias: &str) -> Vec<Point> {
         let definitions = self.0.model.definitions.iter();
-        definitions.filter(|own| own.name == name).flat_map(|own| self.points(&own.value)).collect()
+        definitions.filter(|own| split_alias(&own.name) == (alias, Role::Start.name())).flat_map(|own| self.points(&own.value)).collect()
     }
 
     fn marks(&self) -> Vec<(String, Point)> {
         let mut marks = Vec::<(String, Point)>::new();
         for own in &self.0.model.definitions {
-            let label = match bare(&own.name) {
-                "start" => own.name.replace('.', " "),
-                "targets" => "target".into(),
-                "landmarks" => "landmark".into(),
+            let label = match Role::of(&own.name) {
+                Some(Role::Start) => own.name.replace('.', " "),
+                Some(Role::Targets) => "target".into(),
+                Some(Role::Landmarks) => "landmark".into(),
                 _ => continue,
             };
             marks.extend(self.points(&own.value).into_iter().map(|point| (label.clone(), point)));
@@ -258,9 +257,9 @@ impl Scene {
                 ends.iter().flatten().flatten().map(|end| [end[0], end[1]]).collect()
             });
             let routes = surveyor.routes().into_iter().filter(|route| !route.1.is_empty());
-            let routes = routes.map(|(prefix, mut route)| {
+            let routes = routes.map(|(alias, mut route)| {
                 route.dedup();
-                [surveyor.named(&format!("{prefix}start")), route].concat()
+                [surveyor.start(alias), route].concat()
             });
             let (regions, is_abridged) = surveyor.regions();
             Ok(Some(Self {

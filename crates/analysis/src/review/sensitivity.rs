@@ -13,7 +13,7 @@ use vipars_engine::{CriterionResult, Engine, Error, Options, Verdict, Verificati
 use vipars_flow::Outcome;
 use vipars_load::{Inputs, Mission};
 
-use super::{Numbers, Parameter, bare, parameters};
+use super::{Numbers, Parameter, parameters};
 
 /// A vector is scaled only if its name has one of these words. Others are places, which have no natural size.
 const SPREADS: [&str; 9] = ["noise", "error", "slip", "bias", "scatter", "leeway", "drift", "gust", "wind"];
@@ -156,7 +156,7 @@ impl Variation {
         }
         all.retain(|own| {
             let is_real = own.numbers.as_ref().is_some_and(|numbers| numbers.0.len() == 1);
-            let is_spread = bare(&own.name).split('_').any(|word| SPREADS.contains(&word));
+            let is_spread = pars::model::split_alias(&own.name).1.split('_').any(|word| SPREADS.contains(&word));
             let is_own = !own.is_derived && !["tick", "horizon"].contains(&own.name.as_str());
             self.names.contains(&own.name)
                 || self.names.is_empty() && has_size(own) && is_own && (is_real || is_spread)

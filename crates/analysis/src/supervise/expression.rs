@@ -1,11 +1,13 @@
 //! PARS expressions over named data: the conditions of rules, objectives, and the values of flags.
 //!
-//! Nothing is evaluated here. Each name is replaced by its value, and the language does the rest.
+//! Each name in the syntax tree is replaced by its value. The language's own checker and evaluator do the rest.
+
+use std::collections::BTreeMap;
 
 use indexmap::IndexSet;
 use pars::model::Type;
-use pars::syntax::{self, Dialect, Expr, ExprKind};
-use pars::{Diagnostic, FileId, Loader, Request, Source, Span};
+use pars::syntax::{self, Declaration, Dialect, Expr, ExprKind, Name, Number};
+use pars::{Diagnostic, FileId, Source, Span};
 use serde_json::{Map, Value};
 use vipars_engine::{to_json, with_large_stack};
 use vipars_flow::expr::{LoadedModel, Maps};
@@ -13,23 +15,27 @@ use vipars_flow::expr::{LoadedModel, Maps};
 /// Data by name. What is `null` has no value.
 pub(crate) type Facts = Map<String, Value>;
 
-/// Stands for a name without a value. It has every type, and fails only if it is evaluated.
-const ABSENT: &str = "[][_nowhere]";
+/// The enum whose values stand for texts. The language has no texts, but enum values compare as texts do.
+const TEXTS: &str = "Text";
+/// The param whose value is the expression.
+const RESULT: &str = "_it";
 
 #[derive(Clone, Debug, serde::Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct Expression {
     pub text: String,
-    /// The pieces of the text that the language must not see, in order.
-    holes: Vec<(Span, Hole)>,
-    /// Its path, if it is only a name.
-    whole: Option<String>,
+    tree: Expr,
+    /// The parts of the tree that are replaced before it is checked, by their places.
+    holes: BTreeMap<Span, Hole>,
 }
 
 #[derive(Clone, Debug)]
 enum Hole {
+    /// A dotted name, which stands for its value.
     Path(String),
+    /// `has(name)`, which says whether the name has a value.
     Has(String),
+    /// A text in quotes.
     Text(String),
 }
 
@@ -56,58 +62,53 @@ impl Expression {
         let tree = syntax::parse_expr(FileId(0), text, Dialect::Model)?;
         let mut holes = Vec::new();
         find_holes(&tree, &mut vec!["pi"], &mut holes);
-        holes.sort_by_key(|hole| hole.0);
-        let whole = tree.path().filter(|_| !holes.is_empty());
-        Ok(Self { text: text.into(), holes, whole })
+        Ok(Self { text: text.into(), tree, holes: holes.into_iter().collect() })
     }
 
     /// The dotted names that it reads.
     pub fn paths(&self) -> impl Iterator<Item = &str> {
-        self.holes.iter().filter_map(|(_, hole)| match hole {
+        self.holes.values().filter_map(|hole| match hole {
             Hole::Path(path) | Hole::Has(path) => Some(path.as_str()),
             Hole::Text(_) => None,
         })
     }
 
     pub(crate) fn evaluate(&self, facts: &Facts) -> Result<Value, Undefined> {
-        if let Some(path) = &self.whole {
+        if let Some(Hole::Path(path)) = self.holes.get(&self.tree.span) {
             return lookup(facts, path).cloned().ok_or_else(|| Undefined::Absent(path.clone()));
         }
-        let (mut texts, mut source, mut done) = (IndexSet::new(), String::from("param _it = (\n"), 0);
-        let mut absent = Vec::new();
-        for (span, hole) in &self.holes {
-            source += &self.text[done..span.start as usize];
-            done = span.end as usize;
-            let value = match hole {
-                Hole::Path(path) => lookup(facts, path).map_or_else(
-                    || {
-                        absent.push((source.len()..source.len() + ABSENT.len() + 2, path));
-                        ABSENT.into()
-                    },
-                    |value| literal(value, &mut texts),
-                ),
-                Hole::Has(path) => lookup(facts, path).is_some().to_string(),
-                Hole::Text(text) => literal(&text.as_str().into(), &mut texts),
-            };
-            source += &format!("({value})");
-        }
-        // The language has no texts, but the values of an enum compare as texts do.
-        let variants: Vec<_> = (0..=texts.len()).map(|index| format!("t{index}")).collect();
-        source += &format!(
-            "{}\n)\nparam _nowhere = sin(0)\nenum Text {{ {} }}",
-            &self.text[done..],
-            variants.join(", ")
-        );
-        compute(source).map(|value| with_texts(value, &texts)).map_err(|error| {
-            let place = error.labels.first().map_or(0, |label| label.0.start as usize);
-            match absent.iter().find(|(range, _)| range.contains(&place)) {
-                Some((_, path)) => Undefined::Absent((*path).clone()),
-                None => {
-                    let remarks = error.labels.first().map(|label| &label.1).filter(|text| !text.is_empty());
-                    Undefined::Invalid(remarks.iter().fold(error.message.clone(), |a, b| a + ": " + b))
-                }
+        let outcome = with_large_stack(|| Ok(self.compute(facts)));
+        outcome.map_err(|error| Undefined::Invalid(error.messages().join("; ")))?.map_err(|error| {
+            let (span, remark) = error.labels.first().cloned().unwrap_or_default();
+            match self.holes.get(&span) {
+                Some(Hole::Path(path)) if lookup(facts, path).is_none() => Undefined::Absent(path.clone()),
+                _ if remark.is_empty() => Undefined::Invalid(error.message),
+                _ => Undefined::Invalid(format!("{}: {remark}", error.message)),
             }
         })
+    }
+
+    fn compute(&self, facts: &Facts) -> Result<Value, Diagnostic> {
+        let mut texts = IndexSet::new();
+        let tree = self.tree.substituted(&mut |part| {
+            let value = match self.holes.get(&part.span)? {
+                Hole::Path(path) => lookup(facts, path).unwrap_or(&Value::Null),
+                Hole::Has(path) => &lookup(facts, path).is_some().into(),
+                Hole::Text(text) => &text.as_str().into(),
+            };
+            Some(literal(value, part.span, &mut texts))
+        });
+        let name = |text: &str| Name { text: text.into(), span: Span::default() };
+        let texts = Declaration::Enum(name(TEXTS), texts.iter().map(|text| name(text)).collect());
+        let source = Source { name: "expression".into(), text: self.text.clone() };
+        let pars::Compilation { sources, model, mut diagnostics, .. } =
+            pars::compile_declarations(source, vec![Declaration::Param(name(RESULT), tree), texts]);
+        let model = model.ok_or_else(|| diagnostics.swap_remove(0))?;
+        let loaded = LoadedModel::new(model, sources, Maps::none()).map_err(|mut errors| errors.swap_remove(0))?;
+        let it = loaded.model.definitions.iter().find(|definition| definition.name == RESULT);
+        let it = it.map(|it| &it.value).filter(|it| !matches!(it.ty, Type::Region | Type::Distribution(_)));
+        let it = it.ok_or_else(|| Diagnostic::error("a region or a distribution cannot stand here"))?;
+        Ok(to_json(&loaded.evaluate(it).map_err(|fault| *fault)?, &it.ty, &loaded.model))
     }
 
     pub(crate) fn holds(&self, facts: &Facts) -> Result<bool, Undefined> {
@@ -170,67 +171,39 @@ pub(crate) fn is_name(text: &str) -> bool {
     tree.is_ok_and(|tree| matches!(tree.kind, ExprKind::Name(name) if name == text && name != "pi"))
 }
 
-fn literal(value: &Value, texts: &mut IndexSet<String>) -> String {
-    let mut join = |items: &mut dyn Iterator<Item = (String, &Value)>| {
-        items.map(|(label, item)| label + &literal(item, texts)).collect::<Vec<_>>().join(", ")
-    };
-    match value {
-        Value::Null => ABSENT.into(),
-        Value::String(text) => format!("Text.t{}", texts.insert_full(text.clone()).0),
-        Value::Array(items) => format!("[{}]", join(&mut items.iter().map(|item| (String::new(), item)))),
-        Value::Object(fields) if is_vector(fields) => {
-            format!("({})", join(&mut fields.values().map(|item| (String::new(), item))))
+/// The syntax of a value, all of it placed at `span`. The texts in it are added to `texts`.
+fn literal(value: &Value, span: Span, texts: &mut IndexSet<String>) -> Expr {
+    let name = |text: &str| Name { text: text.into(), span };
+    let node = |kind| Box::new(Expr::new(kind, span));
+    let mut inner = |item| literal(item, span, texts);
+    let kind = match value {
+        // `[][0]` has every type, and fails only if it is evaluated.
+        Value::Null => ExprKind::Index(node(ExprKind::List(Vec::new())), vec![literal(&0.into(), span, texts)]),
+        Value::Bool(truth) => ExprKind::Bool(*truth),
+        Value::Number(x) if x.as_f64().is_some_and(f64::is_sign_negative) => {
+            ExprKind::Negate(Box::new(literal(&x.as_f64().map(f64::abs).into(), span, texts)))
         }
+        Value::Number(x) => {
+            ExprKind::Number(Number { numeral: x.to_string(), unit: None, value: x.as_f64().unwrap_or_default() })
+        }
+        Value::String(text) => {
+            texts.insert(text.clone());
+            ExprKind::Field(node(ExprKind::Name(TEXTS.into())), name(text))
+        }
+        Value::Array(items) => ExprKind::List(items.iter().map(inner).collect()),
+        Value::Object(axes) if is_vector(axes) => ExprKind::Vector(axes.values().map(inner).collect()),
         Value::Object(fields) => {
             let named = fields.iter().filter(|field| is_name(field.0) && !field.1.is_null());
-            format!("{{{}}}", join(&mut named.map(|(name, item)| (format!("{name}: "), item))))
+            ExprKind::Record(named.map(|(label, item)| (name(label), inner(item))).collect())
         }
-        _ => value.to_string(),
-    }
+    };
+    Expr::new(kind, span)
 }
 
 /// Whether a table is a vector as JSON has it.
 pub(crate) fn is_vector(fields: &Facts) -> bool {
     let axes = ["x", "y", "z"].into_iter().take(fields.len().max(2));
     fields.keys().eq(axes) && fields.values().all(Value::is_number)
-}
-
-fn with_texts(value: Value, texts: &IndexSet<String>) -> Value {
-    match value {
-        Value::String(variant) => {
-            variant[1..].parse().ok().and_then(|index| texts.get_index(index)).cloned().into()
-        }
-        Value::Array(items) => items.into_iter().map(|item| with_texts(item, texts)).collect(),
-        Value::Object(fields) => {
-            fields.into_iter().map(|(name, item)| (name, with_texts(item, texts))).collect()
-        }
-        _ => value,
-    }
-}
-
-struct NoFiles;
-
-impl Loader for NoFiles {
-    fn load(&self, _: &str, _: &str) -> Result<Source, String> {
-        Err("an expression uses no file".into())
-    }
-}
-
-/// The value of the param `_it`.
-fn compute(text: String) -> Result<Value, Diagnostic> {
-    let request = Request { files: vec![Source { name: "expression".into(), text }], ..Request::default() };
-    let work = || {
-        let pars::Compilation { sources, model, mut diagnostics, .. } = pars::compile(&request, &NoFiles);
-        let model = model.ok_or_else(|| diagnostics.swap_remove(0))?;
-        let loaded =
-            LoadedModel::new(model, sources, Maps::none()).map_err(|mut errors| errors.swap_remove(0))?;
-        let it = loaded.model.definitions.iter().find(|definition| definition.name == "_it");
-        let it = it.map(|it| &it.value).filter(|it| !matches!(it.ty, Type::Region | Type::Distribution(_)));
-        let it = it.ok_or_else(|| Diagnostic::error("a region or a distribution cannot stand here"))?;
-        Ok(to_json(&loaded.evaluate(it).map_err(|fault| *fault)?, &it.ty, &loaded.model))
-    };
-    with_large_stack(|| Ok(work()))
-        .unwrap_or_else(|error| Err(Diagnostic::error(error.messages().join("; "))))
 }
 
 #[cfg(test)]

@@ -70,9 +70,7 @@ impl LoadedModel {
 
     /// The source text of a span on one line, without comments.
     pub fn text(&self, span: Span) -> String {
-        let lines =
-            self.sources.text(span).lines().map(|line| line.split("//").next().unwrap_or(line).trim());
-        lines.collect::<Vec<_>>().join(" ")
+        self.sources.one_line(span)
     }
 
     /// The time of an instant in seconds, rounded to nanoseconds.

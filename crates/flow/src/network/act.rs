@@ -377,7 +377,7 @@ impl<'r, 'm> Runner<'r, 'm> {
                 Scope { process: frame.process, variables: &mut frame.variables, path: frame.path };
             let progress = self.advance(&mut frame.body, &mut scope);
             self.turns.truncate(depth);
-            let (term, call, arguments, stops) = match progress? {
+            let (term, call, arguments, stops) = match progress.map_err(|halt| self.locate(halt, frame.process))? {
                 Progress::Blocked => return Ok(None),
                 Progress::Ended(end) => return Ok(Some(end)),
                 Progress::Tail(term, call, arguments, stops) => (term, call, arguments, stops),
@@ -410,6 +410,19 @@ impl<'r, 'm> Runner<'r, 'm> {
                 }
             }
         }
+    }
+
+    /// Adds the process to an error that arose while it ran, if it stands for one of the user's own states or
+    /// nodes. The error itself may lie in a function that many of them share.
+    fn locate(&self, mut halt: Halt, process: &Process) -> Halt {
+        let (sources, span) = (&self.loaded.sources, self.loaded.model[process.schema].span);
+        if let Halt::Fault(fault) = &mut halt
+            && sources.origin(span).is_some()
+            && fault.labels.iter().all(|label| sources.origin(label.0).is_none())
+        {
+            fault.labels.push((span, "while this ran".into()));
+        }
+        halt
     }
 
     /// Hands an ended call's results to its caller, and says how it ended.

@@ -96,7 +96,10 @@ fn parameter_tables(mission: &Mission) -> Markup {
             details.parameters open[!own[0].origin.starts_with(vipars_load::BUILT_IN)] {
                 summary { (own[0].origin) " " span.aside { (counted(own.len(), "parameter", "parameters")) } }
                 table { tbody { @for parameter in own {
-                    tr { th { code { (parameter.name) } } td.value { (value(parameter)) } td.aside { (prose(&parameter.remark)) } }
+                    tr { th { code { (parameter.name) } } td.value { (value(parameter)) } td.aside {
+                        (prose(&parameter.remark))
+                        @if !parameter.set_remark.is_empty() { " Where it is set: " (prose(&parameter.set_remark)) }
+                    } }
                 } } }
             }
         }

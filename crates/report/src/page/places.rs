@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use geo::ConvexHull;
 use maud::{Markup, html};
 use serde_json::json;
+use pars::model::{Role, split_alias};
 use vipars_analysis::review::{Example, Kind};
 use vipars_space::{DrawShape, Point};
 
@@ -69,8 +70,11 @@ fn shade_keys(place: usize, names: [(f64, &str); 4]) -> Vec<Key> {
 /// What a place is called: the robot's name, where there are several.
 fn owner<'a>(map: &Map<'a>, place: usize) -> Option<&'a str> {
     let signal = &map.distributions.places[place].signal;
-    (map.distributions.places.len() > 1 || signal != "position")
-        .then(|| signal.strip_suffix(".position").unwrap_or(signal))
+    match (Role::of(signal), split_alias(signal).0) {
+        (Some(Role::Position), "") => (map.distributions.places.len() > 1).then_some(signal),
+        (Some(Role::Position), alias) => Some(alias),
+        _ => Some(signal),
+    }
 }
 
 fn legend(title: &str, keys: Vec<Key>) -> Markup {

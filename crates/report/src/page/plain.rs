@@ -1,10 +1,10 @@
 //! Criteria and the causes of failure in plain words. What has no plainer form stays code, between backticks.
 
-use pars::model::{
+use pars::model::{Role, split_alias, 
     BinaryOp, Builtin, Criterion, Expr, ExprKind, Formula, FormulaKind, Interval, Quantifier, RelationSet,
     Status, Type,
 };
-use vipars_analysis::review::{atoms, bare, descendants};
+use vipars_analysis::review::{atoms, descendants};
 use vipars_engine::Failure;
 use vipars_flow::Harm;
 use vipars_flow::expr::LoadedModel;
@@ -127,11 +127,11 @@ impl Plain<'_> {
             ExprKind::Signal(id) => &self.0.model[*id].name,
             _ => return self.code(expr),
         };
-        match (bare(name), name.rsplit_once('.')) {
-            ("robot", None) => "the robot".into(),
-            ("robot", Some((owner, _))) => format!("the robot `{owner}`"),
-            ("position", None) => "the robot's centre".into(),
-            ("position", Some((owner, _))) => format!("the centre of `{owner}`"),
+        match (Role::of(name), split_alias(name).0) {
+            (Some(Role::Footprint), "") => "the robot".into(),
+            (Some(Role::Footprint), alias) => format!("the robot `{alias}`"),
+            (Some(Role::Position), "") => "the robot's centre".into(),
+            (Some(Role::Position), alias) => format!("the centre of `{alias}`"),
             _ => self.code(expr),
         }
     }

@@ -1,7 +1,9 @@
 //! Bands for signals over time, such as the battery's charge.
 
 use maud::{Markup, html};
-use vipars_analysis::review::{atoms, bare};
+use pars::FileId;
+use pars::model::Role;
+use vipars_analysis::review::atoms;
 use vipars_engine::{Band, Summary};
 use vipars_flow::network::Usage;
 
@@ -63,8 +65,9 @@ pub(super) fn section(review: &Review) -> Option<Section> {
         let (first, mut values) = (band.values.iter().flatten().next()?, band.values.iter().flatten());
         let is_mapped = distributions.places.iter().any(|place| place.signal == signal.name)
             && !band.name.ends_with(".z");
-        let is_read = usage.reads.iter().any(|read| read.index() == index) && bare(&signal.name) != "heading";
-        let is_first = !is_mapped && (is_read || signal.span.file.0 == 0 || bare(&signal.name) == "battery");
+        let role = Role::of(&signal.name);
+        let is_read = usage.reads.iter().any(|read| read.index() == index) && role != Some(Role::Heading);
+        let is_first = !is_mapped && (is_read || signal.span.file == FileId::MISSION || role == Some(Role::Battery));
         let remark = &signal.declared.doc;
         values.any(|own| own.min != first.min || own.max != first.min).then_some((is_first, band, remark))
     });
