@@ -94,7 +94,9 @@ pub fn declares_robot(source: &Source, loader: &dyn Loader) -> bool {
     while let Some(source) = open.pop() {
         for declaration in syntax::parse_file(FileId::default(), &source.text).0.declarations() {
             match declaration {
-                Declaration::Process(process) if Role::of(&process.name.text) == Some(Role::Env) => return true,
+                Declaration::Process(process) if Role::of(&process.name.text) == Some(Role::Env) => {
+                    return true;
+                }
                 Declaration::Use(used, None) if !seen.contains(used) => {
                     open.extend(loader.load(&source.name, &used.text));
                     seen.push(used.clone());

@@ -12,13 +12,13 @@ use crate::{Diagnostic, FileId, Loader, Request, Source, Sources, Span, limits};
 /// The top level, or one instance.
 #[derive(Default)]
 pub(crate) struct Scope {
-    /// Nothing, or the aliases that lead here, each with its dot.
+    /// What the full names in it start with: the aliases that lead here, each with its dot.
     pub prefix: String,
     pub parent: Option<usize>,
     pub instances: FxHashMap<String, usize>,
 }
 
-/// One text in one scope.
+/// One text in one scope. A file that several instances use is parsed once, and has a unit in each.
 #[derive(Default)]
 pub(crate) struct Unit {
     pub file: FileId,
@@ -84,7 +84,8 @@ impl Program {
 
     /// What the declaration or the `set` that gives this value says besides the value.
     pub fn written(&self, value: &Expr) -> Written {
-        let has_units = value.descendants().any(|it| matches!(&it.kind, ExprKind::Number(n) if n.unit.is_some()));
+        let has_units =
+            value.descendants().any(|it| matches!(&it.kind, ExprKind::Number(n) if n.unit.is_some()));
         Written { doc: self.doc(value.span), unit: value.unit(), has_units }
     }
 
@@ -278,7 +279,10 @@ impl Reader {
             self.program.is_incomplete = true;
             None
         });
-        self.program.trees.push(File { items: vec![Item::new(declaration, syntax::whole(file, text))], comments: Vec::new() });
+        self.program.trees.push(File {
+            items: vec![Item::new(declaration, syntax::whole(file, text))],
+            comments: Vec::new(),
+        });
         self.program.units.push(Unit { file, scope: 0, level: FLAG_LEVEL, uses: vec![0], first_user: None });
     }
 }

@@ -56,7 +56,8 @@ impl SourceMap {
 
     /// The innermost origin of a span of the compiled model.
     pub fn origin(&self, span: Span) -> Option<&Origin> {
-        let holds = |bytes: &Range<usize>| bytes.contains(&(span.start as usize)) && span.end as usize <= bytes.end;
+        let holds =
+            |bytes: &Range<usize>| bytes.contains(&(span.start as usize)) && span.end as usize <= bytes.end;
         let around = self.ranges.iter().filter(|(bytes, _)| span.file == FileId::MISSION && holds(bytes));
         around.min_by_key(|(bytes, _)| bytes.len()).map(|(_, origin)| origin)
     }

@@ -11,12 +11,12 @@ use crate::{Diagnostic, Span, limits};
 
 /// What is known of a declared process before it is specialised.
 pub(crate) struct Outline<'a> {
-    /// Each with the first place that binds it. The parameters come first.
+    /// Its variables, each with the first place that binds it. The parameters come first.
     pub variables: Vec<(&'a str, Span)>,
     pub index: FxHashMap<&'a str, usize>,
     /// The names that the process reads or returns.
     pub used: FxHashSet<&'a str>,
-    /// Processes that can reach each other have the same.
+    /// Its strongly connected component in the call graph: processes that can reach each other share one.
     pub group: usize,
     pub recursive: bool,
 }
@@ -110,7 +110,7 @@ fn variables(process: &Process) -> Outline<'_> {
 struct Walk<'w, 'a> {
     names: &'w Names<'a>,
     outlines: &'w [Outline<'a>],
-    /// Those of the groups before the one at hand.
+    /// The extents of the components that have been measured, which include all callees outside the current one.
     extents: &'w [Extent],
     unit: usize,
     diagnostics: &'w mut Vec<Diagnostic>,

@@ -1,6 +1,6 @@
 //! Finds what a misspelt name may have meant.
 
-/// The candidate that is nearest to `name` without being it, if one is near enough to be a slip.
+/// The candidate that is nearest to `name` without being it, if one is near enough for `name` to be a typing error.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     const LONGEST: usize = 200;
     if name.len() > LONGEST {

@@ -1,4 +1,4 @@
-//! MissionLab missions (CNL, CDL) and overlays to PARS text. This crate does no I/O.
+//! MissionLab missions (CNL, CDL) and overlays to PARS text. [`MissionLab`] is the front end; it does no I/O.
 //!
 //! The readers (`cnl`, `fsa`, `cdl`) give each robot's `network` of nodes. `controller` checks it against the
 //! `library` of nodes and folds what is constant, and `write` makes one PARS file of all robots and their world.
@@ -61,7 +61,8 @@ impl FrontEnd for MissionLab {
             nodes: input.nodes.iter().map(&mut add).collect(),
             agents: add(&Source { name: "agents.cdl".to_owned(), text: cdl::AGENTS.to_owned() }),
         };
-        run(self, input, &files, sources).map_err(|errors| errors.into_iter().take(limits::DIAGNOSTICS).collect())
+        run(self, input, &files, sources)
+            .map_err(|errors| errors.into_iter().take(limits::DIAGNOSTICS).collect())
     }
 
     fn default_robot(&self) -> Option<DefaultRobot> {
@@ -101,7 +102,12 @@ fn admit(options: &MissionLab, input: &Input) -> Result<(), Diagnostic> {
     }
 }
 
-fn run(options: &MissionLab, input: &Input, files: &Files, sources: &Sources) -> Result<Translation, Vec<Diagnostic>> {
+fn run(
+    options: &MissionLab,
+    input: &Input,
+    files: &Files,
+    sources: &Sources,
+) -> Result<Translation, Vec<Diagnostic>> {
     let mut translation = Translation::default();
     let warnings = &mut translation.warnings;
     let library = Library::read(sources, &files.built_in, &files.nodes)?;
@@ -128,6 +134,7 @@ fn run(options: &MissionLab, input: &Input, files: &Files, sources: &Sources) ->
         return Err(errors);
     }
     let team = controller::team(&networks, &library, sources, warnings)?;
-    write::file(&team, overlay.as_ref(), &library, options, input, &mut translation).map_err(|error| vec![error])?;
+    write::file(&team, overlay.as_ref(), &library, options, input, &mut translation)
+        .map_err(|error| vec![error])?;
     Ok(translation)
 }

@@ -79,10 +79,15 @@ impl Library {
             }
             for (index, (item, declaration)) in tree.parsed().enumerate() {
                 // Comments that belong to no declaration stay with the one before them.
-                let next = tree.items.get(index + 1).map(|it| it.comments_above.first().map_or(it.span, |it| it.span));
+                let next = tree
+                    .items
+                    .get(index + 1)
+                    .map(|it| it.comments_above.first().map_or(it.span, |it| it.span));
                 let code = &text[item.span.start as usize..next.map_or(text.len(), |it| it.start as usize)];
                 let added = library.add(declaration, &item.comments_above, code, custom.contains(&file));
-                errors.extend(added.err().map(|message| Diagnostic::error(message).at(declaration.name().span)));
+                errors.extend(
+                    added.err().map(|message| Diagnostic::error(message).at(declaration.name().span)),
+                );
             }
         }
         if errors.is_empty() { Ok(library) } else { Err(errors) }

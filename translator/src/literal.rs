@@ -6,7 +6,7 @@ use crate::parsing::{Word, suggest};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Literal {
-    /// Also a Boolean, a symbol or a mask.
+    /// An integer, which is also how a Boolean, a named constant or a mask is written.
     Number(f64),
     Vector(f64, f64),
     Text(String),

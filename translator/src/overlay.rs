@@ -264,7 +264,7 @@ impl<'a> Reader<'a, '_> {
         let (zone, is_south) =
             *self.grid.get_or_insert((utm::lat_lon_to_zone_number(latitude, longitude), latitude < 0.0));
         let (northing, easting, _) = utm::to_utm_wgs84(latitude, longitude, zone);
-        // The crate counts from a false origin on the equator and south of it.
+        // The `utm` crate adds the false northing of the south to points on the equator too.
         let northing = northing + 1e7 * (f64::from(is_south) - f64::from(latitude <= 0.0));
         Ok(Coord { x: easting, y: northing } - self.origin)
     }

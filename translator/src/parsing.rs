@@ -61,7 +61,7 @@ where
     })
 }
 
-/// The error for text that is no token.
+/// The error for text that is not a token.
 pub(crate) fn unreadable(text: &str, place: Span) -> Diagnostic {
     let start = place.start as usize;
     let rest = &text[start..];
@@ -79,7 +79,7 @@ pub(crate) fn unreadable(text: &str, place: Span) -> Diagnostic {
     Diagnostic::error(message).at(span(place.file, start..(start + first.len_utf8()).min(text.len())))
 }
 
-/// Words a parser's error. `subject` is what was being read.
+/// Writes the message for a parser's error. `subject` is what was being read.
 pub(crate) fn syntax_error<T>(
     error: ParseError<usize, T, Diagnostic>,
     text: &str,

@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Type {
-    /// Of a node that has no `@node` line. PARS checks it later.
+    /// The unknown type of a node that has no `@node` line. The PARS checker finds any mismatch later.
     Unstated,
     Void,
     Double,

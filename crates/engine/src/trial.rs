@@ -111,7 +111,8 @@ impl<'s> Trial<'s> {
         const HINT: &str = "move its start, as with `set start = (1, 1)`";
         let (loaded, goals) = (self.job.loaded, &self.job.goals);
         let (model, mut found) = (&loaded.model, false);
-        for (robot, obstacles) in model.robots.iter().filter_map(|robot| robot.footprint.zip(robot.obstacles)) {
+        for (robot, obstacles) in model.robots.iter().filter_map(|robot| robot.footprint.zip(robot.obstacles))
+        {
             let expr = |kind, ty| Expr { kind, ty, constant: false, span: model[robot].span };
             let [a, b] = [robot, obstacles].map(|id| Box::new(expr(ExprKind::Definition(id), Type::Region)));
             let overlap = expr(
@@ -123,8 +124,10 @@ impl<'s> Trial<'s> {
                 .num(&overlap)
                 .is_ok_and(|overlaps| overlaps == Num::TRUE)
             {
-                let warning = Diagnostic::warning(MESSAGE)
-                    .label(model[obstacles].value.span, format!("`{}` overlaps this at time 0", model[robot].name));
+                let warning = Diagnostic::warning(MESSAGE).label(
+                    model[obstacles].value.span,
+                    format!("`{}` overlaps this at time 0", model[robot].name),
+                );
                 self.warnings.insert(warning.hint(HINT));
                 found = true;
             }

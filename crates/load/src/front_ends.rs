@@ -90,19 +90,27 @@ pub(super) fn compile(inputs: &Inputs, files: &Files) -> Result<Compilation, Err
     let (mission, env, translation) = match choose(&front_ends, inputs) {
         Some(front_end) => {
             let env = open(&inputs.env)?;
-            let (mut translation, sources) = run(front_end, inputs, files, &env, Omit::given(&inputs.criteria, &env))?;
+            let (mut translation, sources) =
+                run(front_end, inputs, files, &env, Omit::given(&inputs.criteria, &env))?;
             let name = format!("{} (translated)", inputs.mission[0].display());
-            (vec![Source { name, text: std::mem::take(&mut translation.text) }], env, Some((translation, sources)))
+            (
+                vec![Source { name, text: std::mem::take(&mut translation.text) }],
+                env,
+                Some((translation, sources)),
+            )
         }
         None if inputs.overlay.is_some() || !inputs.nodes.is_empty() => {
-            return Err(Error::new("`--overlay` and `--nodes` go with a `.cnl` or `.cdl` mission, not with PARS"));
+            return Err(Error::new(
+                "`--overlay` and `--nodes` go with a `.cnl` or `.cdl` mission, not with PARS",
+            ));
         }
         None => (open(&inputs.mission)?, open(&inputs.env)?, None),
     };
 
     // A translation that was saved as a PARS file still uses its front end's default robot.
     let defaults = front_ends.iter().filter_map(|front_end| front_end.default_robot()).collect();
-    let loader = WithRobot { library: &library, robot: env.first().cloned(), defaults, warning: RefCell::default() };
+    let loader =
+        WithRobot { library: &library, robot: env.first().cloned(), defaults, warning: RefCell::default() };
     // A team's robots are instances of the first `--env`, which then is not a robot of its own too.
     let is_team = !env.is_empty() && mission.iter().any(|source| loader.has_robot_instances(source));
     let request = Request {
@@ -135,8 +143,9 @@ impl WithRobot<'_> {
 
     fn has_robot_instances(&self, mission: &Source) -> bool {
         let (tree, _) = parse_file(FileId::MISSION, &mission.text);
-        tree.declarations()
-            .any(|it| matches!(it, Declaration::Use(path, Some(_)) if self.default_robot(&path.text).is_some()))
+        tree.declarations().any(
+            |it| matches!(it, Declaration::Use(path, Some(_)) if self.default_robot(&path.text).is_some()),
+        )
     }
 }
 

@@ -9,9 +9,9 @@ mod ros_map;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+pub use front_ends::{Translation, is_translated, translate};
 pub use library::{BUILT_IN, Library, STARTER, built_in};
 pub use mission::Mission;
-pub use front_ends::{Translation, is_translated, translate};
 pub use ros_map::read_map;
 
 /// What makes up a mission. Begin with [`Inputs::new`], and change what you need.

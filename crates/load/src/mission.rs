@@ -28,7 +28,8 @@ impl Mission {
     pub fn load(inputs: &Inputs) -> Result<Self, Error> {
         with_large_stack(|| {
             let files = Arc::new(Files::new(inputs.files.clone()));
-            let pars::Compilation { sources, model, mut diagnostics, .. } = front_ends::compile(inputs, &files)?;
+            let pars::Compilation { sources, model, mut diagnostics, .. } =
+                front_ends::compile(inputs, &files)?;
             let Some(model) = model else { return Err(Error::located(&sources, diagnostics)) };
             let map_files = files.clone();
             let maps = Maps::new(move |yaml, unknown_is_free| read_map(&map_files, yaml, unknown_is_free));

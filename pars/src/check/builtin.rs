@@ -176,9 +176,9 @@ impl<'a> Checker<'_, 'a> {
         };
         let Some(schema) = self.find_process(&name, argument.span) else { return self.hole() };
         if !self.lenient
-            && !self.skipped_terms
+            && !self.findings.skipped_terms
             && !self.processes.reached.contains(&schema)
-            && self.running.is_none()
+            && self.processes.current.is_none()
         {
             let warning = Diagnostic::warning(format!("`{name}` is never active")).at(argument.span);
             self.report(warning.hint("nothing that the system runs calls it"));

@@ -36,7 +36,8 @@ impl<'a> Checker<'_, 'a> {
         Some(TermKind::Call(invocation))
     }
 
-    /// A call without its results, and the specialisation that it calls, unless it is never made.
+    /// The typed call, whose results are still to be filled in, and the specialisation that it calls. There is
+    /// no specialisation if the call can never be made.
     pub(super) fn invoke(
         &mut self,
         schema: usize,
@@ -137,7 +138,7 @@ impl<'a> Checker<'_, 'a> {
                 let to =
                     names.listed_signal(self.frame.unit, &actual.text).map(|signal| self.renamed(signal));
                 changes.extend(from.zip(to));
-                self.charge(changes.len() / 64, span);
+                self.budget.charge(changes.len() / 64, span);
             }
         }
         Some(self.rename(&changes, span))
@@ -183,10 +184,10 @@ impl<'a> Checker<'_, 'a> {
         source: VariableId,
     ) -> VariableId {
         let Some(callee) = callee else { return self.bind(name, &Type::Never, span).0 };
-        self.processes.all[callee].callers.extend(self.running);
+        self.processes.all[callee].callers.extend(self.processes.current);
         let given = self.processes.all[callee].variables[source.index()].ty.clone();
         let (variable, held) = self.bind(name, &given, span);
-        // A result arrives as it is, so the callee must give it the variable's shape.
+        // A result is not converted on its way back, so the callee must already give it the variable's type.
         if reshapes(&given, &held) {
             self.widen_variable(callee, source.index(), &held, span);
             self.report_mismatch(shapeless(span));

@@ -1,4 +1,4 @@
-//! Ports and signals: their types, who feeds them, and the renamings that decide which one a name means.
+//! Ports and signals: their types, who writes them, and the renamings that decide which one a name means.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -16,12 +16,12 @@ use crate::{Diagnostic, Span};
 #[derive(Clone)]
 pub(super) struct Slot {
     pub ty: Type,
-    /// What made it grow last.
+    /// The value that last made it grow.
     pub origin: Span,
 }
 
 impl Slot {
-    /// Makes room for values of `ty`. Says whether it grew, or nothing if the types do not go together.
+    /// Widens the type to hold values of `ty`. Says whether it grew, or gives `None` if the types have no join.
     pub fn widen(&mut self, ty: &Type, origin: Span) -> Option<bool> {
         let joined = join(&self.ty, ty)?;
         let grew = joined != self.ty;
@@ -128,7 +128,7 @@ impl Checker<'_, '_> {
             return self.frame.renaming;
         }
         let mut renaming = Renaming::clone(&self.channels.renamings[self.frame.renaming]);
-        self.charge(renaming.len(), span);
+        self.budget.charge(renaming.len(), span);
         renaming.extend(changes.iter().copied());
         renaming.retain(|from, to| from != to);
         let Channels { renamings, renaming_ids, .. } = &mut self.channels;
@@ -157,7 +157,8 @@ impl Checker<'_, '_> {
         let channel = &mut self.channels.all[signal];
         if self.pass == Pass::Emit && channel.id.is_none() {
             channel.id = Some(self.model.signals.len() as u32);
-            let (name, ty, signal) = (channel.name.clone(), settled(&channel.slot.ty), &self.names.signals[signal]);
+            let (name, ty, signal) =
+                (channel.name.clone(), settled(&channel.slot.ty), &self.names.signals[signal]);
             let declared = signal.item.map(|value| self.names.program.written(value)).unwrap_or_default();
             self.model.signals.push(Signal { name, ty, initial: None, declared, span: signal.span });
         }
@@ -169,7 +170,7 @@ impl Checker<'_, '_> {
         let is_declared = self.names.signals.get(channel).is_some_and(|signal| signal.item.is_some());
         let channel = &mut self.channels.all[channel];
         match self.pass {
-            Pass::Infer => channel.watchers.extend(self.running),
+            Pass::Infer => channel.watchers.extend(self.processes.current),
             Pass::Unreached if !is_declared => return Type::Never,
             Pass::Emit | Pass::Unreached => {}
         }
@@ -180,7 +181,7 @@ impl Checker<'_, '_> {
         if self.pass == Pass::Infer && self.channels.all[channel].slot.widen(ty, span) == Some(true) {
             self.channels.grown = true;
             for watcher in std::mem::take(&mut self.channels.all[channel].watchers) {
-                self.enqueue(watcher);
+                self.processes.enqueue(watcher);
             }
         }
     }
@@ -255,7 +256,7 @@ impl Checker<'_, '_> {
             };
             let mut error = Diagnostic::error(format!("nobody publishes the signal `{name}`")).at(span);
             error.hints.extend(self.similar_channel(signal, span, |other| other.written));
-            self.unfed.push(error.hint(hint));
+            self.findings.unconnected.push(error.hint(hint));
         }
         self.hole()
     }
@@ -298,7 +299,7 @@ impl Checker<'_, '_> {
         } else {
             format!("no process that the system runs has `Out<{name}, …>`")
         };
-        self.unfed.push(error.hint(hint));
+        self.findings.unconnected.push(error.hint(hint));
     }
 
     /// Warns of an `Out` without any `In`. A library may well offer more than a mission takes.
@@ -308,7 +309,7 @@ impl Checker<'_, '_> {
             let message = format!("nobody reads the port `{name}`");
             let mut warning = Diagnostic::warning(message).label(span, "this waits until it is aborted");
             warning.hints.extend(self.similar_channel(port, span, |other| other.read));
-            self.unfed.push(warning);
+            self.findings.unconnected.push(warning);
         }
     }
 }

@@ -27,37 +27,22 @@ impl<'a> Checker<'_, 'a> {
 
     /// Makes one node, keeping count of what it reads and of the limits.
     pub(super) fn node(&mut self, span: Span, build: impl FnOnce(&mut Self) -> Typed) -> Expr {
-        self.depth += 1;
-        self.limit_depth(self.depth, span);
+        self.budget.depth += 1;
+        self.budget.limit_depth(self.budget.depth, span);
         let ((kind, ty), mut reads) =
-            self.apart(|this| if this.charge(1, span) { build(this) } else { this.hole() });
-        self.depth -= 1;
+            self.apart(|this| if this.budget.charge(1, span) { build(this) } else { this.hole() });
+        self.budget.depth -= 1;
         reads.height += 1;
         reads.operations = reads.operations.saturating_add(1);
         reads.local = reads.local.filter(|local| *local < self.frame.locals.len());
-        self.limit_depth(reads.height, span);
-        self.limit_operations(reads.operations, span);
+        self.budget.limit_depth(reads.height, span);
+        self.budget.limit_operations(reads.operations, span);
         self.reads.add(reads);
         let constant = reads.variation == Variation::Constant && reads.local.is_none() && !reads.hole;
         Expr { kind, ty, constant, span }
     }
 
-    fn limit_depth(&mut self, depth: usize, span: Span) {
-        if depth > limits::MODEL_DEPTH && self.excess.is_none() {
-            let limit = limits::MODEL_DEPTH;
-            let message = format!("this and what it uses nest deeper than the limit of {limit} levels");
-            self.exceed(Diagnostic::error(message).at(span));
-        }
-    }
-
-    pub(super) fn limit_operations(&mut self, operations: usize, span: Span) {
-        if operations > limits::OPERATIONS && self.excess.is_none() {
-            let message = format!("this takes more operations than the limit of {}", limits::OPERATIONS);
-            self.exceed(Diagnostic::error(message).at(span));
-        }
-    }
-
-    /// What stands for an expression without a meaning. Its type fits everywhere, so one fault gives one error.
+    /// A placeholder for an expression with an error. Its type fits everywhere, so one mistake gives one error.
     pub(super) fn hole(&mut self) -> Typed {
         self.reads.hole = true;
         (ExprKind::Real(0.0), Type::Never)

@@ -27,7 +27,7 @@ impl Checker<'_, '_> {
         let locals = self.frame.locals.iter().map(|local| local.known.map(Value::Number)).collect();
         let mut folder = Folder { model: &self.model, locals, steps: 0 };
         let value = folder.number(expr);
-        self.charge(folder.steps / 8, expr.span);
+        self.budget.charge(folder.steps / 8, expr.span);
         value
     }
 }

@@ -38,11 +38,11 @@ impl<'a> Checker<'_, 'a> {
                         .as_ref()
                         .map(|(bound, value)| this.threshold(*bound, value)),
                     leaning: Bound::AtLeast,
-doc: names.program.doc(declared.span),
+                    doc: names.program.doc(declared.span),
                     span: declared.span,
                 })
             });
-            self.limit_operations(reads.operations, declared.span);
+            self.budget.limit_operations(reads.operations, declared.span);
             self.model.criteria.extend((!reads.hole).then_some(criterion));
         }
         for declared in &names.measures {
@@ -51,7 +51,7 @@ doc: names.program.doc(declared.span),
                     name: declared.name.clone(),
                     value: this.atom(declared.item.0, &Type::Real),
                     condition: this.atom(declared.item.1, &Type::Bool),
-doc: names.program.doc(declared.span),
+                    doc: names.program.doc(declared.span),
                     span: declared.span,
                 })
             });

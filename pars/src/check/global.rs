@@ -5,7 +5,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::expr::Typed;
 use super::{Checker, Frame, Local, Reads, Variation, counted};
-use crate::model::{Definition, DefinitionId, Expr, ExprKind, Function, FunctionId, Random, RandomId, Type, Written};
+use crate::model::{
+    Definition, DefinitionId, Expr, ExprKind, Function, FunctionId, Random, RandomId, Type, Written,
+};
 use crate::names::{Entity, HORIZON, TICK};
 use crate::syntax::{self, ExprKind as Syntax, Unit};
 use crate::{Diagnostic, Span, limits};
@@ -40,6 +42,8 @@ pub(super) struct Globals {
     pub called: FxHashSet<usize>,
     /// Whether a function may make a list whose length is one of its arguments.
     sized: FxHashMap<usize, bool>,
+    /// Whether a declaration in the second unit hides a built-in name from the first.
+    pub shadows: FxHashMap<(usize, usize), bool>,
     /// What is being typed, outermost first, with its name and whether it must not change during a run.
     open: Vec<(Entity, String, bool)>,
 }
@@ -127,7 +131,7 @@ impl<'a> Checker<'_, 'a> {
             let (value, mut reads) = this.apart(|this| match written {
                 Some((unit, value)) => this.in_unit(unit, |this| match index {
                     TICK | HORIZON => this.expr_of(value, &Type::Real),
-                    _ if this.suspects.contains(&index) => this.node(value.span, Self::hole),
+                    _ if this.retyped.ignored.contains(&index) => this.node(value.span, Self::hole),
                     _ if is_region => this.expr_of(value, &Type::Region),
                     _ => this.expr(value),
                 }),
@@ -155,7 +159,10 @@ impl<'a> Checker<'_, 'a> {
                 let program = this.names.program;
                 this.model.definitions.push(Definition {
                     name: declared.name.clone(),
-                    declared: declared.item.declared.map_or_else(|| predeclared(index), |it| program.written(it)),
+                    declared: declared
+                        .item
+                        .declared
+                        .map_or_else(|| predeclared(index), |it| program.written(it)),
                     set: declared.item.setting.map(|(_, it)| program.written(it)),
                     is_region,
                     value,
@@ -264,16 +271,9 @@ impl<'a> Checker<'_, 'a> {
         } else {
             self.globals.functions.insert(key.0, finished.clone());
         }
-        self.limit_specialisations(self.globals.functions.len() + self.globals.signal_readers.len(), span);
+        self.budget
+            .limit_specialisations(self.globals.functions.len() + self.globals.signal_readers.len(), span);
         Some(finished)
-    }
-
-    pub(super) fn limit_specialisations(&mut self, count: usize, span: Span) {
-        if count > limits::SPECIALISATIONS {
-            let limit = limits::SPECIALISATIONS;
-            let message = format!("functions or processes are called in more ways than the limit of {limit}");
-            self.exceed(Diagnostic::error(message).at(span));
-        }
     }
 
     /// Whether a function has a `range` of more than a `len`, itself or in what it calls.

@@ -121,7 +121,7 @@ impl<'a> Checker<'_, 'a> {
     /// A length is part of a type, so the list itself is not read.
     pub(super) fn len(&mut self, argument: &'a syntax::Expr) -> Typed {
         let (list, reads) = self.apart(|this| this.expr(argument));
-        // The length is known whatever the signals hold, but not whatever their types are.
+        // The length does not depend on the values of signals, but it does on their types, which may still grow.
         self.reads.signal |= reads.signal;
         let length =
             if let Type::Vector(length @ 1..) = list.ty { Some(length) } else { self.items(&list).1 };
@@ -169,7 +169,7 @@ impl<'a> Checker<'_, 'a> {
                 ExprKind::Builtin(_, parts) | ExprKind::Call(_, parts) => {
                     parts.iter().any(|it| self.is_pending(it))
                 }
-                // An argument whose value was not passed on may be such a number.
+                // A parameter whose value is not known here may stand for such a number.
                 ExprKind::Local(_) => {
                     self.pass == super::Pass::Unreached
                         || self.frame.locals.iter().any(|it| it.ty == Type::Never)

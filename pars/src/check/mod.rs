@@ -1,14 +1,14 @@
 //! Infers types and writes the [`Model`].
 //!
-//! One walk over the syntax serves three passes. The first finds the types of ports, signals and variables as a
-//! least fixpoint, starting from `Never`, and walks a process again whenever a type that it read grows. The
-//! second walks what the system reaches once more, and keeps the result and the diagnostics. The third checks
-//! what nothing reaches, as far as can be without the types of arguments and messages.
+//! The same walk over the syntax is made in three [passes](Pass). Functions and processes have no declared types,
+//! so each is checked once for every way in which it is called. Such a copy is a *specialisation*.
 
+mod budget;
 mod builtin;
 mod call;
 mod channel;
 mod expr;
+mod findings;
 mod fold;
 mod formula;
 mod global;
@@ -20,24 +20,28 @@ mod system;
 mod term;
 mod types;
 
-use std::collections::VecDeque;
-
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use crate::load::MISSION_LEVEL;
 use crate::model::{DefinitionId, Enum, Model, Schema, Type};
 use crate::names::Names;
 use crate::structure::Outline;
-use crate::{Diagnostic, Severity, Span, limits};
+use crate::{Diagnostic, Severity, Span};
+use budget::Budget;
 use channel::Channels;
+use findings::Findings;
 use global::Globals;
 use process::Specialisations;
 use reads::{Reads, Variation};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Pass {
+    /// Finds the types of ports, signals and variables as a least fixpoint. Each starts as `Never`, and a process
+    /// is walked again whenever a type that it read grows.
     Infer,
+    /// Walks what the system reaches once more, and keeps the typed result and the diagnostics.
     Emit,
+    /// Checks what nothing reaches, as far as is possible without the types of arguments and messages.
     Unreached,
 }
 
@@ -50,13 +54,15 @@ struct Local<'a> {
     known: Option<f64>,
 }
 
-/// Where the walk is.
+/// The declaration that the walk is in.
 #[derive(Default)]
 struct Frame<'a> {
+    /// The file and the instance in which names are looked up.
     unit: usize,
+    /// The renaming of ports and signals that is in force.
     renaming: usize,
     locals: Vec<Local<'a>>,
-    /// The specialisation whose variables are in sight.
+    /// The specialisation whose variables can be read.
     process: Option<usize>,
     /// For each variable, how many of its bindings may have run by now.
     bound: Vec<usize>,
@@ -64,44 +70,34 @@ struct Frame<'a> {
     call: Option<Span>,
 }
 
+/// The state of the walk. Each part of it has a module, with the methods that use it.
 struct Checker<'c, 'a> {
     names: &'c Names<'a>,
     outlines: &'c [Outline<'a>],
     pass: Pass,
-    /// Whether the model has a system.
-    closed: bool,
-    /// Whether the code at hand may never run, so that another file might yet supply what it lacks.
+    /// Whether the model has a system to run. If it has none, it is a library.
+    has_system: bool,
+    /// Whether the current code may never run, so that another file might yet supply the names that it lacks.
     lenient: bool,
     model: Model,
     globals: Globals,
     channels: Channels,
     processes: Specialisations,
-    /// The specialisations that are still to be walked.
-    queue: VecDeque<usize>,
-    /// The specialisation that is being walked, even from inside a function.
-    running: Option<usize>,
     frame: Frame<'a>,
-    /// What the expression at hand has read so far.
+    /// What the current expression has read so far.
     reads: Reads,
-    depth: usize,
-    nodes: usize,
-    /// Whether a declaration in one unit hides a built-in name from another.
-    shadows: FxHashMap<(usize, usize), bool>,
-    /// The places for which a similar name has been sought.
-    misspelt: FxHashSet<Span>,
-    /// The names that a library has been found to need from another file.
-    needed: FxHashSet<String>,
-    diagnostics: Vec<Diagnostic>,
-    /// Errors about what nobody writes, which count only if every term could be read.
-    unfed: Vec<Diagnostic>,
-    skipped_terms: bool,
-    /// The params whose values this attempt leaves out.
-    suspects: FxHashSet<usize>,
-    retyped: Vec<(usize, Diagnostic)>,
-    /// The calls into another file that have been shown with a mismatch.
-    blamed: FxHashSet<Span>,
-    /// The limit that stopped the work.
-    excess: Option<Diagnostic>,
+    budget: Budget,
+    findings: Findings,
+    retyped: Retyped,
+}
+
+/// Params to which a `set` gives a value of another type than their declaration has.
+#[derive(Default)]
+struct Retyped {
+    /// Those whose values this attempt ignores, to see whether they cause the errors.
+    ignored: FxHashSet<usize>,
+    /// Those that this attempt has found, each with the error to report if it is the cause.
+    found: Vec<(usize, Diagnostic)>,
 }
 
 pub(crate) fn check<'a>(
@@ -109,12 +105,12 @@ pub(crate) fn check<'a>(
     outlines: &[Outline<'a>],
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Model {
-    let damaged = !diagnostics.is_empty() || names.program.has_syntax_errors;
-    let (model, mut found, retyped) = attempt(names, outlines, damaged, FxHashSet::default());
+    let has_errors = !diagnostics.is_empty() || names.program.has_syntax_errors;
+    let (model, mut found, retyped) = attempt(names, outlines, has_errors, FxHashSet::default());
     // A `set` may change the type of a param. If errors vanish without its value, it is their one cause.
     if !retyped.is_empty() {
         let (_, mut rest, _) =
-            attempt(names, outlines, damaged, retyped.iter().map(|(index, _)| *index).collect());
+            attempt(names, outlines, has_errors, retyped.iter().map(|(index, _)| *index).collect());
         let place = |diagnostic: &Diagnostic| diagnostic.labels.first().map(|(span, _)| *span);
         let remaining: FxHashSet<_> = rest.iter().map(place).collect();
         let errors = found.iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
@@ -131,42 +127,31 @@ pub(crate) fn check<'a>(
 fn attempt<'a>(
     names: &Names<'a>,
     outlines: &[Outline<'a>],
-    damaged: bool,
-    suspects: FxHashSet<usize>,
+    has_errors: bool,
+    ignored: FxHashSet<usize>,
 ) -> (Model, Vec<Diagnostic>, Vec<(usize, Diagnostic)>) {
     let mut checker = Checker {
         names,
         outlines,
         pass: Pass::Infer,
-        closed: false,
+        has_system: false,
         lenient: false,
         model: blank(names, outlines),
         globals: Globals::default(),
         channels: Channels::new(names),
         processes: Specialisations::default(),
-        queue: VecDeque::new(),
-        running: None,
         frame: Frame::default(),
         reads: Reads::default(),
-        depth: 0,
-        nodes: 0,
-        shadows: FxHashMap::default(),
-        misspelt: FxHashSet::default(),
-        needed: FxHashSet::default(),
-        diagnostics: Vec::new(),
-        unfed: Vec::new(),
-        skipped_terms: damaged,
-        suspects,
-        retyped: Vec::new(),
-        blamed: FxHashSet::default(),
-        excess: None,
+        budget: Budget::default(),
+        findings: Findings::default(),
+        retyped: Retyped { ignored, found: Vec::new() },
     };
+    checker.findings.skipped_terms = has_errors;
     checker.run();
-    if let Some(excess) = checker.excess {
-        return (checker.model, vec![excess], Vec::new());
+    match checker.budget.exceeded {
+        Some(error) => (checker.model, vec![error], Vec::new()),
+        None => (checker.model, checker.findings.into_diagnostics(), checker.retyped.found),
     }
-    checker.diagnostics.extend(checker.unfed.into_iter().filter(|_| !checker.skipped_terms));
-    (checker.model, checker.diagnostics, checker.retyped)
 }
 
 /// The model before anything is walked.
@@ -174,12 +159,12 @@ fn blank(names: &Names, outlines: &[Outline]) -> Model {
     let enums = names.enums.iter().map(|declared| Enum {
         name: declared.name.clone(),
         variants: declared.item.iter().map(|variant| variant.text.clone()).collect(),
-doc: names.program.doc(declared.span),
+        doc: names.program.doc(declared.span),
     });
     let schemas = names.processes.iter().zip(outlines).map(|(declared, outline)| Schema {
         name: declared.name.clone(),
         recursive: outline.recursive,
-doc: names.program.doc(declared.span),
+        doc: names.program.doc(declared.span),
         span: declared.span,
     });
     Model {
@@ -197,45 +182,11 @@ doc: names.program.doc(declared.span),
         horizon: None,
         criteria: Vec::new(),
         measures: Vec::new(),
-robots: Vec::new(),
+        robots: Vec::new(),
     }
 }
 
 impl<'a> Checker<'_, 'a> {
-    fn report(&mut self, diagnostic: Diagnostic) {
-        if self.pass != Pass::Infer {
-            self.diagnostics.push(diagnostic);
-        }
-    }
-
-    /// Reports an error about types, with the call that may be its cause.
-    fn report_mismatch(&mut self, error: Diagnostic) {
-        let Some(call) = self.frame.call.filter(|_| self.pass != Pass::Infer) else {
-            return self.report(error);
-        };
-        // One wrong argument can upset a library in many places, and the first is enough.
-        if call.file == self.names.program.units[self.frame.unit].file || self.blamed.insert(call) {
-            self.report(error.label(call, "with the arguments of this call"));
-        }
-    }
-
-    /// Stops all work.
-    fn exceed(&mut self, error: Diagnostic) {
-        self.excess.get_or_insert(error);
-    }
-
-    /// Counts work against the limit, and says whether to go on.
-    fn charge(&mut self, nodes: usize, span: Span) -> bool {
-        self.nodes += nodes;
-        if self.nodes > limits::MODEL_NODES && self.excess.is_none() {
-            let message =
-                format!("the model has more expressions and terms than the limit of {}", limits::MODEL_NODES);
-            let hint = "a function or a process counts once for each way in which it is called";
-            self.exceed(Diagnostic::error(message).at(span).hint(hint));
-        }
-        self.excess.is_none()
-    }
-
     fn within<T>(&mut self, frame: Frame<'a>, work: impl FnOnce(&mut Self) -> T) -> T {
         let outer = std::mem::replace(&mut self.frame, frame);
         let result = work(self);
@@ -248,14 +199,9 @@ impl<'a> Checker<'_, 'a> {
         self.within(Frame { unit, ..Frame::default() }, work)
     }
 
-    /// Whether the code at hand is the user's own: the mission, or a flag.
+    /// Whether the current code is the user's own: the mission, or a flag.
     fn in_mission(&self) -> bool {
         self.names.program.units[self.frame.unit].level <= MISSION_LEVEL
-    }
-
-    /// The call to show for a mismatch inside a callee. Inside a library, it is the one that led into it.
-    fn call_to_blame(&self, call: Span, callee: Span) -> Span {
-        self.frame.call.filter(|outer| outer.file != call.file && callee.file == call.file).unwrap_or(call)
     }
 }
 

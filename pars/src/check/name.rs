@@ -5,7 +5,7 @@ use super::{Checker, Pass, Variation, builtin};
 use crate::model::{Builtin, EnumId, ExprKind, Status, Type, VariableId};
 use crate::names::Entity;
 use crate::syntax::{self, ExprKind as Syntax, Name};
-use crate::{Diagnostic, Severity, Span, limits, nearest};
+use crate::{Diagnostic, Severity, Span, nearest};
 
 const VALUES: [&str; 6] = ["pi", "time", "empty", "done", "failed", "deadlock"];
 
@@ -118,6 +118,7 @@ impl<'a> Checker<'_, 'a> {
         let program = self.names.program;
         reader == owner
             || *self
+                .globals
                 .shadows
                 .entry((reader, owner))
                 .or_insert_with(|| program.used_by([reader]).contains(&owner))
@@ -152,7 +153,7 @@ impl<'a> Checker<'_, 'a> {
             return self.refuse(error.hint(hint));
         };
         if let Some(position) = declared.variants.iter().position(|name| *name == variant.text) {
-            self.charge(position / 64, span);
+            self.budget.charge(position / 64, span);
             return (ExprKind::Variant(position), Type::Enum(id));
         }
         let hint = match nearest(&variant.text, declared.variants.iter().map(String::as_str)) {
@@ -160,7 +161,7 @@ impl<'a> Checker<'_, 'a> {
             None => format!("its values are {}", abridged(declared.variants.iter().map(String::as_str))),
         };
         let error = Diagnostic::error(format!("`{}` has no value `{variant}`", declared.name));
-        self.charge(declared.variants.len(), span);
+        self.budget.charge(declared.variants.len(), span);
         self.refuse(error.at(variant.span).hint(hint))
     }
 
@@ -184,17 +185,12 @@ impl<'a> Checker<'_, 'a> {
         (ExprKind::Status(status), Type::Bool)
     }
 
-    /// Whether it is worth looking for a similar name, which takes a pass over all names.
-    pub(super) fn may_suggest(&mut self, span: Span) -> bool {
-        self.pass != Pass::Infer && self.misspelt.len() <= limits::DIAGNOSTICS && self.misspelt.insert(span)
-    }
-
     /// Reports a name that nothing declares, unless another file may yet do so.
     pub(super) fn unknown(&mut self, name: &str, span: Span, wanted: Wanted) {
         let lost = name.split('.').any(|part| self.names.program.unparsed_words.contains(part));
         if self.pass == Pass::Infer
             || lost
-            || self.lenient && self.needed.contains(name)
+            || self.lenient && self.findings.needed_names.contains(name)
             || self.lenient && !self.in_mission()
         {
             return;
@@ -217,8 +213,8 @@ impl<'a> Checker<'_, 'a> {
             Wanted::Function | Wanted::Process => lacks_env,
             Wanted::Value | Wanted::Signal => lacks_env || !self.globals.in_constant(),
         };
-        if self.lenient && !self.closed && may_be_supplied && (lacks_env || error.hints.is_empty()) {
-            self.needed.insert(name.to_owned());
+        if self.lenient && !self.has_system && may_be_supplied && (lacks_env || error.hints.is_empty()) {
+            self.findings.needed_names.insert(name.to_owned());
             error.severity = Severity::Warning;
             error.hints.push("a file that is used with this one must supply it".to_owned());
         } else if error.hints.is_empty() && wanted == Wanted::Value {

@@ -1,6 +1,6 @@
 //! Specialisations of processes, the types of their variables, and the worklist that walks them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -33,6 +33,18 @@ pub(super) struct Specialisations {
     emitted: u32,
     /// The declared processes that the model holds.
     pub reached: FxHashSet<usize>,
+    /// The specialisations that are still to be walked.
+    queue: VecDeque<usize>,
+    /// The specialisation that is being walked, even while the walk is inside a function that it calls.
+    pub current: Option<usize>,
+}
+
+impl Specialisations {
+    pub fn enqueue(&mut self, process: usize) {
+        if !std::mem::replace(&mut self.all[process].queued, true) {
+            self.queue.push_back(process);
+        }
+    }
 }
 
 impl Checker<'_, '_> {
@@ -58,15 +70,15 @@ impl Checker<'_, '_> {
                 "the loop `{name}` changes the types of its arguments more often than the limit of {limit}"
             );
             let hint = "the length of a list is part of its type: keep a list of fixed length, and an index";
-            self.exceed(Diagnostic::error(message).at(call).hint(hint));
+            self.budget.exceed(Diagnostic::error(message).at(call).hint(hint));
         }
         let blamed = (!arguments.is_empty() || renaming > 0).then(|| self.call_to_blame(call, declared.span));
         let index = self.add_specialisation(schema, renaming, arguments, blamed);
         self.processes.index.insert(key, index);
         // The first pass also makes specialisations for types that are still growing.
-        self.limit_specialisations(self.processes.index.len() / 2, call);
+        self.budget.limit_specialisations(self.processes.index.len() / 2, call);
         if self.pass == Pass::Infer {
-            self.enqueue(index);
+            self.processes.enqueue(index);
         }
         index
     }
@@ -80,7 +92,7 @@ impl Checker<'_, '_> {
     ) -> usize {
         let others = &self.outlines[schema].variables[variables.len()..];
         variables.extend(others.iter().map(|(_, origin)| Slot { ty: Type::Never, origin: *origin }));
-        self.charge(variables.len(), self.names.processes[schema].span);
+        self.budget.charge(variables.len(), self.names.processes[schema].span);
         let (spares, callers) = Default::default();
         self.processes.all.push(Specialisation {
             schema,
@@ -95,26 +107,20 @@ impl Checker<'_, '_> {
         self.processes.all.len() - 1
     }
 
-    pub(super) fn enqueue(&mut self, process: usize) {
-        if !std::mem::replace(&mut self.processes.all[process].queued, true) {
-            self.queue.push_back(process);
-        }
-    }
-
     /// The place of a specialisation in the model. The second pass walks them in this order.
     pub(super) fn process_id(&mut self, process: usize) -> ProcessId {
         if self.pass == Pass::Emit && self.processes.all[process].id.is_none() {
             self.processes.all[process].id = Some(ProcessId(self.processes.emitted));
             self.processes.emitted += 1;
             self.processes.reached.insert(self.processes.all[process].schema);
-            self.enqueue(process);
+            self.processes.enqueue(process);
         }
         self.processes.all[process].id.unwrap_or(ProcessId(0))
     }
 
     /// Walks specialisations until none is left.
     pub(super) fn drain(&mut self) {
-        while let Some(index) = self.queue.pop_front().filter(|_| self.excess.is_none()) {
+        while let Some(index) = self.processes.queue.pop_front().filter(|_| self.budget.remains()) {
             self.processes.all[index].queued = false;
             if self.pass == Pass::Infer {
                 self.globals.forget_signals();
@@ -142,9 +148,9 @@ impl Checker<'_, '_> {
             (0..outline.variables.len()).map(|at| usize::from(at < declared.item.parameters.len())).collect();
         let frame =
             Frame { unit: declared.unit, renaming, locals: Vec::new(), process: Some(index), bound, call };
-        self.running = Some(index);
+        self.processes.current = Some(index);
         let body = self.within(frame, |this| this.term(&declared.item.body, true));
-        self.running = None;
+        self.processes.current = None;
         self.check_results(schema);
         let process = &mut self.processes.all[index];
         let named = outline.variables.iter().zip(&process.variables);
@@ -182,19 +188,19 @@ impl Checker<'_, '_> {
         }
     }
 
-    /// Makes room in a variable for values of `ty`, and says whether they fit.
+    /// Widens a variable's type to hold values of `ty`, and says whether that is possible.
     pub(super) fn widen_variable(&mut self, process: usize, variable: usize, ty: &Type, span: Span) -> bool {
         let grew = self.processes.all[process].variables[variable].widen(ty, span);
         if grew == Some(true) && self.pass == Pass::Infer {
-            self.enqueue(process);
+            self.processes.enqueue(process);
             for caller in std::mem::take(&mut self.processes.all[process].callers) {
-                self.enqueue(caller);
+                self.processes.enqueue(caller);
             }
         }
         grew.is_some()
     }
 
-    /// Binds a variable of the process at hand to values of `ty`, and gives the type that it holds.
+    /// Binds a variable of the current process to values of `ty`, and gives the type that it holds.
     pub(super) fn bind(&mut self, name: &str, ty: &Type, span: Span) -> (VariableId, Type) {
         let Some(process) = self.frame.process else { unreachable!("only the terms of a process bind") };
         let outline = &self.outlines[self.processes.all[process].schema];

@@ -15,16 +15,16 @@ pub(super) enum Variation {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Reads {
     pub variation: Variation,
-    /// A read that makes it vary so much.
+    /// The place of a read that causes this `variation`.
     pub cause: Option<Span>,
     pub signal: bool,
     /// A read of `done`, `failed`, `deadlock` or `active`.
     pub status: Option<Span>,
-    /// The outermost local.
+    /// The outermost local that it reads.
     pub local: Option<usize>,
-    /// Whether some part has no meaning: it had an error, or waits for another file.
+    /// Whether some part is a placeholder: it had an error, or reads a name that another file must supply.
     pub hole: bool,
-    /// Levels, through definitions and functions.
+    /// How deep it nests, counting through definitions and functions.
     pub height: usize,
     pub operations: usize,
 }
@@ -53,7 +53,7 @@ impl Reads {
 }
 
 impl Checker<'_, '_> {
-    /// Does some work, and gives what it read without counting that for the expression at hand.
+    /// Does some work, and gives what it read without counting that for the current expression.
     pub(super) fn apart<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, Reads) {
         let outer = std::mem::take(&mut self.reads);
         let result = work(self);

@@ -4,17 +4,19 @@ use super::global::Globals;
 use super::name::Wanted;
 use super::types::{join, settle_model};
 use super::{Checker, Pass, Variation, blank};
-use crate::model::{Composition, DefinitionId, Process, ProcessId, Role, Schema, SchemaId, Term, TermKind, Type};
+use crate::model::{
+    Composition, DefinitionId, Process, ProcessId, Role, Schema, SchemaId, Term, TermKind, Type,
+};
 use crate::names::{HORIZON, TICK};
 use crate::{Diagnostic, Severity};
 
 impl Checker<'_, '_> {
     pub(super) fn run(&mut self) {
         let roots = self.roots();
-        self.lenient = !self.closed;
+        self.lenient = !self.has_system;
         self.infer(&roots);
 
-        (self.pass, self.nodes) = (Pass::Emit, 0);
+        (self.pass, self.budget.nodes) = (Pass::Emit, 0);
         (self.model, self.globals) = (blank(self.names, self.outlines), Globals::default());
         self.clock();
         self.first_values();
@@ -34,8 +36,8 @@ impl Checker<'_, '_> {
     fn roots(&mut self) -> Vec<usize> {
         let names = self.names;
         let [system, env, mission] = ["SYS", Role::Env.name(), "Mission"].map(|name| names.process(0, name));
-        self.closed = system.is_some() || env.is_some() && mission.is_some();
-        if let (false, Some(mission)) = (self.closed, mission) {
+        self.has_system = system.is_some() || env.is_some() && mission.is_some();
+        if let (false, Some(mission)) = (self.has_system, mission) {
             let hint = match names.suggest(0, "Env", |it| matches!(it, crate::names::Entity::Process(_)), &[])
             {
                 Some(env) if env.ends_with(".Env") => {
@@ -45,17 +47,18 @@ impl Checker<'_, '_> {
                     .to_owned(),
             };
             let warning = Diagnostic::warning("there is a `Mission`, but no `Env` for it to run in");
-            self.diagnostics.push(warning.at(names.processes[mission].span).hint(hint));
+            self.findings.diagnostics.push(warning.at(names.processes[mission].span).hint(hint));
         }
         let roots = if system.is_some() { [system, None] } else { [env, mission] };
         let has_defaults =
             |root: &usize| names.processes[*root].item.parameters.iter().all(|it| it.default.is_some());
-        roots.into_iter().flatten().filter(|root| self.closed || has_defaults(root)).collect()
+        roots.into_iter().flatten().filter(|root| self.has_system || has_defaults(root)).collect()
     }
 
-    /// The first pass. First values and the roots' defaults watch no signal, so they are typed until nothing grows.
+    /// The first pass. The first values of signals and the default arguments of the roots are not in the worklist,
+    /// so they are typed again until no type grows.
     fn infer(&mut self, roots: &[usize]) {
-        while self.excess.is_none() {
+        while self.budget.remains() {
             self.channels.grown = false;
             self.globals.forget_signals();
             self.first_values();
@@ -72,7 +75,7 @@ impl Checker<'_, '_> {
         for root in roots {
             let span = self.names.processes[*root].span;
             let call = self.invoke(*root, 0, Vec::new(), span);
-            self.skipped_terms |= call.is_none();
+            self.findings.skipped_terms |= call.is_none();
             calls.extend(call.map(|(call, _)| Term { kind: TermKind::Call(call), span }));
         }
         self.drain();
@@ -80,7 +83,7 @@ impl Checker<'_, '_> {
     }
 
     fn finish_system(&mut self, mut calls: Vec<Term>) {
-        let Some(span) = calls.last().map(|call| call.span).filter(|_| self.closed) else {
+        let Some(span) = calls.last().map(|call| call.span).filter(|_| self.has_system) else {
             self.model.processes.clear();
             return;
         };
@@ -90,13 +93,18 @@ impl Checker<'_, '_> {
         };
         let model = &mut self.model;
         let schema = SchemaId(model.schemas.len() as u32);
-        model.schemas.push(Schema { name: "system".to_owned(), recursive: false, doc: Default::default(), span });
+        model.schemas.push(Schema {
+            name: "system".to_owned(),
+            recursive: false,
+            doc: Default::default(),
+            span,
+        });
         model.system = Some(ProcessId(model.processes.len() as u32));
         model.processes.push(Process { schema, variables: Vec::new(), results: Vec::new(), body });
         let mission = self.names.process(0, "Mission");
         model.mission =
             mission.filter(|it| self.processes.reached.contains(it)).map(|it| SchemaId(it as u32));
-        if let Some(mission) = mission.filter(|_| model.mission.is_none() && !self.skipped_terms) {
+        if let Some(mission) = mission.filter(|_| model.mission.is_none() && !self.findings.skipped_terms) {
             let warning =
                 Diagnostic::warning("`SYS` never calls `Mission`").at(self.names.processes[mission].span);
             self.report(warning.hint("`done` and `failed` then speak of the whole system"));
@@ -163,7 +171,8 @@ impl Checker<'_, '_> {
                 self.function((index, vec![(Type::Never, None); declared.item.0.len()]), declared.span, None);
             }
         }
-        let failed = self.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error);
+        let failed =
+            self.findings.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error);
         for (index, declared) in names.definitions.iter().enumerate() {
             let (Some(default), Some((_, setting))) = (declared.item.declared, declared.item.setting) else {
                 continue;
@@ -175,7 +184,7 @@ impl Checker<'_, '_> {
                 let error = Diagnostic::error(message)
                     .label(setting.span, format!("this is {}", self.describe(&value.ty)))
                     .label(default.span, format!("it is declared as {}", self.describe(&default.ty)));
-                self.retyped.push((index, error));
+                self.retyped.found.push((index, error));
             }
         }
     }

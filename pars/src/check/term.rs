@@ -1,4 +1,4 @@
-//! Terms: compositions and basic processes. It also follows which variables may be bound by now.
+//! Terms: compositions and basic processes. It also tracks which variables may be bound at each point.
 
 use super::types::{reshapes, shapeless};
 use super::{Checker, Pass};
@@ -21,7 +21,7 @@ impl<'a> Checker<'_, 'a> {
     pub(super) fn term(&mut self, term: &'a syntax::Term, tail: bool) -> Term {
         let span = term.span;
         let kind = match &term.kind {
-            _ if !self.charge(1, span) => TermKind::Stop,
+            _ if !self.budget.charge(1, span) => TermKind::Stop,
             Written::Sequence(terms) => {
                 let mut all = Vec::with_capacity(terms.len());
                 for (index, term) in terms.iter().enumerate() {
@@ -62,7 +62,7 @@ impl<'a> Checker<'_, 'a> {
                     None => self.call(call, span, tail),
                 };
                 kind.unwrap_or_else(|| {
-                    self.skipped_terms |= self.pass == Pass::Emit;
+                    self.findings.skipped_terms |= self.pass == Pass::Emit;
                     self.count_bindings(term, 1);
                     TermKind::Stop
                 })
@@ -79,7 +79,7 @@ impl<'a> Checker<'_, 'a> {
             let count = &mut self.frame.bound[outline.index[name]];
             *count = count.saturating_add_signed(change);
         }
-        self.charge(bindings.len() / 8, term.span);
+        self.budget.charge(bindings.len() / 8, term.span);
     }
 
     /// An expression that a process evaluates.
@@ -195,7 +195,7 @@ impl<'a> Checker<'_, 'a> {
         let Some(result) = result else { return Some(TermKind::In(id, None)) };
         let (sent, name) = (self.watch(port), self.target(result)?);
         let (variable, held) = self.bind(name, &sent, result.span);
-        // A message arrives as it is, so the senders must give it the variable's shape.
+        // A message is not converted when it arrives, so the senders must already give it the variable's type.
         if reshapes(&sent, &held) {
             self.widen_channel(port, &held, result.span);
             self.report_mismatch(shapeless(result.span));

@@ -127,7 +127,7 @@ impl Checker<'_, '_> {
     pub(super) fn bounded(&mut self, ty: Type, span: Span) -> Type {
         let mut visited = 0;
         let (depth, size) = extent(&ty, &mut visited);
-        self.charge(visited / 4, span);
+        self.budget.charge(visited / 4, span);
         let message = if depth > limits::TYPE_DEPTH {
             format!("this value nests deeper than the limit of {} lists and records", limits::TYPE_DEPTH)
         } else if size > limits::VALUE_SIZE {
@@ -135,7 +135,7 @@ impl Checker<'_, '_> {
         } else {
             return ty;
         };
-        self.exceed(Diagnostic::error(message).at(span));
+        self.budget.exceed(Diagnostic::error(message).at(span));
         Type::Never
     }
 
@@ -167,7 +167,7 @@ impl Checker<'_, '_> {
                 let one = Expr { kind: ExprKind::Real(1.0), ty: Type::Real, constant: true, span };
                 let ones =
                     Expr { kind: ExprKind::Vector(vec![one; *length]), ty: to.clone(), constant: true, span };
-                self.charge(*length, span);
+                self.budget.charge(*length, span);
                 ExprKind::Binary(BinaryOp::Multiply, Box::new(Expr { kind, ..expr }), Box::new(ones))
             }
             (ExprKind::List(items), Type::List(item, _)) => {

@@ -16,7 +16,8 @@ pub struct Criterion {
     pub given: Option<Formula>,
     /// What the probability must reach.
     pub threshold: Option<Threshold>,
-    /// The side that is good where no threshold says so. In a compiled model it is [`Bound::AtLeast`].
+    /// Whether a high or a low probability is good, if there is no threshold to tell. It is [`Bound::AtLeast`]
+    /// except for the criteria that a front end lists as mishaps.
     pub leaning: Bound,
     /// Its documentation comment.
     pub doc: Arc<str>,

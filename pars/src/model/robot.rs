@@ -135,6 +135,8 @@ impl Model {
         }
         let common = robots.get("").and_then(|top| top.obstacles);
         let robots = robots.into_iter().filter(|(_, it)| it.position.is_some() || it.footprint.is_some());
-        robots.map(|(alias, it)| Robot { alias: alias.into(), obstacles: it.obstacles.or(common), ..it }).collect()
+        robots
+            .map(|(alias, it)| Robot { alias: alias.into(), obstacles: it.obstacles.or(common), ..it })
+            .collect()
     }
 }

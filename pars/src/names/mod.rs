@@ -66,7 +66,7 @@ pub(crate) struct Names<'a> {
     listed: FxHashMap<String, usize>,
     /// The names that `shared` keeps unprefixed, with the prefix that they would have had.
     shared: FxHashSet<String>,
-    /// The most dots in any name.
+    /// The greatest number of dots in any full name.
     dots: usize,
 }
 
@@ -193,7 +193,7 @@ impl<'a> Names<'a> {
     }
 }
 
-/// The candidate that differs from `name` by a slip, or only by an instance's prefix.
+/// The candidate that differs from `name` by a typing error, or only by an instance's prefix.
 pub(crate) fn similar(name: &str, candidates: &[&str]) -> Option<String> {
     let candidates = candidates.iter().copied();
     let namesakes = candidates.clone().filter(|other| *other != name && last(other) == last(name));

@@ -25,7 +25,7 @@ pub(super) struct Piece<'a> {
     pub error: Option<Diagnostic>,
 }
 
-/// What is open at a place.
+/// A construct that has been opened and not yet closed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Frame {
     /// Parentheses around terms.

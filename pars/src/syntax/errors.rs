@@ -1,4 +1,4 @@
-//! Words the parser's errors, and guesses the remedy from the tokens around them.
+//! Writes the messages for the parser's errors, and guesses the remedy from the tokens around them.
 
 use lalrpop_util::ParseError;
 

@@ -2,8 +2,8 @@
 
 use logos::Logos;
 
-use super::{Comment, Unit};
 use super::context::Start;
+use super::{Comment, Unit};
 use crate::{Diagnostic, Span, limits};
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,7 +81,7 @@ pub(crate) enum Token {
     Ampersand,
     #[token("|")]
     Bar,
-    /// What is no token, with the operators of other languages kept whole for the sake of the hint.
+    /// Text that is not a token. Operators of other languages are kept whole, so that a hint can name them.
     #[token("&&")]
     #[token("||")]
     #[token("**")]

@@ -25,8 +25,8 @@ pub(crate) use lexer::one_line;
 pub use lexer::words;
 pub use number::{Number, Unit};
 pub use tree::{
-    Call, Comment, Declaration, Expr, ExprKind, File, Interval, Item, Name, Parameter, Process, Question, Temporal, Term,
-    TermKind,
+    Call, Comment, Declaration, Expr, ExprKind, File, Interval, Item, Name, Parameter, Process, Question,
+    Temporal, Term, TermKind,
 };
 
 use crate::model::Bound;
@@ -48,7 +48,12 @@ pub enum Dialect {
 pub fn parse_file(file: FileId, text: &str) -> (File, Vec<Diagnostic>) {
     let (lexemes, comments) = match lexer::lex(whole(file, text), text) {
         Ok(lexed) => lexed,
-        Err(error) => return (File { items: vec![Item::new(None, whole(file, text))], comments: Vec::new() }, vec![error]),
+        Err(error) => {
+            return (
+                File { items: vec![Item::new(None, whole(file, text))], comments: Vec::new() },
+                vec![error],
+            );
+        }
     };
     let (mut tree, mut errors) = (File { items: Vec::new(), comments }, Vec::new());
     let mut rest = lexemes.as_slice();
@@ -103,7 +108,8 @@ pub(crate) fn parse_requirement(file: FileId, text: &str) -> Result<(Name, Bound
 /// Parses what follows the word `criterion`, where the name may be left out.
 pub(crate) fn parse_criterion(file: FileId, text: &str) -> Result<(Option<Name>, Question), Diagnostic> {
     let span = whole(file, text);
-    let start = if context::has_label(&lexer::lex(span, text)?.0) { Start::Criterion } else { Start::Question };
+    let start =
+        if context::has_label(&lexer::lex(span, text)?.0) { Start::Criterion } else { Start::Question };
     match parse_piece(span, text, start, Dialect::Model)? {
         Parsed::Criterion(name, question) => Ok((name, *question)),
         _ => unreachable!("the start token selects a criterion"),

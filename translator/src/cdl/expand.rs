@@ -36,7 +36,7 @@ struct Expander<'a, 'f> {
     table: IndexMap<&'a str, &'f Agent<'a>>,
     table_file: FileId,
     library: &'f Library,
-    /// The mission's agent that is being expanded, which is blamed for what its expansion lacks.
+    /// The mission's agent that is being expanded, at which an error inside a library agent is reported.
     site: Word<'a>,
     nodes: Vec<Node<'a>>,
     /// The robot's instances that are already expanded, by their names and the frames that they were expanded in.
@@ -283,7 +283,10 @@ impl<'a, 'f> Expander<'a, 'f> {
                 ("society", Some(state), Some(behavior)) => {
                     let label =
                         input.label.filter(|label| !label.is_empty()).unwrap_or(state.text).to_owned();
-                    if states.insert(state.text, State { label, span: state.span, exits: Vec::new() }).is_some() {
+                    if states
+                        .insert(state.text, State { label, span: state.span, exits: Vec::new() })
+                        .is_some()
+                    {
                         return Err(Diagnostic::error(format!("state `{}` is defined twice", state.text))
                             .at(state.span));
                     }

@@ -78,7 +78,7 @@ pub(crate) fn read(text: &str, file: FileId) -> Result<Network<'_>, Vec<Diagnost
         });
         nodes.push(Node { name, procedure, automaton, links });
     }
-    // The file ends with no marker, so this is the only sign of a cut between two actuators.
+    // CNL has no end marker, so this is the only sign that a file was cut off between two actuators.
     if let (true, Some(index)) = (errors.is_empty(), used.iter().position(|used| !used)) {
         let (name, _) = procedures[index];
         errors.push(

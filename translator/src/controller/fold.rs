@@ -1,4 +1,4 @@
-//! Types every link of a network, folds what is constant, and finds the mission by following the wheels.
+//! Types every link of a network, folds what is constant, and finds the mission by following the input of the drive node.
 
 use std::collections::{HashMap, HashSet};
 
@@ -15,7 +15,7 @@ struct Folder<'a, 'n> {
     network: &'n Network<'a>,
     library: &'a Library,
     written: &'n HashSet<&'n str>,
-    /// What each of the network's nodes came to. Nothing, if it has an error or is yet to come.
+    /// The folded value of each of the network's nodes, unless it has an error or has not been folded yet.
     values: Vec<Option<Value>>,
     terms: Vec<Term<'a>>,
     /// For each term, a node at or below it that changes the store or the world.
@@ -189,7 +189,7 @@ impl<'a> Folder<'a, '_> {
                 self.idle_keys.insert(key.clone());
                 Some(initial.clone())
             }
-            // Not folded: a state that waits for ever is no final state.
+            // This is not folded to `false`, which would remove the exit and make the waiting state look final.
             ("NOTIFIED_ONCE", [Value::Text(key)]) if !self.written.contains(key.as_str()) => {
                 self.unsent.insert(key.clone());
                 None
@@ -271,7 +271,12 @@ impl<'a> Folder<'a, '_> {
         let at = drive.definition.signature.inputs.iter().position(|input| input.name == "v");
         let at = at.ok_or_else(|| Diagnostic::error("a drive node needs the input `v`").at(drive.span))?;
         let behavior = std::mem::replace(&mut drive.inputs[at], Value::Symbol("cnl_motion".to_owned()));
-        let only = State { label: "Running".to_owned(), span: drive.span, behavior: behavior.clone(), exits: Vec::new() };
+        let only = State {
+            label: "Running".to_owned(),
+            span: drive.span,
+            behavior: behavior.clone(),
+            exits: Vec::new(),
+        };
         let mut mission = Automaton { states: vec![only], start: 0 };
         let top = behavior.terms().pop().map(|term| &mut self.terms[term]);
         let has_fsa = if let Some(Term::Automaton(top)) = top {

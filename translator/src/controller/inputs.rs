@@ -8,7 +8,7 @@ use crate::literal::{Classes, Literal};
 use crate::parsing::Word;
 use crate::signature::Type;
 
-/// No literal is larger. Sums of "infinite" repulsions times such gains stay finite.
+/// The limit on literals. With gains below it, a sum of MissionLab's "infinite" repulsions is still finite.
 const MAX_NUMBER: f64 = 1e30;
 
 pub(super) fn convert(word: Word, input: &str, ty: &Type, library: &Library) -> Result<Value, Diagnostic> {
@@ -31,7 +31,7 @@ pub(super) fn convert(word: Word, input: &str, ty: &Type, library: &Library) -> 
             return Err(error(format!("this is too large for the int `{input}`")));
         }
         (Type::Boolean, Literal::Number(number)) => Value::Bool(*number != 0.0),
-        // A string is a pointer that is not null.
+        // In C++ a string is a pointer that is not null, so it converts to true.
         (Type::Boolean, Literal::Text(_)) => Value::Bool(true),
         (Type::Key | Type::Text | Type::Unstated, Literal::Text(text)) => Value::Text(text.clone()),
         (Type::Digits, Literal::Text(text)) => Value::Whole(leading_integer(text)),

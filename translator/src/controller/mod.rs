@@ -18,7 +18,7 @@ use crate::signature::Type;
 /// The most robots in one team.
 const MAX_ROBOTS: usize = 100;
 
-/// What an input gets.
+/// What feeds an input of a node: a constant, or the output of another node.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Value {
     /// A quantity, by the bits of its `f64`.
@@ -55,6 +55,7 @@ impl Value {
     }
 }
 
+/// A node or a nested automaton that is left after folding. [`Value::Term`] holds its index.
 pub(crate) enum Term<'a> {
     Node(Node<'a>),
     Automaton(Automaton),
@@ -129,7 +130,7 @@ pub(crate) struct Controller<'a> {
     pub rank: usize,
     /// Each after those that it reads.
     pub terms: Vec<Term<'a>>,
-    /// The wheels. Their `v` is `mission`'s output.
+    /// The node that drives the wheels. Its input `v` is `mission`'s output.
     pub drive: Node<'a>,
     pub mission: Automaton,
     /// Whether an FSA feeds the wheels. If not, `mission` has one state, which drives from the first cycle.

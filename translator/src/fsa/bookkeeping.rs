@@ -2,7 +2,7 @@
 
 use super::{Kind, Reader, Statement};
 
-/// What the cycle of an FSA depends on. Bookkeeping may read these.
+/// The variables that decide what an FSA does. Bookkeeping may read them, but not change them.
 const READ: &str =
     "state last_state output society triggers triggers_num society_require triggers_require x y";
 

@@ -78,8 +78,8 @@ pub(crate) fn file(
         })
         .collect();
     let mailbox = Mailbox::new(&members, &mut names);
-    let robots =
-        (0..members.len()).map(|index| robot::write(&members, index, &mailbox, &mut names, options.general, source_map));
+    let robots = (0..members.len())
+        .map(|index| robot::write(&members, index, &mailbox, &mut names, options.general, source_map));
     let robots = robots.collect::<Result<Vec<_>, _>>()?;
 
     let behaviors: String = robots.iter().map(|robot| robot.processes.as_str()).collect();
@@ -90,7 +90,12 @@ pub(crate) fn file(
     let plans: String = robots.iter().map(|robot| robot.plan.as_str()).collect();
     let entries = library.needed_by(&format!("{plans}{behaviors}{world}"));
 
-    let mut text = notes::write(&members, overlay, input.missions.iter().chain(&options.overlay).chain(input.nodes), warnings);
+    let mut text = notes::write(
+        &members,
+        overlay,
+        input.missions.iter().chain(&options.overlay).chain(input.nodes),
+        warnings,
+    );
     text += "use \"missionlab_adapter.pars\"\n";
     for member in &members {
         match &member.alias {

@@ -50,8 +50,7 @@ pub(super) fn write<'s>(
     }
 
     let file = |source: &Source| remark(source.name.rsplit(['/', '\\']).next().unwrap_or_default());
-    let files: Vec<_> =
-        files.map(file).collect();
+    let files: Vec<_> = files.map(file).collect();
     let mut text = comment(&format!("Translated by vipars from MissionLab's {}.", files.join(", ")));
     text += &comment(
         "Choose the robot with `--env missionlab.pars` (the ideal simulator) or `--env pioneer3at.pars`.",

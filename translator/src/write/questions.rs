@@ -14,7 +14,7 @@ use crate::overlay::Overlay;
 pub(super) const MISHAPS: [&str; 2] = ["collision", "still_running"];
 /// The bounds on the estimated horizon, in seconds.
 const HORIZON: (f64, f64) = (60.0, 600.0);
-/// Added to every estimate, in seconds: a mission that is mostly a wait would else end just at the horizon.
+/// Added to every estimate, in seconds: a mission that is mostly a wait would otherwise end just at the horizon.
 const SLACK: f64 = 30.0;
 /// The simulator's cycles in a second.
 const PACE: f64 = 10.0;
@@ -23,12 +23,7 @@ const TOP_SPEED: f64 = 0.5;
 /// How far a behaviour that has no fixed goal is taken to travel, in metres.
 const ERRAND: f64 = 10.0;
 
-pub(super) fn write(
-    members: &[Member],
-    robots: &[Written],
-    overlay: Option<&Overlay>,
-    omit: Omit,
-) -> String {
+pub(super) fn write(members: &[Member], robots: &[Written], overlay: Option<&Overlay>, omit: Omit) -> String {
     let mut text = String::new();
     if !omit.horizon {
         // A patrol never ends, so every run costs the whole horizon: one round of it must do.

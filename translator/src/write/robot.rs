@@ -48,7 +48,8 @@ impl Mailbox {
     }
 }
 
-/// Where a step belongs: its automaton (a term, or else the mission's) and its state. The wheels have none.
+/// Where a [`Step`] belongs: its automaton (a nested one's term, or else the mission's) and its state. The step
+/// that drives the wheels belongs to no state.
 type Place = Option<(Option<usize>, usize)>;
 
 pub(super) struct Writer<'a, 'c> {
@@ -67,7 +68,7 @@ pub(super) struct Writer<'a, 'c> {
     nested: String,
 }
 
-/// The processes of a state of the mission.
+/// The names of the two processes of a state of the mission.
 struct Pair {
     behavior: String,
     trigger: Option<String>,
@@ -317,7 +318,7 @@ impl Writer<'_, '_> {
         Ok(Pair { behavior, trigger })
     }
 
-    /// A state's behaviour for as long as it lasts.
+    /// The term that runs a state's behaviour until its trigger fires.
     fn stay(&self, number: usize, pair: &Pair, results: &str) -> String {
         match &pair.trigger {
             Some(trigger) => format!("({} # {trigger}{results})", pair.behavior),
@@ -328,7 +329,7 @@ impl Writer<'_, '_> {
         }
     }
 
-    /// What comes before the first state, and a remark on it.
+    /// The terms that run before the first state, and the comment to write above them.
     fn opening(&self) -> (Vec<String>, String) {
         match self.controller.has_fsa {
             true => (
@@ -417,7 +418,7 @@ impl Writer<'_, '_> {
         Ok(name)
     }
 
-    /// The loop that takes the pose and the mail, has the active state run once, and drives.
+    /// The loop that reads the pose and the teammates' messages, has the active state run once, and drives.
     fn cycle(
         &mut self,
         name: &str,

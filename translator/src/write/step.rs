@@ -95,7 +95,8 @@ impl<'w, 'a, 'c> Step<'w, 'a, 'c> {
     }
 
     fn quantity(&mut self, value: &Value, label: &str, text: String) -> String {
-        // `Near` senses only as far as its distance, so the two must move together. Other ranges are no design.
+        // `Near` senses only as far as its distance, so the two must move together. Any other range stays a
+        // literal, as nobody would want to tune it.
         if label == "max_sensor_range" {
             return self
                 .params

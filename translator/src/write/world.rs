@@ -1,4 +1,4 @@
-//! Writes an overlay as regions and params, and tells each robot of it.
+//! Writes an overlay as regions and params, and sets each robot's start, obstacles and targets.
 
 use std::collections::HashSet;
 
@@ -91,7 +91,7 @@ fn union(name: &str, parts: &[String]) -> String {
     }
 }
 
-/// The lines among some shapes. One without length is no line.
+/// The lines among some shapes. One without length is left out.
 fn lines<'s>(shapes: impl Iterator<Item = &'s Shape<'s>>) -> Vec<String> {
     let line = |shape: &Shape| {
         let mut points = shape.points.clone();

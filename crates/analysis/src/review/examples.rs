@@ -92,7 +92,8 @@ impl Example {
                 for (name, region) in &moving {
                     let parts = evaluator.region(region).iter().flat_map(drawings).collect::<Vec<_>>();
                     let parts = parts.into_iter().filter(|part| !matches!(part, DrawShape::Map(_)));
-                    frame.bodies[usize::from(Role::of(name) != Some(Role::Footprint))].extend(parts.take(MOST_PARTS));
+                    frame.bodies[usize::from(Role::of(name) != Some(Role::Footprint))]
+                        .extend(parts.take(MOST_PARTS));
                 }
                 self.frames.push(frame);
             }

@@ -66,7 +66,7 @@ impl Parameter {
             origin: loaded.sources.get(value.span.file).name.clone(),
             written: loaded.sources.one_line(value.span),
             remark: definition.declared.doc.to_string(),
- set_remark: definition.set.as_ref().map(|set| set.doc.to_string()).unwrap_or_default(),
+            set_remark: definition.set.as_ref().map(|set| set.doc.to_string()).unwrap_or_default(),
         }
     }
 }

@@ -166,7 +166,8 @@ impl Surveyor<'_> {
     /// The regions, and whether parts were left out.
     fn regions(&self) -> (Vec<Region>, bool) {
         let declared = self.0.model.definitions.iter().map(|own| {
-            let kind = if Role::of(&own.name) == Some(Role::Obstacles) { Kind::Obstacle } else { Kind::Other };
+            let kind =
+                if Role::of(&own.name) == Some(Role::Obstacles) { Kind::Obstacle } else { Kind::Other };
             let holds_regions = descendants(&own.value).any(|part| part.ty == Type::Region);
             let parts = if holds_regions { self.fixed(&own.value) } else { Vec::new() };
             Region { name: own.name.clone(), kind, parts }
@@ -204,9 +205,7 @@ impl Surveyor<'_> {
         }
         calls.sort_by_key(|call| call.0);
         let name = |call: &pars::model::Call| model[model[call.process].schema].name.as_str();
-        for (_, call) in
-            calls.iter().filter(|call| Role::of(name(call.1)) == Some(Role::Travel))
-        {
+        for (_, call) in calls.iter().filter(|call| Role::of(name(call.1)) == Some(Role::Travel)) {
             routes
                 .entry(split_alias(name(call)).0)
                 .or_default()
@@ -217,7 +216,10 @@ impl Surveyor<'_> {
 
     fn start(&self, alias: &str) -> Vec<Point> {
         let definitions = self.0.model.definitions.iter();
-        definitions.filter(|own| split_alias(&own.name) == (alias, Role::Start.name())).flat_map(|own| self.points(&own.value)).collect()
+        definitions
+            .filter(|own| split_alias(&own.name) == (alias, Role::Start.name()))
+            .flat_map(|own| self.points(&own.value))
+            .collect()
     }
 
     fn marks(&self) -> Vec<(String, Point)> {

@@ -156,7 +156,8 @@ impl Variation {
         }
         all.retain(|own| {
             let is_real = own.numbers.as_ref().is_some_and(|numbers| numbers.0.len() == 1);
-            let is_spread = pars::model::split_alias(&own.name).1.split('_').any(|word| SPREADS.contains(&word));
+            let is_spread =
+                pars::model::split_alias(&own.name).1.split('_').any(|word| SPREADS.contains(&word));
             let is_own = !own.is_derived && !["tick", "horizon"].contains(&own.name.as_str());
             self.names.contains(&own.name)
                 || self.names.is_empty() && has_size(own) && is_own && (is_real || is_spread)

@@ -104,7 +104,8 @@ impl Expression {
         let pars::Compilation { sources, model, mut diagnostics, .. } =
             pars::compile_declarations(source, vec![Declaration::Param(name(RESULT), tree), texts]);
         let model = model.ok_or_else(|| diagnostics.swap_remove(0))?;
-        let loaded = LoadedModel::new(model, sources, Maps::none()).map_err(|mut errors| errors.swap_remove(0))?;
+        let loaded =
+            LoadedModel::new(model, sources, Maps::none()).map_err(|mut errors| errors.swap_remove(0))?;
         let it = loaded.model.definitions.iter().find(|definition| definition.name == RESULT);
         let it = it.map(|it| &it.value).filter(|it| !matches!(it.ty, Type::Region | Type::Distribution(_)));
         let it = it.ok_or_else(|| Diagnostic::error("a region or a distribution cannot stand here"))?;
@@ -178,14 +179,18 @@ fn literal(value: &Value, span: Span, texts: &mut IndexSet<String>) -> Expr {
     let mut inner = |item| literal(item, span, texts);
     let kind = match value {
         // `[][0]` has every type, and fails only if it is evaluated.
-        Value::Null => ExprKind::Index(node(ExprKind::List(Vec::new())), vec![literal(&0.into(), span, texts)]),
+        Value::Null => {
+            ExprKind::Index(node(ExprKind::List(Vec::new())), vec![literal(&0.into(), span, texts)])
+        }
         Value::Bool(truth) => ExprKind::Bool(*truth),
         Value::Number(x) if x.as_f64().is_some_and(f64::is_sign_negative) => {
             ExprKind::Negate(Box::new(literal(&x.as_f64().map(f64::abs).into(), span, texts)))
         }
-        Value::Number(x) => {
-            ExprKind::Number(Number { numeral: x.to_string(), unit: None, value: x.as_f64().unwrap_or_default() })
-        }
+        Value::Number(x) => ExprKind::Number(Number {
+            numeral: x.to_string(),
+            unit: None,
+            value: x.as_f64().unwrap_or_default(),
+        }),
         Value::String(text) => {
             texts.insert(text.clone());
             ExprKind::Field(node(ExprKind::Name(TEXTS.into())), name(text))

@@ -377,11 +377,12 @@ impl<'r, 'm> Runner<'r, 'm> {
                 Scope { process: frame.process, variables: &mut frame.variables, path: frame.path };
             let progress = self.advance(&mut frame.body, &mut scope);
             self.turns.truncate(depth);
-            let (term, call, arguments, stops) = match progress.map_err(|halt| self.locate(halt, frame.process))? {
-                Progress::Blocked => return Ok(None),
-                Progress::Ended(end) => return Ok(Some(end)),
-                Progress::Tail(term, call, arguments, stops) => (term, call, arguments, stops),
-            };
+            let (term, call, arguments, stops) =
+                match progress.map_err(|halt| self.locate(halt, frame.process))? {
+                    Progress::Blocked => return Ok(None),
+                    Progress::Ended(end) => return Ok(Some(end)),
+                    Progress::Tail(term, call, arguments, stops) => (term, call, arguments, stops),
+                };
             let mut next = self.open(call, arguments, frame.path);
             next.returns = std::mem::take(&mut frame.returns);
             for result in &mut next.returns {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use geo::ConvexHull;
 use maud::{Markup, html};
-use serde_json::json;
 use pars::model::{Role, split_alias};
+use serde_json::json;
 use vipars_analysis::review::{Example, Kind};
 use vipars_space::{DrawShape, Point};
 

@@ -1,8 +1,8 @@
 //! Criteria and the causes of failure in plain words. What has no plainer form stays code, between backticks.
 
-use pars::model::{Role, split_alias, 
+use pars::model::{
     BinaryOp, Builtin, Criterion, Expr, ExprKind, Formula, FormulaKind, Interval, Quantifier, RelationSet,
-    Status, Type,
+    Role, Status, Type, split_alias,
 };
 use vipars_analysis::review::{atoms, descendants};
 use vipars_engine::Failure;

@@ -67,7 +67,8 @@ pub(super) fn section(review: &Review) -> Option<Section> {
             && !band.name.ends_with(".z");
         let role = Role::of(&signal.name);
         let is_read = usage.reads.iter().any(|read| read.index() == index) && role != Some(Role::Heading);
-        let is_first = !is_mapped && (is_read || signal.span.file == FileId::MISSION || role == Some(Role::Battery));
+        let is_first =
+            !is_mapped && (is_read || signal.span.file == FileId::MISSION || role == Some(Role::Battery));
         let remark = &signal.declared.doc;
         values.any(|own| own.min != first.min || own.max != first.min).then_some((is_first, band, remark))
     });

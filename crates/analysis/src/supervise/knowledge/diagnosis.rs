@@ -52,9 +52,12 @@ fn replay(mission: &Mission, seed: u64, failure: &Failure) -> Result<(&'static s
         Some((a["x"].as_f64()? - b["x"].as_f64()?).hypot(a["y"].as_f64()? - b["y"].as_f64()?))
     };
     let model = &mission.loaded.model;
-    let robots = model.robots.iter().filter_map(|robot| Some((&model[robot.position?].name, robot.believed_pose)));
-    let drifts = robots.clone().filter_map(|(place, belief)| apart(last.get(place)?, last.get(&model[belief?].name)?));
-    let progress = robots.filter_map(|(place, _)| apart(last.get(place)?, earlier.get(place)?)).reduce(f64::max);
+    let robots =
+        model.robots.iter().filter_map(|robot| Some((&model[robot.position?].name, robot.believed_pose)));
+    let drifts =
+        robots.clone().filter_map(|(place, belief)| apart(last.get(place)?, last.get(&model[belief?].name)?));
+    let progress =
+        robots.filter_map(|(place, _)| apart(last.get(place)?, earlier.get(place)?)).reduce(f64::max);
     let is = |status: &str| last.get(status) == Some(&Value::Bool(true));
     let part = syntax::parse_expr(pars::FileId(0), &failure.part, Dialect::Model);
     let kind = match failure.harm {
