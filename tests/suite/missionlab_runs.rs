@@ -294,3 +294,26 @@ fn users_add_nodes_in_pars() {
     let broken = scene.with("nodes.pars", "// @node double a\nfn F(a) = a");
     broken.run(&["translate", "m.cdl", "--nodes", "nodes.pars"]).assert_refused(&["nodes.pars:2", "-> TYPE"]);
 }
+
+#[test]
+fn a_run_time_error_names_the_users_state_and_its_line() {
+    // Both states use the one function, so only the running process can tell which of them failed.
+    let nodes = "fn SHARED(v, parts) = v / parts";
+    let shared = |parts| {
+        format!("SHARED(v = MOVE_TO(have_a_goal = {{true}}, goal_rel_loc = {{3, 0}}), parts = {{{parts}}})")
+    };
+    let [fine, faulty] = [1, 0].map(shared);
+    let failing = wheels(&chain(&[(&fine, "Immediate"), (&faulty, "Never")]), 0.1);
+    let other = wheels(&chain(&[(&fine, "Immediate")]), 0.1);
+    for (team, owner) in [(vec![failing.clone()], ""), (vec![other, failing], " of `testRobot2`")] {
+        let line = robots(&team).lines().position(|line| line.starts_with("society[S2]")).unwrap() + 1;
+        let expected = format!("m.cdl:{line}:9");
+        let scene = scene(&team, "").with("nodes.pars", nodes);
+        for (command, robot) in
+            [("check", IDEAL), ("simulate", IDEAL), ("verify", IDEAL), ("verify", PIONEER)]
+        {
+            let output = scene.run(&[command, "m.cdl", "--nodes", "nodes.pars", robot[0], robot[1]]);
+            output.assert_refused(&[&format!("error: in the state `S2`{owner}: "), &expected, "v / parts"]);
+        }
+    }
+}

@@ -95,7 +95,7 @@ pub fn design_file(path: &Path, base: &Inputs, settings: &Settings) -> (String, 
     let (mut files, params) = parts(settings);
     let mut inputs = vipars_analysis::supervise::design::apply(base, settings);
     // A translated mission takes no PARS file beside it, and finds its robot among the `--env` files.
-    let is_translated = vipars_load::is_translated(inputs);
+    let is_translated = vipars_load::is_translated(&inputs);
     if is_translated {
         files.clear();
         inputs.env.push(path.into());

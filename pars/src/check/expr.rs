@@ -6,7 +6,7 @@ use super::types::{ZERO, is_comparable, join, list};
 use super::{Checker, Variation};
 use crate::model::{BinaryOp, Expr, ExprKind, Type};
 use crate::syntax::{self, ExprKind as Syntax, Name};
-use crate::{Diagnostic, Span, limits, nearest};
+use crate::{Diagnostic, Span, nearest};
 
 /// An expression before its place and constancy are filled in.
 pub(super) type Typed = (ExprKind, Type);

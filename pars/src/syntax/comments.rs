@@ -35,7 +35,9 @@ impl File {
         let mut end = 0;
         let follows = |it: &&Comment| {
             let gap = &text[std::mem::replace(&mut end, it.span.end) as usize..it.span.start as usize];
-            gap.trim().is_empty() && gap.matches('\n').count() <= 1 && !it.text.is_empty()
+            gap.trim_start_matches('\u{feff}').trim().is_empty()
+                && gap.matches('\n').count() <= 1
+                && !it.text.is_empty()
         };
         self.comments.iter().take_while(follows).map(|it| it.text.as_str()).collect::<Vec<_>>().join(" ")
     }

@@ -226,7 +226,7 @@ impl<'a> Classifier<'a, '_> {
                     self.after_operand = true;
                     return Err(Diagnostic::error("a unit cannot be raised to a power")
                         .at(Span { end: caret.span.end, ..lexeme.span })
-                        .hint("write an acceleration as a bare number in SI units; to square a speed, put it in parentheses"));
+                        .hint("write an acceleration in `m/s²`, in `rad/s²`, or as a bare number in SI units; to square a speed, put it in parentheses"));
                 }
                 ends_operand = true;
             }

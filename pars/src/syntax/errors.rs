@@ -164,7 +164,7 @@ impl Stop<'_, '_> {
             "−" | "–" | "—" => "write the plain minus sign `-`",
             "≤" | "≥" | "≠" => "write `<=`, `>=` or `!=`",
             "°" => "write `deg`",
-            "²" => "write an acceleration as a bare number in SI units, and a square as `^2`",
+            "²" => "an acceleration is in `m/s²` or `rad/s²`, and a square is written `^2`",
             "#" if !in_process => "a comment starts with `//`",
             "&" | "|" if !in_process => "conditions are joined by `and` and `or`",
             "=" if self.expects("~") => "a `random` is drawn from a distribution: `random n ~ normal(0, 1)`",

@@ -25,11 +25,17 @@ pub enum Unit {
     DegreePerSecond,
     /// `rad/s`.
     RadianPerSecond,
+    /// `m/s²`.
+    MetrePerSecondSquared,
+    /// `rad/s²`.
+    RadianPerSecondSquared,
+    /// `W`.
+    Watt,
 }
 
 impl Unit {
     /// Every unit. Of two that start alike, the longer comes later.
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 14] = [
         Self::Millisecond,
         Self::Second,
         Self::Minute,
@@ -41,11 +47,15 @@ impl Unit {
         Self::MetrePerSecond,
         Self::DegreePerSecond,
         Self::RadianPerSecond,
+        Self::MetrePerSecondSquared,
+        Self::RadianPerSecondSquared,
+        Self::Watt,
     ];
 
     /// How it is written.
     pub fn symbol(self) -> &'static str {
-        ["ms", "s", "min", "mm", "cm", "m", "deg", "rad", "m/s", "deg/s", "rad/s"][self as usize]
+        ["ms", "s", "min", "mm", "cm", "m", "deg", "rad", "m/s", "deg/s", "rad/s", "m/s²", "rad/s²", "W"]
+            [self as usize]
     }
 
     /// The SI unit that a number with this unit is converted to.

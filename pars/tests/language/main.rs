@@ -2,6 +2,7 @@
 
 mod annotated;
 mod limits;
+mod meaning;
 mod model;
 mod mutation;
 mod printer;

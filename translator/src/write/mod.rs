@@ -186,10 +186,12 @@ fn team_mission(
 
 /// The library's part of the file. A signal that nothing in this mission sets is a constant, which costs less.
 fn definitions(entries: &[&Entry], library: &Library, is_team: bool) -> String {
-    let mentions = |form: String| entries.iter().any(|entry| entry.is_custom || entry.code.contains(&form));
+    let pairs = entries.iter().flat_map(|entry| words(&entry.code).zip(words(&entry.code).skip(1)));
+    let varied: HashSet<_> =
+        pairs.filter(|pair| matches!(pair.0, "Set" | "prev")).map(|pair| pair.1).collect();
     let definition = |entry: &&Entry| {
         let name = &entry.name;
-        let varies = || mentions(format!("Set<{name},")) || mentions(format!("prev({name})"));
+        let varies = || varied.contains(name.as_str()) || entries.iter().any(|entry| entry.is_custom);
         match &entry.kind {
             Kind::Signal(_) if is_team && !library.is_shared(name) => String::new(),
             Kind::Signal(_) if library.is_shared(name) && !varies() => {

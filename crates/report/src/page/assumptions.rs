@@ -40,9 +40,8 @@ impl Origin<'_> {
 
     /// The first paragraph of the mission's opening comment.
     pub(super) fn about(&self) -> String {
-        let lines = self.source().into_iter().flat_map(|source| source.text.lines());
-        let comments = lines.map_while(|line| line.trim().strip_prefix("//").map(str::trim));
-        comments.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join(" ")
+        let doc = |text: &str| pars::syntax::parse_file(pars::FileId::MISSION, text).0.doc(text);
+        self.source().map(|source| doc(&source.text)).unwrap_or_default()
     }
 
     /// Every file with its SHA-256, and the command.

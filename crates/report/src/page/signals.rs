@@ -69,7 +69,7 @@ pub(super) fn section(review: &Review) -> Option<Section> {
         let is_read = usage.reads.iter().any(|read| read.index() == index) && role != Some(Role::Heading);
         let is_first =
             !is_mapped && (is_read || signal.span.file == FileId::MISSION || role == Some(Role::Battery));
-        let remark = &signal.declared.doc;
+        let remark = signal.declared.doc.to_string();
         values.any(|own| own.min != first.min || own.max != first.min).then_some((is_first, band, remark))
     });
     let mut bands: Vec<_> = bands.collect();
