@@ -1,4 +1,4 @@
-//! One predicted rate against one count of real successes.
+//! Tests whether the count of successes in real trials is consistent with a predicted success rate.
 
 use serde::Serialize;
 use vipars_engine::Error;
@@ -6,17 +6,17 @@ use vipars_engine::statistics::clopper_pearson;
 
 use super::binomial;
 
-/// The probability with which a difference must be found to count as detectable.
+/// The statistical power at which a difference between the true and the predicted rate counts as detectable.
 const POWER: f64 = 0.8;
 
-/// What trials say of a prediction. They can never prove it.
+/// The outcome of testing a prediction against trials. Trials can reject a prediction, but never prove it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[non_exhaustive]
 pub enum Finding {
-    /// The difference can be chance.
+    /// The difference is small enough to be due to chance.
     #[serde(rename = "not rejected")]
     NotRejected,
-    /// It hangs on logs that end too soon.
+    /// The outcome depends on how the logs that end before they decide the criterion would have ended.
     #[serde(rename = "undecided")]
     Undecided,
     /// The difference is too large for chance.
@@ -24,7 +24,7 @@ pub enum Finding {
     Rejected,
 }
 
-/// A predicted rate, with the interval in which the model's own rate lies.
+/// A predicted success rate. If it was estimated by sampling, the interval says where the model's exact rate lies.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Prediction {
     pub rate: f64,
@@ -32,26 +32,27 @@ pub(super) struct Prediction {
 }
 
 impl Prediction {
+    /// A rate that the user gave, which is taken to be exact.
     pub(super) fn stated(rate: f64) -> Result<Self, String> {
         let fault = || format!("the predicted rate {rate} is not from 0 to 1: for 85%, give 0.85");
         (0.0..=1.0).contains(&rate).then_some(Self { rate, interval: [rate; 2] }).ok_or_else(fault)
     }
 
-    /// From the share of so many sampled runs.
+    /// A rate that was estimated from `runs` sampled runs, with its Clopper-Pearson interval at the level `alpha`.
     pub(super) fn sampled(rate: f64, runs: u64, alpha: f64) -> Self {
         let [lower, upper] = clopper_pearson((rate * runs as f64).round() as u64, runs, alpha);
         Self { rate, interval: [lower.min(rate), upper.max(rate)] }
     }
 
-    /// The exact test of the rate in the interval that suits the count best, so that a model is never rejected
-    /// for the error with which it was sampled.
+    /// The p-value of the exact binomial test, for the rate in the interval that is nearest to the observed one.
+    /// Testing that rate ensures that a model is never rejected merely for the sampling error of its prediction.
     pub(super) fn p_value(self, successes: u64, trials: u64) -> f64 {
         let nearest = (successes as f64 / trials as f64).clamp(self.interval[0], self.interval[1]);
         binomial::exact_test(successes, trials, nearest)
             .max(binomial::exact_test(successes, trials, self.rate))
     }
 
-    /// The greatest p of any count in a range.
+    /// The greatest p-value of any number of successes from `least` to `most`.
     pub(super) fn best_p_value(self, [least, most]: [u64; 2], trials: u64) -> f64 {
         let expected = self.rate * trials as f64;
         let counts = [expected.floor(), expected.ceil()].map(|count| (count as u64).clamp(least, most));
@@ -59,12 +60,13 @@ impl Prediction {
     }
 }
 
-/// How real trials came out.
+/// How many real trials succeeded, failed or were left undecided.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Count {
     pub successes: u64,
-    /// Those that are decided.
+    /// The trials that are known to have succeeded or failed.
     pub trials: u64,
+    /// The trials whose logs end before they decide the criterion.
     pub undecided: u64,
 }
 
@@ -122,22 +124,25 @@ pub struct Agreement {
     pub p_one_sided: f64,
     /// The p of the two-sided exact binomial test.
     pub p_exact: f64,
-    /// The same, with the predicted interval and the undecided logs taken in the prediction's favour.
+    /// The greatest such p over the predicted interval, and over the ways in which the undecided logs could end.
     pub p_lenient: f64,
     /// The prediction is rejected if `p_lenient` is at most this.
     pub significance: f64,
-    /// The trials would have exposed a true rate of this or less 4 times in 5. Absent if not even 0.
+    /// If the true rate were this or less, the test would reject the prediction 4 times in 5. It is absent if there
+    /// are too few trials to detect even a rate of 0.
     pub detectable_below: Option<f64>,
-    /// The trials would have exposed a true rate of this or more 4 times in 5. Absent if not even 1.
+    /// If the true rate were this or more, the test would reject the prediction 4 times in 5. It is absent if there
+    /// are too few trials to detect even a rate of 1.
     pub detectable_above: Option<f64>,
     /// What the trials say.
     pub finding: Finding,
-    /// The same in plain words.
+    /// The finding as a sentence.
     pub conclusion: String,
 }
 
 impl Agreement {
-    /// Tests several pairs so that chance rejects any true prediction among them with probability at most `alpha`.
+    /// Tests several pairs with the Bonferroni correction: if all the predictions are true, the probability of
+    /// rejecting any of them is at most `alpha`.
     pub(super) fn all(pairs: Vec<Pair>, alpha: f64) -> Result<Vec<Self>, Error> {
         let significance = alpha / pairs.len() as f64;
         pairs.into_iter().map(|pair| Self::new(pair, alpha, significance)).collect()
@@ -146,6 +151,8 @@ impl Agreement {
     fn new(Pair { name, prediction, count }: Pair, alpha: f64, significance: f64) -> Result<Self, Error> {
         let Count { successes, trials, undecided } = count;
         Count::new(successes, trials).map_err(|cause| Error::new(format!("`{name}`: {cause}")))?;
+        // The undecided logs might all have failed or all have succeeded. The finding is `Undecided` if that
+        // matters.
         let (extremes, all) = ([successes, successes + undecided], trials + undecided);
         let p_lenient = prediction.best_p_value(extremes, all);
         let finding = if p_lenient <= significance {

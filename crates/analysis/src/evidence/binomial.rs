@@ -1,12 +1,14 @@
-//! Tests of a rate on so many trials, and their power, as pure functions.
+//! Hypothesis tests for a binomial proportion, and their power, as pure functions.
 
 use statrs::distribution::{Binomial, ContinuousCDF, Discrete, Normal};
 
-/// Up to here, the logarithms of factorials keep the digits that tell equally likely counts.
+/// The most trials that can be tested. With more, the logarithms of the factorials are too imprecise to tell
+/// whether two counts are equally likely, which the exact test must know.
 pub(super) const MOST_TRIALS: u64 = 10_000_000;
 
-/// A binomial distribution over the counts whose probabilities a float can hold.
+/// The probability mass function of a binomial distribution, without the far tails, where it underflows.
 struct Masses {
+    /// The count whose probability is `masses[0]`.
     first: u64,
     masses: Vec<f64>,
 }
@@ -14,18 +16,19 @@ struct Masses {
 impl Masses {
     fn new(rate: f64, trials: u64) -> Self {
         let mean = rate * trials as f64;
-        let reach = 40.0 * (mean * (1.0 - rate)).sqrt() + 200.0;
-        let (first, last) = ((mean - reach) as u64, trials.min((mean + reach) as u64));
+        let half_width = 40.0 * (mean * (1.0 - rate)).sqrt() + 200.0;
+        let (first, last) = ((mean - half_width) as u64, trials.min((mean + half_width) as u64));
         let binomial = Binomial::new(rate, trials).expect("rates are checked where they come in");
         let masses: Vec<_> = (first..=last).map(|count| binomial.pmf(count)).collect();
-        // The terms share most of their rounding error, which this takes out.
+        // The masses have nearly the same relative rounding error, so normalising them removes most of it.
         let total: f64 = masses.iter().sum();
         Self { first, masses: masses.into_iter().map(|mass| mass / total).collect() }
     }
 
+    /// The total probability of the counts that are no likelier than `count`, allowing for rounding.
     fn p_value(&self, count: u64) -> f64 {
-        let own = count.checked_sub(self.first).and_then(|index| self.masses.get(index as usize));
-        let limit = own.unwrap_or(&0.0) * (1.0 + 1e-7);
+        let observed = count.checked_sub(self.first).and_then(|index| self.masses.get(index as usize));
+        let limit = observed.unwrap_or(&0.0) * (1.0 + 1e-7);
         let beyond = self.masses.iter().filter(|mass| **mass <= limit);
         if beyond.clone().count() == self.masses.len() {
             1.0
@@ -48,21 +51,25 @@ pub(super) fn z_test(successes: u64, trials: u64, rate: f64) -> (f64, f64) {
     (z, Normal::standard().cdf(-z.abs()))
 }
 
-/// The nearest true rates, below and above, at which the exact test at the level `alpha` rejects a rate that lies
-/// in `predicted` with probability `power`. There may be none.
+/// The minimum detectable effect: the true rates, nearest below and above the interval `predicted`, at which the
+/// exact test at the level `alpha` rejects the prediction with probability `power`. With few trials there may be
+/// none.
 pub(super) fn detectable(predicted: [f64; 2], trials: u64, alpha: f64, power: f64) -> [Option<f64>; 2] {
     let below = |rate: f64| {
         let null = Masses::new(rate, trials);
         let lower: Vec<_> = (null.first..=(rate * trials as f64) as u64).collect();
-        let kept = null.first + lower.partition_point(|&count| null.p_value(count) <= alpha) as u64;
+        // The test rejects every count below `least_accepted`. Bisection finds the rate that gives such a count
+        // often enough.
+        let least_accepted = null.first + lower.partition_point(|&count| null.p_value(count) <= alpha) as u64;
         let (mut found, mut missed) = (0.0, rate);
         for _ in 0..36 {
             let truth = (found + missed) / 2.0;
             let Masses { first, masses } = Masses::new(truth, trials);
-            let rejected: f64 = masses.iter().take(kept.saturating_sub(first) as usize).sum();
+            let rejected: f64 = masses.iter().take(least_accepted.saturating_sub(first) as usize).sum();
             *(if rejected >= power { &mut found } else { &mut missed }) = truth;
         }
-        (kept > 0).then_some(found)
+        (least_accepted > 0).then_some(found)
     };
+    // A higher rate of successes is a lower rate of failures, so the same search serves both sides.
     [below(predicted[0]), below(1.0 - predicted[1]).map(|failures| 1.0 - failures)]
 }

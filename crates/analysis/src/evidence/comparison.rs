@@ -1,5 +1,6 @@
-//! The result of comparing. As JSON it is what `vipars compare --json` prints.
+//! The result of comparing predictions with trials. As JSON it is what `vipars compare --json` prints.
 
+use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use super::{Agreement, Coverage, Finding, Replays};
@@ -17,10 +18,10 @@ pub struct Comparison {
     /// How far from the predicted points the replayed runs ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replays: Option<Replays>,
-    /// How sure the intervals are. Chance rejects a true rate, in all rows together, with the rest of the
-    /// probability at most, and likewise a true region.
+    /// The confidence level of the intervals. If all predicted rates are true, the probability of rejecting any is
+    /// at most 1 minus this. The same holds, separately, for the predicted regions.
     pub confidence: f64,
-    /// Each on one line.
+    /// Warnings about the inputs, each on one line.
     pub warnings: Vec<String>,
 }
 
@@ -37,17 +38,18 @@ impl Comparison {
     }
 }
 
-/// Many logs tend to share a flaw. Of warnings that differ only in their file and numbers, the first stands for all.
+/// Shortens a list of warnings, since many logs tend to have the same flaw. Where more than three differ only in
+/// their file and numbers, the first is kept with a count of the others.
 pub(super) fn condensed(warnings: Vec<String>) -> Vec<String> {
-    let mut kinds = indexmap::IndexMap::<String, (String, indexmap::IndexSet<String>)>::new();
+    let mut kinds = IndexMap::<String, (String, IndexSet<String>)>::new();
     for warning in warnings {
         let cause = warning.split_once(": ").map_or(&*warning, |(_, cause)| cause);
         let kind = cause.replace(|c: char| c.is_ascii_digit(), "");
         kinds.entry(kind).or_insert_with(|| (warning.clone(), Default::default())).1.insert(warning);
     }
-    let told = kinds.into_values().flat_map(|(first, all)| match all.len() {
+    let kept = kinds.into_values().flat_map(|(first, all)| match all.len() {
         ..=3 => all.into_iter().collect(),
         count => vec![format!("{first} (and {} more like it)", count - 1)],
     });
-    told.collect()
+    kept.collect()
 }

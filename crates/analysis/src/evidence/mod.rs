@@ -1,4 +1,4 @@
-//! Predictions against reality: tests of a predicted rate on real trials, and robots fitted to real logs.
+//! Compares predictions with reality: tests a predicted rate on real trials, and fits robot models to real logs.
 
 mod agreement;
 mod binomial;
@@ -8,6 +8,7 @@ mod odometry;
 mod tracker;
 mod trials;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 pub use agreement::{Agreement, Finding};
@@ -19,10 +20,11 @@ pub use odometry::{
 };
 pub use trials::{Study, Trials, compare};
 use vipars_engine::Error;
+use vipars_monitor::table;
 
-/// Refuses an empty list of logs, and one that would count a run twice.
-fn distinct(logs: &[PathBuf]) -> Result<(), Error> {
-    let mut seen = std::collections::BTreeSet::new();
+/// Refuses a list of logs that is empty or names a file twice, since that would count one run as two.
+fn require_distinct(logs: &[PathBuf]) -> Result<(), Error> {
+    let mut seen = BTreeSet::new();
     match logs.iter().find(|path| !seen.insert(path.canonicalize().unwrap_or(path.into()))) {
         Some(path) => {
             Err(Error::new(format!("{} is given twice, and would count as two runs", path.display())))
@@ -32,14 +34,14 @@ fn distinct(logs: &[PathBuf]) -> Result<(), Error> {
     }
 }
 
-/// Names in backquotes, or the first dozen of them.
-fn listed(names: &[impl AsRef<str>]) -> String {
+/// A list of names for a message, each in backquotes. It is cut off after twelve.
+fn quoted_list(names: &[impl AsRef<str>]) -> String {
     let some = names.iter().take(12).map(|name| format!("`{}`", name.as_ref()));
     some.chain((names.len() > 12).then(|| "…".into())).collect::<Vec<_>>().join(", ")
 }
 
-/// A heading without its case, spaces, signs and unit.
-fn plain(heading: &str) -> String {
-    let name = vipars_monitor::table::heading(heading).0;
+/// A column's heading in lower case and without spaces, punctuation or unit, so that headings can be compared.
+fn normalised_heading(heading: &str) -> String {
+    let name = table::heading(heading).0;
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }

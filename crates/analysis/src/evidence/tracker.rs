@@ -1,34 +1,42 @@
-//! The error of the instrument that gave the ground truth, which predicted regions must allow for.
+//! The measurement error of the tracker: the instrument, such as motion capture, that logged the true poses.
+//! Predicted regions must be widened by it, since they are compared with its readings.
 
-use vipars_base::keyed;
-use vipars_base::keyed::Key;
+use pars::model::Type::{Real, Vector};
+use vipars_base::keyed::{self, Key};
 use vipars_engine::Error;
 use vipars_load::Mission;
 
 use super::coverage::Pose;
 
-/// The numbers of a param, if the model has it.
+/// The value of a param that is a real or a vector, if the model has one of this name.
 pub(super) fn param(mission: &Mission, name: &str) -> Option<Vec<f64>> {
-    use pars::model::Type::{Real, Vector};
     let definitions = &mission.loaded.model.definitions;
-    let own = definitions.iter().find(|own| own.name == name && matches!(own.value.ty, Real | Vector(_)))?;
-    mission.loaded.evaluate(&own.value).ok()?.leaves().iter().map(|leaf| leaf.known()).collect()
+    let param =
+        definitions.iter().find(|param| param.name == name && matches!(param.value.ty, Real | Vector(_)))?;
+    mission.loaded.evaluate(&param.value).ok()?.leaves().iter().map(|leaf| leaf.known()).collect()
 }
 
-/// The deviations of a reading's position in m, its heading in rad and its time in s.
+/// The standard deviations of a reading's position in m, its heading in rad and its time stamp in s.
 pub(super) struct Tracker([f64; 3]);
 
 impl Tracker {
-    /// What the model's param `tracker_error` says. Without one, the truth is exact.
+    /// Reads the model's param `tracker_error`. If there is none, the readings are taken to be exact.
     pub(super) fn of(mission: &Mission) -> Result<Self, Error> {
         let deviations = param(mission, "tracker_error").map_or(Ok([0.0; 3]), <[f64; 3]>::try_from);
         deviations.map(Self).map_err(|_| Error::new("`tracker_error` must be (position, heading, time)"))
     }
 
-    /// Turns sampled poses into readings of them, taken at a speed and a turn rate. Each `look` has its own draws.
-    pub(super) fn blur(&self, poses: &mut [Pose], [speed, turn_rate]: [f64; 2], seed: u64, look: u64) {
+    /// Adds the tracker's error to sampled poses. An error in the time stamp becomes an error in the pose through
+    /// the robot's speed and turn rate. Each `checkpoint` has independent draws.
+    pub(super) fn add_noise(
+        &self,
+        poses: &mut [Pose],
+        [speed, turn_rate]: [f64; 2],
+        seed: u64,
+        checkpoint: u64,
+    ) {
         let [position, heading, time] = self.0;
-        let key = Key::named("tracker").child(seed).child(look);
+        let key = Key::named("tracker").child(seed).child(checkpoint);
         for (run, pose) in (0..).zip(poses) {
             let [(x, y), (turn, lag)] = [0, 1].map(|pair| {
                 let bits = key.child(run).child(pair).0;

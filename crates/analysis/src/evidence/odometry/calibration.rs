@@ -1,4 +1,4 @@
-//! Fits a robot's geometry and noise to its drives, and says which numbers the drives do not give.
+//! Fits a robot's geometry and noise to its logged drives, and says which parameters the drives cannot identify.
 
 use std::path::PathBuf;
 
@@ -8,15 +8,16 @@ use vipars_engine::Error;
 use vipars_engine::statistics::critical_t;
 
 use super::drive::Drive;
-use super::kinematics::{AHEAD, ASIDE, CRAB, Geometry, IMBALANCE, PARTS, SIZE, SPIN, TRACK, reckon};
+use super::kinematics::{self, AHEAD, ASIDE, CRAB, Geometry, IMBALANCE, PARTS, SIZE, SPIN, TRACK, reckon};
 use super::segments::{self, Motions, NOISES};
 use super::{Layout, mixed};
 use crate::evidence::comparison::condensed;
-use crate::evidence::listed;
+use crate::evidence::quoted_list;
 
 pub(super) type Covariance = SMatrix<f64, PARTS, PARTS>;
 
-/// The kind of drive. Both are fitted alike; they differ in what is assumed where the logs are silent.
+/// The kind of drive. Both kinds are fitted in the same way, and differ only in what is assumed about the
+/// parameters that the logs cannot identify.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -28,14 +29,14 @@ pub enum Chassis {
     SkidSteer,
 }
 
-/// What a number rests on.
+/// Whether a calibrated number comes from the logs or from an assumption.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Support {
-    /// The logs give it.
+    /// The logs determine it.
     Measured,
-    /// The logs give it only together with a number that they do not give.
+    /// The logs determine only a combination of it and another number, which had to be assumed.
     Confounded,
     /// The logs say nothing of it. It is the nominal or an assumed value.
     Assumed,
@@ -45,23 +46,23 @@ pub enum Support {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Parameter {
-    /// The param of the written robot is `drive_` and this.
+    /// Its name. In the robot's PARS file, the param has this name after the prefix `drive_`.
     pub name: &'static str,
     /// `m` or `rad`, or nothing for a ratio.
     pub unit: &'static str,
-    /// What the robot takes it to be.
+    /// The value that the robot's own odometry assumes.
     pub nominal: f64,
-    /// What the written robot has.
+    /// The calibrated value, which the robot's PARS file has.
     pub value: f64,
-    /// How far off the value may be. Where that is assumed, so is this.
+    /// The standard error of the value. If the value is assumed, so is this.
     pub standard_error: f64,
     /// The lower end of its 95% interval.
     pub lower: f64,
     /// The upper end of that interval.
     pub upper: f64,
-    /// Its deviation from run to run.
+    /// Its standard deviation from run to run.
     pub spread: f64,
-    /// What the value rests on.
+    /// Whether the value comes from the logs.
     pub support: Support,
 }
 
@@ -73,7 +74,8 @@ pub struct Deviation {
     pub name: &'static str,
     /// `m`, `rad` or `s`, or nothing for a ratio.
     pub unit: &'static str,
-    /// Slip is stated after 1 m or 1 rad, and grows with the root of those.
+    /// The standard deviation. That of slip is given after 1 m or 1 rad, and grows with the square root of the
+    /// distance or the turn.
     pub value: f64,
     /// Measured or assumed.
     pub support: Support,
@@ -85,7 +87,7 @@ pub struct Deviation {
 pub struct Calibration {
     /// The kind of drive.
     pub chassis: Chassis,
-    /// How many runs it rests on.
+    /// How many runs it was fitted to.
     pub runs: usize,
     /// How far they drove, in m.
     pub distance: f64,
@@ -101,9 +103,9 @@ pub struct Calibration {
     /// The mean distance in m from a run's true end to that of dead reckoning with the fitted dimensions. These are the
     /// runs that were fitted, so new ones will do worse.
     pub mean_error: f64,
-    /// The same with the nominal dimensions.
+    /// The mean error of dead reckoning with the nominal dimensions.
     pub nominal_error: f64,
-    /// Each on one line.
+    /// Warnings about the logs and the fit, each on one line.
     pub warnings: Vec<String>,
     #[serde(skip)]
     pub(super) covariance: Covariance,
@@ -113,7 +115,8 @@ pub struct Calibration {
     pub(super) is_commanded: bool,
 }
 
-/// Each variance's name and unit, and the deviation that is assumed without evidence.
+/// The variance components of the mixed model: each one's name, its unit, and the standard deviation that is
+/// assumed if the logs say nothing about it. The first [`PARTS`] are the spreads of the geometry between runs.
 const NOISE: [(&str, &str, f64); PARTS + NOISES] = [
     ("spread_of_size", "", 0.003),
     ("spread_of_imbalance", "", 0.001),
@@ -132,14 +135,15 @@ const NOISE: [(&str, &str, f64); PARTS + NOISES] = [
     ("tracker_time", "s", 0.02),
 ];
 
-/// How far from nominal each part of the geometry is taken to be, as a deviation, if the logs do not say.
-fn ignorance(chassis: Chassis, track: f64) -> Geometry {
+/// The standard deviation from its nominal value that is assumed for each part of the geometry, if the logs cannot
+/// identify that part.
+fn prior_deviations(chassis: Chassis, track: f64) -> Geometry {
     let (width, spin, ahead) =
         if chassis == Chassis::SkidSteer { (0.4, 0.1, 0.2) } else { (0.05, 0.01, 0.05) };
     Geometry::from([0.02, 0.01, width, spin, 0.01, ahead * track, 0.05 * track])
 }
 
-/// The dimensions that users know, in the order of [`Calibration::parameters`].
+/// Converts a geometry to the physical dimensions that users know, in the order of [`Calibration::parameters`].
 fn dimensions(g: &Geometry, diameter: f64, track: f64) -> Geometry {
     let [left, right] = [-0.5, 0.5].map(|side| diameter * g[SIZE].exp() * (1.0 + side * g[IMBALANCE]));
     Geometry::from([
@@ -169,7 +173,8 @@ pub fn calibrate(logs: &[PathBuf], layout: &Layout, chassis: Chassis) -> Result<
     Ok(calibration)
 }
 
-/// Gauss-Newton steps on the `free` parts, with the variances fitted anew at each.
+/// Fits the `free` parts of the geometry by Gauss-Newton iteration, and estimates the variances again at each step.
+/// It gives `None` if the iteration does not converge.
 fn solve(
     drives: &[&Drive],
     mut geometry: Geometry,
@@ -197,6 +202,8 @@ impl Calibration {
             .ok_or("a calibration needs --track, the distance between the left and the right wheels")?;
         let (guess, motions) = (segments::first_guess(drives)?, Motions::of(drives));
         let Motions { drive, turn, both_turns } = motions;
+        // A part is fitted only if the drives have the kind of motion that shows it. The others stay fixed at
+        // nominal.
         let is_free = [drive, drive, turn, both_turns, drive, turn, turn];
         let free: Vec<_> = (0..PARTS).filter(|&part| is_free[part]).collect();
         if free.is_empty() {
@@ -206,19 +213,21 @@ impl Calibration {
         let (geometry, fit) = solve(drives, guess, &free, &assumed)
             .ok_or("the fit does not settle, so the logs are not of one wheeled robot on level ground: check --columns")?;
 
-        // An error in a part that is held shifts those that are fitted, by as much as makes up for it.
-        let (own, ignorance) =
-            (Covariance::from_column_slice(fit.covariance.as_slice()), ignorance(chassis, track));
-        let held =
-            Covariance::from_diagonal(&Geometry::from_fn(
-                |part, _| if is_free[part] { 0.0 } else { ignorance[part] },
-            ));
-        let shifts = held - own * Covariance::from_column_slice(fit.information.as_slice()) * held;
+        // If a fixed part is in fact not nominal, the fitted parts are biased by as much as compensates for it (the
+        // omitted-variable bias). Each column of `shifts` is the error of all parts when one fixed part is off by
+        // its assumed standard deviation.
+        let (fitted, prior_deviations) =
+            (Covariance::from_column_slice(fit.covariance.as_slice()), prior_deviations(chassis, track));
+        let fixed = Covariance::from_diagonal(&Geometry::from_fn(|part, _| {
+            if is_free[part] { 0.0 } else { prior_deviations[part] }
+        }));
+        let shifts = fixed - fitted * Covariance::from_column_slice(fit.information.as_slice()) * fixed;
+        // With only one kind of turn in the logs, the track in curves and the track on the spot are fitted as one.
         let is_tied = turn && !both_turns;
-        let borrowed = shifts * shifts.transpose();
+        let induced = shifts * shifts.transpose();
         let support = |part: usize| match () {
             () if !is_free[part] => Support::Assumed,
-            () if borrowed[(part, part)].sqrt() > 0.3 * ignorance[part] => Support::Confounded,
+            () if induced[(part, part)].sqrt() > 0.3 * prior_deviations[part] => Support::Confounded,
             () => Support::Measured,
         };
         let total = |of: fn([f64; 2], f64) -> f64| {
@@ -235,7 +244,7 @@ impl Calibration {
             [wheels, wheels, support(TRACK), support(TRACK), support(CRAB), support(AHEAD), support(ASIDE)];
         if is_tied && drive {
             // The one track that is fitted was measured on the kind of turn that the logs have.
-            let on_the_spot = 2.0 * total(super::kinematics::spin) > turned;
+            let on_the_spot = 2.0 * total(kinematics::spin) > turned;
             (supports[2], supports[3]) = if on_the_spot {
                 (Support::Assumed, Support::Measured)
             } else {
@@ -244,8 +253,9 @@ impl Calibration {
         } else if is_tied {
             (supports[2], supports[3]) = (Support::Assumed, Support::Confounded);
         }
-        let covariance = own + borrowed;
+        let covariance = fitted + induced;
 
+        // The delta method carries the errors and spreads of the geometry over to the physical dimensions.
         let diameter = layout.wheel_diameter.unwrap_or(1.0);
         let [nominal, values] =
             [Geometry::zeros(), geometry].map(|geometry| dimensions(&geometry, diameter, track));
@@ -253,8 +263,8 @@ impl Calibration {
             |part| (dimensions(&(geometry + Geometry::ith(part, 1e-7)), diameter, track) - values) / 1e-7;
         let slopes = Covariance::from_columns(&std::array::from_fn::<_, PARTS, _>(slope));
         let spreads = Covariance::from_diagonal(&fit.variances.fixed_rows::<PARTS>(0).into_owned());
-        let [errors, spreads] =
-            [covariance, spreads].map(|own| (slopes * own * slopes.transpose()).diagonal().map(f64::sqrt));
+        let [errors, spreads] = [covariance, spreads]
+            .map(|matrix| (slopes * matrix * slopes.transpose()).diagonal().map(f64::sqrt));
         let (left, right, unit) = if layout.wheel_diameter.is_some() {
             ("left_diameter", "right_diameter", "m")
         } else {
@@ -269,22 +279,23 @@ impl Calibration {
             ("offset_ahead", "m"),
             ("offset_aside", "m"),
         ];
-        let reach = critical_t(drives.len().max(4), 0.05);
+        let critical = critical_t(drives.len().max(4), 0.05);
         let parameters = names.into_iter().enumerate().map(|(part, (name, unit))| Parameter {
             name,
             unit,
             nominal: nominal[part],
             value: values[part],
             standard_error: errors[part],
-            lower: values[part] - reach * errors[part],
-            upper: values[part] + reach * errors[part],
+            lower: values[part] - critical * errors[part],
+            upper: values[part] + critical * errors[part],
             spread: spreads[part],
             support: supports[part],
         });
         let parameters: Vec<_> = parameters.collect();
         let noise = NOISE.into_iter().enumerate().map(|(kind, (name, unit, assumed))| {
             let value = fit.variances[kind].sqrt();
-            // A value far from the assumed one has been pushed there by the logs.
+            // A variance counts as measured if enough data bear on it, or if it is far from the assumed value,
+            // since only the logs can have moved it there.
             let is_measured = fit.freedom[kind] >= 1.5 || (value / assumed).ln().abs() > 0.5;
             Deviation {
                 name,
@@ -303,8 +314,8 @@ impl Calibration {
             turn: turned,
             unidentified: parameters
                 .iter()
-                .filter(|own| own.support != Support::Measured)
-                .map(|own| own.name)
+                .filter(|parameter| parameter.support != Support::Measured)
+                .map(|parameter| parameter.name)
                 .collect(),
             parameters,
             noise: noise.collect(),
@@ -315,18 +326,19 @@ impl Calibration {
             layout: layout.clone(),
             is_commanded: drives[0].is_commanded,
         };
-        calibration.warnings = calibration.doubts(drives, motions, &geometry, &fit.misfits);
+        calibration.warnings = calibration.find_warnings(drives, motions, &geometry, &fit.misfits);
         Ok(calibration)
     }
 
-    fn doubts(
+    /// Warns of what the logs cannot identify, and of results that suggest a wrong flag or a spoilt run.
+    fn find_warnings(
         &self,
         drives: &[&Drive],
         motions: Motions,
         geometry: &Geometry,
         misfits: &[f64],
     ) -> Vec<String> {
-        let mut doubts = Vec::new();
+        let mut warnings = Vec::new();
         if !self.unidentified.is_empty() {
             let remedy = match motions {
                 Motions { drive: false, .. } => "add runs that drive ahead",
@@ -334,25 +346,25 @@ impl Calibration {
                 _ if self.unidentified.contains(&"spin_track") => "add runs that turn on the spot",
                 _ => "add runs with curves",
             };
-            doubts.push(format!("the logs cannot identify {}: {remedy}", listed(&self.unidentified)));
+            warnings.push(format!("the logs cannot identify {}: {remedy}", quoted_list(&self.unidentified)));
         }
         if self.runs < 5 {
-            doubts.push("with fewer than 5 runs, the spread between runs and so the standard errors are largely assumed".into());
+            warnings.push("with fewer than 5 runs, the spread between runs and so the standard errors are largely assumed".into());
         }
         if !self.is_commanded && geometry[SIZE].abs() > 0.1 {
             let size = geometry[SIZE].exp();
-            doubts.push(format!("the wheels come out at {size:.2} times their nominal size: check --wheel-diameter and --ticks-per-turn"));
+            warnings.push(format!("the wheels come out at {size:.2} times their nominal size: check --wheel-diameter and --ticks-per-turn"));
         }
         if self.chassis == Chassis::Differential && (geometry[TRACK] + geometry[SPIN]).abs() > 0.2 {
             let width = (geometry[TRACK] + geometry[SPIN]).exp();
-            doubts.push(format!("the track comes out at {width:.2} times the nominal one: check --track, or give --chassis skid-steer"));
+            warnings.push(format!("the track comes out at {width:.2} times the nominal one: check --track, or give --chassis skid-steer"));
         }
-        // Five deviations, because real errors have heavier tails than normal ones.
-        let odd = drives.iter().zip(misfits).filter(|(_, misfit)| **misfit > 5.0);
-        let odd: Vec<_> = odd.map(|(drive, _)| drive.path.display().to_string()).collect();
-        if !odd.is_empty() {
-            doubts.push(format!("the noise is widened by runs that fit far worse than the rest, as after a push or a glitch of the tracker: {}", listed(&odd)));
+        // The limit is as high as five standard deviations because real errors have heavier tails than normal ones.
+        let outliers = drives.iter().zip(misfits).filter(|(_, misfit)| **misfit > 5.0);
+        let outliers: Vec<_> = outliers.map(|(drive, _)| drive.path.display().to_string()).collect();
+        if !outliers.is_empty() {
+            warnings.push(format!("the noise is widened by runs that fit far worse than the rest, as after a push or a glitch of the tracker: {}", quoted_list(&outliers)));
         }
-        doubts
+        warnings
     }
 }

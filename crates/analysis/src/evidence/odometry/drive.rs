@@ -1,8 +1,10 @@
 //! One logged run of a wheeled robot: how far its odometry says that it went, and where it really was.
 
 use std::f64::consts::TAU;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
+use rustc_hash::FxHashMap;
 use vipars_base::math::wrap;
 use vipars_engine::Error;
 use vipars_monitor::log::{Entry, Log, Record};
@@ -11,22 +13,24 @@ use vipars_monitor::{LogOptions, Time, TimeUnit, table};
 
 use super::layout::{Choice, Layout, ROLES, Role, Sources};
 use crate::evidence::coverage::Pose;
-use crate::evidence::{distinct, listed};
+use crate::evidence::{quoted_list, require_distinct};
 
 const MOST_ROWS: usize = 20_000_000;
 
-/// In SI. Nothing in a real log comes near it, and its squares stay finite.
+/// The largest number that a log may hold. No real log comes near it, and sums of its squares stay finite.
 const LARGEST: f64 = 1e15;
 
-/// Weighs turns against distance, in m, where a log of commands comes without a track.
+/// The track, in m, that is assumed if a log of commands comes without one. It sets how much a turn counts against
+/// a distance.
 const USUAL_TRACK: f64 = 0.3;
 
+/// One logged run, in SI units.
 #[derive(Clone, Debug)]
 pub(super) struct Drive {
     pub path: PathBuf,
     /// The nominal distance between the wheels.
     pub track: f64,
-    /// Whether it tells commands, and not wheels.
+    /// Whether the log holds the commands that the robot was given, rather than the motion of its wheels.
     pub is_commanded: bool,
     /// In seconds, from 0.
     pub times: Vec<f64>,
@@ -37,22 +41,28 @@ pub(super) struct Drive {
     pub fixes: Vec<(usize, Pose)>,
 }
 
-/// What a log has told so far, in SI.
-#[derive(Default)]
-struct Reader {
+/// Reads one log, and holds its rows so far in SI units.
+struct Reader<'a> {
+    path: &'a Path,
+    layout: &'a Layout,
+    choices: &'a [Choice],
+    needs_truth: bool,
+    warnings: Vec<String>,
     times: Vec<f64>,
-    /// Left and right, or speed and turn: each reading with the index of its time.
+    /// The readings of the left and right wheels, or of the speed and turn commands, each with the index of its
+    /// time.
     motion: [Vec<(usize, f64)>; 2],
     fixes: Vec<(usize, Pose)>,
     start: Option<Time>,
 }
 
+/// The two roles that describe the motion: the wheels if the log has them, and otherwise the commands.
 fn motion_roles(sources: &Sources) -> [Role; 2] {
     let has_wheels = sources[Role::Left as usize].or(sources[Role::Right as usize]).is_some();
     if has_wheels { [Role::Left, Role::Right] } else { [Role::Speed, Role::Turn] }
 }
 
-/// Refuses a log that lacks a role.
+/// Refuses a log that lacks a column for a role that is needed.
 fn require(
     sources: &Sources,
     headings: &[String],
@@ -74,24 +84,36 @@ fn require(
     let among = if headings.iter().all(String::is_empty) {
         "in --columns".into()
     } else {
-        format!("among {}", listed(headings))
+        format!("among {}", quoted_list(headings))
     };
     Err(format!(
         "{}{wheels} cannot be found {among}: name each, as in --columns {}=COLUMN",
-        listed(&lacking),
+        quoted_list(&lacking),
         lacking[0]
     ))
 }
 
-impl Reader {
-    /// Takes a row's numbers as they are written, by role. NaN is no news.
-    fn take(
+impl Reader<'_> {
+    /// An error that names the log.
+    fn error(&self, cause: impl Display) -> Error {
+        Error::new(format!("{}: {cause}", self.path.display()))
+    }
+
+    /// Finds the column of each role among the headings, and refuses a log that lacks one that is needed.
+    fn find_sources(
         &mut self,
-        time: Time,
-        numbers: &[f64; ROLES.len()],
-        sources: &Sources,
-        layout: &Layout,
-    ) -> Result<(), String> {
+        choices: &[Choice],
+        headings: &[String],
+        needs_time: bool,
+    ) -> Result<Sources, Error> {
+        let sources =
+            self.layout.sources(choices, headings, &mut self.warnings).map_err(|cause| self.error(cause))?;
+        require(&sources, headings, self.needs_truth, needs_time).map_err(|cause| self.error(cause))?;
+        Ok(sources)
+    }
+
+    /// Adds a row. `numbers` is indexed by role and in the log's units, with NaN where the row has no value.
+    fn add_row(&mut self, time: Time, numbers: &[f64; ROLES.len()], sources: &Sources) -> Result<(), String> {
         let time = (time.as_nanos() - self.start.get_or_insert(time).as_nanos()) as f64 / 1e9;
         if self.times.last().is_some_and(|last| time < *last) {
             return Err("the time goes back: a log holds one run, in order".into());
@@ -106,7 +128,7 @@ impl Reader {
         let (index, roles) = (self.times.len(), motion_roles(sources));
         let readings = roles.map(value);
         let is_step =
-            sources[roles[0] as usize].is_some_and(|source| !source.is_rate) && !layout.is_cumulative();
+            sources[roles[0] as usize].is_some_and(|source| !source.is_rate) && !self.layout.is_cumulative();
         if is_step && readings[0].is_nan() != readings[1].is_nan() {
             return Err(
                 "one wheel has no count, so the way is lost from here: fill it in, or cut the log".into()
@@ -127,19 +149,13 @@ impl Reader {
         Ok(())
     }
 
-    fn table(
-        &mut self,
-        path: &Path,
-        layout: &Layout,
-        choices: &[Choice],
-        needs_truth: bool,
-        warnings: &mut Vec<String>,
-    ) -> Result<Sources, Error> {
-        let mut table = Table::open(path, |cell| Layout::is_heading(choices, cell))?;
-        let located = |cause: String| Error::new(format!("{}: {cause}", path.display()));
-        let mut row = table.next_row()?.ok_or_else(|| located("there are no rows".into()))?.clone();
+    /// Reads a CSV file or a similar table.
+    fn table(&mut self) -> Result<Sources, Error> {
+        let mut table = Table::open(self.path, |cell| Layout::is_heading(self.choices, cell))?;
+        let mut row = table.next_row()?.ok_or_else(|| self.error("there are no rows"))?.clone();
         let mut headings =
             table.header.clone().unwrap_or_else(|| row.cells().map(|_| String::new()).collect());
+        // A first row without any digit is a second line of the header, which gives the units.
         let has_units =
             table.header.is_some() && row.cells().all(|cell| !cell.contains(|c: char| c.is_ascii_digit()));
         for (heading, unit) in
@@ -147,9 +163,8 @@ impl Reader {
         {
             *heading = format!("{heading} ({})", unit.trim_matches(['(', ')', '[', ']']));
         }
-        let sources = layout.sources(choices, &headings, warnings).map_err(located)?;
-        require(&sources, &headings, needs_truth, true).map_err(located)?;
-        let clock = sources[Role::Time as usize].ok_or_else(|| located("there is no time".into()))?;
+        let sources = self.find_sources(self.choices, &headings, true)?;
+        let clock = sources[Role::Time as usize].ok_or_else(|| self.error("there is no time"))?;
         let units =
             [TimeUnit::Minutes, TimeUnit::Milliseconds, TimeUnit::Microseconds, TimeUnit::Nanoseconds];
         let unit = units
@@ -158,7 +173,7 @@ impl Reader {
             .unwrap_or(TimeUnit::Seconds);
         let (numerals, mut is_data) = (table.numerals, !has_units);
         loop {
-            let mut take = || {
+            let mut add_row = || {
                 if row.cells().skip(headings.len()).any(|cell| !cell.is_empty()) {
                     return Err(
                         "the row has more cells than the first; a decimal comma needs another separator"
@@ -176,34 +191,27 @@ impl Reader {
                     }
                 }
                 let time = row.cell(clock.column);
-                self.take(
+                self.add_row(
                     Time::read(numerals.numeral(time)?.as_deref().unwrap_or(time), unit)?.0,
                     &numbers,
                     &sources,
-                    layout,
                 )
             };
             if std::mem::replace(&mut is_data, true) {
-                take().map_err(|cause| table.error(cause))?;
+                add_row().map_err(|cause| table.error(cause))?;
             }
             let Some(next) = table.next_row()? else { return Ok(sources) };
             row.clone_from(next);
         }
     }
 
-    /// JSON Lines or MCAP, whose fields are not all known before the end. So it is read twice.
-    fn recording(
-        &mut self,
-        path: &Path,
-        layout: &Layout,
-        choices: &[Choice],
-        needs_truth: bool,
-        warnings: &mut Vec<String>,
-    ) -> Result<Sources, Error> {
-        let located = |cause: String| Error::new(format!("{}: {cause}", path.display()));
+    /// Reads JSON Lines or MCAP. A field may first appear on the last line, so one pass finds the fields and a
+    /// second reads their values.
+    fn recording(&mut self) -> Result<Sources, Error> {
+        let Self { path, layout, choices, .. } = *self;
         let clock = choices.iter().find(|choice| choice.role == Role::Time);
-        let stated =
-            clock.and_then(|clock| clock.unit.as_deref()).map(str::parse).transpose().map_err(located)?;
+        let stated = clock.and_then(|clock| clock.unit.as_deref()).map(str::parse).transpose();
+        let stated = stated.map_err(|cause: String| self.error(cause))?;
         let time_field = clock.map(|clock| clock.place.clone());
         let options =
             LogOptions { time_field, time_unit: stated.or(layout.time_unit), ..LogOptions::default() };
@@ -211,9 +219,8 @@ impl Reader {
         while !matches!(log.read(&mut record, &|_| true)?, Entry::End) {}
         let headings: Vec<_> = log.names.leaves().map(|leaf| leaf.1.to_owned()).collect();
         let choices: Vec<_> = choices.iter().filter(|choice| choice.role != Role::Time).cloned().collect();
-        let sources = layout.sources(&choices, &headings, warnings).map_err(located)?;
-        require(&sources, &headings, needs_truth, false).map_err(located)?;
-        let (mut log, mut roles) = (Log::open(path, &options)?, rustc_hash::FxHashMap::default());
+        let sources = self.find_sources(&choices, &headings, false)?;
+        let (mut log, mut roles) = (Log::open(path, &options)?, FxHashMap::default());
         loop {
             match log.read(&mut record, &|_| true)? {
                 Entry::Sample => {}
@@ -229,18 +236,21 @@ impl Reader {
                         .position(|source| source.is_some_and(|source| headings[source.column] == name))
                 };
                 if let Some(role @ 1..) = *roles.entry(*id).or_insert_with(role) {
-                    let lack = || log.error(record.place, format!("`{name}` is {value}, which is no number"));
-                    numbers[role] = value.number().ok_or_else(lack)?;
+                    let not_a_number =
+                        || log.error(record.place, format!("`{name}` is {value}, which is no number"));
+                    numbers[role] = value.number().ok_or_else(not_a_number)?;
                 }
             }
             if numbers.iter().any(|number| !number.is_nan()) {
-                self.take(record.time, &numbers, &sources, layout)
+                self.add_row(record.time, &numbers, &sources)
                     .map_err(|cause| log.error(record.place, cause))?;
             }
         }
     }
 
-    /// A side's total at each time, from its readings. A rate holds until the next, and before the first it is 0.
+    /// Integrates one series of `motion` into a running total at every time of the log, interpolating between its
+    /// readings. A rate holds until the next reading, and is 0 before the first. `period` is where a counter rolls
+    /// over.
     fn totals(&self, side: usize, is_rate: bool, period: Option<f64>, is_cumulative: bool) -> Vec<f64> {
         let (mut totals, series) = (vec![0.0; self.times.len()], &self.motion[side]);
         let ends = series.iter().skip(1).copied().map(Some).chain([None]);
@@ -263,13 +273,9 @@ impl Reader {
         totals
     }
 
-    fn finish(
-        mut self,
-        path: &Path,
-        sources: &Sources,
-        layout: &Layout,
-        needs_truth: bool,
-    ) -> Result<Drive, String> {
+    /// Cuts the log to the time that has ground truth, and converts its motion to distance and turn.
+    fn finish(&mut self, sources: &Sources) -> Result<Drive, String> {
+        let Self { path, layout, needs_truth, .. } = *self;
         let roles = motion_roles(sources);
         let is_commanded = roles[0] == Role::Speed;
         let track = layout.track.or(is_commanded.then_some(USUAL_TRACK));
@@ -285,7 +291,7 @@ impl Reader {
             )
         });
         if !needs_truth {
-            // Only the start matters then, and an early end of the truth must not cut the commands short.
+            // A replay needs only the starting pose, and must keep the commands that follow the last true pose.
             self.fixes.truncate(1);
         }
         let from = self.fixes.first().map_or(0, |fix| fix.0);
@@ -314,8 +320,9 @@ impl Reader {
             if is_commanded { [a, b] } else { [(a + b) / 2.0, (b - a) / track] }
         });
         let travel: Vec<_> = travel.collect();
-        let mut fixes: Vec<_> = self.fixes.into_iter().map(|(index, pose)| (index - from, pose)).collect();
+        let mut fixes: Vec<_> = self.fixes.iter().map(|&(index, pose)| (index - from, pose)).collect();
         let headings = || fixes.iter().map(|fix| fix.1[2]);
+        // Headings that span no more than a full turn may have been wrapped, and are unwrapped here.
         if headings().fold(f64::MIN, f64::max) - headings().fold(f64::MAX, f64::min) < TAU + 0.01 {
             // Across a gap in the truth, only the odometry can tell how many whole turns were made.
             for next in 1..fixes.len() {
@@ -336,33 +343,32 @@ impl Layout {
 }
 
 impl Drive {
-    /// Without `needs_truth`, it has at most the first true pose.
+    /// Reads one log. Without `needs_truth` the log may lack true poses, and only the first of them is kept.
     pub(super) fn read(
         path: &Path,
         layout: &Layout,
         needs_truth: bool,
         warnings: &mut Vec<String>,
     ) -> Result<Self, Error> {
-        let (choices, mut reader, mut told) =
-            (layout.choices().map_err(Error::new)?, Reader::default(), Vec::new());
+        let choices = &layout.choices().map_err(Error::new)?;
+        let (times, motion, fixes, start) = Default::default();
+        let mut reader =
+            Reader { path, layout, choices, needs_truth, warnings: Vec::new(), times, motion, fixes, start };
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         let is_recording =
             ["jsonl", "ndjson", "json", "mcap", "db3", "bag"].iter().any(|known| extension == *known);
-        let read = if is_recording { Reader::recording } else { Reader::table };
-        let sources = read(&mut reader, path, layout, &choices, needs_truth, &mut told)?;
-        warnings.extend(told.into_iter().map(|warning| format!("{}: {warning}", path.display())));
-        reader
-            .finish(path, &sources, layout, needs_truth)
-            .map_err(|cause| Error::new(format!("{}: {cause}", path.display())))
+        let sources = if is_recording { reader.recording()? } else { reader.table()? };
+        warnings.extend(reader.warnings.iter().map(|warning| format!("{}: {warning}", path.display())));
+        reader.finish(&sources).map_err(|cause| reader.error(cause))
     }
 
-    /// Logs with ground truth, all of wheels or all of commands.
+    /// Reads logs that have ground truth. They must all hold wheel motion, or all hold commands.
     pub(super) fn read_all(
         paths: &[PathBuf],
         layout: &Layout,
         warnings: &mut Vec<String>,
     ) -> Result<Vec<Self>, Error> {
-        distinct(paths)?;
+        require_distinct(paths)?;
         let drives = paths
             .iter()
             .map(|path| Self::read(path, layout, true, warnings))
@@ -385,18 +391,19 @@ impl Drive {
         self.travel[from..=to].windows(2).map(|pair| [pair[1][0] - pair[0][0], pair[1][1] - pair[0][1]])
     }
 
+    /// The nominal distance and turn from the start to a time, interpolated between the rows.
     pub(super) fn travel_at(&self, time: f64) -> [f64; 2] {
-        let next = self.times.partition_point(|own| *own <= time);
+        let next = self.times.partition_point(|logged| *logged <= time);
         let Some(last) = next.checked_sub(1).filter(|_| time > 0.0) else { return [0.0; 2] };
         let Some(after) = self.travel.get(next) else { return self.travel[last] };
         let share = (time - self.times[last]) / (self.times[next] - self.times[last]);
         [0, 1].map(|part| self.travel[last][part] + share * (after[part] - self.travel[last][part]))
     }
 
-    /// The nominal speed and turn rate about a time.
+    /// The nominal speed and turn rate at a time, averaged over 0.1 s on either side.
     pub(super) fn rates_at(&self, time: f64) -> [f64; 2] {
-        const REACH: f64 = 0.1;
-        let (early, late) = ((time - REACH).max(0.0), (time + REACH).min(self.duration()));
+        const HALF_WINDOW: f64 = 0.1;
+        let (early, late) = ((time - HALF_WINDOW).max(0.0), (time + HALF_WINDOW).min(self.duration()));
         let (before, after) = (self.travel_at(early), self.travel_at(late));
         [0, 1].map(|part| if late > early { (after[part] - before[part]) / (late - early) } else { 0.0 })
     }

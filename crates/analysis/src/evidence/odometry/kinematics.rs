@@ -1,11 +1,13 @@
-//! How a robot with two driven sides really moves when its odometry counts a step. `robot.pars` says the same.
+//! The kinematic model: how a robot with two driven sides really moves when its odometry counts a step.
+//! `robot.pars` has the same equations in PARS, and the two must be kept in agreement.
 //!
 //! One form serves a differential drive and a skid-steer, whose sides slide so that it turns as if its track were
 //! wider, and about a point ahead of or behind its centre.
 
 use nalgebra::{SVector, Vector3};
 
-/// How a robot differs from its nominal self, which has all 0. The constants below name the parts.
+/// How the real robot differs from its nominal dimensions. All zeros is the nominal robot, and the constants below
+/// are the indices of the parts.
 pub(super) type Geometry = SVector<f64, PARTS>;
 
 pub(super) const PARTS: usize = 7;
@@ -24,7 +26,8 @@ pub(super) const CRAB: usize = 4;
 pub(super) const AHEAD: usize = 5;
 pub(super) const ASIDE: usize = 6;
 
-/// The part of a nominal turn that comes of the inner wheel running backwards: all of it on the spot.
+/// The part of a step's nominal turn that is due to the inner wheel running backwards. It is the whole turn when
+/// the robot turns on the spot, and 0 in a wide curve.
 pub(super) fn spin([distance, turn]: [f64; 2], track: f64) -> f64 {
     turn.signum() * (turn.abs() - 2.0 * distance.abs() / track).max(0.0)
 }
@@ -34,7 +37,7 @@ pub(super) fn rolled([distance, turn]: [f64; 2], track: f64) -> f64 {
     distance.abs() + turn.abs() * track / 2.0
 }
 
-/// The true step (ahead, to the left, turn) for each nominal one.
+/// Gives the function from a nominal step (distance, turn) to the true one (ahead, to the left, turn).
 pub(super) fn stepper(geometry: &Geometry, track: f64) -> impl Fn([f64; 2]) -> Vector3<f64> + use<> {
     let g = *geometry;
     let (size, gain, spin_gain) = (g[SIZE].exp(), (g[SIZE] - g[TRACK]).exp(), (-g[SPIN]).exp() - 1.0);
@@ -45,7 +48,7 @@ pub(super) fn stepper(geometry: &Geometry, track: f64) -> impl Fn([f64; 2]) -> V
     }
 }
 
-/// A pose after a step in its own frame.
+/// The pose after a step that is given in the robot's frame, by the midpoint rule.
 pub(super) fn stepped(pose: Vector3<f64>, step: Vector3<f64>) -> Vector3<f64> {
     pose + rotated(step, pose.z + step.z / 2.0)
 }
@@ -56,7 +59,7 @@ pub(super) fn rotated(step: Vector3<f64>, angle: f64) -> Vector3<f64> {
     Vector3::new(cos * step.x - sin * step.y, sin * step.x + cos * step.y, step.z)
 }
 
-/// Where nominal steps lead from a pose.
+/// Dead reckoning: the pose that a robot of this geometry reaches from `start` after these nominal steps.
 pub(super) fn reckon(
     start: Vector3<f64>,
     steps: impl Iterator<Item = [f64; 2]>,

@@ -1,27 +1,28 @@
-//! Which field of a log is what, and in which unit.
+//! Works out which column of a log holds which quantity, and in which unit.
 
 use std::f64::consts::{PI, TAU};
 
 use vipars_monitor::{TimeUnit, table};
 
-use crate::evidence::{listed, plain};
+use crate::evidence::{normalised_heading, quoted_list};
 
 /// How to read logs of a robot's wheels or commands, with its true pose. Begin with [`Layout::default`].
 #[derive(Clone, Debug, Default)]
 pub struct Layout {
     /// Each is `[-]ROLE[:UNIT][=COLUMN]`, as `--columns` takes them. Roles that are left out are found by heading.
     pub columns: Vec<String>,
-    /// Of times whose column states none. The default is seconds, and milliseconds in JSON Lines.
+    /// The unit of times, unless their column states one. The default is seconds, but milliseconds in JSON Lines.
     pub time_unit: Option<TimeUnit>,
-    /// Of `x`, `y` and, for each second, `speed`: `m` (the default), `cm`, `mm`, `in` or `ft`.
+    /// The unit of `x` and `y`, and per second of `speed`: `m` (the default), `cm`, `mm`, `in` or `ft`.
     pub length_unit: Option<String>,
-    /// Of `heading` and, for each second, `turn`: `rad` (the default) or `deg`.
+    /// The unit of `heading`, and per second of `turn`: `rad` (the default) or `deg`.
     pub angle_unit: Option<String>,
-    /// Of `left` and `right`: `ticks` (the default), a length, an angle or `rev`; any of those `/s`; or `rpm`.
+    /// The unit of `left` and `right`: `ticks` (the default), a length, an angle or `rev`; any of those with `/s`;
+    /// or `rpm`.
     pub wheel_unit: Option<String>,
     /// Whether `left` and `right` are running totals, and not what the wheels did since the row before.
     pub cumulative: bool,
-    /// After how many counts running totals start again, such as 65536.
+    /// The count at which running totals wrap around to 0, such as 65536.
     pub rollover: Option<f64>,
     /// The nominal distance between the left and the right wheels, in m.
     pub track: Option<f64>,
@@ -29,12 +30,13 @@ pub struct Layout {
     pub wheel_diameter: Option<f64>,
     /// The encoder's ticks in one turn of a wheel.
     pub ticks_per_turn: Option<f64>,
-    /// Makes a literal end in `..`, so that a release can add fields. Unlike `#[non_exhaustive]`, it allows one.
+    /// Obliges a struct literal to end in `..`, so that a release can add fields. `#[non_exhaustive]` would forbid
+    /// literals altogether.
     #[doc(hidden)]
     pub _more: (),
 }
 
-/// What a field holds.
+/// The quantity that a column holds. `Qx` to `Qw` are the orientation as a quaternion.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
     Time,
@@ -81,8 +83,8 @@ fn factor(units: &[(&str, f64)], unit: &str) -> Option<f64> {
     units.iter().find(|known| known.0 == unit).map(|known| known.1)
 }
 
-/// A heading's plain name, and the unit that it states: `x (mm)`, `x_mm`.
-fn divide(heading: &str) -> (String, Option<&str>) {
+/// Splits a heading such as `x (mm)` or `x_mm` into its normalised name and the unit that it states.
+fn name_and_unit(heading: &str) -> (String, Option<&str>) {
     let heading = heading.trim_matches(['#', '%', ':', ' ']);
     let is_unit = |word: &str| {
         let word = word.to_lowercase();
@@ -91,14 +93,14 @@ fn divide(heading: &str) -> (String, Option<&str>) {
             || word.parse::<TimeUnit>().is_ok()
     };
     match (table::heading(heading), heading.rsplit_once(['_', ' '])) {
-        ((name, Some(unit)), _) if unit.parse::<u32>().is_err() => (plain(name), Some(unit)),
-        (_, Some((name, unit))) if is_unit(unit) => (plain(name), Some(unit)),
+        ((name, Some(unit)), _) if unit.parse::<u32>().is_err() => (normalised_heading(name), Some(unit)),
+        (_, Some((name, unit))) if is_unit(unit) => (normalised_heading(name), Some(unit)),
         _ => (heading.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect(), None),
     }
 }
 
 fn role_of(heading: &str) -> Option<Role> {
-    let name = divide(heading).0;
+    let name = name_and_unit(heading).0;
     ROLES.iter().find(|(_, names)| names.contains(&&*name)).map(|(role, _)| *role)
 }
 
@@ -108,30 +110,32 @@ impl Role {
     }
 }
 
-/// What the user has said of one role.
+/// One entry of `--columns`: where the user says that a role is, and how to read it.
 #[derive(Clone, Debug)]
 pub(super) struct Choice {
     pub role: Role,
     is_negated: bool,
     pub unit: Option<String>,
-    /// A heading, or a number from 1.
+    /// The column's heading, or its number counted from 1.
     pub place: String,
 }
 
-/// Where a role is, and how its numbers become SI.
+/// The column that was found for a role, and the factor that converts its numbers to SI units.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Source {
     pub column: usize,
     pub factor: f64,
-    /// Whether they are for each second.
+    /// Whether the numbers are rates per second.
     pub is_rate: bool,
-    /// Whether nothing stated the unit.
+    /// Whether neither `--columns` nor the heading states a unit.
     pub is_bare: bool,
 }
 
+/// The source of each role that the log has, indexed by [`Role`].
 pub(super) type Sources = [Option<Source>; ROLES.len()];
 
 impl Layout {
+    /// Checks the robot's dimensions, and parses `columns`.
     pub(super) fn choices(&self) -> Result<Vec<Choice>, String> {
         let sizes = [("track", self.track), ("wheel-diameter", self.wheel_diameter)];
         if let Some((flag, Some(size))) =
@@ -157,13 +161,13 @@ impl Layout {
                 .map_or((text, (index + 1).to_string()), |(left, place)| (left, place.trim().into()));
             let (name, unit) =
                 left.split_once(':').map_or((left, None), |(name, unit)| (name, Some(unit.trim().into())));
-            let stranger = || {
+            let unknown = || {
                 format!(
                     "`{name}` in --columns is none of {}; `_` skips a column",
-                    listed(&ROLES.map(|role| role.1[0]))
+                    quoted_list(&ROLES.map(|role| role.1[0]))
                 )
             };
-            let role = role_of(name).ok_or_else(stranger)?;
+            let role = role_of(name).ok_or_else(unknown)?;
             if choices.iter().any(|other| other.role == role || other.place == place) {
                 return Err(format!("--columns has `{}`, or its column, twice", role.name()));
             }
@@ -190,11 +194,12 @@ impl Layout {
             let numbered =
                 || place.parse::<usize>().ok()?.checked_sub(1).filter(|column| *column < headings.len());
             let named = headings.iter().position(|heading| heading == place);
-            let named =
-                named.or_else(|| headings.iter().position(|heading| divide(heading).0 == divide(place).0));
+            let named = named.or_else(|| {
+                headings.iter().position(|heading| name_and_unit(heading).0 == name_and_unit(place).0)
+            });
             let Some(column) = numbered().or(named) else {
                 let has_names = headings.iter().any(|heading| !heading.is_empty());
-                let present = if has_names { listed(headings) } else { headings.len().to_string() };
+                let present = if has_names { quoted_list(headings) } else { headings.len().to_string() };
                 return Err(format!(
                     "there is no column `{place}` for `{}`: the columns are {present}",
                     role.name()
@@ -212,14 +217,16 @@ impl Layout {
         let chosen = columns;
         let is_chosen = |roles: [Role; 2]| roles.iter().any(|role| chosen[*role as usize].is_some());
         for (role, _) in ROLES.into_iter().filter(|(role, _)| chosen[*role as usize].is_none()) {
-            let is_ousted = match role {
+            // Wheels and commands are alternatives, and so are a heading and a quaternion. The one that the user
+            // chose is used, and without a choice the wheels come first.
+            let is_superseded = match role {
                 Role::Left | Role::Right => is_chosen([Role::Speed, Role::Turn]),
                 Role::Speed | Role::Turn => columns[Role::Left as usize].is_some(),
                 Role::Heading => is_chosen([Role::Qz, Role::Qw]),
                 _ => false,
             };
             let mut found = (0..headings.len()).filter(|&column| {
-                !is_ousted && role_of(&headings[column]) == Some(role) && !chosen.contains(&Some(column))
+                !is_superseded && role_of(&headings[column]) == Some(role) && !chosen.contains(&Some(column))
             });
             columns[role as usize] = found.next();
             if let Some((first, second)) = columns[role as usize].zip(found.next()) {
@@ -233,7 +240,8 @@ impl Layout {
         for (role, column) in ROLES.into_iter().filter_map(|(role, _)| Some((role, columns[role as usize]?)))
         {
             let choice = choices.iter().find(|choice| choice.role == role);
-            let stated = choice.and_then(|choice| choice.unit.as_deref()).or(divide(&headings[column]).1);
+            let stated =
+                choice.and_then(|choice| choice.unit.as_deref()).or(name_and_unit(&headings[column]).1);
             let (factor, is_rate) = self.scale(role, stated)?;
             let sign = if choice.is_some_and(|choice| choice.is_negated) { -1.0 } else { 1.0 };
             sources[role as usize] =
@@ -242,7 +250,7 @@ impl Layout {
         Ok(sources)
     }
 
-    /// What makes a role's numbers SI, and whether they are rates.
+    /// The factor that converts a role's numbers to SI units, and whether they are rates.
     fn scale(&self, role: Role, stated: Option<&str>) -> Result<(f64, bool), String> {
         let (general, usual) = match role {
             Role::Time => {

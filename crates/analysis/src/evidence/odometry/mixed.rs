@@ -1,32 +1,35 @@
 //! A linear mixed model, fitted by restricted maximum likelihood (Patterson and Thompson 1971) with steps by the
 //! average information (Gilmour, Thompson and Cullis 1995). It knows nothing of robots.
 //!
-//! A plain estimate of a variance is often exactly 0, which would make a prediction sure of itself for want of data.
-//! So, in the manner of Chung et al. (2013), each deviation has a prior that vanishes at 0. This one peaks at an
-//! assumed value and weighs as much as one observation, so the estimate is the assumed value when the data are silent.
+//! A plain estimate of a variance is often exactly 0, which would make a prediction overconfident for lack of data.
+//! So, following Chung et al. (2013), each standard deviation has a prior that vanishes at 0. Ours peaks at an
+//! assumed value and has the weight of one observation, so the estimate is the assumed value when the data say
+//! nothing about it.
 
 use nalgebra::{DMatrix, DVector};
 
-/// Observations that are independent of all others.
+/// A group of observations that is independent of all other groups.
 pub(super) struct Block {
+    /// The observations, which are the errors of the model at the point where it was linearised.
     pub errors: DVector<f64>,
-    /// How they depend on each effect.
+    /// The design matrix: the derivative of each observation with respect to each fixed effect.
     pub slopes: DMatrix<f64>,
-    /// Their covariance is the sum of these, each times its variance.
-    pub shapes: Vec<DMatrix<f64>>,
+    /// The variance components. The observations' covariance is the sum of these matrices, each times its variance.
+    pub components: Vec<DMatrix<f64>>,
 }
 
+/// The estimates of the fixed effects and of the variances.
 pub(super) struct Fit {
-    /// 0 for those that were held.
+    /// The fixed effects. Those that were not free are 0.
     pub effects: DVector<f64>,
-    /// Of the effects, given those that were held, whose rows and columns are 0.
+    /// The covariance of the free effects. The rows and columns of the others are 0.
     pub covariance: DMatrix<f64>,
-    /// What the data tell of all effects: the inverse of their covariance, where that exists.
+    /// The Fisher information of all effects, free or not.
     pub information: DMatrix<f64>,
     pub variances: DVector<f64>,
-    /// How many observations each variance rests on, in effect.
+    /// The effective number of observations that each variance was estimated from.
     pub freedom: DVector<f64>,
-    /// By how many deviations each block's chi-square exceeds its mean.
+    /// For each block, by how many standard deviations its chi-square statistic exceeds the expected value.
     pub misfits: Vec<f64>,
 }
 
@@ -35,55 +38,64 @@ const FLOOR: f64 = 1e-6;
 
 const MOST_STEPS: usize = 100;
 
-/// The fit at these variances, and the step of their logarithms towards the best.
-fn attempt(
+/// One iteration: the generalised least-squares fit at these variances, and the Newton step that improves the
+/// logarithms of the variances. It gives `None` if a matrix is not positive definite.
+fn iterate(
     blocks: &[Block],
     free: &[usize],
     variances: &DVector<f64>,
     assumed: &DVector<f64>,
 ) -> Option<(Fit, DVector<f64>)> {
     let (size, kinds) = (blocks.first()?.slopes.ncols(), variances.len());
-    let (mut information, mut pull, mut weights) =
+    let (mut information, mut weighted_errors, mut weights) =
         (DMatrix::zeros(size, size), DVector::zeros(size), Vec::new());
     for block in blocks {
         let mut covariance = DMatrix::zeros(block.errors.len(), block.errors.len());
-        for (shape, variance) in block.shapes.iter().zip(variances) {
+        for (component, variance) in block.components.iter().zip(variances) {
             covariance
                 .as_mut_slice()
                 .iter_mut()
-                .zip(shape.as_slice())
-                .for_each(|(sum, own)| *sum += variance * own);
+                .zip(component.as_slice())
+                .for_each(|(sum, entry)| *sum += variance * entry);
         }
         let weight = covariance.cholesky()?.inverse();
         let weighted = &weight * &block.slopes;
         information += weighted.tr_mul(&block.slopes);
-        pull += weighted.tr_mul(&block.errors);
+        weighted_errors += weighted.tr_mul(&block.errors);
         weights.push((weight, weighted));
     }
-    let choice = DMatrix::identity(size, size).select_columns(free);
-    let covariance =
-        &choice * (choice.tr_mul(&information) * &choice).cholesky()?.inverse() * choice.transpose();
-    let effects = &covariance * pull;
+    let selection = DMatrix::identity(size, size).select_columns(free);
+    let covariance = &selection
+        * (selection.tr_mul(&information) * &selection).cholesky()?.inverse()
+        * selection.transpose();
+    let effects = &covariance * weighted_errors;
 
-    let (mut seen, mut freedom) = (DVector::zeros(kinds), DVector::zeros(kinds));
+    // The gradient and the average information of the restricted likelihood, in the logarithms of the variances.
+    let (mut observed, mut freedom) = (DVector::zeros(kinds), DVector::zeros(kinds));
     let (mut curvature, mut misfits) = (DMatrix::zeros(kinds, kinds), Vec::new());
     for (block, (weight, weighted)) in blocks.iter().zip(&weights) {
         let residual = &block.errors - &block.slopes * &effects;
         let scaled = weight * &residual;
         let projection = weight - weighted * &covariance * weighted.transpose();
-        let parts: Vec<_> =
-            block.shapes.iter().zip(variances).map(|(shape, variance)| shape * &scaled * *variance).collect();
+        let parts: Vec<_> = block
+            .components
+            .iter()
+            .zip(variances)
+            .map(|(component, variance)| component * &scaled * *variance)
+            .collect();
         let parts = DMatrix::from_columns(&parts);
-        seen += parts.tr_mul(&scaled);
-        freedom += DVector::from_fn(kinds, |kind, _| variances[kind] * block.shapes[kind].dot(&projection));
+        observed += parts.tr_mul(&scaled);
+        freedom +=
+            DVector::from_fn(kinds, |kind, _| variances[kind] * block.components[kind].dot(&projection));
         curvature += parts.transpose() * (&projection * &parts) / 2.0;
         let count = residual.len() as f64;
         misfits.push((residual.dot(&scaled) - count) / (2.0 * count).sqrt());
     }
-    let mut gradient: DVector<f64> = (seen - &freedom) / 2.0;
+    let mut gradient: DVector<f64> = (observed - &freedom) / 2.0;
     for kind in 0..kinds {
         let share = variances[kind] / (variances[kind] + assumed[kind]);
-        // With the gradient in the curvature, a step from far away changes a variance by a factor of e at most.
+        // The terms in `share` are the prior's. Adding the size of the gradient to the curvature damps the step, so
+        // that far from the optimum it changes a variance by a factor of about e.
         curvature[(kind, kind)] += gradient[kind].abs() + share * (1.0 - share) + 0.1;
         gradient[kind] += 0.5 - share;
     }
@@ -91,14 +103,15 @@ fn attempt(
     Some((Fit { effects, covariance, information, variances: variances.clone(), freedom, misfits }, step))
 }
 
-/// Fits the `free` effects and all variances, from those in `start`. Nothing, if the data do not determine them.
+/// Fits the `free` effects and all the variances, beginning with the variances in `start`. It gives `None` if the
+/// data do not determine them.
 pub(super) fn fit(
     blocks: &[Block],
     free: &[usize],
     start: &DVector<f64>,
     assumed: &DVector<f64>,
 ) -> Option<Fit> {
-    let (mut fit, mut step) = attempt(blocks, free, start, assumed)?;
+    let (mut fit, mut step) = iterate(blocks, free, start, assumed)?;
     for _ in 0..MOST_STEPS {
         let next = fit
             .variances
@@ -106,8 +119,9 @@ pub(super) fn fit(
         if next.zip_map(&fit.variances, |next, now| (next / now).ln()).amax() < 0.005 {
             break;
         }
-        // Variances that are many powers of ten apart can defeat the arithmetic. Those before are then as good.
-        let Some(better) = attempt(blocks, free, &next, assumed) else { break };
+        // The arithmetic can break down when the variances are many orders of magnitude apart. The last fit is kept
+        // then.
+        let Some(better) = iterate(blocks, free, &next, assumed) else { break };
         (fit, step) = better;
     }
     fit.effects.iter().chain(&fit.variances).all(|number| number.is_finite()).then_some(fit)

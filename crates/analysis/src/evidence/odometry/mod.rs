@@ -1,7 +1,7 @@
 //! Wheeled robots and their logs: reading a drive, fitting a model to drives, and predicting a drive with a model.
 //!
-//! `layout` and `drive` read; `kinematics`, `segments` and `mixed` are the mathematics; `calibration` and `robot`
-//! make the model; `replay` and `validation` put it to the test.
+//! `layout` and `drive` read the logs. `kinematics`, `segments` and `mixed` hold the mathematics. `calibration`
+//! fits the model and `robot` writes it as PARS. `replay` and `validation` test its predictions on logged drives.
 
 mod calibration;
 mod drive;

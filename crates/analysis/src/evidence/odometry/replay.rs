@@ -1,4 +1,4 @@
-//! A drive as a mission that sends its commands again, to any robot on the standard interface.
+//! Turns a logged drive into a mission that sends the same commands to any robot on the standard interface.
 
 use std::path::Path;
 
@@ -6,9 +6,9 @@ use vipars_engine::Error;
 
 use super::Layout;
 use super::drive::Drive;
-use super::robot::number;
+use super::robot::literal;
 
-/// Two numbers each must fit in one value of the language.
+/// The commands are written as one list of pairs, which must fit the language's limit on the size of a value.
 const MOST_COMMANDS: usize = pars::limits::VALUE_SIZE / 2;
 
 /// A mission in PARS that repeats a log's commands, or the motion of its wheels, in steps of `tick` seconds.
@@ -23,8 +23,8 @@ pub fn replay_mission(log: &Path, layout: &Layout, tick: f64) -> Result<String, 
     if let [_, .., (_, [x, y, _])] = drive.fixes[..] {
         text += &format!(
             "\n// Where the real run ended, in m.\nparam replay_end = ({}, {})\n",
-            number(x, 12),
-            number(y, 12)
+            literal(x, 12),
+            literal(y, 12)
         );
         text += "measure miss: norm(position - replay_end) when done\n";
     }
@@ -36,7 +36,8 @@ pub(super) fn ticks(drive: &Drive, tick: f64) -> usize {
     (drive.duration() / tick - 1e-6).ceil().max(1.0) as usize
 }
 
-/// Each command is the mean over its tick, so that no travel is lost between the log's clock and the model's.
+/// The mission's text. Each command is the mean of the logged motion over one tick, so that no travel is lost when
+/// the log's rate differs from the model's.
 pub(super) fn mission(drive: &Drive, tick: f64) -> Result<String, Error> {
     let (ticks, name) = (ticks(drive, tick), drive.path.display());
     if ticks > MOST_COMMANDS {
@@ -50,7 +51,7 @@ pub(super) fn mission(drive: &Drive, tick: f64) -> Result<String, Error> {
         |index: usize| drive.travel_at(if index == ticks { f64::INFINITY } else { index as f64 * tick });
     let command = |index| {
         let [speed, turn] =
-            [0, 1].map(|part| number((travel(index + 1)[part] - travel(index)[part]) / tick, 7));
+            [0, 1].map(|part| literal((travel(index + 1)[part] - travel(index)[part]) / tick, 7));
         format!("({speed}, {turn})")
     };
     let commands: Vec<_> = (0..ticks).map(command).collect();
@@ -58,9 +59,9 @@ pub(super) fn mission(drive: &Drive, tick: f64) -> Result<String, Error> {
     let start = drive.fixes.first().map(|(_, [x, y, heading])| {
         format!(
             "\nset start = ({}, {})\nset start_heading = {}\n",
-            number(*x, 12),
-            number(*y, 12),
-            number(*heading, 12)
+            literal(*x, 12),
+            literal(*y, 12),
+            literal(*heading, 12)
         )
     });
     Ok(format!(

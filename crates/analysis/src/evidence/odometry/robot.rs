@@ -1,10 +1,12 @@
-//! A calibration as a robot in PARS: its numbers, each with its origin, above the fixed part in `robot.pars`.
+//! Writes a calibration as a robot in PARS: the fitted params, each with a comment on its origin, followed by the
+//! equations of `robot.pars`, which are the same for every robot.
 
 use super::kinematics::PARTS;
 use super::{Calibration, Chassis, Support};
 
-const MECHANISM: &str = include_str!("robot.pars");
+const EQUATIONS: &str = include_str!("robot.pars");
 
+/// The comment on each of [`Calibration::parameters`].
 const MEANINGS: [&str; PARTS] = [
     "The left wheel, as it rolls.",
     "The right wheel, as it rolls.",
@@ -15,8 +17,8 @@ const MEANINGS: [&str; PARTS] = [
     "How far `position` lies to the left of that point.",
 ];
 
-/// A number to so many significant digits, as PARS reads it.
-pub(super) fn number(x: f64, digits: usize) -> String {
+/// A PARS literal with this many significant digits. It has an exponent only if it is tiny or above 10¹⁵.
+pub(super) fn literal(x: f64, digits: usize) -> String {
     let rounded = format!("{x:.*e}", digits - 1).parse().unwrap_or(x) + 0.0;
     if rounded == 0.0 || (1e-4..1e15).contains(&rounded.abs()) {
         format!("{rounded}")
@@ -25,8 +27,8 @@ pub(super) fn number(x: f64, digits: usize) -> String {
     }
 }
 
-fn measure(x: f64, digits: usize, unit: &str) -> String {
-    format!("{} {unit}", number(x, digits)).trim_end().into()
+fn with_unit(x: f64, digits: usize, unit: &str) -> String {
+    format!("{} {unit}", literal(x, digits)).trim_end().into()
 }
 
 impl Calibration {
@@ -56,9 +58,9 @@ impl Calibration {
         lines.extend(
             self.layout.ticks_per_turn.map(|count| format!("param odometry_ticks_per_turn = {count}")),
         );
-        for (own, meaning) in self.parameters.iter().zip(MEANINGS) {
-            let error = measure(own.standard_error, 2, own.unit);
-            let origin = match own.support {
+        for (parameter, meaning) in self.parameters.iter().zip(MEANINGS) {
+            let error = with_unit(parameter.standard_error, 2, parameter.unit);
+            let origin = match parameter.support {
                 Support::Measured => format!("Fitted, with a standard error of {error}."),
                 Support::Confounded => format!(
                     "NOT IDENTIFIED by itself: it fits if what is assumed here is right. Within {error}."
@@ -69,28 +71,32 @@ impl Calibration {
             };
             lines.push(format!(
                 "\n// {meaning}\nparam drive_{} = {}    // {origin}",
-                own.name,
-                measure(own.value, 7, own.unit)
+                parameter.name,
+                with_unit(parameter.value, 7, parameter.unit)
             ));
         }
         let [left, right] = [0, 1].map(|side| self.parameters[side].name);
         let nominal = if self.layout.wheel_diameter.is_some() { " / odometry_wheel_diameter" } else { "" };
         lines.push(format!("\n// The (left, right) wheels over their nominal size.\nparam drive_sizes = (drive_{left}, drive_{right}){nominal}"));
 
-        // The diagonal is raised by more than rounding takes, so that the matrix stays positive definite.
+        // The entries are rounded to five digits. Raising the diagonal by 0.1% keeps the rounded matrix positive
+        // definite.
         let entry = |row: usize, column: usize| {
             self.covariance[(row.min(column), column.max(row))] * if row == column { 1.001 } else { 1.0 }
         };
         let row = |row: usize| {
-            (0..PARTS).map(|column: usize| number(entry(row, column), 5)).collect::<Vec<_>>().join(", ")
+            (0..PARTS).map(|column: usize| literal(entry(row, column), 5)).collect::<Vec<_>>().join(", ")
         };
         let rows: Vec<_> = (0..PARTS).map(|index| format!("    ({})", row(index))).collect();
         let zeros = ["0"; PARTS].join(", ");
         let noise = |range: std::ops::Range<usize>| {
-            let own = &self.noise[range];
-            let values: Vec<_> = own.iter().map(|own| measure(own.value, 3, own.unit)).collect();
-            let assumed: Vec<_> =
-                own.iter().filter(|own| own.support != Support::Measured).map(|own| own.name).collect();
+            let noise = &self.noise[range];
+            let values: Vec<_> = noise.iter().map(|noise| with_unit(noise.value, 3, noise.unit)).collect();
+            let assumed: Vec<_> = noise
+                .iter()
+                .filter(|noise| noise.support != Support::Measured)
+                .map(|noise| noise.name)
+                .collect();
             let origin = if assumed.is_empty() {
                 "Fitted.".into()
             } else {
@@ -131,6 +137,6 @@ impl Calibration {
             let (values, origin) = noise(range);
             lines.push(format!("\n// {meaning}\n// {origin}\nparam {name} = {values}"));
         }
-        lines.join("\n") + "\n\n" + MECHANISM
+        lines.join("\n") + "\n\n" + EQUATIONS
     }
 }

@@ -1,5 +1,6 @@
-//! A drive cut into a few segments, as evidence on the geometry: what the motions can tell, a first guess, and the
-//! errors of dead reckoning over each segment, linearised.
+//! Cuts each drive into segments between true poses. The segments show which parts of the geometry can be
+//! identified, give a first guess at it, and give the linearised errors of dead reckoning that the mixed model is
+//! fitted to.
 
 use nalgebra::{DMatrix, DVector, Matrix2, Matrix3, Vector2, Vector3};
 
@@ -7,11 +8,13 @@ use super::drive::Drive;
 use super::kinematics::{self, Geometry, IMBALANCE, PARTS, SIZE, TRACK, reckon, rotated};
 use super::mixed::Block;
 
-/// The variances after the spreads of the geometry's parts, in their order: slip ahead, aside and of heading for
-/// each m; slip of position and heading for each rad; the tracker's error of position, heading and time.
+/// How many variance components follow the spreads of the geometry's parts. In order they are the slip ahead, aside
+/// and of heading per m; the slip of position and of heading per rad; and the tracker's errors of position, heading
+/// and time.
 pub(super) const NOISES: usize = 8;
 
-/// The indices of the fixes that cut a drive into at most so many parts of equal travel, each of about a track or more.
+/// The indices of the fixes that cut a drive into at most `most` segments of equal wheel travel. Unless the drive
+/// is very short, each segment is at least about one track width long.
 fn cuts(drive: &Drive, most: usize) -> Vec<usize> {
     let rolled = drive.steps(0, drive.times.len() - 1).scan(0.0, |total, step| {
         *total += kinematics::rolled(step, drive.track);
@@ -27,7 +30,7 @@ fn cuts(drive: &Drive, most: usize) -> Vec<usize> {
     cuts
 }
 
-/// A stretch between two fixes.
+/// The part of a drive between two fixes, which are its true poses.
 struct Segment<'d> {
     drive: &'d Drive,
     from: usize,
@@ -69,6 +72,8 @@ impl Segment<'_> {
             let next = kinematics::stepped(pose, stepper(step));
             let middle = (pose + next) / 2.0;
             let ahead = rotated(Vector3::x(), middle.z);
+            // How a unit of slip in this step moves the end pose. A slip of heading swings the rest of the path
+            // round.
             let effects = [
                 ahead,
                 Vector3::new(-ahead.y, ahead.x, 0.0),
@@ -90,32 +95,35 @@ impl Segment<'_> {
     }
 }
 
-/// How many segments each of so many drives is cut into. Few and long ones fit the errors that last, which are those
-/// that a prediction needs; with few drives it takes more to tell the kinds of noise apart.
+/// The most segments into which each drive is cut, given the number of drives. A few long segments capture the
+/// errors that accumulate, which matter most to a prediction. With few drives, more segments are needed to tell the
+/// kinds of noise apart.
 fn most_segments(drives: usize) -> usize {
     (120 / drives).clamp(6, 40)
 }
 
-/// What the drives did enough of to measure it.
+/// Which kinds of motion the drives have enough of to identify the parameters that depend on them.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Motions {
+    /// Driving forwards or backwards.
     pub drive: bool,
-    /// Turns that are not just in proportion to the distance, as those of one circle are.
+    /// Turning that is not merely proportional to the distance, as it is on a single circle.
     pub turn: bool,
     /// Both curves and turns on the spot, so that their tracks can be told apart.
     pub both_turns: bool,
 }
 
 impl Motions {
-    /// Takes from each kind of motion what the kinds before it explain, and looks at what is left.
+    /// Orthogonalises the three kinds of motion over all segments (Gram-Schmidt). A kind counts if enough of it is
+    /// left after removing what the earlier kinds explain.
     pub(super) fn of(drives: &[&Drive]) -> Self {
         let all = drives.iter().flat_map(|drive| segments(drive, most_segments(drives.len())));
         let motions: Vec<_> = all.map(|segment| segment.motion()).collect();
         let mut known = Vec::<DVector<f64>>::new();
         let [drive, turn, both_turns] = [0, 1, 2].map(|kind| {
-            let own = DVector::from_iterator(motions.len(), motions.iter().map(|motion| motion[kind]));
-            let rest = known.iter().fold(own, |rest, unit| &rest - unit * unit.dot(&rest));
-            // The small corrections of a straight run add up to no turn, however many there are.
+            let amounts = DVector::from_iterator(motions.len(), motions.iter().map(|motion| motion[kind]));
+            let rest = known.iter().fold(amounts, |rest, unit| &rest - unit * unit.dot(&rest));
+            // Small angles are ignored, so that the steering corrections of straight runs never add up to a turn.
             let is_enough =
                 rest.iter().filter(|angle| angle.abs() > 0.25).map(|angle| angle * angle).sum::<f64>() > 0.5;
             known.extend(is_enough.then(|| rest.normalize()));
@@ -125,10 +133,12 @@ impl Motions {
     }
 }
 
+/// The advice for logs that no plausible robot could have written.
 const MISREAD: &str =
     "check --columns, the units, --wheel-diameter, --ticks-per-turn, --track and --cumulative";
 
-/// A geometry near enough to linearise about, or why the logs must have been misread.
+/// A rough geometry from which the iterative fit can start. If no plausible geometry explains the logs, they were
+/// probably read with the wrong columns or units, and the error says which to check.
 pub(super) fn first_guess(drives: &[&Drive]) -> Result<Geometry, String> {
     let segments: Vec<_> = drives.iter().flat_map(|drive| segments(drive, 200)).collect();
     let source = if drives[0].is_commanded { "commands" } else { "wheels" };
@@ -137,27 +147,29 @@ pub(super) fn first_guess(drives: &[&Drive]) -> Result<Geometry, String> {
     if gram.trace() == 0.0 {
         return Err(format!("by its {source}, the robot never moves: check --columns"));
     }
-    // The heading is linear in the motions. What they leave open stays nominal.
-    let veer: Vector2<f64> =
-        motions.iter().zip(&segments).map(|(motion, own)| motion * (own.truth.z - motion.y)).sum();
+    // The error of the heading is linear in the distance and the turn, so least squares gives its two coefficients.
+    // A coefficient that the motions do not determine stays 0.
+    let heading_error: Vector2<f64> =
+        motions.iter().zip(&segments).map(|(motion, segment)| motion * (segment.truth.z - motion.y)).sum();
     let Motions { drive, turn, .. } = Motions::of(drives);
     let is_rolling = gram.m11 > 0.01 * gram.m22;
-    let veer = match gram.try_inverse() {
-        Some(inverse) if drive && turn => inverse * veer,
-        _ if turn || !is_rolling => Vector2::new(0.0, veer.y / gram.m22),
-        _ => Vector2::new(veer.x / gram.m11, 0.0),
+    let heading_error = match gram.try_inverse() {
+        Some(inverse) if drive && turn => inverse * heading_error,
+        _ if turn || !is_rolling => Vector2::new(0.0, heading_error.y / gram.m22),
+        _ => Vector2::new(heading_error.x / gram.m11, 0.0),
     };
-    let (gain, curve) = (1.0 + veer.y, 2.0 * veer.x);
-    // Lengths of chords do not depend on the heading, which may be the thing that was misread.
+    let (gain, curve) = (1.0 + heading_error.y, 2.0 * heading_error.x);
+    // The wheel size is estimated from the lengths of the segments' chords. They do not depend on the logged
+    // heading, which may be the column that was misread.
     let chords = segments.iter().map(|segment| (segment.truth.xy(), segment.reckon(&Geometry::zeros()).xy()));
     let sums: Vector3<f64> =
-        chords.map(|(real, own)| Vector3::new(real.norm(), own.norm(), real.dot(&own))).sum();
+        chords.map(|(real, nominal)| Vector3::new(real.norm(), nominal.norm(), real.dot(&nominal))).sum();
     let size = if is_rolling { sums.x / sums.y } else { 1.0 };
     let [unexplained, turned] = [1.0, 0.0].map(|share| {
         let errors = motions
             .iter()
             .zip(&segments)
-            .map(|(motion, own)| own.truth.z - share * (motion.y + veer.dot(motion)));
+            .map(|(motion, segment)| segment.truth.z - share * (motion.y + heading_error.dot(motion)));
         (errors.map(|error| error * error).sum::<f64>() / segments.len() as f64).sqrt()
     });
     let times = |factor: f64| if factor < 0.01 { format!("{factor:.1e}") } else { format!("{factor:.2}") };
@@ -196,24 +208,26 @@ pub(super) fn first_guess(drives: &[&Drive]) -> Result<Geometry, String> {
     }
 }
 
-/// The errors of one of so many drives under a geometry, with how they depend on it and on each variance.
+/// Linearises one drive about a geometry: the error of dead reckoning over each segment, its derivatives with
+/// respect to the geometry, and its variance components. `drives` is the number of drives in the whole fit.
 pub(super) fn linearise(drive: &Drive, drives: usize, geometry: &Geometry) -> Block {
-    const NUDGE: f64 = 1e-7;
+    const DELTA: f64 = 1e-7;
     let segments = segments(drive, most_segments(drives));
     let size = 3 * segments.len();
     let (mut errors, mut slopes) = (DVector::zeros(size), DMatrix::zeros(size, PARTS));
-    // How the errors depend on those of the readings, each in its own frame.
+    // The derivatives of the segments' errors with respect to the tracker's error at each fix, in the robot's frame
+    // there. Neighbouring segments share a fix, so their errors are correlated.
     let mut readings = DMatrix::zeros(size, size + 3);
     let mut slips = vec![DMatrix::zeros(size, size); 5];
     for (row, segment) in (0..).step_by(3).zip(&segments) {
         let end = segment.reckon(geometry);
         errors.fixed_rows_mut::<3>(row).copy_from(&(segment.truth - end));
         for part in 0..PARTS {
-            let nudged = segment.reckon(&(geometry + Geometry::ith(part, NUDGE)));
-            slopes.fixed_view_mut::<3, 1>(row, part).copy_from(&((nudged - end) / NUDGE));
+            let perturbed = segment.reckon(&(geometry + Geometry::ith(part, DELTA)));
+            slopes.fixed_view_mut::<3, 1>(row, part).copy_from(&((perturbed - end) / DELTA));
         }
-        for (all, own) in slips.iter_mut().zip(segment.slips(geometry, end)) {
-            all.fixed_view_mut::<3, 3>(row, row).copy_from(&own);
+        for (all, slip) in slips.iter_mut().zip(segment.slips(geometry, end)) {
+            all.fixed_view_mut::<3, 3>(row, row).copy_from(&slip);
         }
         let first = Matrix3::new(-1.0, 0.0, end.y, 0.0, -1.0, -end.x, 0.0, 0.0, -1.0);
         readings.fixed_view_mut::<3, 3>(row, row).copy_from(&first);
@@ -230,6 +244,6 @@ pub(super) fn linearise(drive: &Drive, drives: usize, geometry: &Geometry) -> Bl
         }
     }
     let spreads = slopes.column_iter().map(|slope| slope * slope.transpose());
-    let shapes = spreads.chain(slips).chain(tracker).collect();
-    Block { errors, slopes, shapes }
+    let components = spreads.chain(slips).chain(tracker).collect();
+    Block { errors, slopes, components }
 }

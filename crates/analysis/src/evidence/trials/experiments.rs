@@ -1,4 +1,5 @@
-//! A table with a row for each experiment: its counts, and a predicted rate or the mission that gives one.
+//! Reads a table with a row for each experiment. A row has the counts of its trials, and either a predicted rate or
+//! a mission that is verified to get one.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -8,11 +9,12 @@ use vipars_load::{Inputs, Mission};
 use vipars_monitor::table;
 use vipars_monitor::table::Table;
 
+use super::outcomes::is_summary;
 use super::{Study, prediction};
 use crate::evidence::agreement::{Count, Pair, Prediction};
-use crate::evidence::{listed, plain};
+use crate::evidence::{normalised_heading, quoted_list};
 
-/// Each column's name, and the others that it goes by.
+/// The headings that are accepted for each column, with its usual name first.
 const COLUMNS: [&[&str]; 9] = [
     &["successes", "succeeded", "success", "passes", "passed"],
     &["trials", "runs", "totalruns", "total", "attempts", "n"],
@@ -27,6 +29,7 @@ const COLUMNS: [&[&str]; 9] = [
 
 const MOST_ROWS: usize = 10_000;
 
+/// Pairs each row's counts with its prediction. Rows that name the same inputs share one verification.
 pub(super) fn read(
     path: &Path,
     study: &Study,
@@ -36,18 +39,19 @@ pub(super) fn read(
     if !(study.predicted.is_empty() && study.names.is_empty() && study.deadlines.is_empty()) {
         return Err(Error::new("a table of experiments gives its own predictions, criteria and names"));
     }
-    let mut table = Table::open(path, |cell| COLUMNS[0].contains(&&*plain(cell)))?;
+    let mut table = Table::open(path, |cell| COLUMNS[0].contains(&&*normalised_heading(cell)))?;
     let header = table.header.clone().unwrap_or_default();
     let mut columns = [None; COLUMNS.len()];
     for (names, found) in COLUMNS.iter().zip(&mut columns) {
-        let mut matching = (0..header.len()).filter(|&column| names.contains(&&*plain(&header[column])));
+        let mut matching =
+            (0..header.len()).filter(|&column| names.contains(&&*normalised_heading(&header[column])));
         *found = matching.next();
         if matching.next().is_some() {
             return Err(Error::new(format!("{}: two columns may be the `{}`", table.name, names[0])));
         }
     }
     if columns[0].is_none() || columns[1].or(columns[8]).is_none() {
-        let found = if header.is_empty() { "no header".into() } else { listed(&header) };
+        let found = if header.is_empty() { "no header".into() } else { quoted_list(&header) };
         return Err(Error::new(format!(
             "{} needs the columns `successes` and `trials`, and has {found}",
             table.name
@@ -58,7 +62,7 @@ pub(super) fn read(
     while table.next_row()?.is_some() {
         let cells = columns.map(|column| column.map_or("", |column| table.row().cell(column)));
         let [successes, trials, predicted, name, mission, env, settings, criterion, failures] = cells;
-        if super::outcomes::is_summary(table.row()) {
+        if is_summary(table.row()) {
             warnings.push(format!("{}:{}: a row of totals was left out", table.name, table.row().line));
             continue;
         } else if pairs.len() == MOST_ROWS {
@@ -79,7 +83,7 @@ pub(super) fn read(
             successes + whole(failures, "failures")?
         };
         let count = Count::new(successes, trials).map_err(|cause| table.error(cause))?;
-        let (prediction, own_name) = if table::is_missing(predicted) {
+        let (prediction, criterion_name) = if table::is_missing(predicted) {
             let inputs = inputs(study, path, [mission, env, settings, criterion])
                 .map_err(|cause| table.error(cause))?;
             let key = (
@@ -100,8 +104,10 @@ pub(super) fn read(
                 [only] if criterion.is_empty() => only,
                 _ if all.contains(&criterion) => criterion,
                 _ => {
-                    return Err(table
-                        .error(format!("`criterion` must name one of {}, or be a formula", listed(&all))));
+                    return Err(table.error(format!(
+                        "`criterion` must name one of {}, or be a formula",
+                        quoted_list(&all)
+                    )));
                 }
             };
             (
@@ -114,7 +120,7 @@ pub(super) fn read(
             (Prediction::stated(rate), criterion.to_owned())
         };
         let parts: Vec<_> =
-            [mission, settings, &own_name].into_iter().filter(|part| !part.is_empty()).collect();
+            [mission, settings, &criterion_name].into_iter().filter(|part| !part.is_empty()).collect();
         let name = [name.into(), parts.join(", ")].into_iter().find(|name: &String| !name.is_empty());
         let name = name.unwrap_or_else(|| format!("experiment_{}", pairs.len() + 1));
         pairs.push(Pair { name, prediction: prediction.map_err(|cause| table.error(cause))?, count });
@@ -125,11 +131,13 @@ pub(super) fn read(
     Ok(pairs)
 }
 
+/// Whether a `criterion` cell holds a formula, rather than the name of one of the mission's criteria.
 fn is_formula(criterion: &str) -> bool {
     !criterion.chars().all(|c| c.is_alphanumeric() || "_.".contains(c))
 }
 
-/// A row's mission. It adds to the study's own inputs, and its files are looked for beside the table first.
+/// The inputs of a row's mission: the study's inputs with the row's cells applied. A file that a cell names is
+/// looked for beside the table first.
 fn inputs(
     study: &Study,
     table: &Path,

@@ -1,8 +1,10 @@
-//! Logs as trials: the mission's own criteria monitored on each, and its poses held to the predicted regions.
+//! Uses logs as trials. The mission's criteria are monitored on each log, and the logged poses are checked against
+//! the predicted regions.
 
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
+use rustc_hash::FxHashMap;
 use vipars_base::math::wrap;
 use vipars_engine::{Error, Options, with_large_stack};
 use vipars_flow::Goals;
@@ -10,18 +12,20 @@ use vipars_load::Mission;
 use vipars_logic::Truth;
 use vipars_monitor as monitor;
 use vipars_monitor::log::{Entry, Log, Record};
+use vipars_monitor::table::heading;
 use vipars_monitor::{Event, Monitor, Verdict};
 
 use super::Study;
 use crate::evidence::agreement::Count;
-use crate::evidence::coverage::{Forecast, LOOKS, Pose, Score};
+use crate::evidence::coverage::{CHECKPOINTS, CoverageTally, Forecast, Pose};
 use crate::evidence::tracker::Tracker;
-use crate::evidence::{Coverage, Stage, coverage, distinct, listed};
+use crate::evidence::{Coverage, Stage, coverage, quoted_list, require_distinct};
 
-/// How many runs of the model make its regions, unless the options say.
+/// How many runs of the model are sampled to build its regions, unless `Options::runs` is set.
 const SAMPLES: u64 = 4000;
 
-/// The count of each criterion. One that no log decides leaves `names`, if it was not asked for by name.
+/// Counts the logs that satisfy each criterion. A criterion that no log decides is removed from `names` with a
+/// warning. That is an error if the user chose the criteria, or if none is left.
 pub(super) fn count(
     paths: &[PathBuf],
     mission: &Mission,
@@ -29,14 +33,15 @@ pub(super) fn count(
     names: &mut Vec<String>,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Count>, Error> {
-    distinct(paths)?;
+    require_distinct(paths)?;
     let (mut counts, mut open) = (vec![Count::default(); names.len()], vec![Vec::new(); names.len()]);
     for path in paths {
-        let (outcomes, told) = with_large_stack(|| watch(path, mission, study, names))?;
-        warnings.extend(told);
+        let (outcomes, log_warnings) = with_large_stack(|| watch(path, mission, study, names))?;
+        warnings.extend(log_warnings);
         let verdict =
             |name: &str| outcomes.iter().find(|outcome| outcome.name == name).map(|outcome| outcome.verdict);
         for ((name, count), open) in names.iter().zip(&mut counts).zip(&mut open) {
+            // The monitor reports a criterion's condition as `NAME given`. A log that violates it is not counted.
             match (verdict(&format!("{name} given")), verdict(name)) {
                 (Some(Verdict::Violated), _) => {}
                 (Some(Verdict::Pending), _) | (_, None | Some(Verdict::Pending)) => {
@@ -48,14 +53,18 @@ pub(super) fn count(
         }
     }
     for (name, open) in names.iter().zip(&open).filter(|(_, open)| !open.is_empty()) {
-        warnings.push(format!("`{name}` is not decided by {}, which must go on for longer", listed(open)));
+        warnings
+            .push(format!("`{name}` is not decided by {}, which must go on for longer", quoted_list(open)));
     }
     let is_choice = !(study.names.is_empty() && study.predicted.is_empty());
-    let (kept, lost): (Vec<_>, Vec<_>) = names.drain(..).zip(counts).partition(|(_, count)| count.trials > 0);
-    let lost: Vec<_> = lost.into_iter().map(|(name, _)| name).collect();
-    if !lost.is_empty() {
-        let cause =
-            format!("no log decides {}: they end too soon, or what is given holds in none", listed(&lost));
+    let (kept, undecided): (Vec<_>, Vec<_>) =
+        names.drain(..).zip(counts).partition(|(_, count)| count.trials > 0);
+    let undecided: Vec<_> = undecided.into_iter().map(|(name, _)| name).collect();
+    if !undecided.is_empty() {
+        let cause = format!(
+            "no log decides {}: they end too soon, or what is given holds in none",
+            quoted_list(&undecided)
+        );
         if is_choice || kept.is_empty() {
             return Err(Error::new(cause));
         }
@@ -66,7 +75,7 @@ pub(super) fn count(
     Ok(counts)
 }
 
-/// How the criteria stand after one log, and its warnings.
+/// Monitors the named criteria on one log, and gives their outcomes and the warnings.
 fn watch(
     path: &Path,
     mission: &Mission,
@@ -93,31 +102,31 @@ fn watch(
     Ok((monitor.outcomes(), warnings.try_iter().collect()))
 }
 
-/// The poses of one log, by the seconds since its first sample.
-struct Track {
+/// The poses of one log, each with the seconds since the log's first sample.
+struct Trajectory {
     poses: Vec<(f64, Pose)>,
     /// Whether the last pose is where the mission ended.
     has_ended: bool,
 }
 
-impl Track {
+impl Trajectory {
     /// Reads up to the mission's end, or the first sample from the horizon on.
     fn read(path: &Path, study: &Study, horizon: f64) -> Result<Self, Error> {
-        let loose = |name: &str| name.trim_matches('/').replace(['.', '_', '/', ' '], "").to_lowercase();
-        let fed = |name: &str| {
-            let renamed = |(own, field): &(String, String)| {
-                Some(format!("{field}{}", name.strip_prefix(own.as_str())?))
+        let normalised = |name: &str| name.trim_matches('/').replace(['.', '_', '/', ' '], "").to_lowercase();
+        let field_for = |name: &str| {
+            let renamed = |(prefix, field): &(String, String)| {
+                Some(format!("{field}{}", name.strip_prefix(prefix.as_str())?))
             };
-            loose(&study.fields.iter().find_map(renamed).unwrap_or(name.into()))
+            normalised(&study.fields.iter().find_map(renamed).unwrap_or(name.into()))
         };
-        let wanted = ["position.x", "position.y", "heading", "done", "failed", "position"].map(fed);
+        // The match below refers to these fields by their index.
+        let wanted = ["position.x", "position.y", "heading", "done", "failed", "position"].map(field_for);
         let (mut log, mut record) = (Log::open(path, &study.log)?, Record::default());
-        let is_wanted = |name: &str| {
-            wanted.iter().any(|field| field.starts_with(&loose(vipars_monitor::table::heading(name).0)))
-        };
+        let is_wanted =
+            |name: &str| wanted.iter().any(|field| field.starts_with(&normalised(heading(name).0)));
         let (mut poses, mut pose, mut start) = (Vec::<(f64, Pose)>::new(), [f64::NAN; 3], None);
-        // A log that does not tell when the mission ends is taken to end with it.
-        let (mut tells_end, mut has_ended, mut roles) = (false, false, rustc_hash::FxHashMap::default());
+        // If a log has neither `done` nor `failed`, the mission is taken to end at its last sample.
+        let (mut logs_end, mut has_ended, mut roles) = (false, false, FxHashMap::default());
         loop {
             match log.read(&mut record, &is_wanted)? {
                 Entry::Sample => {}
@@ -133,17 +142,14 @@ impl Track {
             }
             let mut has_moved = false;
             for (id, value) in &record.values {
-                let role = || {
-                    wanted.iter().position(|field| {
-                        *field == loose(vipars_monitor::table::heading(log.names.name(*id)).0)
-                    })
-                };
+                let role =
+                    || wanted.iter().position(|field| *field == normalised(heading(log.names.name(*id)).0));
                 match (*roles.entry(*id).or_insert_with(role), value) {
                     (Some(axis @ ..3), _) => {
                         (pose[axis], has_moved) = (value.number().unwrap_or(f64::NAN), true)
                     }
                     (Some(3 | 4), _) => {
-                        (tells_end, has_ended) = (true, has_ended || value.truth() == Some(Truth::True))
+                        (logs_end, has_ended) = (true, has_ended || value.truth() == Some(Truth::True))
                     }
                     (Some(_), monitor::Value::List(items)) if items.len() == 2 => {
                         (0..2).for_each(|axis| pose[axis] = items[axis].number().unwrap_or(f64::NAN));
@@ -157,10 +163,11 @@ impl Track {
                 poses.push((time, pose));
             }
         }
-        Ok(Self { poses, has_ended: has_ended || !tells_end })
+        Ok(Self { poses, has_ended: has_ended || !logs_end })
     }
 
-    /// After its end a run stays where it ended, as the sampled ones do.
+    /// The pose at a time, interpolated between samples. After the mission has ended it is the final pose, as in a
+    /// sampled run.
     fn at(&self, time: f64) -> Option<Pose> {
         let next = self.poses.partition_point(|sample| sample.0 < time - 1e-9);
         let Some(&(late, after)) = self.poses.get(next) else {
@@ -175,7 +182,8 @@ impl Track {
     }
 }
 
-/// How often the logs' poses lie in the mission's regions. Nothing, if either side has no `position`.
+/// Measures how often the logged poses lie in the mission's predicted regions. The result is empty if the model or
+/// the logs have no `position`.
 pub(super) fn cover(
     paths: &[PathBuf],
     mission: &Mission,
@@ -191,7 +199,7 @@ pub(super) fn cover(
     let Some(position) = mission.with_job(|job| Ok(vipars_engine::position_signal(job)))? else {
         return Ok(Vec::new());
     };
-    let tracks = paths.iter().map(|path| Track::read(path, study, loaded.seconds(horizon)));
+    let tracks = paths.iter().map(|path| Trajectory::read(path, study, loaded.seconds(horizon)));
     let tracks = tracks.collect::<Result<Vec<_>, _>>()?;
     for (path, _) in paths.iter().zip(&tracks).filter(|(_, track)| track.poses.is_empty()) {
         let cause = "it has no `position.x` and `position.y` to hold to the predicted regions; see --field";
@@ -202,7 +210,7 @@ pub(super) fn cover(
     };
     let span = (longest / loaded.tick).round().clamp(1.0, horizon.into());
     let mut ticks: Vec<_> =
-        (1..=LOOKS).map(|look| (span * look as f64 / LOOKS as f64).ceil() as u32).collect();
+        (1..=CHECKPOINTS).map(|check| (span * check as f64 / CHECKPOINTS as f64).ceil() as u32).collect();
     ticks.dedup();
     ticks.push(horizon);
     let (samples, tracker) = (coverage::samples(options, SAMPLES), Tracker::of(mission)?);
@@ -212,17 +220,19 @@ pub(super) fn cover(
         warnings.push("the model does not always publish `position`, so its regions were not checked".into());
         return Ok(Vec::new());
     }
-    (0..).zip(&mut snapshots).for_each(|(look, poses)| tracker.blur(poses, [0.0; 2], options.seed, look));
-    let (forecasts, mut score) =
-        (snapshots.iter().map(|poses| Forecast::new(poses)).collect::<Vec<_>>(), Score::default());
+    (0..)
+        .zip(&mut snapshots)
+        .for_each(|(check, poses)| tracker.add_noise(poses, [0.0; 2], options.seed, check));
+    let (forecasts, mut tally) =
+        (snapshots.iter().map(|poses| Forecast::new(poses)).collect::<Vec<_>>(), CoverageTally::default());
     for track in &tracks {
-        let looks = forecasts
+        let checks = forecasts
             .iter()
             .zip(&ticks)
             .map(|(forecast, &tick)| Some((forecast, track.at(loaded.seconds(tick))?)));
-        let mut looks: Vec<_> = looks.collect();
-        score.add(Stage::End, looks.pop().flatten().as_slice());
-        score.add(Stage::Along, &looks.into_iter().flatten().collect::<Vec<_>>());
+        let mut checks: Vec<_> = checks.collect();
+        tally.add(Stage::End, checks.pop().flatten().as_slice());
+        tally.add(Stage::Along, &checks.into_iter().flatten().collect::<Vec<_>>());
     }
-    Ok(score.coverage(samples, 1.0 - options.confidence))
+    Ok(tally.coverage(samples, 1.0 - options.confidence))
 }

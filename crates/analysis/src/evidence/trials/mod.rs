@@ -1,4 +1,5 @@
-//! Predicted success rates against trials: which rates are meant, and where each side comes from.
+//! Compares predicted success rates with real trials. This file chooses the rates and gets their predictions, and
+//! each submodule reads one form of trials.
 
 mod experiments;
 mod logs;
@@ -11,7 +12,7 @@ use vipars_load::{Inputs, Mission};
 use vipars_monitor::LogOptions;
 
 use super::agreement::{Count, Pair, Prediction};
-use super::{Agreement, Comparison, listed};
+use super::{Agreement, Comparison, quoted_list};
 
 /// What really happened.
 #[derive(Clone, Debug)]
@@ -19,9 +20,9 @@ use super::{Agreement, Comparison, listed};
 pub enum Trials {
     /// How many trials succeeded.
     Counts {
-        /// One for each rate that is compared.
+        /// The number of successes for each rate that is compared.
         successes: Vec<u64>,
-        /// As many, or one for all.
+        /// The number of trials for each rate, or a single number for all rates.
         trials: Vec<u64>,
     },
     /// A table with a row for each trial.
@@ -39,23 +40,25 @@ pub struct Study {
     pub trials: Trials,
     /// The mission, which is verified unless the rates are given.
     pub mission: Option<Inputs>,
-    /// One for each rate that is compared.
+    /// The predicted rates, one for each rate that is compared. They take the place of a verification.
     pub predicted: Vec<f64>,
     /// The criteria to compare. By default: the deadlines, else those that the inputs add, else all.
     pub names: Vec<String>,
     /// In seconds. Each adds the criterion that the `goal` is reached by then.
     pub deadlines: Vec<f64>,
-    /// A formula. The default is `done`.
+    /// The formula that must hold by each of the `deadlines`. The default is `done`.
     pub goal: Option<String>,
-    /// For [`Trials::Outcomes`]: the heading or number (from 1) of each rate's column, if it is not plain.
+    /// For [`Trials::Outcomes`]: the heading or number (from 1) of each rate's column. By default the columns are
+    /// found by their headings and contents.
     pub columns: Vec<String>,
-    /// For [`Trials::Outcomes`] with deadlines: the same for the column of durations.
+    /// For [`Trials::Outcomes`] with deadlines: the heading or number of the column of durations.
     pub duration_column: Option<String>,
     /// For [`Trials::Logs`]: how to read their times.
     pub log: LogOptions,
     /// For [`Trials::Logs`]: names in the mission, each with the field that feeds it.
     pub fields: Vec<(String, String)>,
-    /// Makes a literal end in `..`, so that a release can add fields. Unlike `#[non_exhaustive]`, it allows one.
+    /// Obliges a struct literal to end in `..`, so that a release can add fields. `#[non_exhaustive]` would forbid
+    /// literals altogether.
     #[doc(hidden)]
     pub _more: (),
 }
@@ -84,6 +87,7 @@ impl Study {
         self.deadlines.iter().map(|seconds| format!("by_{seconds}_s").replace('.', "_"))
     }
 
+    /// Loads the mission with one more criterion for each deadline.
     fn load(&self, inputs: &Inputs) -> Result<Mission, Error> {
         let (mut inputs, goal) = (inputs.clone(), self.goal.as_deref().unwrap_or("done"));
         let criteria = self.deadline_names().zip(&self.deadlines);
@@ -111,18 +115,20 @@ impl Study {
             return Err(Error::new(
                 "the mission has no criterion: declare one, or give --criterion or --deadline",
             ));
-        } else if let Some(stranger) = asked.iter().find(|name| !all.contains(name)) {
+        } else if let Some(unknown) = asked.iter().find(|name| !all.contains(name)) {
             return Err(Error::new(format!(
-                "the mission has no criterion `{stranger}`: it has {}",
-                listed(&all)
+                "the mission has no criterion `{unknown}`: it has {}",
+                quoted_list(&all)
             )));
         }
-        let own =
+        // The criteria that the inputs add come last. If there are any, only they are compared by default.
+        let first =
             if inputs.criteria.is_empty() { 0 } else { all.len().saturating_sub(inputs.criteria.len()) };
-        Ok(if asked.is_empty() { all[own..].to_vec() } else { asked })
+        Ok(if asked.is_empty() { all[first..].to_vec() } else { asked })
     }
 }
 
+/// The verified probability of a criterion, as a prediction.
 fn prediction(verification: &Verification, name: &str) -> Result<Prediction, String> {
     let result = verification.criteria.iter().find(|result| result.name == name);
     let prediction = result.and_then(|result| {
@@ -138,7 +144,7 @@ fn counts(successes: &[u64], trials: &[u64], names: &[String]) -> Result<Vec<Cou
         return Err(format!(
             "--successes has {given} for the {} rates {}: {remedy}",
             names.len(),
-            listed(names)
+            quoted_list(names)
         ));
     } else if ![1, successes.len()].contains(&trials.len()) {
         return Err("give one number of trials for all rates, or one for each".into());
@@ -167,9 +173,12 @@ pub fn compare(study: &Study, options: &Options) -> Result<Comparison, Error> {
     let mut stated = study.predicted.iter().map(|&rate| Prediction::stated(rate).map_err(Error::new));
     if ![0, names.len()].contains(&stated.len()) {
         let (given, count) = (stated.len(), names.len());
-        return Err(Error::new(format!("--predicted has {given} for the {count} rates {}", listed(&names))));
+        return Err(Error::new(format!(
+            "--predicted has {given} for the {count} rates {}",
+            quoted_list(&names)
+        )));
     }
-    // The trials are read first, since a fault in them should not wait for a verification.
+    // The trials are read before the mission is verified, so that a mistake in them is reported without delay.
     let counts = match (&study.trials, &mission) {
         (Trials::Counts { successes, trials }, _) => counts(successes, trials, &names).map_err(Error::new)?,
         (Trials::Outcomes(path), _) => outcomes::read(path, study, &mut names, &mut warnings)?,

@@ -1,4 +1,5 @@
-//! A table with a row for each trial, as people type it. What could be read in two ways is refused with its row.
+//! Reads a table with a row for each trial, in the many forms in which people type one. A cell or a column that
+//! could be read in two ways is refused, with its line number.
 
 use std::path::Path;
 
@@ -8,7 +9,7 @@ use vipars_monitor::{TimeUnit, table};
 
 use super::Study;
 use crate::evidence::agreement::Count;
-use crate::evidence::{listed, plain};
+use crate::evidence::{normalised_heading, quoted_list};
 
 const SUCCESSES: [&str; 12] =
     ["pass", "passed", "success", "successful", "succeeded", "ok", "p", "s", "met", "satisfied", "✓", "✔"];
@@ -29,7 +30,7 @@ const FAILURES: [&str; 14] = [
     "✘",
 ];
 
-/// Headings over outcomes, over their opposites, over durations and over numbers of like trials.
+/// Normalised headings of a column in which "yes" means that the trial succeeded.
 const OUTCOME: [&str; 11] = [
     "outcome",
     "result",
@@ -43,31 +44,35 @@ const OUTCOME: [&str; 11] = [
     "verdict",
     "status",
 ];
+/// Headings of a column in which "yes" means that the trial failed.
 const OPPOSITE: [&str; 3] = ["fail", "failed", "failure"];
+/// Headings of a column of durations, in order of preference.
 const DURATION: [&str; 6] = ["duration", "elapsed", "elapsedtime", "timetaken", "seconds", "time"];
+/// Headings of a column that says how many trials a row stands for.
 const REPEATS: [&str; 3] = ["count", "frequency", "tally"];
 
-/// Headings over what tells trials apart.
+/// Headings of columns that identify or describe a trial. A row that has one is likely to be the header.
 const LABELS: [&str; 12] =
     ["trial", "run", "runid", "trialid", "id", "name", "number", "attempt", "test", "date", "robot", "notes"];
 
 const MOST_ROWS: usize = 2_000_000;
 
-/// What a cell says.
+/// The meaning of a cell in a column of outcomes.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Said {
-    /// Success or failure, whatever the heading.
+enum CellValue {
+    /// A word such as `pass` or `fail`, which means the same under any heading.
     Outcome(bool),
-    /// Yes or no to the heading.
+    /// A yes or a no, whose meaning depends on whether the heading asks about success or about failure.
     Answer(bool),
 }
 
-/// Whether a row sums up the others.
+/// Whether a row holds totals or averages of the other rows.
 pub(super) fn is_summary(row: &Row) -> bool {
-    let first = row.cells().find(|cell| !cell.is_empty()).map(plain).unwrap_or_default();
+    let first = row.cells().find(|cell| !cell.is_empty()).map(normalised_heading).unwrap_or_default();
     ["total", "totals", "subtotal", "grandtotal", "sum", "mean", "average", "successrate"].contains(&&*first)
 }
 
+/// A table of trials, with its header told apart from its rows and its totals removed.
 struct Sheet {
     name: String,
     numerals: Numerals,
@@ -76,36 +81,44 @@ struct Sheet {
 }
 
 impl Sheet {
-    fn said(&self, cell: &str) -> Option<Said> {
+    fn value(&self, cell: &str) -> Option<CellValue> {
         let is_among = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(cell));
         match self.numerals.number(cell) {
-            Ok(Some(number @ (0.0 | 1.0))) => Some(Said::Answer(number == 1.0)),
-            _ if is_among(&SUCCESSES) || is_among(&FAILURES) => Some(Said::Outcome(is_among(&SUCCESSES))),
-            _ => table::boolean(cell).map(Said::Answer),
+            Ok(Some(number @ (0.0 | 1.0))) => Some(CellValue::Answer(number == 1.0)),
+            _ if is_among(&SUCCESSES) || is_among(&FAILURES) => {
+                Some(CellValue::Outcome(is_among(&SUCCESSES)))
+            }
+            _ => table::boolean(cell).map(CellValue::Answer),
         }
     }
 
-    /// Whether a row is no header, though it may have words that could be headings. `pass` is a trial above `fail`, and
-    /// a heading above `no` or beside `run`; `success` is a heading above `pass`.
+    /// Whether a row is anything but a header. That is hard to tell because words such as `pass` serve both as
+    /// headings and as outcomes. Such a word is a heading if the cells below use another vocabulary (`pass` above
+    /// `no`, or `success` above `pass`) or if it stands beside a label such as `run`. Otherwise, or if the row has
+    /// a number, it is an outcome.
     fn is_data(&self, row: &Row, is_heading: impl Fn(&str) -> bool) -> bool {
         let has_number = row.cells().any(|cell| matches!(self.numerals.number(cell), Ok(Some(_))));
         let is_trial = |(column, cell): (usize, &str)| {
             let below = self.rows.iter().take(400).filter(|other| other.line > row.line);
+            // `f` is skipped because it belongs to both vocabularies: it may stand for `fail` or for `false`.
             let mut below =
                 below.map(|other| other.cell(column)).filter(|other| !other.eq_ignore_ascii_case("f"));
-            let Some(Said::Outcome(own)) = self.said(cell) else { return false };
+            let Some(CellValue::Outcome(outcome)) = self.value(cell) else { return false };
             let is_repeated = below.clone().any(|other| other.eq_ignore_ascii_case(cell));
-            let is_foreign = below.any(|other| match self.said(other) {
-                Some(Said::Outcome(success)) => success == own && !is_repeated,
-                said => said.is_some(),
+            let has_other_vocabulary = below.any(|other| match self.value(other) {
+                Some(CellValue::Outcome(success)) => success == outcome && !is_repeated,
+                value => value.is_some(),
             });
-            has_number || !is_foreign && !row.cells().any(|cell| LABELS.contains(&&*plain(cell)))
+            has_number
+                || !has_other_vocabulary
+                    && !row.cells().any(|cell| LABELS.contains(&&*normalised_heading(cell)))
         };
         row.cells().enumerate().filter(|(_, cell)| is_heading(cell)).all(is_trial)
     }
 
+    /// Reads a table. `known` has the normalised headings that are expected besides the usual ones.
     fn open(path: &Path, known: &[String], warnings: &mut Vec<String>) -> Result<Self, Error> {
-        // A table's own guess at the header would take a first `yes` for one.
+        // `Table` would take a first row of `yes` for a header, so the header is found here instead.
         let mut table = Table::open(path, |_| false)?.without_header();
         let mut rows = Vec::new();
         while let Some(row) = table.next_row()? {
@@ -130,17 +143,17 @@ impl Sheet {
         Ok(sheet)
     }
 
-    /// The row above the first trial. It may be a mere title.
+    /// The index of the header, if there is one. Titles and other text may stand above it.
     fn find_header(&self, known: &[String]) -> Option<usize> {
         let is_heading = |cell: &str| {
-            let name = plain(cell);
+            let name = normalised_heading(cell);
             OUTCOME.iter().chain(&OPPOSITE).chain(&DURATION).any(|usual| *usual == name)
                 || known.contains(&name)
         };
         let is_named = |row: &Row| !self.is_data(row, is_heading);
         let has_value = |row: &Row| {
             row.cells()
-                .any(|cell| self.said(cell).is_some() || matches!(self.numerals.number(cell), Ok(Some(_))))
+                .any(|cell| self.value(cell).is_some() || matches!(self.numerals.number(cell), Ok(Some(_))))
         };
         let head = &self.rows[..self.rows.len().min(200)];
         if let Some(first) = head.iter().position(is_named) {
@@ -148,7 +161,9 @@ impl Sheet {
                 (first..head.len()).take_while(|&index| is_named(&head[index]) || !has_value(&head[index]));
             return leading.filter(|&index| is_named(&head[index])).last();
         }
-        // Of rows of text, a narrow one or one before a gap is a title. Any after the header are trials, and faulty.
+        // No known heading was found, so the header is the first leading row of text that is not a title. A title
+        // is narrower than the next row, or has a blank line after it. Text after the header is refused later, as a
+        // bad trial.
         let filled = |row: &Row| row.cells().filter(|cell| !cell.is_empty()).count();
         let text = head.iter().take_while(|row| !has_value(row)).count();
         let is_title = |index: usize| {
@@ -162,6 +177,7 @@ impl Sheet {
         self.header.as_ref().map_or("", |header| header.cell(column))
     }
 
+    /// How messages name a column: by its heading, or else by its number.
     fn label(&self, column: usize) -> String {
         Some(self.heading(column))
             .filter(|heading| !heading.is_empty())
@@ -176,31 +192,36 @@ impl Sheet {
         Error::new(format!("{}:{}: {cause}", self.name, row.line))
     }
 
-    /// The column that has one of these plain headings, if there is just one.
+    /// The column whose normalised heading is one of `names`. It is an error if there are several.
     fn headed(&self, names: &[&str]) -> Result<Option<usize>, Error> {
-        let columns: Vec<_> =
-            self.columns().filter(|&column| names.contains(&&*plain(self.heading(column)))).collect();
-        if columns.len() > 1 { Err(self.doubt(&columns)) } else { Ok(columns.first().copied()) }
+        let columns: Vec<_> = self
+            .columns()
+            .filter(|&column| names.contains(&&*normalised_heading(self.heading(column))))
+            .collect();
+        if columns.len() > 1 { Err(self.ambiguity(&columns)) } else { Ok(columns.first().copied()) }
     }
 
-    fn doubt(&self, columns: &[usize]) -> Error {
+    fn ambiguity(&self, columns: &[usize]) -> Error {
         let labels: Vec<_> = columns.iter().map(|&column| self.label(column)).collect();
-        let cause = format!("the columns {} could each be meant: choose with --column", listed(&labels));
+        let cause = format!("the columns {} could each be meant: choose with --column", quoted_list(&labels));
         self.error(self.header.as_ref().unwrap_or(&self.rows[0]), cause)
     }
 
     /// The column that the user has chosen by its heading or number.
     fn chosen(&self, choice: &str) -> Result<usize, Error> {
         let numbered = choice.parse::<usize>().ok().and_then(|number| number.checked_sub(1));
-        let found =
-            self.headed(&[&plain(choice)])?.or(numbered.filter(|column| self.columns().contains(column)));
+        let found = self
+            .headed(&[&normalised_heading(choice)])?
+            .or(numbered.filter(|column| self.columns().contains(column)));
         let labels: Vec<_> = self.columns().map(|column| self.label(column)).collect();
         found.ok_or_else(|| {
-            Error::new(format!("{} has no column `{choice}`: it has {}", self.name, listed(&labels)))
+            Error::new(format!("{} has no column `{choice}`: it has {}", self.name, quoted_list(&labels)))
         })
     }
 
-    /// The one column of outcomes that is not named after a criterion.
+    /// Finds the column of outcomes when none is named after a criterion. It prefers a column that has both a usual
+    /// heading and outcomes in its cells, then one with such a heading, then one with such cells. `besides` is the
+    /// column of durations.
     fn outcome_column(
         &self,
         besides: Option<usize>,
@@ -210,14 +231,14 @@ impl Sheet {
             let cells =
                 || self.rows.iter().take(400).map(|row| row.cell(*column)).filter(|cell| !cell.is_empty());
             let is_number =
-                |cell| self.said(cell).is_none() && matches!(self.numerals.number(cell), Ok(Some(_)));
-            let said = cells().filter(|cell| self.said(cell).is_some()).count();
-            // Trials that are numbered from 0 or 1 are not outcomes.
-            let is_numbering = said <= 2 && cells().any(is_number);
-            said > 0 && 2 * said >= cells().count() && !is_numbering && Some(*column) != besides
+                |cell| self.value(cell).is_none() && matches!(self.numerals.number(cell), Ok(Some(_)));
+            let outcomes = cells().filter(|cell| self.value(cell).is_some()).count();
+            // A column that numbers the trials 0, 1, 2, … begins with cells that look like outcomes.
+            let is_numbering = outcomes <= 2 && cells().any(is_number);
+            outcomes > 0 && 2 * outcomes >= cells().count() && !is_numbering && Some(*column) != besides
         };
         let is_headed = |column: &usize| {
-            OUTCOME.iter().chain(&OPPOSITE).any(|usual| *usual == plain(self.heading(*column)))
+            OUTCOME.iter().chain(&OPPOSITE).any(|usual| *usual == normalised_heading(self.heading(*column)))
         };
         let (filled, headed): (Vec<_>, Vec<_>) =
             (self.columns().filter(holds_outcomes).collect(), self.columns().filter(is_headed).collect());
@@ -225,9 +246,10 @@ impl Sheet {
         let Some(columns) = [both, headed, filled].into_iter().find(|columns| !columns.is_empty()) else {
             return Ok(None);
         };
-        let [column] = columns[..] else { return Err(self.doubt(&columns)) };
+        let [column] = columns[..] else { return Err(self.ambiguity(&columns)) };
         let (heading, first) = (self.heading(column), &self.rows[0]);
-        let is_code = ["status", "code", "exit", "error"].iter().any(|word| plain(heading).contains(word));
+        let is_code =
+            ["status", "code", "exit", "error"].iter().any(|word| normalised_heading(heading).contains(word));
         if is_code && matches!(self.numerals.number(first.cell(column)), Ok(Some(_))) {
             let remedy = format!("if 1 is, give --column '{heading}'; if 0 is, head the column `failed`");
             return Err(
@@ -242,10 +264,11 @@ impl Sheet {
         Ok(Some(column))
     }
 
+    /// Whether a trial succeeded. `is_opposite` says that the heading asks whether it failed.
     fn outcome(&self, row: &Row, column: usize, is_opposite: bool) -> Result<bool, Error> {
-        match (row.cell(column), self.said(row.cell(column))) {
-            (_, Some(Said::Outcome(success))) => Ok(success),
-            (_, Some(Said::Answer(yes))) => Ok(yes != is_opposite),
+        match (row.cell(column), self.value(row.cell(column))) {
+            (_, Some(CellValue::Outcome(success))) => Ok(success),
+            (_, Some(CellValue::Answer(yes))) => Ok(yes != is_opposite),
             ("", None) => Err(self.error(row, "the trial has no outcome: give one, or delete the row")),
             (cell, None) => {
                 Err(self.error(row, format!("`{cell}` is no outcome: write yes or no, pass or fail, 1 or 0")))
@@ -253,7 +276,7 @@ impl Sheet {
         }
     }
 
-    /// In seconds, which is the unit unless the cell or the heading has another.
+    /// A trial's duration in seconds. The cell or the heading may give another unit.
     fn duration(&self, row: &Row, column: usize) -> Result<f64, Error> {
         let (cell, heading) = (row.cell(column), self.heading(column));
         let width = self.header.as_ref().filter(|_| !heading.is_empty()).map(|header| header.cells().count());
@@ -277,22 +300,23 @@ impl Sheet {
         Ok((number * unit.nanoseconds() as f64).round() / 1e9)
     }
 
-    /// The successes in a column, the trials that meet a deadline, or those that are both.
+    /// Counts the trials that succeeded according to `column` and also met the deadline, where each is given. A
+    /// deadline is the column of durations and the limit in seconds.
     fn count(
         &self,
         column: Option<usize>,
         name: &str,
         deadline: Option<(usize, f64)>,
     ) -> Result<Count, Error> {
-        let heading = column.map(|column| plain(self.heading(column))).unwrap_or_default();
-        let is_opposite = OPPOSITE.contains(&&*heading) && heading != plain(name);
+        let heading = column.map(|column| normalised_heading(self.heading(column))).unwrap_or_default();
+        let is_opposite = OPPOSITE.contains(&&*heading) && heading != normalised_heading(name);
         let (repeats, mut count) = (self.headed(&REPEATS)?, Count::default());
         for row in &self.rows {
             let mut success = column.map_or(Ok(true), |column| self.outcome(row, column, is_opposite))?;
             if let Some((durations, limit)) = deadline.filter(|_| success) {
                 let cell = row.cell(durations);
-                let never = ["never", "dnf"].contains(&&*plain(cell))
-                    || matches!(self.said(cell), Some(Said::Outcome(false)));
+                let never = ["never", "dnf"].contains(&&*normalised_heading(cell))
+                    || matches!(self.value(cell), Some(CellValue::Outcome(false)));
                 success = !never && self.duration(row, durations)? <= limit;
             }
             let times = repeats.map_or(Ok(1), |column| row.cell(column).parse::<u32>());
@@ -302,7 +326,8 @@ impl Sheet {
     }
 }
 
-/// The count of each rate. If the rates are all of a mission's criteria, those without a column leave `names`.
+/// Counts the successes for each rate in `names`. Unless the user chose the rates, a criterion that has no column
+/// is removed from `names` with a warning.
 pub(super) fn read(
     path: &Path,
     study: &Study,
@@ -310,7 +335,8 @@ pub(super) fn read(
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Count>, Error> {
     let known = names.iter().chain(&study.columns).chain(&study.duration_column);
-    let known: Vec<_> = known.filter(|name| name.parse::<usize>().is_err()).map(|name| plain(name)).collect();
+    let known: Vec<_> =
+        known.filter(|name| name.parse::<usize>().is_err()).map(|name| normalised_heading(name)).collect();
     let sheet = Sheet::open(path, &known, warnings)?;
     if let (Some(header), Ok(Some(_))) = (&sheet.header, sheet.headed(&["successes"])) {
         return Err(
@@ -320,7 +346,7 @@ pub(super) fn read(
     let is_duration = |column: &usize| {
         let heading = sheet.heading(*column);
         let bare = heading.rsplit_once(['_', ' ', '/']).filter(|parts| parts.1.parse::<TimeUnit>().is_ok());
-        DURATION.iter().position(|usual| *usual == plain(bare.map_or(heading, |parts| parts.0)))
+        DURATION.iter().position(|usual| *usual == normalised_heading(bare.map_or(heading, |parts| parts.0)))
     };
     let durations = match &study.duration_column {
         Some(choice) => Some(sheet.chosen(choice)?),
@@ -335,17 +361,20 @@ pub(super) fn read(
     let mut columns: Vec<_> =
         study.columns.iter().map(|choice| sheet.chosen(choice)).collect::<Result<_, _>>()?;
     if columns.is_empty() {
-        let own = criteria.iter().map(|name| sheet.headed(&[&plain(name)])).collect::<Result<Vec<_>, _>>()?;
+        let named = criteria
+            .iter()
+            .map(|name| sheet.headed(&[&normalised_heading(name)]))
+            .collect::<Result<Vec<_>, _>>()?;
         let is_choice = !study.names.is_empty() || !study.predicted.is_empty();
-        if own.iter().any(Option::is_some) && (!is_choice || own.iter().all(Option::is_some)) {
+        if named.iter().any(Option::is_some) && (!is_choice || named.iter().all(Option::is_some)) {
             let lacking: Vec<_> =
-                criteria.iter().zip(&own).filter(|pair| pair.1.is_none()).map(|pair| pair.0).collect();
+                criteria.iter().zip(&named).filter(|pair| pair.1.is_none()).map(|pair| pair.0).collect();
             warnings.extend(
                 (!lacking.is_empty())
-                    .then(|| format!("{}: no column is there for {}", sheet.name, listed(&lacking))),
+                    .then(|| format!("{}: no column is there for {}", sheet.name, quoted_list(&lacking))),
             );
             (criteria, columns) =
-                criteria.iter().zip(own).filter_map(|(name, column)| Some((name.clone(), column?))).unzip();
+                criteria.iter().zip(named).filter_map(|(name, column)| Some((name.clone(), column?))).unzip();
         } else {
             columns.extend(sheet.outcome_column(durations, warnings)?);
         }
@@ -360,13 +389,13 @@ pub(super) fn read(
         let (name, found) = (&sheet.name, columns.len());
         return Err(Error::new(format!(
             "{name}: the outcomes of {} are wanted, and the columns for them number {found}: {remedy}",
-            listed(&criteria)
+            quoted_list(&criteria)
         )));
     }
     let mut counts: Vec<_> =
         criteria.iter().zip(&columns).map(|(name, &column)| sheet.count(Some(column), name, None)).collect();
     for &limit in deadlines {
-        let lack = || {
+        let no_durations = || {
             Error::new(format!("{}: deadlines need a column `duration`, or --duration-column", sheet.name))
         };
         let column = if criteria.is_empty() {
@@ -374,7 +403,7 @@ pub(super) fn read(
         } else {
             sheet.outcome_column(durations, warnings)?
         };
-        counts.push(sheet.count(column, "", Some((durations.ok_or_else(lack)?, limit))));
+        counts.push(sheet.count(column, "", Some((durations.ok_or_else(no_durations)?, limit))));
     }
     *names = [criteria, deadline_names].concat();
     counts.into_iter().collect()
