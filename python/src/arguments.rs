@@ -1,4 +1,4 @@
-//! Python's dictionaries as the library's arguments.
+//! Converts the dictionaries that Python passes into the library's argument types.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -38,7 +38,7 @@ impl From<Inputs> for vipars::Inputs {
     }
 }
 
-/// What is absent keeps the library's default.
+/// The engine's options. A key that is absent keeps the library's default.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 pub(crate) struct Options {

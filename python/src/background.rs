@@ -1,5 +1,5 @@
-//! Long work on a thread of its own, while the calling thread lets go of the GIL, looks out for Ctrl-C and runs
-//! what the work asks of Python.
+//! Runs long work on a thread of its own. Meanwhile the calling thread releases the GIL, checks for Ctrl-C, and
+//! runs the Python callbacks that the work asks for.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,7 +9,8 @@ use std::time::Duration;
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
-const LOOK_EVERY: Duration = Duration::from_millis(50);
+/// How often the waiting thread lets Python handle signals.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// Room for the deepest formula that the limits allow.
 const STACK_BYTES: usize = 48 << 20;
 
@@ -24,63 +25,67 @@ pub(crate) fn to_json(result: &impl serde::Serialize) -> PyResult<String> {
     serde_json::to_string(result).map_err(|cause| PyValueError::new_err(cause.to_string()))
 }
 
-type Errand = Box<dyn FnOnce(Python) -> PyResult<()> + Send>;
+/// Python code that the worker needs the waiting thread to run.
+type Callback = Box<dyn FnOnce(Python) -> PyResult<()> + Send>;
 
-/// The work's line to the thread that waits for it. An empty message says that the work is over.
+/// The worker's handle on the thread that waits for it.
 #[derive(Clone)]
 pub(crate) struct Caller {
-    errands: Sender<Option<Errand>>,
-    has_left: Arc<AtomicBool>,
+    /// The callbacks to run. `None` says that the work is over.
+    callbacks: Sender<Option<Callback>>,
+    is_cancelled: Arc<AtomicBool>,
 }
 
 impl Caller {
     /// Whether an exception has ended the wait, so that the work should stop.
-    pub(crate) fn has_left(&self) -> bool {
-        self.has_left.load(Ordering::Relaxed)
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.is_cancelled.load(Ordering::Relaxed)
     }
 
-    /// Has the waiting thread run some Python. An exception is raised there, and gives nothing here.
+    /// Runs a callback on the waiting thread, and gives its result. If it raises an exception, that is raised in
+    /// the waiting thread, and this gives `None`.
     pub(crate) fn ask<T: Send + 'static>(
         &self,
-        errand: impl FnOnce(Python) -> PyResult<T> + Send + 'static,
+        callback: impl FnOnce(Python) -> PyResult<T> + Send + 'static,
     ) -> Option<T> {
         let (reply, answer) = mpsc::channel();
-        let errand = move |py: Python| errand(py).map(|value| drop(reply.send(value)));
-        self.errands.send(Some(Box::new(errand))).ok()?;
+        let callback = move |py: Python| callback(py).map(|value| drop(reply.send(value)));
+        self.callbacks.send(Some(Box::new(callback))).ok()?;
         answer.recv().ok()
     }
 
-    /// Options under which the work stops when the caller has left.
+    /// Options with a progress callback that stops the work once it is cancelled.
     pub(crate) fn options(&self, options: impl Into<vipars::Options>) -> vipars::Options {
         let (mut options, caller) = (options.into(), self.clone());
-        options.progress = Some(Arc::new(move |_| !caller.has_left()));
+        options.progress = Some(Arc::new(move |_| !caller.is_cancelled()));
         options
     }
 }
 
-/// Does the work. After an exception it does not wait for it to notice.
+/// Runs `work` on a new thread, and waits for its result. After an exception, such as `KeyboardInterrupt`, it
+/// returns at once, and the worker stops by itself when it next checks.
 pub(crate) fn background<T: Send + 'static>(
     py: Python,
     work: impl FnOnce(&Caller) -> Result<T, vipars::Error> + Send + 'static,
 ) -> PyResult<T> {
-    let (errands, inbox) = mpsc::channel();
-    let has_left = Arc::new(AtomicBool::new(false));
-    let caller = Caller { errands, has_left: has_left.clone() };
+    let (callbacks, inbox) = mpsc::channel();
+    let is_cancelled = Arc::new(AtomicBool::new(false));
+    let caller = Caller { callbacks, is_cancelled: is_cancelled.clone() };
     let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
         let result = work(&caller);
-        caller.errands.send(None).ok();
+        caller.callbacks.send(None).ok();
         result
     })?;
     py.detach(move || {
         loop {
-            let done = match inbox.recv_timeout(LOOK_EVERY) {
-                Ok(Some(errand)) => Python::attach(|py| errand(py).and_then(|()| py.check_signals())),
+            let done = match inbox.recv_timeout(POLL_INTERVAL) {
+                Ok(Some(callback)) => Python::attach(|py| callback(py).and_then(|()| py.check_signals())),
                 Err(RecvTimeoutError::Timeout) if !thread.is_finished() => {
                     Python::attach(|py| py.check_signals())
                 }
                 _ => break,
             };
-            done.inspect_err(|_| has_left.store(true, Ordering::Relaxed))?;
+            done.inspect_err(|_| is_cancelled.store(true, Ordering::Relaxed))?;
         }
         thread
             .join()

@@ -1,4 +1,4 @@
-//! The work that is done on missions.
+//! The functions that verify, simulate, translate, compare and sweep missions.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -18,7 +18,8 @@ fn as_bytes(files: BTreeMap<PathBuf, Vec<u8>>) -> Files {
     files.into_iter().map(|(path, bytes)| (path.into(), bytes.into())).collect()
 }
 
-/// A Python function from shares to their answers.
+/// Samples elsewhere, through a Python function. That takes the descriptions of some shares of the runs, and
+/// returns what [`sample`] gave for each.
 struct Workers(Caller, Arc<Py<PyAny>>);
 
 impl vipars::Workers for Workers {
@@ -42,6 +43,7 @@ pub(crate) fn verify(
     })?
 }
 
+/// Samples shares of a verification's runs, on a worker.
 #[pyfunction]
 pub(crate) fn sample(
     py: Python,
@@ -52,12 +54,13 @@ pub(crate) fn sample(
     background(py, move |caller| Mission::load(&inputs.into())?.sample(&shares, &caller.options(options)))
 }
 
+/// Every file that the mission reads, so that a worker without the same disk can load it.
 #[pyfunction]
 pub(crate) fn files(py: Python, inputs: Inputs) -> PyResult<Files> {
     background(py, |_| Ok(as_bytes(Mission::load(&inputs.into())?.files())))
 }
 
-/// A line of JSON for each instant.
+/// Simulates one run, and gives a line of JSON for each instant.
 #[pyfunction]
 pub(crate) fn simulate(
     py: Python,
@@ -70,13 +73,13 @@ pub(crate) fn simulate(
         let mut rows = Vec::new();
         Mission::load(&inputs.into())?.simulate(seed, run, events, |row| {
             rows.push(serde_json::Value::from(row).to_string());
-            !caller.has_left()
+            !caller.is_cancelled()
         })?;
         Ok(rows)
     })
 }
 
-/// The text and the warnings.
+/// Translates a mission, and gives the PARS text and the warnings.
 #[pyfunction]
 pub(crate) fn translate(py: Python, inputs: Inputs) -> PyResult<(String, Vec<String>)> {
     background(py, |_| vipars::translate(&inputs.into()).map(|done| (done.text.clone(), done.warnings())))

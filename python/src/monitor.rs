@@ -21,22 +21,22 @@ fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
 #[pyclass(frozen, module = "vipars._native")]
 pub(crate) struct Monitor {
     inner: Arc<Mutex<monitor::Monitor>>,
-    /// As JSON, until they are taken.
+    /// The events as JSON, until Python takes them.
     events: Arc<Mutex<Vec<String>>>,
 }
 
-/// A log between whose blocks the events so far are delivered, so that they do not pile up.
-struct Paced {
+/// Reads a log, and has Python deliver the pending events before each block, so that they do not pile up in memory.
+struct DeliveringReader {
     file: File,
     caller: Caller,
     events: Arc<Mutex<Vec<String>>>,
     deliver: Arc<Py<PyAny>>,
 }
 
-impl Read for Paced {
+impl Read for DeliveringReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let (deliver, is_quiet) = (self.deliver.clone(), lock(&self.events).is_empty());
-        if self.caller.has_left()
+        if self.caller.is_cancelled()
             || !is_quiet && self.caller.ask(move |py| deliver.call0(py).map(drop)).is_none()
         {
             return Err(io::Error::other("interrupted"));
@@ -98,7 +98,7 @@ impl Monitor {
         let inner = self.inner.clone();
         background(py, move |caller| {
             let mission = vipars::Mission::load(&inputs.into())?;
-            if caller.has_left() { Ok(()) } else { lock(&inner).add_mission(&mission) }
+            if caller.is_cancelled() { Ok(()) } else { lock(&inner).add_mission(&mission) }
         })
     }
 
@@ -119,10 +119,10 @@ impl Monitor {
         let (inner, events, options) = (self.inner.clone(), self.events.clone(), times.try_into()?);
         background(py, move |caller| match File::open(&path) {
             Ok(file) => {
-                let log = Paced { file, caller: caller.clone(), events, deliver: deliver.into() };
+                let log = DeliveringReader { file, caller: caller.clone(), events, deliver: deliver.into() };
                 lock(&inner).read(&path.display().to_string(), log, &options)
             }
-            // The library words the error.
+            // The library tries again to open the file, so that the error has its usual wording.
             Err(_) => lock(&inner).read_log(&path, &options),
         })
     }
@@ -131,7 +131,7 @@ impl Monitor {
         self.with(py, monitor::Monitor::finish)
     }
 
-    /// How all stands.
+    /// The outcomes and the counts so far, as JSON.
     fn state(&self, py: Python) -> PyResult<String> {
         self.with(py, |monitor| {
             let instances: serde_json::Map<_, _> =

@@ -43,22 +43,6 @@ impl MissionArguments {
     pub(super) fn load(&self) -> Result<Mission, Error> {
         Mission::load(&self.inputs())
     }
-
-    /// The words of a command line that gives the same runs.
-    pub(super) fn words(&self) -> Vec<String> {
-        let path = |path: &PathBuf| path.display().to_string();
-        let flags = [
-            ("--env", self.env.iter().map(path).collect()),
-            ("--overlay", self.overlay.iter().map(path).collect()),
-            ("--nodes", self.nodes.iter().map(path).collect()),
-            ("--set", self.settings.clone()),
-            ("--criterion", self.criteria.clone()),
-        ];
-        let flags = flags.into_iter().flat_map(|(flag, values): (_, Vec<_>)| {
-            values.into_iter().flat_map(|value| [flag.into(), value])
-        });
-        self.mission.iter().map(path).chain(flags).collect()
-    }
 }
 
 /// How to verify.

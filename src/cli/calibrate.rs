@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use vipars_analysis::evidence;
-use vipars_analysis::evidence::{Chassis, Layout};
+use serde_json::json;
+use vipars_analysis::evidence::{self, Chassis, Layout};
 use vipars_load::files;
 use vipars_monitor::TimeUnit;
 use vipars_report as report;
 
 use super::quantities::{length, seconds};
-use super::{Exit, console};
+use super::{Exit, choices, console};
 use crate::Error;
 
 const COLUMNS: &str = "\
@@ -73,35 +73,24 @@ pub(super) struct LayoutFlags {
 
 impl LayoutFlags {
     pub(super) fn layout(self) -> Layout {
-        let Self {
-            columns,
-            track,
-            wheel_diameter,
-            ticks_per_turn,
-            wheel_unit,
-            cumulative,
-            rollover,
-            length_unit,
-            angle_unit,
-            time_unit,
-        } = self;
         Layout {
-            columns,
-            track,
-            wheel_diameter,
-            ticks_per_turn,
-            wheel_unit,
-            cumulative,
-            rollover,
-            length_unit,
-            angle_unit,
-            time_unit,
+            columns: self.columns,
+            track: self.track,
+            wheel_diameter: self.wheel_diameter,
+            ticks_per_turn: self.ticks_per_turn,
+            wheel_unit: self.wheel_unit,
+            cumulative: self.cumulative,
+            rollover: self.rollover,
+            length_unit: self.length_unit,
+            angle_unit: self.angle_unit,
+            time_unit: self.time_unit,
             _more: (),
         }
     }
 }
 
-/// Writes PARS. A shell that expands `-o *.csv` must not cost a log.
+/// Writes a PARS file, but never over a file of another kind: `-o *.csv` would otherwise overwrite the first log
+/// that the shell expands it to.
 fn write(path: &Path, text: &str) -> Result<(), Error> {
     if path.is_file() && path.extension().is_none_or(|extension| !extension.eq_ignore_ascii_case("pars")) {
         return Err(Error::new(format!(
@@ -122,7 +111,7 @@ pub(super) struct Calibrate {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// The kind of drive
-    #[arg(long, value_parser = super::choices::chassis(), default_value = "differential", ignore_case = true, alias = "model")]
+    #[arg(long, value_parser = choices::chassis(), default_value = "differential", ignore_case = true, alias = "model")]
     chassis: Chassis,
     /// Print the result as JSON
     #[arg(long)]
@@ -176,7 +165,7 @@ impl Replay {
         let mission = evidence::replay_mission(&self.log, &self.layout.layout(), self.tick)?;
         self.output.iter().try_for_each(|path| write(path, &mission))?;
         if self.json {
-            console::print_json(&serde_json::json!({"mission": mission}))?;
+            console::print_json(&json!({"mission": mission}))?;
         } else if self.output.is_none() {
             console::print(&mission)?;
         }

@@ -3,16 +3,16 @@
 use std::path::PathBuf;
 
 use clap::ArgGroup;
-use vipars_analysis::evidence;
-use vipars_analysis::evidence::{Chassis, Comparison, Finding, Replay, Robot, Study, Trials};
+use vipars_analysis::evidence::{self, Chassis, Comparison, Finding, Replay, Robot, Study, Trials};
 use vipars_load::files;
 use vipars_monitor::LogOptions;
 use vipars_report as report;
+use vipars_report::page::Origin;
 
 use super::arguments::EngineArguments;
 use super::calibrate::LayoutFlags;
-use super::quantities::{length, rate, seconds};
-use super::{Exit, console, page};
+use super::quantities::{length, pair, rate, seconds};
+use super::{Exit, choices, console, page};
 use crate::{Error, Inputs, Mission};
 
 const EXAMPLES: &str = "\
@@ -27,7 +27,7 @@ Examples:
 
 Exit codes: 0 not rejected, which is no proof; 1 rejected; 2 bad input; 3 logs end too soon to tell.";
 
-/// The flags that only `--replay` heeds.
+/// The flags that apply only to `--replay`.
 const OF_REPLAYS: [&str; 12] = [
     "within",
     "cross_validate",
@@ -42,6 +42,7 @@ const OF_REPLAYS: [&str; 12] = [
     "length_unit",
     "angle_unit",
 ];
+/// The flags that give trials for a comparison of success rates.
 const RATES: [&str; 4] = ["successes", "outcomes", "counts", "logs"];
 
 #[derive(clap::Args)]
@@ -121,7 +122,7 @@ pub(super) struct Compare {
     #[arg(long, conflicts_with_all = ["mission", "env", "settings"], help_heading = "Replays")]
     cross_validate: bool,
     /// The kind of drive, for --cross-validate [default: differential]
-    #[arg(long, value_parser = super::choices::chassis(), ignore_case = true, hide_possible_values = false, help_heading = "Replays")]
+    #[arg(long, value_parser = choices::chassis(), ignore_case = true, hide_possible_values = false, help_heading = "Replays")]
     chassis: Option<Chassis>,
     /// The radii of "ends within r of the predicted point", as in 10mm,20mm,50mm [default: round ones that suit]
     #[arg(long, value_name = "LENGTH", value_delimiter = ',', value_parser = length, help_heading = "Replays")]
@@ -132,26 +133,9 @@ pub(super) struct Compare {
     engine: EngineArguments,
 }
 
-fn pair(text: &str) -> Result<(String, String), String> {
-    let (name, field) = text.split_once('=').ok_or("it has no `=`")?;
-    Ok((name.trim().into(), field.trim().into()))
-}
-
 impl Compare {
     fn compare(self) -> Result<Comparison, Error> {
-        let Self {
-            mission,
-            env,
-            settings,
-            criteria,
-            predicted,
-            names,
-            deadlines,
-            goal,
-            duration_column,
-            fields,
-            ..
-        } = self;
+        let Self { mission, env, settings, criteria, .. } = self;
         let (inputs, options) =
             (Inputs { mission, env, settings, criteria, ..Inputs::default() }, self.engine.options());
         let has_files = inputs.mission.len() + inputs.env.len() > 0;
@@ -186,23 +170,11 @@ impl Compare {
             time_unit: self.layout.time_unit,
             ..LogOptions::default()
         };
-        let (mission, columns) = (has_inputs.then_some(inputs), self.column);
-        evidence::compare(
-            &Study {
-                trials,
-                mission,
-                predicted,
-                names,
-                deadlines,
-                goal,
-                columns,
-                duration_column,
-                log,
-                fields,
-                _more: (),
-            },
-            &options,
-        )
+        let mut study = Study { mission: has_inputs.then_some(inputs), log, ..Study::new(trials) };
+        (study.predicted, study.names, study.fields) = (self.predicted, self.names, self.fields);
+        (study.deadlines, study.goal) = (self.deadlines, self.goal);
+        (study.columns, study.duration_column) = (self.column, self.duration_column);
+        evidence::compare(&study, &options)
     }
 
     pub(super) fn run(self, command: String) -> Result<Exit, Error> {
@@ -213,12 +185,12 @@ impl Compare {
             settings: settings.clone(),
             ..Inputs::default()
         };
-        // What is wrong with a mission is told by the comparison.
+        // The page lists the mission's files. If it does not load, the comparison below reports why.
         let mission =
             (path.is_some() && mission.len() + env.len() > 0).then(|| Mission::load(&inputs).ok()).flatten();
         let files =
             self.outcomes.iter().chain(&self.counts).chain(&self.logs).chain(&self.replay).cloned().collect();
-        let origin = report::page::Origin { command, mission: mission.as_ref(), files };
+        let origin = Origin { command, mission: mission.as_ref(), files };
         page::check(&origin, &path)?;
         let (json, comparison) = (self.json, self.compare()?);
         console::warn_briefly(&comparison.warnings);

@@ -1,6 +1,11 @@
-//! Standard output for results, and standard error for the rest. A closed pipe is no error.
+//! Writes results to standard output, and everything else to standard error. A closed pipe, as after `| head`, is
+//! not an error.
 
+use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
+
+use pars::{Diagnostic, Sources};
+use serde::Serialize;
 
 use crate::Error;
 
@@ -9,18 +14,18 @@ pub(super) fn has_colour() -> bool {
     io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
 
-/// Writes a line to standard error, if anyone reads it.
+/// Writes a line to standard error. A failure is ignored, since there is nowhere to report it.
 pub(super) fn note(text: &str) {
     writeln!(io::stderr(), "{text}").ok();
 }
 
 /// Writes warnings with excerpts of their sources.
-pub(super) fn warn(warnings: &[pars::Diagnostic], sources: &pars::Sources) {
+pub(super) fn warn(warnings: &[Diagnostic], sources: &Sources) {
     warnings.iter().for_each(|warning| note(&(warning.render(sources, has_colour()) + "\n")));
 }
 
 /// Writes warnings that are a line each.
-pub(super) fn warn_briefly(warnings: impl IntoIterator<Item = impl std::fmt::Display>) {
+pub(super) fn warn_briefly(warnings: impl IntoIterator<Item = impl Display>) {
     warnings.into_iter().for_each(|warning| note(&format!("warning: {warning}")));
 }
 
@@ -39,6 +44,6 @@ pub(super) fn print(text: &str) -> Result<(), Error> {
 }
 
 /// Writes a result as JSON.
-pub(super) fn print_json(result: &impl serde::Serialize) -> Result<(), Error> {
+pub(super) fn print_json(result: &impl Serialize) -> Result<(), Error> {
     print(&serde_json::to_string_pretty(result).map_err(|cause| Error::new(cause.to_string()))?)
 }

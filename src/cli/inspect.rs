@@ -6,7 +6,7 @@ use vipars_flow::{Detail, Program};
 use vipars_report::inspection::Stage;
 
 use super::arguments::MissionArguments;
-use super::{Exit, console};
+use super::{Exit, choices, console};
 use crate::Error;
 
 #[derive(clap::Args)]
@@ -14,7 +14,7 @@ pub(super) struct Inspect {
     #[command(flatten)]
     mission: MissionArguments,
     /// The stages to show [default: all; with --dot, the network]
-    #[arg(long, value_name = "STAGE", value_parser = super::choices::stage(), value_delimiter = ',', ignore_case = true)]
+    #[arg(long, value_name = "STAGE", value_parser = choices::stage(), value_delimiter = ',', ignore_case = true)]
     show: Vec<Stage>,
     /// Print Graphviz source
     #[arg(long, conflicts_with = "json")]
@@ -29,7 +29,8 @@ impl Inspect {
         let mission = self.mission.load()?;
         console::warn(&mission.warnings, &mission.loaded.sources);
         let inspection = mission.with_job(|job| {
-            // Without a criterion runs would retire at once, and there would be no period.
+            // A run stops as soon as all criteria are decided. With no criterion it would stop at once and show no
+            // period, so the signals are asked for instead.
             let detail = if job.goals.criteria.is_empty() {
                 Detail::Signals(vipars_engine::simple_signals(job))
             } else {

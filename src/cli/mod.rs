@@ -1,4 +1,5 @@
-//! The command line: arguments in, exit codes out. Each subcommand has a file of its own.
+//! The `vipars` command: it parses arguments, calls the library, prints the result and gives an exit code. Each
+//! subcommand has a file of its own.
 
 mod arguments;
 mod calibrate;
@@ -78,7 +79,9 @@ enum Exit {
     Fine = 0,
     /// A criterion is not met, a formula violated, a network inconsistent or a prediction rejected.
     NotMet = 1,
+    /// The input or the command line has a mistake.
     BadInput = 2,
+    /// The evidence is not enough for a verdict.
     Undecided = 3,
 }
 

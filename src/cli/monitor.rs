@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use tempfile::SpooledTempFile;
-use vipars_engine as engine;
+use vipars_engine::with_large_stack;
 use vipars_monitor::log::Log;
 use vipars_monitor::{Event, LogOptions, Monitor, Options, Outcome, TimeUnit, Verdict};
 use vipars_report as report;
@@ -87,23 +87,25 @@ impl LogFlags {
     }
 }
 
-/// The lists of a JSON document, which may be too long for memory.
+/// The lists of events in the JSON result. They may be too long for memory, so they are spooled to temporary files.
 const LISTS: [&str; 4] = ["violations", "instances", "contradictions", "warnings"];
 
-/// Where events go.
+/// Writes the monitor's events as they come, and its result at the end.
 struct Output {
     live: bool,
     json: bool,
     stdout: BufWriter<io::Stdout>,
     lists: [BufWriter<SpooledTempFile>; 4],
     lengths: [u64; 4],
-    /// The formulas that have been violated, though another may have taken the name since.
+    /// The names of the formulas that have been violated. The final outcomes are not enough, since a stream can
+    /// remove a formula and add another of the same name.
     violated: BTreeSet<String>,
+    /// The first error in writing. After one, nothing more is written.
     written: io::Result<()>,
 }
 
 impl Output {
-    fn take(&mut self, event: &Event) {
+    fn handle(&mut self, event: &Event) {
         if let Event::Verdict { name, verdict: Verdict::Violated, .. } = event {
             self.violated.insert(name.clone());
         }
@@ -152,6 +154,7 @@ impl Output {
         } else if self.live {
             writeln!(self.stdout, "{result}")?;
         } else {
+            // Reopen the document, and copy the spooled lists into it.
             write!(self.stdout, "{}", format!("{result:#}").trim_end_matches('}').trim_end())?;
             for ((name, list), length) in LISTS.iter().zip(&mut self.lists).zip(self.lengths) {
                 write!(self.stdout, ",\n  \"{name}\": [")?;
@@ -174,7 +177,7 @@ impl Watch {
                 let (name, value) = setting
                     .split_once('=')
                     .ok_or_else(|| Error::new(format!("--{flag} {setting} has no `=`")))?;
-                // What the shell has passed is taken as it is, whatever signs it has.
+                // A value from the command line is literal text, so it is quoted unless it is a number.
                 let quoted = |word: &str| {
                     if word.trim().parse::<f64>().is_ok() {
                         word.into()
@@ -191,8 +194,9 @@ impl Watch {
             }
         }
         let is_mission = |path: &PathBuf| {
-            path.extension()
-                .is_some_and(|own| ["pars", "cnl", "cdl"].iter().any(|known| own.eq_ignore_ascii_case(known)))
+            path.extension().is_some_and(|extension| {
+                ["pars", "cnl", "cdl"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+            })
         };
         let (mission, specs): (Vec<_>, Vec<_>) = self.spec.iter().cloned().partition(is_mission);
         specs.iter().try_for_each(|path| monitor.load(path))?;
@@ -215,7 +219,7 @@ impl Watch {
     }
 
     pub(super) fn run(self) -> Result<Exit, Error> {
-        engine::with_large_stack(|| self.watch())
+        with_large_stack(|| self.watch())
     }
 
     fn watch(&self) -> Result<Exit, Error> {
@@ -239,17 +243,17 @@ impl Watch {
         };
         let output = Arc::new(Mutex::new(output));
         let shared = Arc::clone(&output);
-        monitor.on_event(move |event| shared.lock().unwrap_or_else(PoisonError::into_inner).take(event));
+        monitor.on_event(move |event| shared.lock().unwrap_or_else(PoisonError::into_inner).handle(event));
 
         let log = if live {
             Log::new("standard input".into(), io::stdin(), &options, true)
         } else {
             Log::open(&self.trace, &options)
         };
-        // One bad line must not leave a running robot unwatched.
+        // On a live stream, a bad line is reported and skipped, so that a running robot does not go unmonitored.
         let mut was_bad = false;
-        let is_heard = || output.lock().is_ok_and(|output| output.written.is_ok());
-        let followed = monitor.follow(log?, live.then_some(&is_heard), |error| {
+        let has_reader = || output.lock().is_ok_and(|output| output.written.is_ok());
+        let followed = monitor.follow(log?, live.then_some(&has_reader), |error| {
             was_bad = true;
             live.then(|| console::note(&error.render(console::has_colour()))).ok_or(error)
         });
@@ -258,10 +262,10 @@ impl Watch {
         followed.inspect_err(|_| drop(output.stdout.flush()))?;
         console::still_open(output.conclude(&monitor, &outcomes))?;
         let is_open = |outcome: &Outcome| outcome.verdict == Verdict::Pending && !outcome.removed;
-        outcomes
-            .iter()
-            .filter(|outcome| outcome.is_condition)
-            .for_each(|condition| _ = output.violated.remove(&condition.name));
+        // A violated `given` only means that its criterion does not apply to this log.
+        for condition in outcomes.iter().filter(|outcome| outcome.is_condition) {
+            output.violated.remove(&condition.name);
+        }
         Ok(match () {
             () if was_bad => Exit::BadInput,
             () if !output.violated.is_empty() => Exit::NotMet,

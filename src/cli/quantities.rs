@@ -1,4 +1,4 @@
-//! The values of flags: numbers, with their units.
+//! Parsers for the values of flags, most of which are numbers with units.
 
 use std::time::Duration;
 
@@ -11,7 +11,8 @@ pub(super) fn count(text: &str) -> Result<u64, String> {
     number.map(|number| number as u64).ok_or_else(|| "it is no whole number".into())
 }
 
-/// A number that is not negative, in the first of some units unless it ends in another. Each is given as a ratio.
+/// Reads a number that is not negative, with an optional unit. The first of `units` is the default. Each unit's
+/// size is a numerator and a denominator, so that `84mm` gives exactly the same number as `0.084`.
 fn measure(text: &str, units: &[(&str, f64, f64)]) -> Result<f64, String> {
     let numeral = text.trim().trim_end_matches(|c: char| c.is_alphabetic() || c == '%');
     let unit = units.iter().find(|unit| [unit.0, ""].contains(&&text.trim()[numeral.len()..]));
@@ -34,11 +35,17 @@ pub(super) fn rate(text: &str) -> Result<f64, String> {
     rate.ok_or("write a rate from 0 to 1 with a decimal point, as in 0.85, or 85%".into())
 }
 
-/// A bare number is milliseconds.
+/// Reads a duration for the monitor, where a bare number is in milliseconds.
 pub(super) fn duration(text: &str) -> Result<Duration, String> {
     let time =
         Time::read(text, TimeUnit::Milliseconds).ok().and_then(|(time, _)| time.as_nanos().try_into().ok());
     time.map(Duration::from_nanos).ok_or("write milliseconds, or a unit as in 0.5s".into())
+}
+
+/// Splits `NAME=VALUE`, and trims both sides.
+pub(super) fn pair(text: &str) -> Result<(String, String), String> {
+    let (name, value) = text.split_once('=').ok_or("it has no `=`")?;
+    Ok((name.trim().into(), value.trim().into()))
 }
 
 pub(super) fn period(text: &str) -> Result<Duration, String> {

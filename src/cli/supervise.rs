@@ -35,7 +35,7 @@ pub(super) struct Supervise {
     engine: EngineArguments,
 }
 
-/// Each adds to the goal's input of its own name.
+/// Flags for goals that work on a mission. Each but `--output` appends to the goal's input of the same name.
 #[derive(clap::Args)]
 #[command(next_help_heading = "For a mission")]
 struct MissionFlags {
@@ -62,6 +62,7 @@ struct MissionFlags {
     output: Option<PathBuf>,
 }
 
+/// Reads `NAME=VALUE`. The value is JSON if it parses as such, and otherwise a string.
 fn assignment(text: &str) -> Result<(String, Value), &'static str> {
     let (name, value) = text.split_once('=').ok_or("it has no `=`")?;
     Ok((name.trim().into(), serde_json::from_str(value).unwrap_or_else(|_| value.into())))
@@ -80,8 +81,9 @@ impl Supervise {
             files.into_iter().chain([("set", set), ("criterion", criterion), ("require", require)])
         {
             if !more.is_empty() {
-                let own = request.sequence.iter_mut().filter(|item| item.contains_key(name));
-                for inputs in own.chain([&mut request.inputs]) {
+                // An item's own input would override the shared one, so the flag is appended to both.
+                let items = request.sequence.iter_mut().filter(|item| item.contains_key(name));
+                for inputs in items.chain([&mut request.inputs]) {
                     let given =
                         inputs.remove(name).map(|given| given.as_array().cloned().unwrap_or(vec![given]));
                     let all = given.into_iter().flatten().chain(more.iter().map(|word| word.as_str().into()));

@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 use indexmap::IndexSet;
 use pars::Diagnostic;
 use serde_json::Value;
+use vipars_analysis::supervise::design::settings_text;
 use vipars_analysis::supervise::resume::resume;
 use vipars_load::files;
+use vipars_report as report;
 use vipars_report::page::Origin;
 use vipars_report::words::counted;
-use vipars_report::{sweep as report, tuning};
 
 use super::arguments::{EngineArguments, MissionArguments};
 use super::tune::{AxisArguments, check_output};
@@ -45,7 +46,8 @@ pub(super) struct Sweep {
     engine: EngineArguments,
 }
 
-/// Where finished points are kept. CSV holds too little to resume from, so it has the JSON beside it.
+/// The files in which finished points are saved. CSV holds too little to resume from, so a JSON file is kept beside
+/// it.
 struct Output {
     json: PathBuf,
     csv: Option<PathBuf>,
@@ -74,11 +76,13 @@ impl Output {
         resume(sweep, options, &self.json)
     }
 
-    /// Files that have grown slow to write are written less often, so that a sweep stays linear in its points.
+    /// Saves the finished points. Once the file is large, the next save waits ten times as long as this one took,
+    /// so that saving stays a small part of the sweep's time.
     fn save(&mut self, grid: &Grid<&Value>) -> Result<(), Error> {
         let start = Instant::now();
         let json = serde_json::to_string_pretty(grid).map_err(|cause| Error::new(cause.to_string()))? + "\n";
-        let csv = self.csv.as_ref().map(|path| report::csv(grid).map(|text| (path, text))).transpose()?;
+        let csv =
+            self.csv.as_ref().map(|path| report::sweep::csv(grid).map(|text| (path, text))).transpose()?;
         let is_slow = json.len() > 1 << 20;
         [(&self.json, json)]
             .into_iter()
@@ -96,7 +100,7 @@ impl Sweep {
         self.output.iter().try_for_each(|path| check_output(path, &inputs))?;
         let (sweep, options) =
             (crate::Sweep::new(inputs.clone(), &self.axes.axes()?, self.levels)?, self.engine.options());
-        let first = vipars_analysis::supervise::design::apply(&inputs, &sweep.settings(0));
+        let first = sweep.inputs(0);
         let mission =
             self.report.as_ref().and_then(|_| Mission::load(&inputs).or_else(|_| Mission::load(&first)).ok());
         let read = self.report.iter().flat_map(|_| sweep.files().into_keys()).collect();
@@ -121,6 +125,7 @@ impl Sweep {
                 }
             }
         }
+        // Dropping the options clears the progress bar.
         drop(options);
         let grid = sweep.grid(points.iter().flatten().collect());
         output.iter_mut().try_for_each(|output| output.save(&grid))?;
@@ -130,12 +135,12 @@ impl Sweep {
         console::warn_briefly(warnings.iter().take(20));
         match (self.json, self.csv) {
             (true, _) => console::print_json(&grid)?,
-            (_, true) => console::print(&report::csv(&grid)?)?,
-            _ => console::print(&report::text(&grid))?,
+            (_, true) => console::print(&report::sweep::csv(&grid)?)?,
+            _ => console::print(&report::sweep::text(&grid))?,
         }
         if let Some(path) = &self.report {
             let warnings: Vec<_> = warnings.iter().take(20).map(|&warning| warning.into()).collect();
-            files::write(path, vipars_report::page::sweep::page(&origin, &grid, &warnings).as_bytes())?;
+            files::write(path, report::page::sweep::page(&origin, &grid, &warnings).as_bytes())?;
         }
         let errors = grid
             .points
@@ -146,7 +151,7 @@ impl Sweep {
             Some((index, error)) => Err(Error::new(format!(
                 "the model has an error at {}. With {}: {error}",
                 counted(errors.count(), "point", "points"),
-                tuning::settings(&sweep.settings(index))
+                settings_text(&sweep.settings(index))
             ))),
             None => Ok(Exit::Fine),
         }

@@ -3,14 +3,16 @@
 use std::path::PathBuf;
 
 use serde::Serialize;
-use vipars_analysis::review::{Deadline, Scene, Sensitivity, Variation};
+use vipars_analysis::review::{Findings, Purpose, Sensitivity, Variation};
 use vipars_load::files;
 use vipars_report as report;
-use vipars_report::page::Review;
+use vipars_report::page::Origin;
+use vipars_report::tuning;
 
 use super::arguments::{EngineArguments, MissionArguments};
+use super::quantities::count;
 use super::{Exit, console, page};
-use crate::{Error, Verdict, Verification};
+use crate::{Error, Options, Verdict, Verification};
 
 #[derive(clap::Args)]
 pub(super) struct Verify {
@@ -47,7 +49,7 @@ struct ReviewArguments {
     #[arg(long, value_name = "SHARE", default_value_t = 0.2, requires = "sensitivity")]
     sensitivity_step: f64,
     /// The runs for each changed value
-    #[arg(long, value_name = "N", default_value_t = 2000, requires = "sensitivity", value_parser = super::quantities::count)]
+    #[arg(long, value_name = "N", default_value_t = 2000, requires = "sensitivity", value_parser = count)]
     sensitivity_runs: u64,
 }
 
@@ -72,54 +74,41 @@ impl From<Option<Verdict>> for Exit {
 
 impl Verify {
     pub(super) fn run(self, command: String) -> Result<Exit, Error> {
-        let (mission, words, review) = (self.mission.load()?, self.mission.words(), &self.review);
-        let origin = report::page::Origin { command, mission: Some(&mission), files: Default::default() };
+        let (inputs, mission, review) = (self.mission.inputs(), self.mission.load()?, &self.review);
+        let origin = Origin { command, mission: Some(&mission), files: Vec::new() };
         page::check(&origin, review.report.iter().chain(&review.plot))?;
         let variation = review.sensitivity.as_ref().map(|names| Variation {
             names: names.iter().map(|name| name.trim().into()).collect(),
             step: review.sensitivity_step,
             runs: review.sensitivity_runs,
         });
-        variation.as_ref().map(|variation| variation.choose(&mission)).transpose()?;
-
-        let draws = review.report.is_some() || review.plot.is_some();
-        let options = crate::Options {
-            distributions: self.distributions || draws,
-            cell: self.cell,
-            ..self.engine.options()
+        let purpose = match (&review.report, &review.plot) {
+            (Some(_), _) => Purpose::Page,
+            (None, Some(_)) => Purpose::Figure,
+            (None, None) => Purpose::Verdicts,
         };
-        let mut result = mission.verify(&options)?;
-        let vary =
-            |variation| Sensitivity::new((&self.mission.inputs(), &mission), &options, &result, &variation);
-        let sensitivity = variation.map(vary).transpose()?;
-        let distributions =
-            if self.distributions { result.distributions.clone() } else { result.distributions.take() };
-        let distributions = distributions.filter(|_| draws);
-        let scene = distributions.as_ref().map(|own| Scene::new(&mission, (&result, own), &options));
-        let scene = scene.transpose()?.flatten();
-        // The progress bar goes with the options.
+        let options = Options { distributions: self.distributions, cell: self.cell, ..self.engine.options() };
+        let findings = Findings::new((&inputs, &mission), &options, variation.as_ref(), purpose)?;
+        // Dropping the options clears the progress bar.
         drop(options);
 
+        let (result, sensitivity) = (&findings.result, findings.sensitivity.as_ref());
+        let words = tuning::words(&inputs, false);
         console::warn(&result.diagnostics, &mission.loaded.sources);
-        let sensitivity = sensitivity.as_ref();
         if self.json {
-            console::print_json(&Output { result: &result, sensitivity })?;
+            console::print_json(&Output { result, sensitivity })?;
         } else {
-            let moves = sensitivity.map(report::sensitivity::text).unwrap_or_default();
-            console::print(&format!("{}\n{moves}", report::verification::text(&result, &words)))?;
+            let effects = sensitivity.map(report::sensitivity::text).unwrap_or_default();
+            console::print(&format!("{}\n{effects}", report::verification::text(result, &words)))?;
         }
-        if let Some((path, distributions)) = review.report.as_ref().zip(distributions.as_ref()) {
-            let (mission, words, result, scene) = (&mission, &words, &result, scene.as_ref());
-            let deadlines = &Deadline::all(mission, &distributions.criteria, result.seed)?;
-            let review =
-                Review { origin, mission, words, result, distributions, scene, deadlines, sensitivity };
-            files::write(path, vipars_engine::with_large_stack(|| Ok(review.page()))?.as_bytes())?;
+        if let Some(path) = &review.report {
+            files::write(path, report::page::review(origin, &words, &findings)?.as_bytes())?;
         }
         if let Some(path) = &review.plot {
-            let (scene, distributions) = scene.zip(distributions).ok_or_else(|| {
+            let figure = report::page::figure(&findings).ok_or_else(|| {
                 Error::new("there is no map to plot: no signal is a point, such as `position`")
             })?;
-            files::write(path, report::page::figure(&scene, &distributions, &result).as_bytes())?;
+            files::write(path, figure.as_bytes())?;
         }
         Ok(result.verdict.into())
     }

@@ -1,11 +1,13 @@
 //! A calibration as text.
 
 use vipars_analysis::evidence::{Calibration, Deviation, Parameter, Support};
+use vipars_base::format::significant;
 
 use super::comparison::length;
-use super::words::{counted, significant, table};
+use super::words::{counted, headed_table, table};
 
-/// Robots' dimensions and errors are best read in mm and degrees.
+/// The factor and the suffix with which a quantity in this SI unit is shown. A robot's dimensions and errors are
+/// small, so they are easier to read in mm, degrees and ms.
 fn scale(unit: &str) -> (f64, &'static str) {
     match unit {
         "m" => (1000.0, " mm"),
@@ -15,43 +17,34 @@ fn scale(unit: &str) -> (f64, &'static str) {
     }
 }
 
-fn parameter(own: &Parameter) -> Vec<String> {
-    let (factor, unit) = scale(own.unit);
-    let reach = factor * (own.upper - own.value);
-    let places = (1.0 - reach.log10().floor()).clamp(0.0, 6.0) as usize;
-    let value = format!("{:.places$} ± {reach:.places$}{unit}", factor * own.value);
+/// A parameter's row. Its value has as many decimal places as give two digits of its margin of error.
+fn parameter(parameter: &Parameter) -> Vec<String> {
+    let (factor, unit) = scale(parameter.unit);
+    let margin = factor * (parameter.upper - parameter.value);
+    let places = (1.0 - margin.log10().floor()).clamp(0.0, 6.0) as usize;
+    let value = format!("{:.places$} ± {margin:.places$}{unit}", factor * parameter.value);
     let (nominal, spread) =
-        (significant(factor * own.nominal, 6) + unit, significant(factor * own.spread, 2) + unit);
-    match own.support {
-        Support::Measured => vec![own.name.into(), nominal, value, spread],
-        Support::Confounded => vec![
-            own.name.into(),
-            nominal,
-            "not identified".into(),
-            String::new(),
-            format!("{value}, if the rest is nominal"),
-        ],
-        _ => vec![
-            own.name.into(),
-            nominal,
-            "not identified".into(),
-            String::new(),
-            format!("{value} is assumed"),
-        ],
-    }
+        (significant(factor * parameter.nominal, 6) + unit, significant(factor * parameter.spread, 2) + unit);
+    let note = match parameter.support {
+        Support::Measured => return vec![parameter.name.into(), nominal, value, spread],
+        Support::Confounded => format!("{value}, if the rest is nominal"),
+        _ => format!("{value} is assumed"),
+    };
+    vec![parameter.name.into(), nominal, "not identified".into(), String::new(), note]
 }
 
-fn deviation(own: &Deviation) -> Vec<String> {
-    let (factor, unit) = scale(own.unit);
-    let assumed = if own.support == Support::Measured { "" } else { "assumed" };
-    vec![own.name.into(), significant(factor * own.value, 2) + unit, assumed.into()]
+fn deviation(noise: &Deviation) -> Vec<String> {
+    let (factor, unit) = scale(noise.unit);
+    let assumed = if noise.support == Support::Measured { "" } else { "assumed" };
+    vec![noise.name.into(), significant(factor * noise.value, 2) + unit, assumed.into()]
 }
 
+/// What `vipars calibrate` prints: the fitted dimensions, the noise, and the error of dead reckoning.
 pub fn text(calibration: &Calibration) -> String {
     let Calibration { runs, distance, turn, parameters, noise, mean_error, nominal_error, .. } = calibration;
-    let header = ["", "nominal", "fitted (95%)", "spread between runs"].map(String::from).into();
-    let parameters: Vec<_> = std::iter::once(header).chain(parameters.iter().map(parameter)).collect();
-    let noise: Vec<_> = noise.iter().filter(|own| !own.name.starts_with("spread")).map(deviation).collect();
+    let header = ["", "nominal", "fitted (95%)", "spread between runs"];
+    let noise: Vec<_> =
+        noise.iter().filter(|noise| !noise.name.starts_with("spread")).map(deviation).collect();
     format!(
         "Fitted to {}, with {distance:.1} m of driving and {:.0} deg of turning\n{}\n\
          Standard deviations; slip is after 1 m or 1 rad\n{}\n\
@@ -59,7 +52,7 @@ pub fn text(calibration: &Calibration) -> String {
          New runs will do worse than those that were fitted: `vipars compare --replay LOG... --cross-validate` says by how much.\n",
         counted(*runs, "run", "runs"),
         turn.to_degrees(),
-        table(&parameters, "  "),
+        headed_table(header, parameters.iter().map(parameter), "  "),
         table(&noise, "  "),
         length(*mean_error),
         length(*nominal_error),

@@ -3,8 +3,9 @@
 use vipars_analysis::evidence::{
     Agreement, Comparison, Coverage, EndErrors, Finding, Quantity, Replays, Stage,
 };
+use vipars_base::format::significant;
 
-use super::words::{counted, probability, significant, table};
+use super::words::{counted, headed_table, probability, table};
 
 /// A length in the unit that suits it.
 pub(super) fn length(metres: f64) -> String {
@@ -27,7 +28,7 @@ fn z(row: &Agreement) -> String {
     row.z.map_or("infinite".into(), |z| format!("{z:.3}"))
 }
 
-pub(super) fn finding(finding: Finding) -> String {
+pub(super) fn finding_text(finding: Finding) -> String {
     ["not rejected", "undecided", "REJECTED"][finding as usize].into()
 }
 
@@ -37,9 +38,17 @@ pub(super) fn count(row: &Agreement) -> String {
     format!("{} of {}{undecided}", row.successes, row.trials)
 }
 
+/// What a row of coverage is about, such as `position at the end`.
+pub(super) fn subject(row: &Coverage) -> String {
+    let quantity = if row.quantity == Quantity::Position { "position" } else { "heading" };
+    format!("{quantity} {}", if row.stage == Stage::End { "at the end" } else { "along the run" })
+}
+
+/// One rate in full: both tests, the conclusion, and the differences that the trials could have detected.
 fn single(row: &Agreement, confidence: &str) -> String {
     let is_stated = row.predicted_lower == row.predicted_upper;
     let interval = |lower, upper| format!("{confidence} interval {}", between(lower, upper));
+    // The usual rule for the normal approximation: at least 5 expected successes, and 5 expected failures.
     let is_rough = row.trials as f64 * row.predicted.min(1.0 - row.predicted) < 5.0;
     let lenient = p_value(row.p_lenient) != p_value(row.p_exact);
     let rows = [
@@ -91,19 +100,20 @@ fn single(row: &Agreement, confidence: &str) -> String {
     format!("{}\n{}\n{}\n{power}\n", row.name, table(&rows.map(Vec::from), "  "), row.conclusion)
 }
 
+/// Several rates, with a row for each.
 fn several(rows: &[Agreement], confidence: &str) -> String {
     let interval = format!("{confidence} interval");
     let header =
         ["", "predicted", "empirical", &interval, "trials", "z", "p (z)", "p (exact)", "detectable", ""];
     let line = |row: &Agreement| {
-        let doubt = (row.predicted - row.predicted_lower).max(row.predicted_upper - row.predicted);
+        let margin = (row.predicted - row.predicted_lower).max(row.predicted_upper - row.predicted);
         let sides = [("≤", row.detectable_below), ("≥", row.detectable_above)];
         let sides: Vec<_> =
             sides.into_iter().filter_map(|(way, rate)| Some(format!("{way}{:.2}", rate?))).collect();
         vec![
             row.name.clone(),
             probability(row.predicted)
-                + &if doubt > 0.0 { format!(" ±{}", significant(doubt, 1)) } else { String::new() },
+                + &if margin > 0.0 { format!(" ±{}", significant(margin, 1)) } else { String::new() },
             probability(row.empirical),
             format!("{:.3} to {:.3}", row.lower, row.upper),
             count(row),
@@ -111,13 +121,11 @@ fn several(rows: &[Agreement], confidence: &str) -> String {
             p_value(row.p_one_sided),
             p_value(row.p_exact),
             if sides.is_empty() { "none".into() } else { sides.join(" ") },
-            finding(row.finding),
+            finding_text(row.finding),
         ]
     };
-    let lines: Vec<_> =
-        std::iter::once(header.map(String::from).into()).chain(rows.iter().map(line)).collect();
-    let doubtful = rows.iter().filter(|row| row.finding != Finding::NotRejected);
-    let mut conclusion: String = doubtful.map(|row| format!("{}: {}\n", row.name, row.conclusion)).collect();
+    let flagged = rows.iter().filter(|row| row.finding != Finding::NotRejected);
+    let mut conclusion: String = flagged.map(|row| format!("{}: {}\n", row.name, row.conclusion)).collect();
     if conclusion.is_empty() {
         conclusion =
             "The differences can be chance, so the trials reject no prediction. Nor do they prove any.\n"
@@ -126,12 +134,13 @@ fn several(rows: &[Agreement], confidence: &str) -> String {
     format!(
         "{}\n{conclusion}p (z) is one-sided. With {} rows, one is rejected if its exact, two-sided p is at most {}.\n\
          A true rate under `detectable` is detected 4 times in 5; a smaller difference can easily go unseen.\n",
-        table(&lines, ""),
+        headed_table(header, rows.iter().map(line), ""),
         rows.len(),
         significant(rows[0].significance, 2),
     )
 }
 
+/// The coverage of the predicted regions. The rows come in threes, one for each level.
 fn coverage(rows: &[Coverage]) -> String {
     let line = |levels: &[Coverage]| {
         let cell = |row: &Coverage| {
@@ -151,15 +160,9 @@ fn coverage(rows: &[Coverage]) -> String {
                 if row.finding == Finding::Rejected { " *" } else { "" }
             )
         };
-        let quantity = if levels[0].quantity == Quantity::Position { "position" } else { "heading" };
-        let name = format!(
-            "{quantity} {}",
-            if levels[0].stage == Stage::End { "at the end" } else { "along the run" }
-        );
-        [name, levels[0].runs.to_string()].into_iter().chain(levels.iter().map(cell)).collect()
+        [subject(&levels[0]), levels[0].runs.to_string()].into_iter().chain(levels.iter().map(cell)).collect()
     };
-    let header = ["", "runs", "50% region", "90% region", "99% region"].map(String::from).into();
-    let lines: Vec<_> = std::iter::once(header).chain(rows.chunks(3).map(line)).collect();
+    let header = ["", "runs", "50% region", "90% region", "99% region"];
     let rejected = |is_low: bool| {
         rows.iter().any(|row| row.finding == Finding::Rejected && (row.empirical < row.predicted) == is_low)
     };
@@ -173,11 +176,11 @@ fn coverage(rows: &[Coverage]) -> String {
         _ => "These shares can be chance, so the runs do not reject the regions. Nor do they prove them.",
     };
     let title = "How often the real pose lay in the predicted region (with its interval), and the region's mean radius";
-    format!("{title}\n{}{conclusion}\n", table(&lines, "  "))
+    format!("{title}\n{}{conclusion}\n", headed_table(header, rows.chunks(3).map(line), "  "))
 }
 
 fn replays(replays: &Replays) -> String {
-    // What all names begin with tells nothing.
+    // The folders that all the paths share are left out, to keep the table narrow.
     let first = &replays.sets[0].name;
     let ends = first.match_indices(['/', '\\']).map(|(at, _)| at + 1);
     let shared = ends
@@ -194,16 +197,13 @@ fn replays(replays: &Replays) -> String {
     let header =
         ["", "runs", "in 50%", "in 90%", "in 99%", "90% radius", "mean error", "nominal error", "ratio"];
     let sets = replays.sets.iter().map(|set| line(&set.name[shared..], set));
-    let lines: Vec<_> = [header.map(String::from).into()]
-        .into_iter()
-        .chain(sets)
-        .chain([line("all", &replays.pooled)])
-        .collect();
+    let lines = sets.chain([line("all", &replays.pooled)]);
     let how =
         if replays.cross_validated { ", each set predicted by a robot calibrated on the others" } else { "" };
-    format!("End positions{how}\n{}", table(&lines, "  "))
+    format!("End positions{how}\n{}", headed_table(header, lines, "  "))
 }
 
+/// What `vipars compare` prints.
 pub fn text(comparison: &Comparison) -> String {
     let confidence = format!("{}%", significant(100.0 * comparison.confidence, 9));
     let rates = match &comparison.criteria[..] {

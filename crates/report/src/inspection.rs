@@ -1,28 +1,37 @@
 //! The stages of `inspect` as text, as Graphviz source and as JSON.
 
+use std::collections::{BTreeSet, HashMap};
 use std::fmt::Write;
 
 use petgraph::Direction::Incoming;
-use petgraph::dot::{Config, Dot};
-use petgraph::graph::DiGraph;
+use petgraph::dot::{Config, Dot, RankDir};
+use petgraph::graph::{DiGraph, NodeIndex};
 use serde_json::{Value, json};
+use vipars_base::format::significant;
 use vipars_flow::inspect::{Flow, Inspection, Kind, Step, Wire};
 
-use super::words::{counted, significant, table};
+use super::words::{counted, headed_table, table};
 
 /// A stage of the pipeline that can be shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
+    /// Which processes write and read each port and signal.
     Wiring,
+    /// The port automaton of each process.
     Automata,
+    /// The modes of the whole system, and what leads from one to the next.
     Period,
+    /// The flow functions, as equations.
     Flow,
+    /// The dynamic Bayesian network.
     Dbn,
 }
 
 impl Stage {
+    /// Every stage, in the order of the pipeline.
     pub const ALL: [Self; 5] = [Self::Wiring, Self::Automata, Self::Period, Self::Flow, Self::Dbn];
 
+    /// The stage as text.
     pub fn text(self, inspection: &Inspection) -> String {
         match self {
             Self::Wiring => wires("port", &inspection.ports) + "\n" + &wires("signal", &inspection.signals),
@@ -48,7 +57,7 @@ impl Stage {
         }
     }
 
-    /// Its fields of the JSON result.
+    /// The stage as JSON, with the key under which `inspect --json` prints it.
     pub fn json(self, inspection: &Inspection) -> (&'static str, Value) {
         match self {
             Self::Wiring => ("wiring", json!({"ports": inspection.ports, "signals": inspection.signals})),
@@ -73,6 +82,7 @@ impl Stage {
         }
     }
 
+    /// The stage as Graphviz source.
     pub fn dot(self, inspection: &Inspection) -> String {
         let mut figure = Figure::default();
         match self {
@@ -158,54 +168,51 @@ impl Stage {
     }
 }
 
+/// A graph that is being built for Graphviz.
 #[derive(Default)]
 struct Figure {
     /// Nodes have a label and a shape, and edges a label.
     graph: DiGraph<(String, &'static str), String>,
-    known: std::collections::HashMap<String, petgraph::graph::NodeIndex>,
+    /// The node of each identity, so that asking for it again does not add a second one.
+    known: HashMap<String, NodeIndex>,
 }
 
 impl Figure {
-    fn node(&mut self, identity: String, label: &str, shape: &'static str) -> petgraph::graph::NodeIndex {
+    fn node(&mut self, identity: String, label: &str, shape: &'static str) -> NodeIndex {
         *self.known.entry(identity).or_insert_with(|| self.graph.add_node((label.into(), shape)))
     }
 
     fn source(&self) -> String {
         let labels = self.graph.map(|_, node| node.0.as_str(), |_, label| label.as_str());
-        let shape = |_, (node, _): (petgraph::graph::NodeIndex, _)| format!("shape = {}", self.graph[node].1);
-        Dot::with_attr_getters(
-            &labels,
-            &[Config::RankDir(petgraph::dot::RankDir::LR)],
-            &|_, _| String::new(),
-            &shape,
-        )
-        .to_string()
+        let shape = |_, (node, _): (NodeIndex, _)| format!("shape = {}", self.graph[node].1);
+        Dot::with_attr_getters(&labels, &[Config::RankDir(RankDir::LR)], &|_, _| String::new(), &shape)
+            .to_string()
     }
 }
 
 fn wires(kind: &str, wires: &[Wire]) -> String {
-    let list = |names: &std::collections::BTreeSet<String>| {
+    let list = |names: &BTreeSet<String>| {
         if names.is_empty() { "-".into() } else { Vec::from_iter(names.iter().cloned()).join(", ") }
     };
     let rows = wires.iter().map(|wire| vec![wire.name.clone(), list(&wire.writers), list(&wire.readers)]);
-    table(
-        &std::iter::once(vec![kind.into(), "written by".into(), "read by".into()])
-            .chain(rows)
-            .collect::<Vec<_>>(),
-        "",
-    )
+    headed_table([kind, "written by", "read by"], rows, "")
 }
 
 fn automata(inspection: &Inspection) -> String {
     let texts = inspection.automata.iter().map(|automaton| {
         let rows = automaton.states.iter().enumerate().map(|(state, text)| {
-            let ways = automaton.transitions.iter().filter(|transition| transition.0 == state);
-            let ways: Vec<_> =
-                ways.map(|(_, to, condition)| {
-                    if condition.is_empty() { format!("q{to}") } else { format!("q{to} if {condition}") }
-                })
-                .collect();
-            format!("  q{state}  {text}{}{}\n", if ways.is_empty() { "" } else { "  ->  " }, ways.join("; "))
+            let transitions = automaton.transitions.iter().filter(|transition| transition.0 == state);
+            let transitions: Vec<_> =
+                transitions
+                    .map(|(_, to, condition)| {
+                        if condition.is_empty() { format!("q{to}") } else { format!("q{to} if {condition}") }
+                    })
+                    .collect();
+            format!(
+                "  q{state}  {text}{}{}\n",
+                if transitions.is_empty() { "" } else { "  ->  " },
+                transitions.join("; ")
+            )
         });
         let fixpoints = automaton.fixpoints.iter().map(|fixpoint| format!("  fixpoint: {fixpoint}\n"));
         format!("process {}\n{}", automaton.process, rows.chain(fixpoints).collect::<String>())
@@ -219,6 +226,7 @@ fn heading(flow: &Flow) -> String {
         .map_or_else(|| format!("block {}", flow.block), |mode| format!("mode {}: {mode}", flow.block))
 }
 
+/// Where a step leads, in words.
 fn target(step: &Step) -> String {
     match (step.block, &step.error) {
         (Some(block), _) if step.next_instant => format!("tick, then mode {block}"),
@@ -228,6 +236,7 @@ fn target(step: &Step) -> String {
     }
 }
 
+/// Every block with its steps: the flow functions if `with_equations` is set, and otherwise the period.
 fn blocks(inspection: &Inspection, with_equations: bool) -> String {
     let mut flows: Vec<_> = inspection.flows.iter().collect();
     flows.sort_by_key(|flow| (flow.group, flow.block));
@@ -258,11 +267,13 @@ fn modes(inspection: &Inspection) -> impl Iterator<Item = &Flow> {
     inspection.flows.iter().filter(|flow| flow.mode.is_some())
 }
 
+/// How many states the interleaving of all components would have.
 fn shuffle_product(inspection: &Inspection) -> f64 {
     inspection.components.iter().map(|component| component.states as f64).product()
 }
 
-/// The states explored, beside those of the product that is never built.
+/// Compares the number of states that were explored with the size of the full shuffle product, which is never
+/// built.
 fn effort(inspection: &Inspection) -> String {
     let factors: Vec<_> = inspection
         .components
@@ -281,6 +292,7 @@ fn effort(inspection: &Inspection) -> String {
     )
 }
 
+/// A node's name in the Bayesian network, with a prime for the next instant and a tilde for a draw.
 fn marked((kind, name): &(Kind, String)) -> String {
     match kind {
         Kind::After => format!("{name}'"),
@@ -289,6 +301,7 @@ fn marked((kind, name): &(Kind, String)) -> String {
     }
 }
 
+/// Each node of the Bayesian network, with its kind, its name and the names of its parents.
 fn parents(inspection: &Inspection) -> impl Iterator<Item = (Kind, String, Vec<String>)> {
     let dbn = &inspection.dbn;
     dbn.node_indices().map(|node| {

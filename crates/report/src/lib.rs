@@ -1,6 +1,5 @@
-//! Results as text, JSON and HTML. It computes nothing, and hands strings to `cli`.
-
-#![allow(missing_docs, reason = "only the other crates of vipars use this one")]
+//! Renders the results of vipars as text, JSON, CSV and HTML. It analyses nothing and writes nothing: every
+//! function returns its output, and the command prints or saves it.
 
 pub mod calibration;
 pub mod catalogue;

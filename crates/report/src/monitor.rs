@@ -1,11 +1,12 @@
 //! A monitor's events and outcomes as text.
 
+use vipars_base::format::significant;
 use vipars_monitor::{Binding, Event, Monitor, Outcome, Verdict};
 
-use super::words::{counted, significant};
+use super::words::counted;
 
-/// Text from a log, without the control characters that would act on a terminal.
-fn plain(text: &str) -> String {
+/// Escapes the control characters in text that comes from a log, so that they cannot act on the terminal.
+fn escaped(text: &str) -> String {
     text.chars()
         .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() })
         .collect()
@@ -15,12 +16,13 @@ fn pairs(binding: &Binding) -> String {
     binding.iter().map(|(name, object)| format!("{name} = {object}")).collect::<Vec<_>>().join(", ")
 }
 
-/// The line for an event. Of a log that is not `live`, the summary says enough about some.
+/// The line for an event, if it has one. Verdicts and the beginnings of violations are printed only for a `live`
+/// stream, since for a file the summary and the whole violations say the same.
 pub fn event(event: &Event, live: bool) -> Option<String> {
     let blamed = |binding: &Binding| {
         if binding.is_empty() { String::new() } else { format!(" by {}", pairs(binding)) }
     };
-    Some(plain(&match event {
+    Some(escaped(&match event {
         Event::Verdict { name, verdict, decided_at, .. } if live => {
             format!("{name}: {verdict} at {decided_at}")
         }
@@ -52,6 +54,7 @@ pub fn event(event: &Event, live: bool) -> Option<String> {
     }))
 }
 
+/// A formula's verdict, with its violations, its margin and its unknown samples.
 fn standing(outcome: &Outcome) -> String {
     let at = outcome.decided_at.map_or(String::new(), |time| format!(" at {time}"));
     let so_far = if outcome.verdict == Verdict::Pending { " so far" } else { "" };
@@ -77,7 +80,7 @@ pub fn summary(monitor: &Monitor, outcomes: &[Outcome]) -> String {
     let width =
         rows.iter().map(|(name, _)| name.chars().count()).filter(|width| *width <= 60).max().unwrap_or(0);
     let rows: String =
-        rows.iter().map(|(name, standing)| format!("{:width$}  {standing}\n", plain(name))).collect();
+        rows.iter().map(|(name, standing)| format!("{:width$}  {standing}\n", escaped(name))).collect();
     let skipped = if monitor.skipped() > 0 {
         format!(", and {} from the past skipped", monitor.skipped())
     } else {

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use vipars_logic::{Constraint, rcc8};
 use vipars_monitor::regions::Analysis;
 
+/// What `vipars regions --json` prints for one network.
 pub fn json(analysis: &Analysis) -> Value {
     let region =
         |number: u32| analysis.names.as_ref().map_or(json!(number), |names| json!(names[number as usize]));
@@ -18,6 +19,7 @@ pub fn json(analysis: &Analysis) -> Value {
     result
 }
 
+/// What `vipars regions` prints for one network: its algebraic closure, or the constraints that clash.
 pub fn text(analysis: &Analysis) -> String {
     let region = |number: u32| {
         analysis.names.as_ref().map_or(number.to_string(), |names| names[number as usize].clone())

@@ -1,8 +1,9 @@
 //! Sensitivities as text.
 
 use vipars_analysis::review::{CriterionSensitivity, Effect, Influence, Sensitivity};
+use vipars_base::format::significant;
 
-use super::words::{counted, probability, significant, table};
+use super::words::{counted, headed_table, probability};
 
 /// More params than this are left to the JSON.
 pub(super) const MOST_SHOWN: usize = 10;
@@ -16,27 +17,26 @@ fn change(effect: &Effect) -> String {
     signed(effect.change) + &if margin > 0.0 { format!(" ± {margin:.4}") } else { String::new() }
 }
 
-/// The params whose effect is not clear: how many they are, and the most that one of them could do.
+/// How many params have no significant effect, and the largest effect that any of their intervals allows.
 pub(super) fn unclear(criterion: &CriterionSensitivity) -> (usize, f64) {
-    let others = || criterion.parameters.iter().filter(|own| !own.is_clear());
+    let others = || criterion.parameters.iter().filter(|param| !param.is_clear());
     let effects = others().flat_map(Influence::effects);
     (others().count(), effects.map(|effect| effect.upper.max(-effect.lower)).fold(0.0, f64::max))
 }
 
 fn criterion(criterion: &CriterionSensitivity) -> String {
-    let clear: Vec<_> = criterion.parameters.iter().filter(|own| own.is_clear()).collect();
+    let clear: Vec<_> = criterion.parameters.iter().filter(|param| param.is_clear()).collect();
     let mut text = format!("What moves `{}`\n", criterion.name);
     if !clear.is_empty() {
-        let head =
-            ["param", "value", "lowered to", "change", "raised to", "change"].map(String::from).to_vec();
-        let rows = clear.iter().take(MOST_SHOWN).map(|own| {
-            let sides = [&own.down, &own.up].into_iter().flat_map(|effect| match effect {
+        let head = ["param", "value", "lowered to", "change", "raised to", "change"];
+        let rows = clear.iter().take(MOST_SHOWN).map(|param| {
+            let sides = [&param.down, &param.up].into_iter().flat_map(|effect| match effect {
                 Some(effect) => [effect.value.text(4), change(effect)],
                 None => ["-".into(), "-".into()],
             });
-            [own.name.clone(), own.value.text(4)].into_iter().chain(sides).collect()
+            [param.name.clone(), param.value.text(4)].into_iter().chain(sides).collect()
         });
-        text += &table(&std::iter::once(head).chain(rows).collect::<Vec<_>>(), "  ");
+        text += &headed_table(head, rows, "  ");
     }
     if clear.len() > MOST_SHOWN {
         text += &format!("  --json has {} with a smaller effect.\n", clear.len() - MOST_SHOWN);
@@ -54,6 +54,7 @@ fn criterion(criterion: &CriterionSensitivity) -> String {
     text
 }
 
+/// What `--sensitivity` adds to the text of `vipars verify`.
 pub fn text(sensitivity: &Sensitivity) -> String {
     let mut parts: Vec<_> = sensitivity.criteria.iter().map(criterion).collect();
     let how = match sensitivity.runs {
@@ -63,7 +64,7 @@ pub fn text(sensitivity: &Sensitivity) -> String {
     let mut method =
         format!("Each param was moved by {}% alone, {how}.", significant(100.0 * sensitivity.step, 6));
     if !sensitivity.skipped.is_empty() {
-        let settings: Vec<_> = sensitivity.skipped.iter().map(|own| own.setting.as_str()).collect();
+        let settings: Vec<_> = sensitivity.skipped.iter().map(|skipped| skipped.setting.as_str()).collect();
         method += &format!(" The model refuses {}.", settings.join(", "));
     }
     parts.push(method);

@@ -1,16 +1,17 @@
 //! The result of `supervise` as text: every try, with the decisions that led to it and its evaluation.
 
 use serde_json::{Map, Value};
-use vipars_analysis::supervise::design::{apply, written};
+use vipars_analysis::supervise::design::{apply, settings_text, written};
 use vipars_analysis::supervise::{Attempt, Decision, Pursuit, RuleKind, Supervision};
 
-use super::tuning::{settings, verify_command, words};
+use super::tuning::{verify_command, words};
 use super::verification::{self, estimate};
 use super::words::{counted, percent};
 
 /// Longer values are left to the JSON.
 const WIDEST: usize = 60;
 
+/// What `vipars supervise` prints.
 pub fn text(result: &Supervision) -> String {
     let mut lines = Vec::new();
     for (index, item) in result.items.iter().enumerate() {
@@ -21,18 +22,19 @@ pub fn text(result: &Supervision) -> String {
         conclusion(item, &mut lines);
         lines.push(String::new());
     }
-    // Programs print what they like, and it must not drive the terminal.
+    // The text includes the output of external programs, whose control characters must not reach the terminal.
     lines.join("\n").replace(|character: char| character.is_control() && character != '\n', " ")
 }
 
-/// The short values of some data.
+/// Data as `name = value` pairs, without the values that are empty or long.
 fn brief(data: &Map<String, Value>) -> String {
     let is_short = |value: &Value| {
         !value.is_null() && !["[]", "{}"].contains(&&*written(value)) && written(value).len() <= WIDEST
     };
-    settings(&data.clone().into_iter().filter(|entry| is_short(&entry.1)).collect())
+    settings_text(&data.clone().into_iter().filter(|entry| is_short(&entry.1)).collect())
 }
 
+/// The clause ` with name = value, …`, or nothing if there is no value to show.
 fn with(data: &Map<String, Value>) -> String {
     Some(brief(data)).filter(|text| !text.is_empty()).map(|text| format!(" with {text}")).unwrap_or_default()
 }
@@ -49,9 +51,10 @@ fn decision(decision: &Decision, indent: &str) -> String {
     format!("{indent}{verb}: {} ({})", decision.action, reasons.join(": "))
 }
 
-fn pursuit(own: &Pursuit, indent: &str, lines: &mut Vec<String>) {
+/// Adds the lines for each try of a goal, with the steps of complex operators indented below it.
+fn pursuit(goal: &Pursuit, indent: &str, lines: &mut Vec<String>) {
     let inner = format!("{indent}  ");
-    for (index, attempt) in own.tries.iter().enumerate() {
+    for (index, attempt) in goal.tries.iter().enumerate() {
         let (after, before): (Vec<_>, _) =
             attempt.decisions.iter().partition(|it| it.kind == RuleKind::Evaluation);
         lines.extend(before.iter().map(|it| decision(it, indent)));
@@ -70,9 +73,11 @@ fn pursuit(own: &Pursuit, indent: &str, lines: &mut Vec<String>) {
         lines.extend(after.iter().map(|it| decision(it, &inner)));
         lines.extend(attempt.assessments.is_empty().then(|| format!("{inner}accepted")));
     }
-    lines.extend(own.decisions.iter().map(|it| decision(it, indent)));
+    lines.extend(goal.decisions.iter().map(|it| decision(it, indent)));
 }
 
+/// A try's result on one line: the probabilities and the causes of bad runs if it verified a mission, and otherwise
+/// its outputs.
 fn outcome(attempt: &Attempt) -> String {
     let Some(result) = &attempt.verification else {
         return if attempt.steps.is_empty() { brief(&attempt.outputs) } else { String::new() };
@@ -94,6 +99,7 @@ fn outcome(attempt: &Attempt) -> String {
     format!("{}{found}{}", criteria.join(", "), why.unwrap_or_default())
 }
 
+/// Adds the lines that say whether the goal was reached, with the best result and how to verify it.
 fn conclusion(item: &Pursuit, lines: &mut Vec<String>) {
     let tries = counted(item.count_tries(), "try", "tries");
     let best = item.best.map(|best| &item.tries[best]);
@@ -102,7 +108,7 @@ fn conclusion(item: &Pursuit, lines: &mut Vec<String>) {
         .and_then(|it| Some((it.settings.as_ref()?, it.verification.as_ref()?, it.mission.as_ref()?)));
     let what = match (design, best) {
         (Some((changes, ..)), _) if changes.is_empty() => "the mission as it stands".into(),
-        (Some((changes, ..)), _) => settings(changes),
+        (Some((changes, ..)), _) => settings_text(changes),
         (None, Some(best)) => {
             let outputs = Some(brief(&best.outputs)).filter(|text| !text.is_empty());
             let outputs = outputs.map(|text| format!(", which gave {text}")).unwrap_or_default();

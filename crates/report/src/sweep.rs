@@ -4,19 +4,22 @@ use indexmap::IndexSet;
 use serde_json::Value;
 use vipars_analysis::supervise::Grid;
 use vipars_analysis::supervise::design::written;
+use vipars_base::format::significant;
 use vipars_engine::Error;
 
-use super::words::{probability, significant, table};
+use super::words::{headed_table, probability};
 
 fn items<'a>(point: &'a Value, list: &str) -> impl Iterator<Item = &'a Value> {
     point[list].as_array().into_iter().flatten()
 }
 
-/// The names in a list of any point: a robot may bring criteria of its own.
+/// The names that occur in the list `criteria` or `measures` of any point. Points can differ, because a chosen
+/// robot may bring criteria of its own.
 pub(super) fn names<'a>(grid: &Grid<&'a Value>, list: &str) -> IndexSet<&'a str> {
     grid.points.iter().flat_map(|point| items(point, list)).filter_map(|item| item["name"].as_str()).collect()
 }
 
+/// The entry of this name in a point's list `criteria` or `measures`, or null.
 pub(super) fn named<'a>(point: &'a Value, list: &str, name: &str) -> &'a Value {
     items(point, list).find(|item| item["name"] == name).unwrap_or(&Value::Null)
 }
@@ -34,6 +37,7 @@ fn estimate(criterion: &Value) -> String {
     }
 }
 
+/// What `vipars sweep` prints: a table with a row for each point.
 pub fn text(grid: &Grid<&Value>) -> String {
     let (criteria, measures) = (names(grid, "criteria"), names(grid, "measures"));
     let has_verdicts = grid.points.iter().any(|point| point["verdict"].is_string());
@@ -52,10 +56,11 @@ pub fn text(grid: &Grid<&Value>) -> String {
             .chain(point["verdict"].as_str().map(String::from))
             .collect()
     });
-    table(&std::iter::once(head.collect()).chain(rows).collect::<Vec<_>>(), "")
+    headed_table(head, rows, "")
 }
 
-/// A spreadsheet takes a text that begins as a formula does for one, unless a quote stands before it.
+/// A value as a cell of CSV. Text that begins like a formula gets a leading quote, so that a spreadsheet does not
+/// evaluate it.
 fn cell(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
@@ -64,6 +69,7 @@ fn cell(value: &Value) -> String {
     }
 }
 
+/// What `vipars sweep --csv` prints.
 pub fn csv(grid: &Grid<&Value>) -> Result<String, Error> {
     type Cell<'a> = Box<dyn Fn(&Value) -> String + 'a>;
     let mut columns: Vec<(String, Cell)> = Vec::new();

@@ -1,22 +1,23 @@
 //! The result of `tune` as text, and a design as a file.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-pub use vipars_analysis::supervise::design::listed as settings;
-use vipars_analysis::supervise::design::{parts, written};
+use vipars_analysis::supervise::design::{apply, parts, settings_text, written};
 use vipars_analysis::supervise::{Settings, Trial, Tuning};
+use vipars_base::format::significant;
 use vipars_engine::Verdict;
 use vipars_load::Inputs;
 
 use super::verification;
-use super::words::{command, counted, probability, significant, table};
+use super::words::{command, counted, probability, table};
 
 /// More trials than this are left to the JSON.
 const MOST_SHOWN: usize = 12;
 
-/// The words of a command line that name a mission, with or without its thresholds.
+/// The arguments of a command line that name a mission. The `--require` flags are included only with `thresholds`,
+/// since `simulate` needs none to replay a run.
 pub fn words(inputs: &Inputs, thresholds: bool) -> Vec<String> {
-    let path = |path: &std::path::PathBuf| path.display().to_string();
+    let path = |path: &PathBuf| path.display().to_string();
     let flags = [
         ("--env", inputs.env.iter().map(path).collect()),
         ("--overlay", inputs.overlay.iter().map(path).collect()),
@@ -31,13 +32,15 @@ pub fn words(inputs: &Inputs, thresholds: bool) -> Vec<String> {
     inputs.mission.iter().map(path).chain(flags).collect()
 }
 
+/// The command line that verifies a mission with its thresholds.
 pub fn verify_command(inputs: &Inputs) -> String {
     command(std::iter::once("verify").chain(words(inputs, true).iter().map(String::as_str)))
 }
 
-/// `design` is the mission with the result's settings, and `objective` the text of what was optimised.
+/// What `vipars tune` prints. `design` is the mission with the result's settings, and `objective` is the text of
+/// what was optimised.
 pub fn text(result: &Tuning, design: &Inputs, objective: Option<&str>) -> String {
-    let chosen = settings(&result.settings);
+    let chosen = settings_text(&result.settings);
     let headline = match (result.found, result.verification.verdict) {
         (true, _) => format!("Found {chosen}"),
         (_, Some(Verdict::Undecided)) => {
@@ -53,7 +56,7 @@ pub fn text(result: &Tuning, design: &Inputs, objective: Option<&str>) -> String
     let errors = result.trials.iter().filter_map(|trial| Some((trial, trial.error.as_ref()?)));
     let errors = errors.clone().next().map(|(trial, error)| {
         let count = counted(errors.count(), "candidate", "candidates");
-        format!("The model had an error for {count}. With {}: {error}\n", settings(&trial.settings))
+        format!("The model had an error for {count}. With {}: {error}\n", settings_text(&trial.settings))
     });
     format!(
         "{headline}{}.\n\n{}\n{}{}Tried {} in {}, the fresh ones above included. To verify the design:\n  {}",
@@ -67,7 +70,7 @@ pub fn text(result: &Tuning, design: &Inputs, objective: Option<&str>) -> String
     )
 }
 
-/// The first trial and the last few.
+/// A table of the first trial and the last few.
 fn trials(trials: &[Trial], has_objective: bool) -> String {
     let Some(first) = trials.iter().find(|trial| trial.error.is_none()) else { return String::new() };
     let names = first.settings.keys().chain(first.probabilities.keys()).map(String::as_str);
@@ -90,11 +93,13 @@ fn trials(trials: &[Trial], has_objective: bool) -> String {
     table(&rows, "") + "\n"
 }
 
-/// The file at `path` that makes the mission `base` into a design, and the inputs that verify it.
+/// The text of a PARS file, to be saved at `path`, that applies `settings` to the mission `base`. It also gives the
+/// inputs that verify the mission with that file.
 pub fn design_file(path: &Path, base: &Inputs, settings: &Settings) -> (String, Inputs) {
     let (mut files, params) = parts(settings);
-    let mut inputs = vipars_analysis::supervise::design::apply(base, settings);
-    // A translated mission takes no PARS file beside it, and finds its robot among the `--env` files.
+    let mut inputs = apply(base, settings);
+    // A translated mission cannot be named together with a PARS file, so the design is passed with `--env`. The
+    // robot stays there too, because the translation looks for it among those files.
     let is_translated = vipars_load::is_translated(&inputs);
     if is_translated {
         files.clear();
@@ -106,7 +111,7 @@ pub fn design_file(path: &Path, base: &Inputs, settings: &Settings) -> (String, 
     inputs
         .settings
         .retain(|setting| !settings.contains_key(setting.split('=').next().unwrap_or_default().trim()));
-    // A `use` looks beside the file that it stands in.
+    // A `use` is resolved relative to the file that has it, so a design in another folder needs absolute paths.
     let is_here = path.parent().is_none_or(|folder| folder.as_os_str().is_empty());
     let uses = files.iter().map(|file| {
         let absolute = file.canonicalize().ok().filter(|_| !is_here);

@@ -1,9 +1,10 @@
 //! The result of `verify` as text.
 
+use vipars_base::format::significant;
 use vipars_engine::{CriterionResult, Failure, MeasureResult, Verification};
 use vipars_flow::Harm;
 
-use super::words::{command, counted, percent, probability, significant, table};
+use super::words::{command, counted, percent, probability, table};
 
 /// More causes or kinds of deadlock than this are left to the JSON.
 const MOST_SHOWN: usize = 5;

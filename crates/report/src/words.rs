@@ -1,12 +1,13 @@
 //! Numbers, commands and tables as people read them.
 
+use indicatif::HumanCount;
 use unicode_width::UnicodeWidthStr;
-pub(crate) use vipars_base::format::significant;
+use vipars_base::format::significant;
 
-/// `1 run`, `12,000 runs`.
+/// A count with its noun, such as `1 run` or `12,000 runs`.
 pub fn counted(count: impl TryInto<u64>, one: &str, many: &str) -> String {
     let count = count.try_into().unwrap_or(u64::MAX);
-    format!("{} {}", indicatif::HumanCount(count), if count == 1 { one } else { many })
+    format!("{} {}", HumanCount(count), if count == 1 { one } else { many })
 }
 
 /// A probability to four places, or to as many as it takes not to look like 0 or 1 when it is not.
@@ -35,9 +36,19 @@ pub fn command<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     shlex::Quoter::new().allow_nul(true).join(words).unwrap_or_default()
 }
 
+/// A [`table`] whose first row is a header.
+pub(crate) fn headed_table(
+    header: impl IntoIterator<Item = impl Into<String>>,
+    rows: impl IntoIterator<Item = Vec<String>>,
+    indent: &str,
+) -> String {
+    let header = header.into_iter().map(Into::into).collect();
+    table(&Vec::from_iter([header].into_iter().chain(rows)), indent)
+}
+
 /// Rows in columns that are aligned to the left.
 pub(crate) fn table(rows: &[Vec<String>], indent: &str) -> String {
-    // A user's text must not break a line, or steer the terminal.
+    // Control characters in a user's text would break the row or act on the terminal.
     let plain = |cell: &String| cell.replace(char::is_control, " ");
     let width = |column: usize| {
         rows.iter().filter_map(|row| row.get(column)).map(|cell| plain(cell).width()).max().unwrap_or(0)

@@ -1,28 +1,29 @@
-//! The probability of success against the time allowed.
+//! Finds how the probability of success depends on the time that a criterion allows.
 
-use pars::model::{Criterion, ExprKind, FormulaKind, Interval};
+use pars::model::{Criterion, Expr, ExprKind, Formula, FormulaKind, Interval};
 use vipars_engine::{Curve, Error, Job, with_large_stack};
 use vipars_flow::Outcome;
 use vipars_flow::expr::LoadedModel;
 use vipars_load::Mission;
 
-/// The runs that look past a deadline.
+/// How many extra runs are sampled to extend a curve beyond the criterion's own deadline.
 const RUNS: u64 = 4096;
 
-/// How a criterion that waits for a goal would fare under other deadlines.
+/// The probability that a criterion with a deadline would have under other deadlines.
 pub struct Deadline {
-    /// The criterion's place among them all.
+    /// The criterion's index in the model.
     pub criterion: usize,
-    /// The one that it has, in seconds.
+    /// The criterion's own deadline, in seconds.
     pub given: f64,
-    /// Deadlines in seconds, each with its probability. Those past the given one rest on fewer runs.
+    /// Pairs of a deadline in seconds and its probability. Those beyond `given` are estimated from fewer runs.
     pub curve: Vec<[f64; 2]>,
 }
 
-/// The interval of a criterion that is `eventually` or `until` of plain conditions. Only there is "known to hold by
-/// t" the same as "holds under the deadline t". Nobody allows time for a mishap.
+/// The interval of a criterion that has a deadline, which is an `eventually` or an `until` of conditions without
+/// temporal operators. Only for those is "known to hold by t" the same as "holds under the deadline t". A mishap,
+/// such as a collision, is excluded, since its interval is not a time that anyone would choose to allow.
 fn interval(criterion: &mut Criterion) -> Option<&mut Option<Interval>> {
-    let is_plain = |formula: &pars::model::Formula| matches!(formula.kind, FormulaKind::Atom(_));
+    let is_plain = |formula: &Formula| matches!(formula.kind, FormulaKind::Atom(_));
     if criterion.is_mishap() || !criterion.given.as_ref().is_none_or(is_plain) {
         return None;
     }
@@ -34,15 +35,17 @@ fn interval(criterion: &mut Criterion) -> Option<&mut Option<Interval>> {
 }
 
 impl Deadline {
-    /// One for each criterion that has a deadline, and time before it.
-    pub fn all(mission: &Mission, curves: &[Curve], seed: u64) -> Result<Vec<Self>, Error> {
+    /// The curve of each criterion that has a deadline later than the start of its interval. Up to the deadline it
+    /// comes from the verification's `curves`. Beyond, it comes from a copy of the model in which the deadlines are
+    /// doubled.
+    pub(super) fn all(mission: &Mission, curves: &[Curve], seed: u64) -> Result<Vec<Self>, Error> {
         with_large_stack(|| {
             let (loaded, mut model) = (&mission.loaded, mission.loaded.model.clone());
             let mut deadlines = Vec::new();
             for (index, (criterion, curve)) in model.criteria.iter_mut().zip(curves).enumerate() {
                 let Some(interval) = interval(criterion) else { continue };
                 let horizon = curve.times.last().copied().unwrap_or_default();
-                let seconds = |bound: &pars::model::Expr| loaded.real(bound).ok();
+                let seconds = |bound: &Expr| loaded.real(bound).ok();
                 let from = interval.as_ref().and_then(|interval| seconds(&interval.lower)).unwrap_or(0.0);
                 let upper = interval.as_mut().and_then(|interval| interval.upper.as_mut());
                 let given = upper.as_deref().and_then(seconds).map_or(horizon, |upper| upper.min(horizon));
@@ -54,11 +57,14 @@ impl Deadline {
                     deadlines.push(Self { criterion: index, given, curve });
                 }
             }
-            // A horizon that was set may be read by the model, and must stay.
+            // If the user set the horizon, the model's behaviour may depend on it, so the runs cannot be made
+            // longer.
             if model.horizon.is_none() && !deadlines.is_empty() {
-                model.criteria = deadlines.iter().map(|own| model.criteria[own.criterion].clone()).collect();
+                model.criteria =
+                    deadlines.iter().map(|deadline| model.criteria[deadline.criterion].clone()).collect();
                 model.measures.clear();
-                // A model need not make sense past its deadline. Its curves then end there.
+                // A model may have an error after its deadline, where the verification never went. Its curves are
+                // then not extended.
                 let longer = LoadedModel::new(model, loaded.sources.clone(), loaded.maps.clone()).ok();
                 let outcomes = longer.and_then(|longer| {
                     vipars_engine::sample_outcomes(&Job::new(&longer).ok()?, seed, RUNS).ok()
@@ -71,7 +77,8 @@ impl Deadline {
         })
     }
 
-    /// Shares out what fails under the given deadline as the runs that missed it fare with twice the time.
+    /// Extends the curve to twice the deadline. The probability of missing the deadline is divided among the later
+    /// times in proportion to when the late runs in `outcomes` arrive, so that the two parts of the curve join up.
     fn extend(&mut self, outcomes: &[(Outcome, u32)], loaded: &LoadedModel) {
         let arrivals = outcomes.iter().filter_map(|&(outcome, tick)| match outcome {
             Outcome::Holds => Some(loaded.seconds(tick)),

@@ -1,4 +1,4 @@
-//! A few typical runs, good and bad, played again so that they can be drawn.
+//! Chooses a few typical runs, both good and bad, and replays them so that a page can draw them.
 
 use pars::model::Role;
 use pars::model::{Expr, ExprKind, SignalId};
@@ -8,30 +8,37 @@ use vipars_space::{DrawShape, Point};
 
 use super::scene::{drawings, moving, point};
 
+/// The most good runs that are chosen.
 const GOOD: usize = 3;
+/// The most bad runs that are chosen.
 const BAD: usize = 4;
-/// Good runs are sought among so many.
+/// The good runs are chosen from this many runs at the start of the seed's sequence.
 const CANDIDATES: u64 = 256;
-/// The most points of a path, and the most parts of a region that moves.
+/// The most points of a path.
 const MOST_POINTS: u32 = 1000;
+/// The most parts of a moving region that are drawn.
 const MOST_PARTS: usize = 32;
 
+/// One replayed run.
 pub struct Example {
+    /// The run's number under the verification's seed.
     pub run: u64,
-    /// For a bad run: its criterion, and which of that one's failures it stands for.
+    /// For a bad run: the index of the criterion, and of the cause among that criterion's `failures`.
     pub failure: Option<(usize, usize)>,
-    /// For a good run: the criteria that it misses all the same.
+    /// For a good run: the criteria that it misses nevertheless. None of them has a threshold.
     pub misses: Vec<usize>,
-    /// For each place. That of a bad run ends where it failed.
+    /// The path of each position signal in `Distributions::places`. A bad run's paths end where it failed.
     pub paths: Vec<Vec<Point>>,
-    /// At each of the distributions' times, until a bad run fails.
+    /// A snapshot for each of `Distributions::times`, up to the time at which a bad run fails.
     pub frames: Vec<Frame>,
 }
 
+/// A snapshot of a run at one time.
 #[derive(Default)]
 pub struct Frame {
+    /// The values of the position signals.
     pub places: Vec<Point>,
-    /// The regions that move or are drawn by lot: robots, and all else.
+    /// The regions that move or are random: first those of the robots, and then all others.
     pub bodies: [Vec<DrawShape>; 2],
 }
 
@@ -57,7 +64,7 @@ impl Example {
         let mut examples: Vec<_> =
             good.into_iter().take(GOOD).map(|(run, misses)| blank(run, None, misses)).collect();
 
-        // Each criterion's commonest cause comes before any second one.
+        // The bad runs show the commonest cause of every criterion before the second cause of any.
         let causes =
             (0..BAD).flat_map(|rank| (0..result.criteria.len()).map(move |criterion| (criterion, rank)));
         let most = examples.len() + BAD;
@@ -71,12 +78,20 @@ impl Example {
         Ok(examples)
     }
 
+    /// Replays the run, and records its paths and frames.
     fn play(&mut self, job: &Job, result: &Verification, distributions: &Distributions) {
         let (loaded, horizon) = (job.loaded, job.horizon());
         let signals = distributions.places.iter().filter_map(|place| {
-            let (id, own) =
-                (0..).map(SignalId).zip(&loaded.model.signals).find(|own| own.1.name == place.signal)?;
-            Some(Expr { kind: ExprKind::Signal(id), ty: own.ty.clone(), constant: false, span: own.span })
+            let (id, signal) = (0..)
+                .map(SignalId)
+                .zip(&loaded.model.signals)
+                .find(|signal| signal.1.name == place.signal)?;
+            Some(Expr {
+                kind: ExprKind::Signal(id),
+                ty: signal.ty.clone(),
+                constant: false,
+                span: signal.span,
+            })
         });
         let (signals, moving): (Vec<_>, _) = (signals.collect(), moving(loaded));
         let last =

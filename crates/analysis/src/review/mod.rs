@@ -1,15 +1,17 @@
-//! What a review of a mission needs beyond its verdicts. It computes, and `report::page` draws.
+//! Computes what a review of a mission shows beyond its verdicts. The crate `vipars-report` draws it.
 
 #![allow(missing_docs, reason = "only the other crates of vipars use this module")]
 
 mod deadline;
 mod examples;
+mod findings;
 mod parameters;
 mod scene;
 mod sensitivity;
 
 pub use deadline::Deadline;
 pub use examples::Example;
+pub use findings::{Findings, Purpose};
 pub(crate) use parameters::Numbers;
 pub use parameters::{Parameter, parameters};
 use pars::model::{Expr, Formula, FormulaKind};

@@ -1,9 +1,10 @@
-//! One thing that a search or a sweep may change, and the values that it may take.
+//! An axis of a search or a sweep: one thing that may change, and the values that it may take.
 
 use std::str::FromStr;
 
-use pars::Diagnostic;
+use indexmap::IndexMap;
 use pars::syntax::{self, Dialect};
+use pars::{Diagnostic, FileId};
 use serde_json::Value;
 use vipars_engine::Error;
 
@@ -28,7 +29,7 @@ pub(super) enum Domain {
     Values(Vec<Value>),
 }
 
-/// With a step, `high` is a whole number of steps above `low`.
+/// A closed interval of numbers. If it has a step, `high` is a whole number of steps above `low`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Range {
     pub low: f64,
@@ -36,7 +37,7 @@ pub(super) struct Range {
     pub step: Option<f64>,
 }
 
-/// Drops the digits that arithmetic on numbers as large as `scale` leaves: 0.1 + 0.2 is 0.3.
+/// Rounds away the floating-point error of arithmetic on numbers as large as `scale`, so that 0.1 + 0.2 gives 0.3.
 pub(super) fn tidy(x: f64, scale: f64) -> f64 {
     let places = (13.0 - scale.abs().log10()).clamp(0.0, 330.0) as usize;
     format!("{x:.places$}").parse().unwrap_or(x) + 0.0
@@ -47,7 +48,7 @@ impl Range {
         self.high - self.low
     }
 
-    /// The number that is so many steps of this size above the low end.
+    /// The value `low + steps * step`, without floating-point error.
     pub(super) fn stepped(&self, steps: f64, step: f64) -> f64 {
         let x = self.low + steps * step;
         if steps == 0.0 { x } else { tidy(x, self.low.abs().max(x.abs())).clamp(self.low, self.high) }
@@ -55,7 +56,8 @@ impl Range {
 }
 
 impl Axis {
-    /// A param that may take any value from `low` to `high`, or with a step only every so many.
+    /// A param that may take any value from `low` to `high`. With a step, it takes only `low`, `low + step` and so
+    /// on.
     pub fn range(name: &str, low: f64, high: f64, step: Option<f64>) -> Result<Self, Error> {
         let mut range = Range { low, high, step };
         if !range.width().is_finite() || low >= high {
@@ -76,7 +78,7 @@ impl Axis {
     /// A param that takes each of these PARS expressions. If they are `.pars` files, or the name is `env`, each is
     /// added to the mission as a robot or a world instead.
     pub fn values(name: &str, values: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, Error> {
-        let mut distinct = indexmap::IndexMap::new();
+        let mut distinct = IndexMap::new();
         for text in values {
             let text = text.as_ref().trim();
             let value = if text.is_empty() {
@@ -87,7 +89,7 @@ impl Axis {
                 let refuse = |error: Diagnostic| {
                     Error::new(format!("`{text}` is no value for `{name}`: {}", error.message))
                 };
-                syntax::parse_expr(pars::FileId(0), text, Dialect::Model).map_err(refuse)?;
+                syntax::parse_expr(FileId(0), text, Dialect::Model).map_err(refuse)?;
                 constant(text).unwrap_or_else(|| text.into())
             };
             distinct.insert(value.to_string(), value);
@@ -98,7 +100,7 @@ impl Axis {
         Ok(Self { name: checked(name)?, domain: Domain::Values(distinct.into_values().collect()) })
     }
 
-    /// What it changes.
+    /// The name of the param that it changes, or the name of its choice among files.
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -123,8 +125,9 @@ pub(super) fn is_file(name: &str, value: &Value) -> bool {
     value.as_str().is_some_and(|text| name == "env" || text.to_lowercase().ends_with(".pars"))
 }
 
+/// Refuses a name that is not a possibly dotted PARS name.
 fn checked(name: &str) -> Result<String, Error> {
-    let path = syntax::parse_expr(pars::FileId(0), name, Dialect::Model).ok().and_then(|tree| tree.path());
+    let path = syntax::parse_expr(FileId(0), name, Dialect::Model).ok().and_then(|tree| tree.path());
     path.ok_or_else(|| Error::new(format!("`{name}` is not the name of a param")))
 }
 

@@ -1,4 +1,5 @@
-//! A design: a mission with some params set and some files chosen.
+//! A design is a mission with some params set and some files, such as its robot, chosen. Sweeps, searches and the
+//! supervisor all describe their candidates in this way.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -6,7 +7,7 @@ use std::sync::Arc;
 use pars::Diagnostic;
 use pars::front_end::declares_robot;
 use serde_json::{Map, Value};
-use vipars_engine::{Error, Options, Progress, to_json, with_large_stack};
+use vipars_engine::{Error, ErrorKind, Options, Progress, to_json, with_large_stack};
 use vipars_load::files::Files;
 use vipars_load::{Inputs, Library, Mission};
 
@@ -16,7 +17,7 @@ use super::expression::{Facts, is_vector};
 /// What a design changes, by name: a number in SI units, a Boolean, or the text of an expression or of a path.
 pub type Settings = Map<String, Value>;
 
-/// A value as PARS. A text is an expression already.
+/// Writes a JSON value as a PARS expression. A string is taken to hold an expression already, and is not quoted.
 pub fn written(value: &Value) -> String {
     let join = |items: Vec<String>| items.join(", ");
     match value {
@@ -31,7 +32,7 @@ pub fn written(value: &Value) -> String {
     }
 }
 
-/// The files that some settings choose, and the others as `name = value`.
+/// Splits settings into the files that they choose, and the params that they set, each as `name=value`.
 pub fn parts(settings: &Settings) -> (Vec<PathBuf>, Vec<String>) {
     let (files, params): (Vec<_>, Vec<_>) = settings.iter().partition(|(name, value)| is_file(name, value));
     (
@@ -46,7 +47,7 @@ pub fn apply(base: &Inputs, settings: &Settings) -> Inputs {
     inputs.settings.extend(params);
     let (robots, worlds): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| is_robot(base, file));
     inputs.env.retain(|file| robots.is_empty() || !is_robot(base, file));
-    // A translated team takes the first file for its robot.
+    // The robot goes first, because a translated team uses the first `--env` file as its robot.
     inputs.env = [robots, inputs.env, worlds].concat();
     inputs
 }
@@ -69,7 +70,7 @@ pub(super) fn params(mission: &Mission) -> Result<Facts, Error> {
     with_large_stack(|| Ok(values.collect()))
 }
 
-/// The settings of the combination with this number. The last axis changes fastest.
+/// The settings at this index in the Cartesian product of the axes. The last axis changes fastest.
 pub(super) fn combination(axes: &[(String, Vec<Value>)], mut index: usize) -> Settings {
     let mut settings: Vec<_> = Vec::new();
     for (name, values) in axes.iter().rev() {
@@ -84,7 +85,8 @@ pub(super) fn combinations(axes: &[(String, Vec<Value>)], limit: usize) -> Optio
     axes.iter().try_fold(1, |count: usize, axis| count.checked_mul(axis.1.len()).filter(|n| *n <= limit))
 }
 
-/// Refuses axes that cannot be meant: none, two of one name, or one that some choice of files does not have.
+/// Refuses an empty list of axes, two axes of one name, and a param that the mission lacks under some choice of
+/// files.
 pub(super) fn check(base: &Inputs, axes: &[Axis]) -> Result<(), Error> {
     const MOST_LOADED: usize = 1000;
     if axes.is_empty() {
@@ -119,29 +121,31 @@ pub(super) fn check(base: &Inputs, axes: &[Axis]) -> Result<(), Error> {
     Ok(())
 }
 
-/// The same options, but `retell` turns the progress of a part of the work into that of the whole.
+/// The same options for one part of a larger task. `convert` turns the part's progress into that of the whole.
 pub(super) fn with_progress_as(
     options: &Options,
-    retell: impl Fn(Progress) -> Progress + Send + Sync + 'static,
+    convert: impl Fn(Progress) -> Progress + Send + Sync + 'static,
 ) -> Options {
-    let progress = options.progress.clone().map(|tell| Arc::new(move |progress| tell(retell(progress))) as _);
+    let progress =
+        options.progress.clone().map(|report| Arc::new(move |progress| report(convert(progress))) as _);
     Options { progress, ..options.clone() }
 }
 
 /// Separates an interruption, which ends all work and becomes the outer error, from an error in one design.
 pub(super) fn unless_interrupted<T>(result: Result<T, Error>) -> Result<Result<T, Error>, Error> {
     match result {
-        Err(error) if error.kind() == vipars_engine::ErrorKind::Interrupted => Err(error),
+        Err(error) if error.kind() == ErrorKind::Interrupted => Err(error),
         result => Ok(result),
     }
 }
 
-/// The seed of the nth set of runs that have nothing to do with those of `seed`. JSON readers hold it exactly.
+/// The nth seed derived from `seed`, whose runs are independent of those of `seed`. It stays below 2⁵³, so that a
+/// JSON reader that uses doubles gets it exactly.
 pub(super) fn fresh_seed(seed: u64, nth: u64) -> u64 {
     (seed % (1 << 52)).wrapping_add(nth * 1_000_003)
 }
 
-/// `speed = 0.5, env = a.pars`.
-pub fn listed(settings: &Settings) -> String {
+/// Settings as people read them, such as `speed = 0.5, env = a.pars`.
+pub fn settings_text(settings: &Settings) -> String {
     settings.iter().map(|(name, value)| format!("{name} = {}", written(value))).collect::<Vec<_>>().join(", ")
 }

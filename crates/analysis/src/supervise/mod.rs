@@ -1,5 +1,5 @@
-//! The refinement loop: grids of designs, the search for one that meets its criteria, and the supervisor that
-//! pursues a goal by the rules of a knowledge base.
+//! Finds designs that meet a mission's criteria: by sweeping a grid of them, by a search, or by the supervisor,
+//! which pursues a goal by the rules of a knowledge base.
 
 mod axis;
 pub mod design;

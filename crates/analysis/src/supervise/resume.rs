@@ -1,7 +1,7 @@
-//! The finished points of a sweep, kept on disk so that it can go on after an interruption.
+//! Reads the finished points of a sweep from its output file, so that the sweep can go on after an interruption.
 //!
-//! The file is the sweep's JSON result, and is whole at every moment. Points stay JSON here, so that a file opens
-//! whatever fields another release gave them.
+//! The file is the sweep's JSON result, and is always replaced atomically. Its points are kept as untyped JSON, so
+//! that a file opens whatever fields another release gave them.
 
 use std::io::ErrorKind;
 use std::path::Path;
@@ -24,7 +24,8 @@ struct Stored {
     points: Vec<Value>,
 }
 
-/// For each point of the sweep, what the file holds of it. It refuses a file with results that would be lost.
+/// The stored result of each point of the sweep, or `None` where it must still be computed. It refuses a file that
+/// holds points of a different sweep, since saving would overwrite them.
 pub fn resume(sweep: &Sweep, options: &Options, path: &Path) -> Result<Vec<Option<Value>>, Error> {
     let refuse = |cause: String| {
         let error = Diagnostic::error(format!("{} {cause}", path.display()));
@@ -50,18 +51,18 @@ pub fn resume(sweep: &Sweep, options: &Options, path: &Path) -> Result<Vec<Optio
     };
     let indices: FxHashMap<_, _> =
         (0..sweep.count()).map(|index| (key(&sweep.settings(index)), index)).collect();
-    let (mut points, mut strangers) = (vec![None; sweep.count()], 0);
+    let (mut points, mut foreign) = (vec![None; sweep.count()], 0);
     // A point with an error is tried again: the cause may have been a missing file.
     for point in stored.points.into_iter().filter(|point| point.get("error").is_none()) {
         let index = point["settings"].as_object().and_then(|settings| indices.get(&key(settings)));
         match index.filter(|index| point["digest"] == sweep.digest(**index, options)) {
             Some(&index) => points[index] = Some(point),
-            None => strangers += 1,
+            None => foreign += 1,
         }
     }
-    if strangers > 0 {
+    if foreign > 0 {
         return Err(refuse(format!(
-            "holds points of a sweep with other files, values or flags ({strangers} of them)"
+            "holds points of a sweep with other files, values or flags ({foreign} of them)"
         )));
     }
     Ok(points)

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::hash::Hasher;
 use std::path::PathBuf;
 
+use fnv::FnvHasher;
 use serde::Serialize;
 use serde_json::{Value, json};
 use vipars_engine::{Error, Options, Progress, Verification};
@@ -33,16 +34,16 @@ pub struct Sweep {
     count: usize,
 }
 
-/// One design of a sweep, and how it fared.
+/// One design of a sweep, with its verification.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct SweepPoint {
     /// Its value on each axis.
     pub settings: Settings,
-    /// Absent if the model has an error at these settings.
+    /// The result. It is absent if the model has an error at these settings.
     #[serde(flatten)]
     pub verification: Option<Verification>,
-    /// That error.
+    /// The model's error at these settings, if it has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
     /// A hash of all that the result depends on: the files' contents, the flags and the options.
@@ -95,7 +96,8 @@ impl Sweep {
 
     /// Every file that any point reads. With these as [`Inputs::files`], points are computed without a disk.
     pub fn files(&self) -> BTreeMap<PathBuf, Vec<u8>> {
-        // A robot that a chosen one replaces is read only to see that it is a robot.
+        // The base mission is included because its robot is read even when a chosen one replaces it, to see that it
+        // is a robot.
         let inputs = (0..self.count).map(|index| self.inputs(index)).chain([self.base.clone()]);
         inputs.filter_map(|inputs| Mission::load(&inputs).ok()).flat_map(|mission| mission.files()).collect()
     }
@@ -113,7 +115,7 @@ impl Sweep {
         Ok(SweepPoint { settings: self.settings(index), verification: result.ok(), error, digest })
     }
 
-    /// As [`point`](Self::point), telling the progress of the whole sweep.
+    /// As [`point`](Self::point), but it reports progress as a part of the whole sweep.
     #[doc(hidden)]
     pub fn point_in_turn(&self, index: usize, options: &Options) -> Result<SweepPoint, Error> {
         const PARTS: u64 = 100;
@@ -143,8 +145,8 @@ impl Sweep {
     }
 }
 
-/// Stored sweeps are resumed by this, so what goes into it for given inputs must stay as it is. Paths and the
-/// number of threads are left out, since they change no number.
+/// A hash of everything that a point's result depends on. Stored sweeps are matched by it, so it must stay the same
+/// from one release to the next. Paths and the number of threads are left out, since they do not affect the result.
 fn digest(mission: Option<&Mission>, options: &Options) -> String {
     let Options { engine, precision, relative_precision, confidence, runs, max_runs, seed, memory, .. } =
         options;
@@ -152,7 +154,7 @@ fn digest(mission: Option<&Mission>, options: &Options) -> String {
     let sources = mission.iter().flat_map(|mission| mission.loaded.sources.iter());
     let mut others: Vec<_> = mission.map(Mission::files).unwrap_or_default().into_values().collect();
     others.sort();
-    let mut hash = fnv::FnvHasher::default();
+    let mut hash = FnvHasher::default();
     hash.write(how.to_string().as_bytes());
     for bytes in sources.map(|source| source.text.as_bytes()).chain(others.iter().map(Vec::as_slice)) {
         hash.write(&(bytes.len() as u64).to_le_bytes());

@@ -1,37 +1,41 @@
-//! What a result rests on: its warnings, parameters, method and files, and the command that gives it again.
+//! The last section of every page: the warnings, parameters, method and files behind a result, and the command that
+//! reproduces it.
 
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
 use maud::{Markup, html};
+use pars::Source;
 use sha2::{Digest, Sha256};
 use vipars_analysis::review::{Parameter, parameters};
 use vipars_engine::Verification;
-use vipars_load::Mission;
 use vipars_load::files::hash_of;
+use vipars_load::{BUILT_IN, Mission};
 
 use super::Review;
 use super::frame::{Section, chance, command, prose};
 use crate::verification::method;
 use crate::words::counted;
 
-/// A value that is written at greater length is cut short.
+/// A parameter's value is cut off after this many characters.
 const LONGEST_VALUE: usize = 300;
 
-/// Where a page comes from.
+/// What a page was made from, so that its reader can check and reproduce it.
 pub struct Origin<'a> {
     /// The command line that makes it.
     pub command: String,
+    /// The mission, unless the page is about none, as when stated rates are compared with trials.
     pub mission: Option<&'a Mission>,
-    /// What it read besides the mission's files.
+    /// The files that the command read besides those of the mission.
     pub files: Vec<PathBuf>,
 }
 
 impl Origin<'_> {
-    fn source(&self) -> Option<&pars::Source> {
+    fn source(&self) -> Option<&Source> {
         self.mission?.loaded.sources.iter().next()
     }
 
-    /// The mission's file, by a name that tells it from others.
+    /// The page's title: the stem of the mission's file, or its folder's name if the file is just `mission.pars`.
     pub(super) fn title(&self) -> String {
         let Some(path) = self.source().map(|source| Path::new(&source.name)) else { return "Trials".into() };
         let folder = path.parent().and_then(Path::file_name).filter(|_| path.ends_with("mission.pars"));
@@ -49,12 +53,14 @@ impl Origin<'_> {
         let read = self.mission.map(Mission::files).unwrap_or_default();
         let read = read.iter().map(|(path, bytes)| (path.display().to_string(), &bytes[..]));
         let sources = self.mission.iter().flat_map(|mission| mission.loaded.sources.iter());
-        let built_in = sources.filter(|source| source.name.starts_with(vipars_load::BUILT_IN));
-        let held = read.chain(built_in.map(|own| (own.name.clone(), own.text.as_bytes())));
+        let built_in = sources.filter(|source| source.name.starts_with(BUILT_IN));
+        let in_memory = read.chain(built_in.map(|source| (source.name.clone(), source.text.as_bytes())));
         let others =
             self.files.iter().map(|path| (path.display().to_string(), hash_of(path).unwrap_or("–".into())));
-        let files: indexmap::IndexMap<_, _> =
-            held.map(|(name, bytes)| (name, format!("{:x}", Sha256::digest(bytes)))).chain(others).collect();
+        let files: IndexMap<_, _> = in_memory
+            .map(|(name, bytes)| (name, format!("{:x}", Sha256::digest(bytes))))
+            .chain(others)
+            .collect();
         html! {
             @if !files.is_empty() {
                 h3 { "Files" }
@@ -72,6 +78,7 @@ impl Origin<'_> {
     }
 }
 
+/// A parameter's value as it is written, with its unit. A derived one also shows what it evaluates to.
 fn value(parameter: &Parameter) -> Markup {
     let numbers = parameter.numbers.as_ref().map(|numbers| numbers.text(6));
     let mut written: String = parameter.written.chars().take(LONGEST_VALUE).collect();
@@ -91,10 +98,10 @@ fn parameter_tables(mission: &Mission) -> Markup {
     let all = parameters(&mission.loaded);
     html! {
         h3 { "Parameters" }
-        @for own in all.chunk_by(|a, b| a.origin == b.origin) {
-            details.parameters open[!own[0].origin.starts_with(vipars_load::BUILT_IN)] {
-                summary { (own[0].origin) " " span.aside { (counted(own.len(), "parameter", "parameters")) } }
-                table { tbody { @for parameter in own {
+        @for group in all.chunk_by(|a, b| a.origin == b.origin) {
+            details.parameters open[!group[0].origin.starts_with(BUILT_IN)] {
+                summary { (group[0].origin) " " span.aside { (counted(group.len(), "parameter", "parameters")) } }
+                table { tbody { @for parameter in group {
                     tr { th { code { (parameter.name) } } td.value { (value(parameter)) } td.aside {
                         (prose(&parameter.remark))
                         @if !parameter.set_remark.is_empty() { " Where it is set: " (prose(&parameter.set_remark)) }
@@ -105,8 +112,10 @@ fn parameter_tables(mission: &Mission) -> Markup {
     }
 }
 
+/// Says whether the filter's probabilities agree with the sampled ones, if both were computed.
 fn cross_check(result: &Verification) -> Markup {
-    let checks: Vec<_> = result.criteria.iter().filter_map(|own| Some((own, own.filter?))).collect();
+    let checks: Vec<_> =
+        result.criteria.iter().filter_map(|criterion| Some((criterion, criterion.filter?))).collect();
     html! {
         @if !checks.is_empty() {
             p { "The filter is a second way to the same probabilities. It finds:" }
@@ -120,7 +129,7 @@ fn cross_check(result: &Verification) -> Markup {
     }
 }
 
-/// How a review's figures were found.
+/// Says how a review's figures were computed.
 pub(super) fn how(review: &Review) -> Markup {
     html! {
         h3 { "Method" }
@@ -133,7 +142,7 @@ pub(super) fn how(review: &Review) -> Markup {
     }
 }
 
-/// `more` follows the parameters.
+/// The section. `more` is what a particular page adds after the parameters.
 pub(super) fn section(origin: &Origin, warnings: &[String], more: Markup) -> Section {
     let body = html! {
         p.lead { "Every prediction on this page is a model's. What the model leaves out, or has wrong, is in none of its intervals." }

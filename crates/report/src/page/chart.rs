@@ -1,13 +1,15 @@
-//! Charts that fill any width and keep their text one size: places are shares of the plot, not pixels.
+//! SVG charts that stretch to any width while their text keeps its size. To allow that, positions are percentages
+//! of the plot, not pixels.
 
 use maud::{Markup, html};
+use vipars_base::format::significant;
 
 use super::frame::stated;
-use crate::words::significant;
 
 /// Curves are drawn in a square of this side, which is stretched over the plot.
 const SIDE: f64 = 1000.0;
 
+/// A linear scale, with the value and the label of each tick.
 #[derive(Clone)]
 pub(super) struct Axis {
     pub from: f64,
@@ -16,7 +18,7 @@ pub(super) struct Axis {
 }
 
 /// The least of 1, 2 and 5 times a power of ten that cuts a span into at most so many steps.
-pub(super) fn step(span: f64, steps: f64) -> f64 {
+fn step(span: f64, steps: f64) -> f64 {
     let power = 10f64.powf((span / steps).log10().floor());
     [1.0, 2.0, 5.0]
         .map(|digit| digit * power)
@@ -26,7 +28,7 @@ pub(super) fn step(span: f64, steps: f64) -> f64 {
 }
 
 impl Axis {
-    /// From one value to another, with round ticks between them.
+    /// An axis between two values, with at most about `steps` round ticks. An empty range is widened.
     pub(super) fn new(from: f64, to: f64, steps: f64) -> Self {
         let slack = if to - from > 1e-9 * to.abs() { 0.0 } else { (0.1 * to.abs()).max(0.5) };
         let (from, to) = (from - slack, to + slack);
@@ -37,7 +39,7 @@ impl Axis {
         Self { from, to, ticks: ticks.map(|tick| (tick, significant(tick, 10))).collect() }
     }
 
-    /// Widened to round values.
+    /// An axis whose ends are moved outwards to round values.
     pub(super) fn round(from: f64, to: f64, steps: f64) -> Self {
         let Self { from, to, .. } = Self::new(from, to, steps);
         let step = step(to - from, steps);
@@ -45,6 +47,7 @@ impl Axis {
         Self::new(first * step, last * step, (last - first) * 1.001)
     }
 
+    /// An axis of seconds from 0.
     pub(super) fn time(to: f64, steps: f64) -> Self {
         Self::new(0.0, if to > 0.0 { to } else { 1.0 }, steps)
             .labelled(|time| format!("{} s", significant(time, 10)))
@@ -59,11 +62,12 @@ impl Axis {
         self.labelled(stated)
     }
 
+    /// Where a value lies, from 0 at the start of the axis to 1 at its end.
     pub(super) fn share(&self, value: f64) -> f64 {
         (value - self.from) / (self.to - self.from)
     }
 
-    /// As a length in SVG or CSS.
+    /// Where a value lies, as a percentage for SVG or CSS.
     pub(super) fn at(&self, value: f64) -> String {
         format!("{:.2}%", 100.0 * self.share(value))
     }
@@ -79,32 +83,28 @@ impl Chart {
         self.x.at(value)
     }
 
+    /// The vertical position of a value. In SVG it is measured from the top.
     pub(super) fn y(&self, value: f64) -> String {
         format!("{:.2}%", 100.0 * (1.0 - self.y.share(value)))
     }
 
-    /// The data of a path through these points.
+    /// The `d` attribute of a path through these points.
     pub(super) fn line(&self, points: impl IntoIterator<Item = [f64; 2]>) -> String {
         let place = |[x, y]: [f64; 2]| {
             [self.x.share(x), 1.0 - self.y.share(y)].map(|share| (SIDE * share).round() + 0.0)
         };
-        let mut places: Vec<_> = points.into_iter().map(place).collect();
-        places.dedup();
-        let texts = places
-            .iter()
-            .enumerate()
-            .map(|(at, [x, y])| format!("{}{x} {y}", if at == 0 { 'M' } else { ' ' }));
-        texts.collect()
+        polyline(points.into_iter().map(place).collect())
     }
 
-    /// The same for the area between two curves, each point of which is x, the lower y and the upper y.
+    /// The `d` attribute of the area between two curves. Each point is an x, the lower y and the upper y.
     pub(super) fn band(&self, points: &[[f64; 3]]) -> String {
         let back = points.iter().rev().map(|&[x, _, upper]| [x, upper]);
         self.line(points.iter().map(|&[x, lower, _]| [x, lower]).chain(back))
     }
 
-    /// `curves` has paths from [`line`](Self::line) and [`band`](Self::band). `marks` are placed by
-    /// [`x`](Self::x) and [`y`](Self::y). A pointer shows the nearest of the `readings`.
+    /// Draws the chart with its axes. `curves` has paths from [`line`](Self::line) and [`band`](Self::band), and
+    /// `marks` has elements that are placed with [`x`](Self::x) and [`y`](Self::y). When the pointer is over the
+    /// chart, the page's script shows the text of the nearest of the `readings`.
     pub(super) fn draw(
         &self,
         label: &str,
@@ -130,7 +130,15 @@ impl Chart {
     }
 }
 
-/// Lays paths over the whole of the element round them.
+/// The `d` attribute of an SVG path through points that are in the path's own units.
+pub(super) fn polyline(mut points: Vec<[f64; 2]>) -> String {
+    points.dedup();
+    let texts =
+        points.iter().enumerate().map(|(at, [x, y])| format!("{}{x} {y}", if at == 0 { 'M' } else { ' ' }));
+    texts.collect()
+}
+
+/// Stretches paths that are drawn in a square of [`SIDE`] over the whole of the enclosing element.
 pub(super) fn stretched(curves: Markup) -> Markup {
     html! { svg.curves viewBox={"0 0 " (SIDE) " " (SIDE)} preserveAspectRatio="none" { (curves) } }
 }

@@ -1,16 +1,18 @@
 //! The page of `compare`: predictions beside what real trials gave.
 
 use maud::{Markup, html};
-use vipars_analysis::evidence::{Agreement, Comparison, Coverage, Finding, Quantity, Replays, Stage};
+use vipars_analysis::evidence::{Agreement, Comparison, Coverage, Finding, Quantity, Replays};
+use vipars_base::format::significant;
 use vipars_engine::Verdict;
 
 use super::chart::{Axis, Chart};
-use super::frame::{self, Page, Section, chance, chip, prose, sentence, stated};
+use super::frame::{self, Page, Section, capitalised, chance, chip, prose, stated};
 use super::{Origin, assumptions};
-use crate::comparison::{count, finding, length, p_value};
-use crate::words::{counted, percent, significant};
+use crate::comparison::{count, finding_text, length, p_value, subject};
+use crate::words::{counted, percent};
 
-/// Trials never prove a prediction, so none looks like a go.
+/// The verdict whose colour and icon a finding takes. Trials never prove a prediction, so no finding looks like a
+/// met requirement.
 fn tone(finding: Finding) -> Option<Verdict> {
     match finding {
         Finding::NotRejected => None,
@@ -19,8 +21,8 @@ fn tone(finding: Finding) -> Option<Verdict> {
     }
 }
 
-fn label(own: Finding) -> Markup {
-    chip(tone(own), &finding(own).to_lowercase())
+fn label(finding: Finding) -> Markup {
+    chip(tone(finding), &finding_text(finding).to_lowercase())
 }
 
 /// A prediction as an upright line, and what was seen as a dot with its interval.
@@ -44,7 +46,7 @@ fn card(row: &Agreement, confidence: f64) -> Markup {
     let sides: Vec<_> =
         sides.iter().filter_map(|(rate, way)| Some(format!("{} or {way}", chance((*rate)?)))).collect();
     html! {
-        article class={"criterion " (frame::look(tone(row.finding)).0)} {
+        article class={"criterion " (frame::style(tone(row.finding)).0)} {
             div.what {
                 h3 { span.name { (row.name) } (label(row.finding)) }
                 p.words { (prose(&row.conclusion)) }
@@ -65,15 +67,11 @@ fn card(row: &Agreement, confidence: f64) -> Markup {
 
 fn coverage(rows: &[Coverage]) -> Markup {
     let panel = |levels: &[Coverage]| {
-        let quantity = if levels[0].quantity == Quantity::Position { "Position" } else { "Heading" };
-        let title = format!(
-            "{quantity} {}",
-            if levels[0].stage == Stage::End { "at the end" } else { "along the run" }
-        );
+        let title = capitalised(&subject(&levels[0]));
         html! { div.panel {
             h3 { (title) " " span.aside { (counted(levels[0].runs, "run", "runs")) } }
             div.multiples { @for row in levels {
-                div class=(frame::look(tone(row.finding)).0) {
+                div class=(frame::style(tone(row.finding)).0) {
                     p.figure { span { strong { (percent(row.empirical)) } " lay in the " (stated(row.level)) " region" } @if row.finding != Finding::NotRejected { (label(row.finding)) } }
                     (gauge(row.predicted, [row.lower, row.empirical, row.upper]))
                     p.aside { "Its mean radius is " @if row.quantity == Quantity::Position { (length(row.size)) } @else { (significant(row.size.to_degrees(), 2)) "°" } "." }
@@ -87,6 +85,7 @@ fn coverage(rows: &[Coverage]) -> Markup {
     }
 }
 
+/// A scatter plot of each run's error against that of dead reckoning, and a table of the sets.
 fn replays(replays: &Replays) -> Markup {
     let most = replays.runs.iter().map(|run| run.mean_error.max(run.nominal_error)).fold(0.0, f64::max);
     let axis = Axis::round(0.0, 1000.0 * most.max(1e-3), 5.0);
@@ -110,6 +109,7 @@ fn replays(replays: &Replays) -> Markup {
     }
 }
 
+/// The page of `vipars compare --report`, as HTML.
 pub fn page(origin: &Origin, comparison: &Comparison) -> String {
     let why = match comparison.finding {
         Finding::NotRejected => {
@@ -120,13 +120,8 @@ pub fn page(origin: &Origin, comparison: &Comparison) -> String {
         }
         _ => "It hangs on logs that end before they decide a criterion.",
     };
-    let word = sentence(&finding(comparison.finding).to_lowercase());
-    let banner = frame::banner(
-        tone(comparison.finding),
-        word.trim_end_matches('.'),
-        why,
-        frame::caveat("", &comparison.warnings),
-    );
+    let word = capitalised(&finding_text(comparison.finding).to_lowercase());
+    let banner = frame::banner(tone(comparison.finding), &word, why, frame::caveat("", &comparison.warnings));
     let rates = html! {
         p.lead { "The upright line is the prediction. The dot is what the trials gave, with its interval." }
         @for row in &comparison.criteria { (card(row, comparison.confidence)) }
@@ -142,10 +137,10 @@ pub fn page(origin: &Origin, comparison: &Comparison) -> String {
             title: "Where the robot really was",
             body: coverage(&comparison.coverage),
         }),
-        comparison.replays.as_ref().map(|own| Section {
+        comparison.replays.as_ref().map(|all| Section {
             id: "replays",
             title: "Where runs ended",
-            body: replays(own),
+            body: replays(all),
         }),
         Some(assumptions::section(origin, &comparison.warnings, html! {})),
     ];

@@ -1,18 +1,22 @@
 //! The top of a review: go or no-go, and each criterion with its probability.
 
 use maud::{Markup, html};
+use vipars_base::format::significant;
 use vipars_engine::{CriterionResult, Verdict, Verification};
 use vipars_flow::expr::LoadedModel;
 
 use super::Review;
 use super::frame::{self, Section, chance, chip, listed, prose, stated};
 use super::plain::Plain;
-use crate::words::significant;
 
+/// The overall verdict as go or no-go, with the requirements that decide it.
 pub(super) fn banner(result: &Verification) -> Markup {
     let (criteria, verdict) = (&result.criteria, result.verdict);
-    let names: Vec<_> =
-        criteria.iter().filter(|own| own.verdict == verdict).map(|own| format!("`{}`", own.name)).collect();
+    let names: Vec<_> = criteria
+        .iter()
+        .filter(|criterion| criterion.verdict == verdict)
+        .map(|criterion| format!("`{}`", criterion.name))
+        .collect();
     let (these, are) = if names.len() == 1 { ("The requirement", "is") } else { ("The requirements", "are") };
     let these = format!("{these} {} {are}", listed(&names));
     let (word, why) = match verdict {
@@ -29,7 +33,7 @@ pub(super) fn banner(result: &Verification) -> Markup {
             ("No verdict", "Nothing says how likely success must be. `--require` sets a requirement.".into())
         }
     };
-    let is_exact = criteria.iter().all(|own| own.exact);
+    let is_exact = criteria.iter().all(|criterion| criterion.exact);
     let sure = if verdict.is_some() && !is_exact {
         format!(", at {} confidence", stated(result.confidence))
     } else {
@@ -60,7 +64,7 @@ fn requirement(criterion: &CriterionResult) -> Option<String> {
     Some(format!("{side} {}", stated(criterion.threshold?)))
 }
 
-/// The probability as a count of runs, which people judge better.
+/// The probability as a natural frequency, such as 1 run in 20, which people judge better than a percentage.
 fn frequency(criterion: &CriterionResult) -> Option<String> {
     let p = criterion.probability?;
     let (verb, rare) = if p >= 0.5 { ("fails", 1.0 - p) } else { ("holds", p) };
@@ -108,7 +112,7 @@ fn gauge(criterion: &CriterionResult) -> Markup {
 pub(super) fn cards(loaded: &LoadedModel, criteria: &[CriterionResult], confidence: f64) -> Markup {
     html! {
         @for (declared, criterion) in loaded.model.criteria.iter().zip(criteria) {
-            article class={"criterion " (frame::look(criterion.verdict).0)} {
+            article class={"criterion " (frame::style(criterion.verdict).0)} {
                 div.what {
                     h3 { span.name { (criterion.name) } @if let Some(verdict) = criterion.verdict { (chip(Some(verdict), verdict.as_str())) } }
                     p.words { (prose(&Plain(loaded).criterion(declared))) }
@@ -134,6 +138,7 @@ pub(super) fn cards(loaded: &LoadedModel, criteria: &[CriterionResult], confiden
     }
 }
 
+/// The criteria's cards, and a table of the measures.
 pub(super) fn section(review: &Review) -> Section {
     let (result, model) = (review.result, &review.mission.loaded.model);
     let body = html! {
@@ -144,12 +149,12 @@ pub(super) fn section(review: &Review) -> Section {
                 tbody { @for (declared, measure) in model.measures.iter().zip(&result.measures) {
                     @let unit = if matches!(declared.value.kind, pars::model::ExprKind::Time) { "\u{a0}s" } else { "" };
                     tr {
-                        @let [value, condition] = [&declared.value, &declared.condition].map(|own| review.mission.loaded.text(own.span));
+                        @let [value, condition] = [&declared.value, &declared.condition].map(|expr| review.mission.loaded.text(expr.span));
                         th { (measure.name) " " code.aside { (value) " when " (condition) } }
-                        @if let Some(own) = &measure.summary {
-                            td { (significant(own.mean, 4)) (unit) }
-                            td { (significant(own.median, 4)) (unit) }
-                            td { (significant(own.p05, 4)) " to " (significant(own.p95, 4)) (unit) }
+                        @if let Some(summary) = &measure.summary {
+                            td { (significant(summary.mean, 4)) (unit) }
+                            td { (significant(summary.median, 4)) (unit) }
+                            td { (significant(summary.p05, 4)) " to " (significant(summary.p95, 4)) (unit) }
                         } @else { td { "–" } td { "–" } td { "–" } }
                         td { (chance(measure.never)) }
                     }

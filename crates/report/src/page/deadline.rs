@@ -1,4 +1,4 @@
-//! The probability of success against the time allowed.
+//! The section on how the probability of success depends on the time allowed.
 
 use maud::{Markup, html};
 use vipars_analysis::review::Deadline;
@@ -8,14 +8,16 @@ use super::Review;
 use super::chart::{Axis, Chart};
 use super::frame::{Section, chance, seconds, stated};
 
+/// One criterion's curve, beside a table of the time to allow for each of a few probabilities.
 fn panel(criterion: &CriterionResult, deadline: &Deadline) -> Markup {
     let [longest, best] = deadline.curve.last().copied().unwrap_or_default();
+    // The chart ends a little after the deadline, or after the curve has levelled off if that is later.
     let settled = deadline.needed_for(best - 0.002).unwrap_or(longest);
     let end = (1.15 * settled.max(deadline.given)).min(longest);
     let shown: Vec<_> = deadline.curve.iter().copied().filter(|point| point[0] <= end).collect();
     let chart = Chart { x: Axis::time(end, 7.0), y: Axis::new(0.0, 1.0, 5.0).in_per_cent() };
     let within = shown.partition_point(|point| point[0] <= deadline.given);
-    // The probability holds from one instant until the next.
+    // The probability is constant between instants. With few of them, that is visible, and is drawn as steps.
     let stairs = |points: &[[f64; 2]]| -> Vec<_> {
         let steps = points.windows(2).flat_map(|pair| [[pair[1][0], pair[0][1]], pair[1]]);
         if points.len() < 100 {
@@ -66,8 +68,10 @@ fn panel(criterion: &CriterionResult, deadline: &Deadline) -> Markup {
 }
 
 pub(super) fn section(review: &Review) -> Option<Section> {
-    let looks_beyond =
-        review.deadlines.iter().any(|own| own.curve.last().is_some_and(|last| last[0] > own.given));
+    let looks_beyond = review
+        .deadlines
+        .iter()
+        .any(|deadline| deadline.curve.last().is_some_and(|last| last[0] > deadline.given));
     let body = html! {
         p.lead {
             "The chance of success under each deadline, with all else unchanged."

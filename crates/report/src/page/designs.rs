@@ -1,5 +1,6 @@
 //! Many designs side by side: a chart of one outcome against one setting, for the pages of `sweep` and `tune`.
 
+use indexmap::IndexSet;
 use maud::{Markup, html};
 use serde_json::Value;
 use vipars_analysis::supervise::design::written;
@@ -7,7 +8,7 @@ use vipars_analysis::supervise::design::written;
 use super::chart::{Axis, Chart};
 use super::frame::stated;
 
-/// The hues of Okabe and Ito (2008) that stand out on white, each with a sign of its own.
+/// The colour and the marker of each series. The hues are those of Okabe and Ito (2008) that stand out on white.
 const SERIES: [(&str, &str); 5] = [
     ("#0b69a8", "M-4.5 0a4.5 4.5 0 0 0 9 0a4.5 4.5 0 0 0 -9 0"),
     ("#c44e00", "M-4 -4h8v8h-8z"),
@@ -17,6 +18,7 @@ const SERIES: [(&str, &str); 5] = [
 ];
 pub(super) const MOST_SERIES: usize = SERIES.len();
 
+/// One design: its setting on the horizontal axis, and its outcome with its interval.
 pub(super) struct Dot<'a> {
     pub setting: &'a Value,
     pub value: f64,
@@ -28,9 +30,10 @@ pub(super) struct Series<'a> {
     pub dots: Vec<Dot<'a>>,
 }
 
+/// A chart of one outcome against one setting.
 pub(super) struct Plot<'a> {
     pub title: String,
-    /// The name of what runs across.
+    /// The name of the setting on the horizontal axis.
     pub across: &'a str,
     pub series: Vec<Series<'a>>,
     pub is_probability: bool,
@@ -48,8 +51,8 @@ impl Plot<'_> {
         if dots().next().is_none() {
             return html! {};
         }
-        // Settings that are no numbers stand side by side, as they come.
-        let choices: indexmap::IndexSet<_> = dots().map(|dot| written(dot.setting)).collect();
+        // Settings that are not numbers are spaced evenly, in the order in which they first occur.
+        let choices: IndexSet<_> = dots().map(|dot| written(dot.setting)).collect();
         let is_numeric = dots().all(|dot| dot.setting.is_number());
         let place = |dot: &Dot| {
             dot.setting
@@ -86,18 +89,18 @@ impl Plot<'_> {
             @if let Some(threshold) = self.threshold {
                 line.rule x1="0" x2="100%" y1=(chart.y(threshold)) y2=(chart.y(threshold)) {}
             }
-            @for (series, (paint, sign)) in styled() { g fill=(paint) stroke=(paint) { @for dot in &series.dots {
+            @for (series, (paint, marker)) in styled() { g fill=(paint) stroke=(paint) { @for dot in &series.dots {
                 @let x = chart.x(place(dot));
                 @if let Some([lower, upper]) = dot.interval { line x1=(x) x2=(x) y1=(chart.y(lower)) y2=(chart.y(upper)) stroke-width="1.5" {} }
-                svg x=(x) y=(chart.y(dot.value)) { path d=(sign) stroke="#fff" {} }
+                svg x=(x) y=(chart.y(dot.value)) { path d=(marker) stroke="#fff" {} }
             } } }
         };
         html! { figure {
             h3 { (self.title) @if let Some(threshold) = self.threshold { " " span.aside { "dashed: the required " (stated(threshold)) } } }
             (chart.draw(&format!("{} against {}", self.title, self.across), curves, marks, &[]))
             p.across { code { (self.across) } }
-            p.legend { @for (series, (paint, sign)) in styled().filter(|(series, _)| !series.name.is_empty()) {
-                span { svg width="14" height="14" viewBox="-7 -7 14 14" aria-hidden="true" { path d=(sign) fill=(paint) {} } (series.name) }
+            p.legend { @for (series, (paint, marker)) in styled().filter(|(series, _)| !series.name.is_empty()) {
+                span { svg width="14" height="14" viewBox="-7 -7 14 14" aria-hidden="true" { path d=(marker) fill=(paint) {} } (series.name) }
             } }
         } }
     }

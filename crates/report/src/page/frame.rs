@@ -1,12 +1,13 @@
-//! What all pages share: the document, its banner and sections, and the ways in which numbers and code are set.
+//! What all pages share: the HTML document with its banner and sections, and the formatting of numbers and code.
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use vipars_base::format::significant;
 use vipars_engine::Verdict;
 
 use super::Origin;
-use crate::words::{counted, significant};
+use crate::words::counted;
 
-/// The page may load nothing.
+/// The content security policy. It forbids all requests, so that opening a page never contacts a server.
 const POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
 
@@ -62,8 +63,8 @@ impl Page<'_> {
     }
 }
 
-/// The class and the sign of a verdict, which tell it apart without its colour.
-pub(super) fn look(verdict: Option<Verdict>) -> (&'static str, Markup) {
+/// The CSS class and the icon of a verdict. The icon lets a reader tell verdicts apart without their colours.
+pub(super) fn style(verdict: Option<Verdict>) -> (&'static str, Markup) {
     let (class, stroke) = match verdict {
         Some(Verdict::Met) => ("met", "M6.5 12.5l3.7 3.7 7.3-8"),
         Some(Verdict::NotMet) => ("missed", "M8 8l8 8M16 8l-8 8"),
@@ -72,17 +73,18 @@ pub(super) fn look(verdict: Option<Verdict>) -> (&'static str, Markup) {
     };
     (
         class,
-        html! { svg.sign viewBox="0 0 24 24" aria-hidden="true" { circle cx="12" cy="12" r="12" {} path d=(stroke) {} } },
+        html! { svg.icon viewBox="0 0 24 24" aria-hidden="true" { circle cx="12" cy="12" r="12" {} path d=(stroke) {} } },
     )
 }
 
 /// The answer at the top of a page.
 pub(super) fn banner(verdict: Option<Verdict>, word: &str, why: &str, rest: Markup) -> Markup {
-    let (class, sign) = look(verdict);
-    html! { div class={"banner " (class)} { (sign) div { p #verdict { (word) } p.why { (prose(why)) } (rest) } } }
+    let (class, icon) = style(verdict);
+    html! { div class={"banner " (class)} { (icon) div { p #verdict { (word) } p.why { (prose(why)) } (rest) } } }
 }
 
-/// What a reader must know before relying on the answer.
+/// The banner's last line, which links to the assumptions and to any warnings. `first` is a sentence to put before
+/// that.
 pub(super) fn caveat(first: &str, warnings: &[String]) -> Markup {
     html! {
         p.caveat {
@@ -94,23 +96,29 @@ pub(super) fn caveat(first: &str, warnings: &[String]) -> Markup {
     }
 }
 
+/// A small label in the colour of a verdict.
 pub(super) fn chip(verdict: Option<Verdict>, word: &str) -> Markup {
-    let (class, sign) = look(verdict);
-    html! { span class={"chip " (class)} { (sign) (word) } }
+    let (class, icon) = style(verdict);
+    html! { span class={"chip " (class)} { (icon) (word) } }
 }
 
-/// Text in which backticks enclose code.
+/// Renders text in which backticks enclose code.
 pub(super) fn prose(text: &str) -> Markup {
     html! { @for (index, piece) in text.split('`').enumerate() { @if index % 2 == 1 { code { (piece) } } @else { (piece) } } }
 }
 
-/// The text with a capital, unless it begins with code.
-pub(super) fn sentence(text: &str) -> String {
+/// The text with its first character in upper case.
+pub(super) fn capitalised(text: &str) -> String {
     let mut letters = text.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
-/// `a`, `a and b`, `a, b and c`.
+/// The text with a capital letter and a full stop.
+pub(super) fn sentence(text: &str) -> String {
+    capitalised(text) + "."
+}
+
+/// Joins items as in a sentence: `a`, `a and b`, `a, b and c`.
 pub(super) fn listed(items: &[String]) -> String {
     match items.split_last() {
         Some((last, rest @ [_, ..])) => format!("{} and {last}", rest.join(", ")),
@@ -123,7 +131,7 @@ pub(super) fn command(line: &str) -> Markup {
     html! { code.command { (line) } }
 }
 
-/// A probability in per cent, with the digits that the text result has: it never looks like none or all when it is not.
+/// An estimated probability in per cent, with as many digits as the text output has. It never rounds to 0% or 100%.
 pub(super) fn chance(p: f64) -> String {
     match (p, 1.0 - p) {
         (0.0 | 1.0, _) => format!("{}%", 100.0 * p),

@@ -1,14 +1,15 @@
-//! What matters most: how each probability moves with each param, and with the tick.
+//! The section on sensitivity: how each probability changes with each param, and with the tick.
 
 use maud::{Markup, html};
 use vipars_analysis::review::{CriterionSensitivity, Effect, Sensitivity};
+use vipars_base::format::significant;
 use vipars_engine::CriterionResult;
 
 use super::Review;
 use super::chart::Axis;
 use super::frame::{Section, chance, prose, seconds, stated};
 use crate::sensitivity::{MOST_SHOWN, unclear};
-use crate::words::{counted, significant};
+use crate::words::counted;
 
 /// A change of probability in percentage points.
 fn points(change: f64) -> String {
@@ -17,18 +18,17 @@ fn points(change: f64) -> String {
     } else {
         format!("{:.1}", 100.0 * change.abs())
     };
-    format!(
-        "{}{size}",
-        if change < 0.0 {
-            "−"
-        } else if change > 0.0 {
-            "+"
-        } else {
-            ""
-        }
-    )
+    let sign = if change < 0.0 {
+        "−"
+    } else if change > 0.0 {
+        "+"
+    } else {
+        ""
+    };
+    format!("{sign}{size}")
 }
 
+/// One bar of a tornado chart, with a whisker for its interval.
 fn bar(axis: &Axis, effect: &Effect, class: &str) -> Markup {
     html! {
         svg class={"effect " (class)} aria-hidden="true" {
@@ -42,18 +42,19 @@ fn bar(axis: &Axis, effect: &Effect, class: &str) -> Markup {
     }
 }
 
-fn panel(criterion: &CriterionResult, own: &CriterionSensitivity) -> Markup {
-    let clear: Vec<_> = own.parameters.iter().filter(|own| own.is_clear()).collect();
+/// One criterion's tornado chart of the params with a significant effect, and its result with half the tick.
+fn panel(criterion: &CriterionResult, sensitivity: &CriterionSensitivity) -> Markup {
+    let clear: Vec<_> = sensitivity.parameters.iter().filter(|sensitivity| sensitivity.is_clear()).collect();
     let shown = &clear[..clear.len().min(MOST_SHOWN)];
-    let effects = || shown.iter().flat_map(|own| own.effects());
+    let effects = || shown.iter().flat_map(|influence| influence.effects());
     let axis = Axis::new(
-        effects().map(|own| own.lower).fold(0.0, f64::min),
-        effects().map(|own| own.upper).fold(0.0, f64::max),
+        effects().map(|effect| effect.lower).fold(0.0, f64::min),
+        effects().map(|effect| effect.upper).fold(0.0, f64::max),
         4.0,
     );
     html! {
         div.panel {
-            h3 { (own.name) }
+            h3 { (sensitivity.name) }
             @if !shown.is_empty() {
                 div.tornado {
                     @for influence in shown {
@@ -72,19 +73,19 @@ fn panel(criterion: &CriterionResult, own: &CriterionSensitivity) -> Markup {
             }
             p.aside {
                 @if clear.len() > shown.len() { (counted(clear.len() - shown.len(), "more has", "more have")) " a smaller effect. " }
-                @if let (count @ 1.., most) = unclear(own) {
+                @if let (count @ 1.., most) = unclear(sensitivity) {
                     (counted(count, "parameter shows", "parameters show")) " no clear effect: at most " (significant(100.0 * most, 2)) " points. "
                 }
             }
-            @if let Some(finer) = &own.half_tick {
-                @let is_turned = finer.verdict != criterion.verdict;
-                p.tick.notice[finer.effect.is_clear() || is_turned] {
+            @if let Some(finer) = &sensitivity.half_tick {
+                @let verdict_changes = finer.verdict != criterion.verdict;
+                p.tick.notice[finer.effect.is_clear() || verdict_changes] {
                     strong { @if finer.effect.is_clear() { "The time step matters. " } @else { "Half the time step makes no clear difference. " } }
                     "With a step of " (seconds(finer.effect.value.0[0])) " the estimate is " (chance(finer.probability))
                     @if finer.effect.lower < finer.effect.upper {
                         ", a change of between " (points(finer.effect.lower)) " and " (points(finer.effect.upper)) " points"
                     }
-                    @if let Some(verdict) = finer.verdict.filter(|_| is_turned) { ", and the verdict becomes " strong { (verdict.as_str()) } }
+                    @if let Some(verdict) = finer.verdict.filter(|_| verdict_changes) { ", and the verdict becomes " strong { (verdict.as_str()) } }
                     "."
                 }
             }
@@ -99,11 +100,11 @@ fn body(sensitivity: &Sensitivity, criteria: &[CriterionResult]) -> Markup {
             @if let Some(runs) = sensitivity.runs { ", over the same " (counted(runs, "run", "runs")) "; the thin line on it is the margin of error" }
             ". Those at the top are the ones to measure or to tune first."
         }
-        @for (criterion, own) in criteria.iter().zip(&sensitivity.criteria) { (panel(criterion, own)) }
+        @for (criterion, sensitivity) in criteria.iter().zip(&sensitivity.criteria) { (panel(criterion, sensitivity)) }
         @if !sensitivity.skipped.is_empty() {
             details.optional {
                 summary { "The model refuses " (counted(sensitivity.skipped.len(), "changed value", "changed values")) }
-                ul { @for own in &sensitivity.skipped { li { code { (own.setting) } ": " (prose(&own.reason)) } } }
+                ul { @for skipped in &sensitivity.skipped { li { code { (skipped.setting) } ": " (prose(&skipped.reason)) } } }
             }
         }
     }

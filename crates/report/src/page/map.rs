@@ -1,4 +1,5 @@
-//! The layers of a map. Paint is in attributes, not in a style sheet, so that any program can show a figure.
+//! Draws the layers of a map. Colours are set in SVG attributes and not in a style sheet, so that any program can
+//! show a saved figure.
 //!
 //! The hues are those of Okabe and Ito (2008), and no two things differ by hue alone.
 
@@ -13,22 +14,23 @@ use super::view::{self, Bounds, View, WIDTH};
 pub(super) const INK: &str = "#1c2733";
 pub(super) const BAD: &str = "#c44e00";
 const FAINT: &str = "#5d6b7a";
-/// For each robot, from rare to common.
+/// The shades of the heat map for each robot, from the rarely visited cells to the common ones.
 const RAMPS: [[&str; 4]; 3] = [
     ["#dcebf7", "#b2d3ee", "#7db5e0", "#3f8fcb"],
     ["#f7e4ef", "#ecc2da", "#dc98bf", "#c2669f"],
     ["#f8f0c8", "#eedd8c", "#dcc24d", "#b89a12"],
 ];
-/// The least share of runs that ever come to a cell, for each shade.
+/// For each shade of the heat map, the least share of runs that ever visit a cell, and its label in the legend.
 pub(super) const EVER: [(f64, &str); 4] = [(0.0, "some"), (0.02, "2%"), (0.1, "10%"), (0.3, "30%")];
-/// The causes that are marked.
+/// The most causes of failure that get a letter on the map.
 const MOST_CAUSES: usize = 6;
 
+/// The shades for the position signal with this index.
 pub(super) fn ramp(place: usize) -> [&'static str; 4] {
     RAMPS[place % RAMPS.len()]
 }
 
-/// The fill, the stroke, its dashes, and the name in a legend.
+/// How a kind of region is drawn: its fill, its stroke, the stroke's dashes, and its name in the legend.
 pub(super) fn paint(kind: Kind) -> (&'static str, &'static str, Option<&'static str>, &'static str) {
     match kind {
         Kind::Obstacle => ("#77828e", "#77828e", None, "obstacle"),
@@ -38,13 +40,14 @@ pub(super) fn paint(kind: Kind) -> (&'static str, &'static str, Option<&'static 
     }
 }
 
+/// The mark for the place at which a run failed.
 pub(super) fn cross() -> Markup {
     html! { @for (paint, width) in [("#fff", 5.5), (BAD, 2.5)] {
         path d="M-5 -5l10 10M5 -5l-10 10" stroke=(paint) stroke-width=(width) stroke-linecap="round" {}
     } }
 }
 
-/// The sign of a cause, which has its letter.
+/// The round badge of a cause, with its letter.
 fn badge(number: usize) -> Markup {
     html! {
         circle r="10" fill=(BAD) stroke="#fff" stroke-width="1.5" {}
@@ -52,17 +55,19 @@ fn badge(number: usize) -> Markup {
     }
 }
 
+/// The data that all the maps of one page are drawn from.
 pub(super) struct Map<'a> {
     pub scene: &'a Scene,
     pub distributions: &'a Distributions,
     pub result: &'a Verification,
-    /// All that matters.
+    /// The view that takes in every run, the routes, and the regions near them.
     pub view: View,
     /// The failures that are marked, by criterion and rank.
     causes: Vec<(usize, usize)>,
 }
 
-fn reach(place: &Occupancy) -> impl Iterator<Item = Point> {
+/// Opposite corners of each cell that any run visits.
+fn visited_corners(place: &Occupancy) -> impl Iterator<Item = Point> {
     let corners = |&(i, j, _): &(i32, i32, f64)| {
         [-0.5, 0.5].map(|side| [i, j].map(|at| (f64::from(at) + side) * place.cell))
     };
@@ -71,8 +76,11 @@ fn reach(place: &Occupancy) -> impl Iterator<Item = Point> {
 
 impl<'a> Map<'a> {
     pub(super) fn new(scene: &'a Scene, distributions: &'a Distributions, result: &'a Verification) -> Self {
-        let travelled =
-            distributions.places.iter().flat_map(reach).chain(scene.routes.iter().flatten().copied());
+        let travelled = distributions
+            .places
+            .iter()
+            .flat_map(visited_corners)
+            .chain(scene.routes.iter().flatten().copied());
         let travelled = view::bounds(travelled).unwrap_or_default();
         // Regions widen the view, unless the journey would shrink to a speck in it.
         let (mut bounds, mut margin, limit) = (travelled, 0.05, 2.5 * view::extent(travelled));
@@ -90,18 +98,19 @@ impl<'a> Map<'a> {
         Self { scene, distributions, result, view: View::round(bounds, margin), causes }
     }
 
-    /// The sign that marks a cause, if any does.
+    /// The badge that marks a cause on the map, for use in text. Not every cause has one.
     pub(super) fn badge(&self, criterion: usize, rank: usize) -> Option<Markup> {
-        let number = self.causes.iter().position(|&own| own == (criterion, rank))?;
+        let number = self.causes.iter().position(|&cause| cause == (criterion, rank))?;
         Some(html! { svg.badge viewBox="-11 -11 22 22" { (badge(number)) } })
     }
 
-    /// Where some hundreds of the bad runs of each marked cause failed, in proportion to their probabilities.
+    /// About `most` places at which runs failed. Each marked cause gets a part of them in proportion to its
+    /// probability.
     pub(super) fn incidents(&self, most: f64) -> Vec<Point> {
         let weight = |&(criterion, rank): &(usize, usize)| {
-            let own = &self.result.criteria[criterion];
-            let p = own.probability.unwrap_or(0.0);
-            own.failures[rank].share * if own.is_mishap { p } else { 1.0 - p }
+            let result = &self.result.criteria[criterion];
+            let p = result.probability.unwrap_or(0.0);
+            result.failures[rank].share * if result.is_mishap { p } else { 1.0 - p }
         };
         let total: f64 = self.causes.iter().map(weight).sum();
         let places = self.causes.iter().flat_map(|cause @ &(criterion, rank)| {
@@ -111,7 +120,7 @@ impl<'a> Map<'a> {
         places.collect()
     }
 
-    /// The signs of the causes. One that would hide another steps aside.
+    /// The badges of the causes, at their typical places. One that would cover another is shifted sideways.
     pub(super) fn badges(&self, view: &View) -> Markup {
         let places = self
             .causes
@@ -138,12 +147,12 @@ impl<'a> Map<'a> {
         } }
     }
 
-    /// The transform from a place's cells.
+    /// The SVG transform from the cell indices of an occupancy grid to the view.
     pub(super) fn grid(&self, place: &Occupancy) -> String {
         self.view.grid([-place.cell / 2.0; 2], [place.cell, 0.0])
     }
 
-    /// Where runs ever come.
+    /// The heat map of the share of runs that ever visit each cell.
     pub(super) fn heat(&self) -> Markup {
         html! { @for (shade, (least, _)) in EVER.into_iter().enumerate() {
             @for (index, place) in self.distributions.places.iter().enumerate() {
@@ -153,7 +162,8 @@ impl<'a> Map<'a> {
         } }
     }
 
-    /// Names, each at the first side of its thing at which it hides no other.
+    /// The names of regions and marks. Each goes above, below or inside its object, in the first of those places
+    /// where it covers no other name.
     fn labels(&self, view: &View) -> Markup {
         let regions = self.scene.regions.iter().filter(|region| region.kind != Kind::Obstacle).rev();
         let regions = regions.filter_map(|region| {
@@ -169,7 +179,7 @@ impl<'a> Map<'a> {
         let mut taken = Vec::<Bounds>::new();
         let labels = regions.chain(marks).filter_map(|(name, [lo, hi], gap, paint)| {
             let name: String = name.chars().take(28).collect();
-            // Text takes more of a narrow map than of this one.
+            // The text keeps its size when the map is shown on a narrow screen, so its width is overestimated here.
             let (half, x) = (5.0 * name.chars().count() as f64, lo[0].max(view.area[0][0]).midpoint(hi[0].min(view.area[1][0])));
             let sides = [([x, hi[1]], -gap - 2.0), ([x, lo[1]], gap + 11.0), ([x, hi[1].min(view.area[1][1])], gap + 14.0)];
             sides.into_iter().find_map(|(point, dy)| {
@@ -192,7 +202,7 @@ impl<'a> Map<'a> {
     /// above them, both in the view's units. `pins` are placed by [`View::pin`].
     pub(super) fn draw(&self, view: &View, under: Markup, over: Markup, pins: Markup) -> Markup {
         let [lo, hi] = view.area;
-        // One tick gives no scale, and five steps always hold two.
+        // An axis with a single tick shows no scale. Asking for five steps always gives at least two.
         let [across, up] = [(0, 8.0), (1, 8.0 * view.height / WIDTH)].map(|(axis, steps)| {
             let even = Axis::new(lo[axis], hi[axis], steps);
             if even.ticks.len() < 2 { Axis::new(lo[axis], hi[axis], 5.0) } else { even }

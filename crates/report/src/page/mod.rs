@@ -1,7 +1,8 @@
 //! Self-contained pages for the person who says go or no-go.
 //!
-//! All that a page says is written here as HTML and SVG, so it reads and prints without scripts. Its one script
-//! moves the time slider and reads values off charts. Text reaches a page only through `maud`, which escapes it.
+//! Everything on a page is rendered here as HTML and SVG, so it can be read and printed without scripts. Its one
+//! script moves the time slider and shows values on charts. Text reaches a page only through `maud`, which escapes
+//! it.
 
 mod assumptions;
 mod chart;
@@ -24,26 +25,40 @@ mod view;
 pub use assumptions::Origin;
 use frame::Page;
 use map::Map;
-use vipars_analysis::review::{Deadline, Scene, Sensitivity};
-use vipars_engine::{Distributions, Verification};
+use vipars_analysis::review::{Deadline, Findings, Scene, Sensitivity};
+use vipars_engine::{Distributions, Error, Verification, with_large_stack};
 use vipars_load::Mission;
 
-/// All that the page of `verify` shows.
-pub struct Review<'a> {
-    pub origin: Origin<'a>,
-    pub mission: &'a Mission,
+use crate::verification;
+
+/// The page of `vipars verify --report`, as HTML. The findings must have been gathered for a page, about the mission
+/// of `origin`. `words` are the arguments that name that mission on a command line.
+pub fn review(origin: Origin, words: &[String], findings: &Findings) -> Result<String, Error> {
+    let Findings { result, deadlines, .. } = findings;
+    let (mission, distributions) =
+        origin.mission.zip(findings.distributions.as_ref()).expect("a page has both");
+    let (scene, sensitivity) = (findings.scene.as_ref(), findings.sensitivity.as_ref());
+    let review = Review { origin, mission, words, result, distributions, scene, deadlines, sensitivity };
+    // Putting a criterion into words recurses as deeply as its formula nests.
+    with_large_stack(|| Ok(review.page()))
+}
+
+/// What the sections of a review page are drawn from.
+struct Review<'a> {
+    origin: Origin<'a>,
+    mission: &'a Mission,
     /// The words of a command line that name the mission.
-    pub words: &'a [String],
-    pub result: &'a Verification,
-    pub distributions: &'a Distributions,
-    pub scene: Option<&'a Scene>,
-    pub deadlines: &'a [Deadline],
-    pub sensitivity: Option<&'a Sensitivity>,
+    words: &'a [String],
+    result: &'a Verification,
+    distributions: &'a Distributions,
+    scene: Option<&'a Scene>,
+    deadlines: &'a [Deadline],
+    sensitivity: Option<&'a Sensitivity>,
 }
 
 impl Review<'_> {
     /// The page, as HTML.
-    pub fn page(&self) -> String {
+    fn page(&self) -> String {
         let map = self.scene.map(|scene| Map::new(scene, self.distributions, self.result));
         let sections = [
             Some(criteria::section(self)),
@@ -67,11 +82,12 @@ impl Review<'_> {
 
     /// The command that plays a run again.
     fn replay(&self, run: u64) -> String {
-        super::verification::replay(self.words, self.result.seed, run)
+        verification::replay(self.words, self.result.seed, run)
     }
 }
 
-/// The map alone, as an SVG file.
-pub fn figure(scene: &Scene, distributions: &Distributions, result: &Verification) -> String {
-    places::figure(&Map::new(scene, distributions, result))
+/// The map alone, as the text of an SVG file. There is none if the findings have no scene.
+pub fn figure(findings: &Findings) -> Option<String> {
+    let map = Map::new(findings.scene.as_ref()?, findings.distributions.as_ref()?, &findings.result);
+    Some(places::figure(&map))
 }

@@ -7,6 +7,7 @@ use maud::{Markup, html};
 use pars::model::{Role, split_alias};
 use serde_json::json;
 use vipars_analysis::review::{Example, Kind};
+use vipars_base::format::significant;
 use vipars_space::{DrawShape, Point};
 
 use super::Review;
@@ -14,7 +15,7 @@ use super::frame::{Section, command, listed, prose, seconds};
 use super::map::{BAD, EVER, INK, Map, cross, paint, ramp};
 use super::plain::Plain;
 use super::view::{self, View, WIDTH};
-use crate::words::{counted, significant};
+use crate::words::counted;
 
 /// The share of the runs that each shade and those darker than it hold at one time.
 const NOW: [(f64, &str); 4] = [(1.0, "all"), (0.95, "95%"), (0.8, "80%"), (0.5, "half")];

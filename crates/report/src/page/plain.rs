@@ -5,12 +5,12 @@ use pars::model::{
     Role, Status, Type, split_alias,
 };
 use vipars_analysis::review::{atoms, descendants};
+use vipars_base::format::significant;
 use vipars_engine::Failure;
 use vipars_flow::Harm;
 use vipars_flow::expr::LoadedModel;
 
 use super::frame::{listed, seconds, sentence};
-use crate::words::significant;
 
 pub(super) struct Plain<'m>(pub &'m LoadedModel);
 

@@ -4,41 +4,51 @@ use maud::{Markup, html};
 use pars::FileId;
 use pars::model::Role;
 use vipars_analysis::review::atoms;
+use vipars_base::format::significant;
 use vipars_engine::{Band, Summary};
 use vipars_flow::network::Usage;
 
 use super::Review;
 use super::chart::{Axis, Chart};
 use super::frame::{Section, prose, seconds};
-use crate::words::{counted, percent, significant};
+use crate::words::{counted, percent};
 
-/// So many stand open, and so many are drawn at all.
+/// The most charts that are visible at first. The others are folded away.
 const MOST_OPEN: usize = 6;
+/// The most charts on the page.
 const MOST_SHOWN: usize = 30;
 
 fn chart(band: &Band, remark: &str, times: &[f64]) -> Markup {
-    let known: Vec<_> =
-        times.iter().zip(&band.values).filter_map(|(&time, own)| Some((time, own.as_ref()?))).collect();
-    let lowest = known.iter().map(|own| own.1.p05).fold(f64::INFINITY, f64::min);
-    let highest = known.iter().map(|own| own.1.p95).fold(f64::NEG_INFINITY, f64::max);
+    let known: Vec<_> = times
+        .iter()
+        .zip(&band.values)
+        .filter_map(|(&time, summary)| Some((time, summary.as_ref()?)))
+        .collect();
+    let lowest = known.iter().map(|point| point.1.p05).fold(f64::INFINITY, f64::min);
+    let highest = known.iter().map(|point| point.1.p95).fold(f64::NEG_INFINITY, f64::max);
     let y =
         if band.boolean { Axis::new(0.0, 1.0, 2.0).in_per_cent() } else { Axis::round(lowest, highest, 4.0) };
     let chart = Chart { x: Axis::time(times.last().copied().unwrap_or(0.0), 4.0), y };
-    let middle = |own: &Summary| if band.boolean { own.mean } else { own.median };
+    let middle = |summary: &Summary| if band.boolean { summary.mean } else { summary.median };
     let between = |ends: fn(&Summary) -> [f64; 2]| {
-        chart.band(&known.iter().map(|(time, own)| [*time, ends(own)[0], ends(own)[1]]).collect::<Vec<_>>())
+        chart.band(
+            &known
+                .iter()
+                .map(|(time, summary)| [*time, ends(summary)[0], ends(summary)[1]])
+                .collect::<Vec<_>>(),
+        )
     };
     let curves = html! {
         @if !band.boolean {
-            path.outer d=(between(|own| [own.p05, own.p95])) {}
-            path.inner d=(between(|own| [own.p25, own.p75])) {}
+            path.outer d=(between(|summary| [summary.p05, summary.p95])) {}
+            path.inner d=(between(|summary| [summary.p25, summary.p75])) {}
         }
-        path.line d=(chart.line(known.iter().map(|(time, own)| [*time, middle(own)]))) {}
+        path.line d=(chart.line(known.iter().map(|(time, summary)| [*time, middle(summary)]))) {}
     };
-    let readings = known.iter().step_by(known.len().div_ceil(70).max(1)).map(|&(time, own)| {
-        let [low, median, high] = [own.p05, own.median, own.p95].map(|x| significant(x, 3));
-        let value = if band.boolean { percent(own.mean) } else { format!("{median} ({low} to {high})") };
-        ([time, middle(own)], format!("{}: {value}", seconds(time)))
+    let readings = known.iter().step_by(known.len().div_ceil(70).max(1)).map(|&(time, summary)| {
+        let [low, median, high] = [summary.p05, summary.median, summary.p95].map(|x| significant(x, 3));
+        let value = if band.boolean { percent(summary.mean) } else { format!("{median} ({low} to {high})") };
+        ([time, middle(summary)], format!("{}: {value}", seconds(time)))
     });
     html! {
         figure.small {
@@ -53,8 +63,12 @@ pub(super) fn section(review: &Review) -> Option<Section> {
     let (loaded, distributions) = (&review.mission.loaded, review.distributions);
     let model = &loaded.model;
     let mut usage = Usage::default();
-    model.criteria.iter().flat_map(|own| atoms(&own.formula)).for_each(|(atom, _)| usage.add(model, atom));
-    model.measures.iter().for_each(|own| usage.add(model, &own.value));
+    model
+        .criteria
+        .iter()
+        .flat_map(|criterion| atoms(&criterion.formula))
+        .for_each(|(atom, _)| usage.add(model, atom));
+    model.measures.iter().for_each(|measure| usage.add(model, &measure.value));
     let bands = distributions.signals.iter().filter_map(|band| {
         let owns = |name: &str| {
             band.name
@@ -70,7 +84,7 @@ pub(super) fn section(review: &Review) -> Option<Section> {
         let is_first =
             !is_mapped && (is_read || signal.span.file == FileId::MISSION || role == Some(Role::Battery));
         let remark = signal.declared.doc.to_string();
-        values.any(|own| own.min != first.min || own.max != first.min).then_some((is_first, band, remark))
+        values.any(|summary| summary.min != first.min || summary.max != first.min).then_some((is_first, band, remark))
     });
     let mut bands: Vec<_> = bands.collect();
     bands.sort_by_key(|band| !band.0);

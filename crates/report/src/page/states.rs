@@ -7,16 +7,17 @@ use super::chart::{Axis, Chart, stretched};
 use super::frame::Section;
 use crate::words::{counted, percent};
 
-/// From one state to the next, and the height of a state's box, in pixels.
+/// The vertical distance from one state to the next, in pixels.
 const PITCH: usize = 74;
+/// The height of a state's box, in pixels.
 const BOX: usize = 44;
-/// The room for each arc that passes others, and the most that stand side by side.
+/// An arrow between states that are not neighbours runs in a lane to their left. This is a lane's width, in pixels.
 const LANE: usize = 36;
 const MOST_LANES: usize = 3;
 const MOST_STATES: usize = 16;
 const MOST_MACHINES: usize = 8;
 
-/// The likeliest states, as they are first reached, with the mission's ends last.
+/// The states to draw: the likeliest, in the order in which they are first reached, with `done` and `failed` last.
 fn shown(machine: &StateMachine) -> Vec<usize> {
     let mut states: Vec<_> = (0..machine.states.len()).collect();
     states.sort_by(|&a, &b| machine.states[b].reached.total_cmp(&machine.states[a].reached));
@@ -29,12 +30,13 @@ fn shown(machine: &StateMachine) -> Vec<usize> {
 
 fn diagram(machine: &StateMachine, times: &[f64]) -> Markup {
     let states = shown(machine);
-    let row = |state| states.iter().position(|&own| own == state);
+    let row = |state| states.iter().position(|&shown| shown == state);
     let mut moves: Vec<_> =
         machine.transitions.iter().filter_map(|&(from, to, p)| Some((row(from)?, row(to)?, p))).collect();
     moves.sort_by(|a, b| b.2.total_cmp(&a.2));
     let (steps, others): (Vec<_>, Vec<_>) =
         moves.into_iter().partition(|(from, to, _)| from.abs_diff(*to) == 1);
+    // Each arc takes the first lane in which it overlaps no likelier one. If there is none, it is left out.
     let mut arcs = Vec::<(usize, usize, f64, usize)>::new();
     for (from, to, p) in others {
         let crosses = |arc: &(usize, usize, f64, usize)| {
@@ -82,8 +84,12 @@ fn diagram(machine: &StateMachine, times: &[f64]) -> Markup {
 }
 
 pub(super) fn section(distributions: &Distributions) -> Option<Section> {
-    let machines: Vec<_> =
-        distributions.machines.iter().filter(|own| own.states.len() > 1).take(MOST_MACHINES).collect();
+    let machines: Vec<_> = distributions
+        .machines
+        .iter()
+        .filter(|machine| machine.states.len() > 1)
+        .take(MOST_MACHINES)
+        .collect();
     let body = html! {
         p.lead {
             "Each box is a state, with the share of runs that ever reach it, and each arrow has the share that ever take it. "

@@ -5,31 +5,34 @@ use maud::{Markup, html};
 use serde_json::Value;
 use vipars_analysis::supervise::Grid;
 use vipars_analysis::supervise::design::written;
+use vipars_base::format::significant;
 use vipars_engine::Verdict;
 
 use super::designs::{Dot, MOST_SERIES, Plot, Series};
 use super::frame::{self, Page, Section, chance, chip, prose};
 use super::{Origin, assumptions, criteria};
 use crate::sweep::{named, names};
-use crate::words::{counted, significant};
+use crate::words::counted;
 
 /// More points than this are left to the JSON and the CSV.
 const MOST_ROWS: usize = 1000;
-/// An outcome has at most so many charts, each with a few lines.
+/// The most charts for one outcome. Each has up to [`MOST_SERIES`] lines.
 const MOST_PLOTS: usize = 4;
+/// The most dots on one line.
 const MOST_DOTS: usize = 100;
 
 fn verdict(judged: &Value) -> Option<Verdict> {
     [Verdict::Met, Verdict::NotMet, Verdict::Undecided]
         .into_iter()
-        .find(|&own| judged["verdict"] == own.as_str())
+        .find(|&verdict| judged["verdict"] == verdict.as_str())
 }
 
 fn interval(criterion: &Value) -> Option<[f64; 2]> {
     Some([criterion["lower"].as_f64()?, criterion["upper"].as_f64()?]).filter(|_| criterion["exact"] != true)
 }
 
-/// Each outcome against the axis that has the most values, with a line for each setting of the others.
+/// Charts of each outcome against one axis, with a line for each combination of the others. That axis is the
+/// numeric one with the most values, if there is one.
 fn plots(grid: &Grid<&Value>) -> Markup {
     let size = |values: &Value| {
         values
@@ -60,11 +63,11 @@ fn plots(grid: &Grid<&Value>) -> Markup {
         lines.chunks(MOST_SERIES).take(MOST_PLOTS).map(move |lines| {
             let series = lines.iter().map(|(others, points)| {
                 let dots = points.iter().step_by(points.len().div_ceil(MOST_DOTS)).filter_map(|point| {
-                    let own = named(point, list, name);
+                    let result = named(point, list, name);
                     Some(Dot {
                         setting: &point["settings"][across],
-                        value: own[field].as_f64()?,
-                        interval: interval(own),
+                        value: result[field].as_f64()?,
+                        interval: interval(result),
                     })
                 });
                 Series { name: others.clone(), dots: dots.collect() }
@@ -98,12 +101,12 @@ fn table(grid: &Grid<&Value>) -> Markup {
                 @if let Some(error) = point["error"].as_str() {
                     td.error colspan=(judged.len() + measures.len() + 1) { (prose(error)) }
                 } @else {
-                    @for own in judged.iter().map(|name| named(point, "criteria", name)) { td {
-                        (criteria::estimate(["probability", "below", "above"].map(|field| own[field].as_f64())))
-                        @if let Some([lower, upper]) = interval(own) { small.range { (chance(lower)) " to " (chance(upper)) } }
+                    @for result in judged.iter().map(|name| named(point, "criteria", name)) { td {
+                        (criteria::estimate(["probability", "below", "above"].map(|field| result[field].as_f64())))
+                        @if let Some([lower, upper]) = interval(result) { small.range { (chance(lower)) " to " (chance(upper)) } }
                     } }
                     @for name in &measures { td { (named(point, "measures", name)["mean"].as_f64().map_or("–".into(), |mean| significant(mean, 4))) } }
-                    td { @if let Some(own) = verdict(point) { (chip(Some(own), own.as_str())) } }
+                    td { @if let Some(verdict) = verdict(point) { (chip(Some(verdict), verdict.as_str())) } }
                 }
             } } }
         } }
@@ -111,6 +114,7 @@ fn table(grid: &Grid<&Value>) -> Markup {
     }
 }
 
+/// The page of `vipars sweep --report`, as HTML.
 pub fn page(origin: &Origin, grid: &Grid<&Value>, warnings: &[String]) -> String {
     let count = |wanted| grid.points.iter().filter(|point| verdict(point) == Some(wanted)).count();
     let [met, missed, open] = [Verdict::Met, Verdict::NotMet, Verdict::Undecided].map(count);

@@ -1,38 +1,44 @@
 //! The page of `tune`: the design that was found, its fresh verdicts, and the search that led to it.
 
+use indicatif::HumanCount;
 use maud::{Markup, html};
-use vipars_analysis::supervise::design::written;
+use vipars_analysis::supervise::design::{settings_text, written};
 use vipars_analysis::supervise::{Trial, TrialOutcome, Tuning};
+use vipars_base::format::significant;
 use vipars_engine::Verdict;
 use vipars_load::{Inputs, Mission};
 
 use super::designs::{Dot, Plot, Series};
 use super::frame::{self, Page, Section, chance, command};
 use super::{Origin, assumptions, criteria};
-use crate::tuning::{settings, verify_command};
+use crate::tuning::verify_command;
 use crate::verification::method;
-use crate::words::{counted, significant};
+use crate::words::counted;
 
 /// More trials than this are left to the JSON.
 const MOST_ROWS: usize = 1000;
 const MOST_PLOTS: usize = 12;
 
+/// A chart of each threshold's estimates against each setting, and a table of the candidates.
 fn search(result: &Tuning, objective: Option<&str>) -> Markup {
     let (trials, criteria) =
         (&result.trials[..result.trials.len().min(MOST_ROWS)], &result.verification.criteria);
     let estimate = |trial: &Trial, name: &str| trial.probabilities.get(name)?.as_f64();
-    let sort = |trial: &Trial| match trial.outcome {
+    let series_of = |trial: &Trial| match trial.outcome {
         _ if trial.settings == result.settings => 2,
         TrialOutcome::Passed => 0,
         _ => 1,
     };
     let pairs = result.settings.keys().flat_map(|across| {
-        criteria.iter().filter(|own| own.threshold.is_some()).map(move |own| (across, own))
+        criteria
+            .iter()
+            .filter(|criterion| criterion.threshold.is_some())
+            .map(move |criterion| (across, criterion))
     });
     let plots = pairs.take(MOST_PLOTS).map(|(across, criterion)| {
         let names = ["passed", "did not pass", if result.found { "chosen" } else { "nearest" }];
         let series = names.into_iter().enumerate().map(|(index, name)| {
-            let dots = trials.iter().filter(|trial| sort(trial) == index).filter_map(|trial| {
+            let dots = trials.iter().filter(|trial| series_of(trial) == index).filter_map(|trial| {
                 Some(Dot {
                     setting: trial.settings.get(across)?,
                     value: estimate(trial, &criterion.name)?,
@@ -54,12 +60,12 @@ fn search(result: &Tuning, objective: Option<&str>) -> Markup {
         details.optional open[trials.len() <= 20] {
             summary { "The candidates, in order" }
             div.scroll { table.numbers #designs {
-                thead { tr { @for name in result.settings.keys().chain(criteria.iter().map(|own| &own.name)).map(String::as_str).chain(objective).chain(["runs", ""]) { th { (name) } } } }
+                thead { tr { @for name in result.settings.keys().chain(criteria.iter().map(|criterion| &criterion.name)).map(String::as_str).chain(objective).chain(["runs", ""]) { th { (name) } } } }
                 tbody { @for trial in trials { tr {
                     @for name in result.settings.keys() { th { (trial.settings.get(name).map(written).unwrap_or_default()) } }
                     @for criterion in criteria { td { (estimate(trial, &criterion.name).map_or("–".into(), chance)) } }
                     @if objective.is_some() { td { (trial.objective.map_or("–".into(), |value| significant(value, 4))) } }
-                    td { (indicatif::HumanCount(trial.runs)) }
+                    td { (HumanCount(trial.runs)) }
                     td.aside title=[&trial.error] { (trial.outcome.describe()) }
                 } } }
             } }
@@ -67,14 +73,15 @@ fn search(result: &Tuning, objective: Option<&str>) -> Markup {
     }
 }
 
-/// `design` is the mission with the result's settings, and `objective` the text of what was optimised.
+/// The page of `vipars tune --report`, as HTML. `design` is the mission with the result's settings, and `objective`
+/// is the text of what was optimised.
 pub fn page(
     origin: &Origin,
     result: &Tuning,
     design: (&Inputs, &Mission),
     objective: Option<&str>,
 ) -> String {
-    let (verification, chosen) = (&result.verification, settings(&result.settings));
+    let (verification, chosen) = (&result.verification, settings_text(&result.settings));
     let (tone, word, why) = match (result.found, verification.verdict) {
         (true, _) => (Verdict::Met, "A design is found", format!("`{chosen}` meets every requirement.")),
         (_, Some(Verdict::Undecided)) => {

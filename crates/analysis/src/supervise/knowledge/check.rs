@@ -17,25 +17,27 @@ use crate::supervise::expression::{Facts, is_name, lookup};
 const MOST_ENTRIES: usize = 1000;
 const MOST_LEVELS: usize = 50;
 
-/// The names that an expression may read, each with its fields if those are known.
+/// The names that an expression may read.
 #[derive(Clone)]
 pub(super) struct Scope<'a> {
     context: &'a Facts,
+    /// Each name, with its fields if those are known.
     names: Vec<(&'a str, Option<Vec<&'a str>>)>,
 }
 
 impl<'a> Scope<'a> {
-    /// What the inputs of a goal can be judged by.
+    /// The names that are known before a goal is tried: its inputs and the globals.
     fn before(file: &'a File, goal: &'a Goal) -> Self {
         Self { context: &file.context, names: Vec::new() }.with(["context", "folder"]).with(goal.all_inputs())
     }
 
-    /// What its results can be judged by.
+    /// The names that evaluation rules can read: the inputs, the globals and the goal's outputs.
     pub(super) fn after(file: &'a File, goal: &'a Goal) -> Self {
         Self::before(file, goal).with(goal.output_names())
     }
 
-    /// What may decide the next try.
+    /// The names that choice and adjustment rules can read between tries. They include the last try's assessments,
+    /// and the results of the `best` try so far.
     fn between(file: &'a File, goal: &'a Goal) -> Self {
         let mut scope = Self::after(file, goal).with(goal.assessments());
         scope.names.push(("best", Some(goal.output_names().chain(goal.assessments()).collect())));
@@ -51,6 +53,7 @@ impl<'a> Scope<'a> {
         self.names.iter().any(|known| known.0 == name)
     }
 
+    /// The error for the first of these dotted names that is not in scope, if any.
     pub(super) fn unknown<'p, T>(
         &self,
         place: &Spanned<T>,
@@ -81,6 +84,7 @@ struct Checker<'a> {
     errors: Vec<Diagnostic>,
 }
 
+/// All the errors of a knowledge base, in the order of the file.
 pub(super) fn check(file: &File) -> Vec<Diagnostic> {
     let start = span(0..0);
     if file.goal.0.is_empty() {
@@ -102,7 +106,7 @@ pub(super) fn check(file: &File) -> Vec<Diagnostic> {
 }
 
 /// The error for a name that is not among the known ones.
-pub(super) fn stranger<'a, T>(
+pub(super) fn unknown_name<'a, T>(
     place: &Spanned<T>,
     name: &str,
     what: &str,
@@ -138,6 +142,7 @@ impl<'a> Checker<'a> {
         scope.names.push((text, fields));
     }
 
+    /// Checks a goal's names and its choice and evaluation rules.
     fn goal(&mut self, name: &Name, goal: &'a Goal) {
         let file = self.file;
         let mut taken =
@@ -164,9 +169,9 @@ impl<'a> Checker<'a> {
             }
             for list in [&rule.prefer, &rule.reject] {
                 let what = "operator or characteristic";
-                let strangers =
-                    names(list).iter().filter_map(|it| stranger(list.as_ref()?, it, what, known.clone()));
-                self.errors.extend(strangers);
+                let unknown =
+                    names(list).iter().filter_map(|it| unknown_name(list.as_ref()?, it, what, known.clone()));
+                self.errors.extend(unknown);
             }
         }
         goal.evaluation.iter().for_each(|rule| self.condition(&after, rule.get_ref().condition()));
@@ -174,15 +179,14 @@ impl<'a> Checker<'a> {
     }
 
     fn known_goal(&mut self, name: &Name) -> Option<&'a Goal> {
-        self.errors.extend(stranger(name, name.get_ref(), "goal", self.file.goal.names()));
+        self.errors.extend(unknown_name(name, name.get_ref(), "goal", self.file.goal.names()));
         self.file.goal.get(name.get_ref())
     }
 
+    /// Checks an operator's parameters, its rules and whatever it runs.
     fn operator(&mut self, name: &Name, operator: &'a Operator) {
         let Some(goal) = self.known_goal(&operator.goal) else { return };
-        let calls = [("check", &operator.check), ("verify", &operator.verify), ("tune", &operator.tune)];
-        let calls: Vec<_> =
-            calls.into_iter().filter_map(|(kind, call)| Some((kind, call.as_ref()?))).collect();
+        let calls: Vec<_> = operator.calls().collect();
         if calls.len() + usize::from(operator.program.is_some()) + usize::from(!operator.step.is_empty()) != 1
         {
             self.refuse(
@@ -226,7 +230,7 @@ impl<'a> Checker<'a> {
             }
             for list in [&rule.increase, &rule.decrease] {
                 for (place, name) in names(list).iter().filter_map(|name| Some((list.as_ref()?, name))) {
-                    self.errors.extend(stranger(place, name, "parameter", operator.parameter.names()));
+                    self.errors.extend(unknown_name(place, name, "parameter", operator.parameter.names()));
                     let unbounded =
                         operator.parameter.get(name).filter(|parameter| parameter.range.is_none());
                     if unbounded.is_some_and(|it| matches!(rule.by.or(it.by), None | Some(Method::Bisection)))
@@ -242,14 +246,15 @@ impl<'a> Checker<'a> {
 
     fn settings(&mut self, scope: &Scope, operator: &Operator, settings: &Table<Data>) {
         for (name, value) in &settings.0 {
-            self.errors.extend(stranger(name, name.get_ref(), "parameter", operator.parameter.names()));
+            self.errors.extend(unknown_name(name, name.get_ref(), "parameter", operator.parameter.names()));
             self.data(scope, [value]);
         }
     }
 
+    /// Checks the keys of an operator's `check`, `verify` or `tune`, which `kind` names.
     fn call(&mut self, scope: &Scope, operator: &Name, kind: &str, call: &MissionCall, goal: &Goal) {
         for (key, value) in &call.0 {
-            self.errors.extend(stranger(key, key.get_ref(), "key", missions::keys(kind).iter().copied()));
+            self.errors.extend(unknown_name(key, key.get_ref(), "key", missions::keys(kind).iter().copied()));
             self.data(scope, [value]);
         }
         if call.get("mission").is_none() && goal.all_inputs().all(|input| input != "mission") {
@@ -267,14 +272,16 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// Checks a step, and adds its name to the scope so that later steps can read its results.
     fn step(&mut self, scope: &mut Scope<'a>, step: &'a Step) {
         self.condition(scope, step.condition.as_ref());
         self.data(scope, step.inputs.iter().map(|input| input.1));
         let goal = self.known_goal(&step.goal);
         if let Some(goal) = goal {
             let given = step.inputs.0.iter().map(|input| &input.0);
-            self.errors
-                .extend(given.filter_map(|name| stranger(name, name.get_ref(), "input", goal.all_inputs())));
+            self.errors.extend(
+                given.filter_map(|name| unknown_name(name, name.get_ref(), "input", goal.all_inputs())),
+            );
             for input in goal.inputs.iter().map(Spanned::get_ref) {
                 if step.inputs.get(input).is_none() && !scope.has(input) {
                     self.refuse(&step.goal, format!("this step does not give the input `{input}`"));
@@ -287,13 +294,14 @@ impl<'a> Checker<'a> {
         self.declare(scope, step.name(), fields);
     }
 
+    /// Checks that an operator gives all of its goal's outputs. What a program prints is known only when it runs.
     fn outputs(&mut self, scope: &Scope, name: &Name, operator: &Operator, goal: &Goal, call: Option<&str>) {
         let mut scope = scope.clone();
         if operator.step.is_empty() {
             scope.names.push(("result", call.map(|kind| missions::results(kind).to_vec())));
         }
         for (output, value) in &operator.outputs.0 {
-            self.errors.extend(stranger(output, output.get_ref(), "output", goal.output_names()));
+            self.errors.extend(unknown_name(output, output.get_ref(), "output", goal.output_names()));
             self.data(&scope, [value]);
         }
         let steps = operator.step.iter().filter_map(|step| self.file.goal.get(step.goal.get_ref()));
@@ -307,7 +315,7 @@ impl<'a> Checker<'a> {
     }
 }
 
-/// A goal that needs itself, or one whose steps nest too deep.
+/// The error for a goal that needs itself through its steps, or whose steps nest too deeply.
 fn cycle(file: &File) -> Option<Diagnostic> {
     let steps = file.operator.iter().flat_map(|(_, it)| it.step.iter().map(|step| (&it.goal, &step.goal)));
     let edges = steps.map(|(from, to)| (from.get_ref().as_str(), to.get_ref().as_str(), to));

@@ -1,4 +1,5 @@
-//! Why a mission misses its thresholds, in an engineer's words. It replays a typical run of each cause.
+//! Classifies why a mission misses its thresholds, as a collision, lateness and so on, so that rules can choose a
+//! repair. It replays a typical run of each cause of failure.
 
 use pars::syntax::{self, Dialect, Expr, ExprKind};
 use serde_json::Value;
@@ -9,13 +10,13 @@ use vipars_load::Mission;
 use crate::supervise::expression::Facts;
 
 const KINDS: [&str; 6] = ["collision", "late", "lost", "stuck", "deadlock", "other"];
-/// Rarer causes of a criterion are not replayed.
+/// Only this many of each criterion's commonest causes are replayed.
 const MOST_CAUSES: usize = 4;
-/// A robot is stuck if it has not gone so many metres in so many seconds.
+/// A robot counts as stuck if it has moved less than this many metres in this many seconds.
 const STUCK: (f64, f64) = (0.1, 5.0);
 
-/// Each kind's share of the bad runs of the criteria that are not met; and `drift`, the mean distance in those runs
-/// between where a robot is and where it believes that it is.
+/// For each of the [`KINDS`], its share of the bad runs of the criteria that are not met. The further fact `drift`
+/// is the mean distance in those runs between where a robot is and where it believes that it is.
 pub(super) fn diagnose(mission: &Mission, result: &Verification) -> Result<Facts, Error> {
     let mut findings = Vec::new();
     for criterion in
@@ -65,6 +66,7 @@ fn replay(mission: &Mission, seed: u64, failure: &Failure) -> Result<(&'static s
         Harm::Broken | Harm::Occurred => "other",
         _ if is("deadlock") => "deadlock",
         _ if is("failed") => "other",
+        // The controller believes that it has finished, and yet the goal was missed.
         _ if is("done") => "lost",
         _ if progress.is_some_and(|metres| metres < STUCK.0) => "stuck",
         _ => "late",
@@ -72,11 +74,12 @@ fn replay(mission: &Mission, seed: u64, failure: &Failure) -> Result<(&'static s
     Ok((kind, drifts.fold(0.0, f64::max)))
 }
 
+/// Whether the part of a criterion that failed relates regions or measures a distance.
 fn is_about_contact(expr: &Expr) -> bool {
     match &expr.kind {
         ExprKind::Relation(..) => true,
         ExprKind::Call(name, _) if ["distance", "within"].contains(&name.text.as_str()) => true,
-        // A nested formula is blamed as a whole, and may as well be about time.
+        // A nested temporal formula is blamed as a whole, so the failure may just as well be one of timing.
         ExprKind::Temporal(..) | ExprKind::Until(..) => false,
         _ => expr.children().into_iter().any(is_about_contact),
     }

@@ -1,4 +1,5 @@
-//! A knowledge base as it is written, with the place of everything. Version 1 must be read for ever.
+//! The TOML format of knowledge bases, with the spans that error messages need. Users have stored files of version
+//! 1, so every release must go on reading it.
 
 use std::collections::BTreeMap;
 
@@ -6,14 +7,16 @@ use serde::Deserialize;
 use serde_json::Value;
 use toml::Spanned;
 
+use super::parameters::real;
 use super::template::Template;
-use crate::supervise::expression::{Expression, Facts, constant};
+use crate::supervise::expression::{Expression, Facts};
 
 pub(super) type Name = Spanned<String>;
 pub(super) type Condition = Spanned<Expression>;
+/// A value in which `{…}` stands for an expression.
 pub(super) type Data = Spanned<Template>;
 
-/// The assessments that need no rule.
+/// An assessment names something that is wrong with a try. The supervisor makes these five itself, without a rule.
 pub(super) const CRASHED: &str = "crashed";
 pub(super) const TIMED_OUT: &str = "timed_out";
 pub(super) const INCOMPLETE: &str = "incomplete";
@@ -21,7 +24,7 @@ pub(super) const UNMET: &str = "unmet";
 pub(super) const STEP_FAILED: &str = "step_failed";
 pub(super) const ASSESSMENTS: [&str; 5] = [CRASHED, TIMED_OUT, INCOMPLETE, UNMET, STEP_FAILED];
 
-/// Named things in the order in which they are written.
+/// A TOML table whose entries keep the order and the spans that they have in the file.
 #[derive(Deserialize)]
 #[serde(from = "BTreeMap<Name, T>", bound = "T: Deserialize<'de>")]
 pub(super) struct Table<T>(pub Vec<(Name, T)>);
@@ -62,6 +65,7 @@ pub(super) enum Names {
     Many(Vec<String>),
 }
 
+/// The names in an optional key, as a slice.
 pub(super) fn names(list: &Option<Spanned<Names>>) -> &[String] {
     match list.as_ref().map(Spanned::get_ref) {
         Some(Names::One(name)) => std::slice::from_ref(name),
@@ -70,6 +74,7 @@ pub(super) fn names(list: &Option<Spanned<Names>>) -> &[String] {
     }
 }
 
+/// A whole knowledge base.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct File {
@@ -81,6 +86,7 @@ pub(super) struct File {
     pub request: Table<RequestFile>,
 }
 
+/// Something to achieve, with the rules that choose an operator for it and evaluate the result.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Goal {
@@ -88,7 +94,7 @@ pub(super) struct Goal {
     /// The inputs that a request may leave out.
     pub defaults: Table<Value>,
     pub outputs: Vec<Name>,
-    /// Of the tries that were not accepted, the one with the most of this is the best.
+    /// If no try is accepted, the one for which this expression is greatest is reported as the best.
     pub score: Option<Condition>,
     pub choice: Vec<Spanned<Choice>>,
     pub evaluation: Vec<Spanned<Evaluation>>,
@@ -108,6 +114,8 @@ impl Goal {
     }
 }
 
+/// One way to reach a goal. A primitive operator runs a program or works on a mission, and a complex one has steps
+/// that pursue other goals.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Operator {
@@ -133,13 +141,19 @@ pub(super) struct Operator {
     pub adjustment: Vec<Spanned<Adjustment>>,
 }
 
-/// The keys of `check`, `verify` or `tune`.
+/// The table under an operator's `check`, `verify` or `tune`.
 pub(super) type MissionCall = Table<Data>;
 
 impl Operator {
-    /// Whether a choice rule that names these means it.
-    pub(super) fn is_among(&self, own_name: &str, names: &[String]) -> bool {
-        names.iter().any(|name| name == own_name || self.characteristics.contains(name))
+    /// Those of `check`, `verify` and `tune` that it has, each with its key.
+    pub(super) fn calls(&self) -> impl Iterator<Item = (&'static str, &MissionCall)> {
+        let calls = [("check", &self.check), ("verify", &self.verify), ("tune", &self.tune)];
+        calls.into_iter().filter_map(|(kind, call)| Some((kind, call.as_ref()?)))
+    }
+
+    /// Whether `names`, from a choice rule, has this operator's name or one of its characteristics.
+    pub(super) fn is_among(&self, operator_name: &str, names: &[String]) -> bool {
+        names.iter().any(|name| name == operator_name || self.characteristics.contains(name))
     }
 }
 
@@ -148,7 +162,7 @@ impl Operator {
 pub(super) struct Seconds(pub f64);
 
 fn positive(value: &Value) -> Option<f64> {
-    value.as_f64().or_else(|| constant(value.as_str()?)?.as_f64()).filter(|x| *x > 0.0)
+    real(value).filter(|x| *x > 0.0)
 }
 
 impl TryFrom<Value> for Seconds {
@@ -180,6 +194,7 @@ impl Step {
     }
 }
 
+/// A parameter of an operator, which initialisation and adjustment rules can change.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Parameter {
@@ -190,7 +205,7 @@ pub(super) struct Parameter {
     pub whole: bool,
 }
 
-/// How a parameter is moved.
+/// How an adjustment rule raises or lowers a parameter.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(try_from = "Value")]
 pub(super) enum Method {
@@ -221,7 +236,7 @@ pub(super) trait Rule {
     fn because(&self) -> Option<&String>;
 }
 
-// Flattening the common keys in would lose their places, and let misspelt keys pass.
+// A macro adds the common keys, because `#[serde(flatten)]` would lose their spans and accept misspelt keys.
 macro_rules! rules {
     ($($rule:ident { $($field:ident: $ty:ty),* })*) => {$(
         #[derive(Deserialize)]

@@ -16,12 +16,15 @@ use crate::supervise::expression::Facts;
 use crate::supervise::tune::confirm;
 use crate::supervise::{Axis, Objective, Tune, design};
 
-/// A first look of this precision is enough to see that a design fails, and why.
+/// The precision of the first, quick verification, which is enough to see that a design clearly fails, and why.
 const COARSE: f64 = 0.02;
 
-/// The keys that, unless they are written, have the value of the goal's input of the same name.
-pub(super) const QUESTION: [&str; 7] = ["mission", "env", "overlay", "nodes", "set", "criterion", "require"];
+/// The keys that make up a mission's [`Inputs`]. One that a call leaves out takes the value of the goal's input of
+/// the same name.
+pub(super) const INPUT_KEYS: [&str; 7] =
+    ["mission", "env", "overlay", "nodes", "set", "criterion", "require"];
 
+/// The keys that a call of this kind accepts.
 pub(super) fn keys(kind: &str) -> &'static [&'static str] {
     const ALL: [&str; 13] = [
         "mission",
@@ -38,9 +41,10 @@ pub(super) fn keys(kind: &str) -> &'static [&'static str] {
         "maximize",
         "max_trials",
     ];
-    &ALL[..if kind == "tune" { ALL.len() } else { QUESTION.len() + 1 }]
+    &ALL[..if kind == "tune" { ALL.len() } else { INPUT_KEYS.len() + 1 }]
 }
 
+/// The fields of the `result` that a call of this kind gives.
 pub(super) fn results(kind: &str) -> &'static [&'static str] {
     const ALL: [&str; 9] =
         ["params", "robot", "thresholds", "settings", "met", "shortfall", "criteria", "measures", "why"];
@@ -48,16 +52,18 @@ pub(super) fn results(kind: &str) -> &'static [&'static str] {
 }
 
 /// What one of these operators found.
-pub(super) struct Finding {
+pub(super) struct CallResult {
+    /// The values of the [`results`].
     pub result: Facts,
+    /// The design, as far as it differs from the original mission.
     pub settings: Settings,
     pub verification: Option<Verification>,
 }
 
-/// The mission that a call asks about, before any design.
+/// The inputs of the mission that a call names, without the call's `design`.
 pub(super) fn inputs(call: &Facts) -> Inputs {
     let [mission, env, overlay, nodes, settings, criteria, requirements] =
-        QUESTION.map(|key| call.get(key).map(words).unwrap_or_default());
+        INPUT_KEYS.map(|key| call.get(key).map(words).unwrap_or_default());
     let [mission, env, mut overlay, nodes] =
         [mission, env, overlay, nodes].map(|paths| Vec::from_iter(paths.into_iter().map(PathBuf::from)));
     Inputs {
@@ -72,7 +78,8 @@ pub(super) fn inputs(call: &Facts) -> Inputs {
     }
 }
 
-/// The entries that have a value, of a table or of a list of tables in which the later override the earlier.
+/// The entries of a table by their dotted names, without those that are null. In a list of tables, later entries
+/// override earlier ones.
 fn entries(value: &Value) -> Result<Facts, Error> {
     match value {
         Value::Null => Ok(Facts::new()),
@@ -84,7 +91,7 @@ fn entries(value: &Value) -> Result<Facts, Error> {
     }
 }
 
-/// The axes of `vary` or `choose`. One with an end that has no value is left out.
+/// The axes of `vary` (with `are_ranges`) or of `choose`. An axis that has a null among its values is left out.
 pub(super) fn axes(table: &Value, are_ranges: bool) -> Result<Vec<Axis>, Error> {
     let axis = |(name, values): (String, Value)| match values.as_array() {
         Some(values) if values.iter().any(Value::is_null) => None,
@@ -98,14 +105,14 @@ pub(super) fn axes(table: &Value, are_ranges: bool) -> Result<Vec<Axis>, Error> 
     entries(table)?.into_iter().filter_map(axis).collect()
 }
 
-/// `own` is the mission of `base`.
+/// Runs a call of this kind. `original` is the mission that was loaded from `base`, before any design is applied.
 pub(super) fn run(
     kind: &str,
     call: &Facts,
     base: &Inputs,
-    own: &Mission,
+    original: &Mission,
     options: &Options,
-) -> Result<Finding, Error> {
+) -> Result<CallResult, Error> {
     let key = |key: &str| call.get(key).unwrap_or(&Value::Null);
     let (mut settings, mut verification) = (entries(key("design"))?, None);
     if kind == "tune" {
@@ -124,13 +131,14 @@ pub(super) fn run(
     if kind == "verify" {
         verification = Some(verify(&mission, options)?);
     }
-    let (own, params) = (design::params(own)?, design::params(&mission)?);
-    // Another robot has other defaults, so beside one every setting counts.
-    let is_own_file = |value: &Value| base.env.iter().any(|file| file.to_str() == value.as_str());
-    let same_files = settings.iter().all(|(name, value)| !is_file(name, value) || is_own_file(value));
+    let (original, params) = (design::params(original)?, design::params(&mission)?);
+    // Drop the settings that change nothing. If another robot was chosen, all params are kept, since its defaults
+    // differ.
+    let is_original_file = |value: &Value| base.env.iter().any(|file| file.to_str() == value.as_str());
+    let same_files = settings.iter().all(|(name, value)| !is_file(name, value) || is_original_file(value));
     settings.retain(|name, value| match is_file(name, value) {
-        true => !is_own_file(value),
-        false => !same_files || own.get(name).is_none_or(|own| params.get(name) != Some(own)),
+        true => !is_original_file(value),
+        false => !same_files || original.get(name).is_none_or(|original| params.get(name) != Some(original)),
     });
     let robot =
         inputs.env.iter().find(|file| design::is_robot(&inputs, file)).map(|file| file.display().to_string());
@@ -139,10 +147,12 @@ pub(super) fn run(
     let outcome = verification.as_ref().map(|verification| outcome(&mission, verification)).transpose()?;
     let values = values.into_iter().chain(outcome.into_iter().flatten());
     let result = results(kind).iter().map(|name| name.to_string()).zip(values).collect();
-    Ok(Finding { result, settings, verification })
+    Ok(CallResult { result, settings, verification })
 }
 
-/// Designs are compared on shared draws, and one that is not seen to fail there is judged on fresh ones.
+/// Verifies a design in two stages. The first is coarse and uses the same draws for every design, so that designs
+/// can be compared. A design that does not clearly fail there is verified again on fresh draws, which the
+/// supervisor's choices cannot have been fitted to.
 fn verify(mission: &Mission, options: &Options) -> Result<Verification, Error> {
     let coarse =
         Options { engine: Engine::Sample, precision: options.precision.max(COARSE), ..options.clone() };

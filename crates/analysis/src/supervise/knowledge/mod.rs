@@ -1,6 +1,7 @@
 //! The supervisor of Thonnat, Clément and van den Elst (1993): it pursues a goal by the rules of a knowledge base.
 //!
-//! `format` is the file, `check` what may be wrong with it, `supervisor` the loop, and `record` what it did.
+//! `format` defines the file and `check` validates it. `supervisor` is the main loop, and `record` holds what it
+//! did.
 
 mod check;
 mod diagnosis;
@@ -41,14 +42,14 @@ const VERSION: i64 = 1;
 /// ```
 pub struct KnowledgeBase {
     file: format::File,
-    text: Text,
+    text: TomlFile,
 }
 
 impl KnowledgeBase {
     /// Reads and checks the file at this path, or else the built-in one of this name.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         let (files, path) = (Files::default(), path.as_ref());
-        let text = Text::new(Library::new(&files).open(path, path).map_err(Error::new)?);
+        let text = TomlFile::new(Library::new(&files).open(path, path).map_err(Error::new)?);
         let file = text.parse()?;
         match check::check(&file) {
             errors if errors.is_empty() => Ok(Self { file, text }),
@@ -65,8 +66,8 @@ impl KnowledgeBase {
     }
 }
 
-/// A TOML file, for messages about places in it.
-struct Text {
+/// The text of a TOML file, kept so that errors can point into it.
+struct TomlFile {
     sources: Sources,
 }
 
@@ -79,7 +80,7 @@ fn error_at<T>(place: &Spanned<T>, message: impl Into<String>) -> Diagnostic {
     Diagnostic::error(message).at(span(place.span()))
 }
 
-/// Adds what an unknown name may have meant, or else what there is.
+/// Adds a hint to the error for an unknown name: the nearest known name, or else all of them if they are few.
 fn suggesting<'a>(error: Diagnostic, name: &str, known: impl IntoIterator<Item = &'a str>) -> Diagnostic {
     const MOST_LISTED: usize = 30;
     let known: Vec<_> = known.into_iter().collect();
@@ -92,7 +93,7 @@ fn suggesting<'a>(error: Diagnostic, name: &str, known: impl IntoIterator<Item =
     }
 }
 
-impl Text {
+impl TomlFile {
     fn new(source: Source) -> Self {
         let mut sources = Sources::default();
         sources.add(source);
@@ -107,7 +108,8 @@ impl Text {
         Error::located(&self.sources, [error])
     }
 
-    /// The version is read first, so that a later format is not refused for one of its new keys.
+    /// Parses the file. Its version is checked first, so that a file of a later version is refused for that reason,
+    /// and not for one of its new keys.
     fn parse<T: DeserializeOwned>(&self) -> Result<T, Error> {
         #[derive(Deserialize)]
         struct Versioned {

@@ -1,4 +1,4 @@
-//! An operator's parameters: their ranges, and the three ways to move one.
+//! An operator's parameters: their ranges, and their adjustment by a step, a percentage or bisection.
 
 use pars::Diagnostic;
 use serde_json::Value;
@@ -8,15 +8,15 @@ use super::format::{Method, Name, Parameter};
 use crate::supervise::axis::tidy;
 use crate::supervise::expression::{constant, number};
 
-/// Bisection ends when it has narrowed a range to this share.
+/// Bisection stops when the bracket has shrunk to this share of the parameter's range.
 const FINEST: f64 = 1e-3;
 
-/// A number, which may be written as a text for the sake of its unit.
+/// Reads a number. It may be written as a string so that it can have a unit, as in `"2 min"`.
 pub(super) fn real(value: &Value) -> Option<f64> {
     value.as_f64().or_else(|| constant(value.as_str()?)?.as_f64())
 }
 
-/// The ends of a range. It has none if one of them has no value.
+/// Reads the two ends of a range. It gives `None` if the range or either end is null.
 pub(super) fn range(name: &str, value: &Value, whole: bool) -> Result<Option<[f64; 2]>, String> {
     let malformed = || format!("the range of `{name}` must be two numbers, as in [0, 1]");
     let [low, high] = match value.as_array().map(Vec::as_slice) {
@@ -33,7 +33,7 @@ pub(super) fn range(name: &str, value: &Value, whole: bool) -> Result<Option<[f6
     }
 }
 
-/// What is wrong with a parameter whatever the data.
+/// The error in a parameter's range or default, as far as they are constants and can be checked before a run.
 pub(super) fn check(name: &Name, parameter: &Parameter) -> Option<Diagnostic> {
     let place = parameter.range.as_ref()?;
     let [low, high] = match range(name.get_ref(), &place.get_ref().constant()?, parameter.whole) {
@@ -46,9 +46,9 @@ pub(super) fn check(name: &Name, parameter: &Parameter) -> Option<Diagnostic> {
         .then(|| error_at(default, format!("the default of `{name}` is not a number from {low} to {high}")))
 }
 
-/// One parameter while its operator is tried.
-pub(super) struct Dial {
-    /// `null` if it has none: then no rule moves it.
+/// The state of one parameter across the tries of its operator.
+pub(super) struct ParameterState {
+    /// The current value. If it is null, no rule raises or lowers it.
     pub value: Value,
     range: Option<[f64; 2]>,
     whole: bool,
@@ -56,12 +56,12 @@ pub(super) struct Dial {
     bracket: [Option<f64>; 2],
 }
 
-impl Dial {
-    /// It starts in the middle of its range.
+impl ParameterState {
+    /// A parameter that starts in the middle of its range, or null if it has none.
     pub(super) fn new(range: Option<[f64; 2]>, whole: bool) -> Self {
-        let mut dial = Self { value: Value::Null, range, whole, bracket: [None; 2] };
-        range.iter().for_each(|[low, high]| dial.put(low.midpoint(*high)));
-        dial
+        let mut state = Self { value: Value::Null, range, whole, bracket: [None; 2] };
+        range.iter().for_each(|[low, high]| state.put(low.midpoint(*high)));
+        state
     }
 
     fn put(&mut self, x: f64) {
@@ -69,7 +69,7 @@ impl Dial {
         self.value = number(self.range.map_or(x, |[low, high]| x.clamp(low, high)));
     }
 
-    /// Takes the nearest value in its range.
+    /// Sets the value, clamped to the range and rounded if it must be whole.
     pub(super) fn set(&mut self, value: Value) -> Result<(), String> {
         if value.is_null() || (self.range.is_none() && !self.whole) {
             self.value = value;
@@ -80,16 +80,18 @@ impl Dial {
     }
 
     /// Moves it up or down, as far as its range allows.
-    pub(super) fn turn(&mut self, up: bool, method: Method) -> Result<(), String> {
+    pub(super) fn adjust(&mut self, up: bool, method: Method) -> Result<(), String> {
         if self.value.is_null() {
             return Ok(());
         }
         let x = real(&self.value).ok_or_else(|| format!("it is {}, not a number", self.value))?;
         let (sign, ahead) = (if up { 1.0 } else { -1.0 }, usize::from(up));
         self.bracket[1 - ahead] = Some(x);
-        // Other parameters have moved if this one is now wanted beyond a value that was too far.
+        // If the rules now want to pass a value that was found to go too far, other parameters must have changed
+        // since, and that end of the bracket is forgotten.
         self.bracket[ahead] = self.bracket[ahead].filter(|bound| sign * (bound - x) > 0.0);
         let least = if self.whole { 1.0 } else { 0.0 };
+        // `least` makes sure that a whole parameter moves at all.
         let step = match (method, self.range) {
             (Method::Step(step), _) => step.max(least),
             (Method::Percentage(share), _) => (x.abs() * share / 100.0).max(least),
@@ -116,28 +118,28 @@ impl Dial {
 mod tests {
     use super::*;
 
-    fn turned(range: [f64; 2], whole: bool, start: f64, method: Method, ups: &[bool]) -> Vec<f64> {
-        let mut dial = Dial::new(Some(range), whole);
-        dial.set(start.into()).unwrap();
-        let turn = |up: &bool| {
-            dial.turn(*up, method).unwrap();
-            dial.value.as_f64().unwrap()
+    fn adjusted(range: [f64; 2], whole: bool, start: f64, method: Method, ups: &[bool]) -> Vec<f64> {
+        let mut state = ParameterState::new(Some(range), whole);
+        state.set(start.into()).unwrap();
+        let adjust = |up: &bool| {
+            state.adjust(*up, method).unwrap();
+            state.value.as_f64().unwrap()
         };
-        ups.iter().map(turn).collect()
+        ups.iter().map(adjust).collect()
     }
 
     #[test]
     fn a_parameter_moves_within_its_range() {
         let (up, down) = ([true; 5], [false; 4]);
-        assert_eq!(turned([0.0, 0.45], false, 0.1, Method::Step(0.1), &up), [0.2, 0.3, 0.4, 0.45, 0.45]);
-        assert_eq!(turned([-1.0, 1.0], false, 0.3, Method::Step(0.1), &down), [0.2, 0.1, 0.0, -0.1]);
+        assert_eq!(adjusted([0.0, 0.45], false, 0.1, Method::Step(0.1), &up), [0.2, 0.3, 0.4, 0.45, 0.45]);
+        assert_eq!(adjusted([-1.0, 1.0], false, 0.3, Method::Step(0.1), &down), [0.2, 0.1, 0.0, -0.1]);
         assert_eq!(
-            turned([-9.0, 1.0], false, -2.0, Method::Percentage(50.0), &down),
+            adjusted([-9.0, 1.0], false, -2.0, Method::Percentage(50.0), &down),
             [-3.0, -4.5, -6.75, -9.0]
         );
-        assert_eq!(turned([0.0, 4.0], true, 0.0, Method::Percentage(10.0), &up), [1.0, 2.0, 3.0, 4.0, 4.0]);
-        assert_eq!(turned([0.0, 16.0], false, 0.0, Method::Bisection, &up), [8.0, 12.0, 14.0, 15.0, 16.0]);
+        assert_eq!(adjusted([0.0, 4.0], true, 0.0, Method::Percentage(10.0), &up), [1.0, 2.0, 3.0, 4.0, 4.0]);
+        assert_eq!(adjusted([0.0, 16.0], false, 0.0, Method::Bisection, &up), [8.0, 12.0, 14.0, 15.0, 16.0]);
         let wanted = [true, false, true, false, true];
-        assert_eq!(turned([0.0, 16.0], true, 0.0, Method::Bisection, &wanted), [8.0, 4.0, 6.0, 5.0, 5.0]);
+        assert_eq!(adjusted([0.0, 16.0], true, 0.0, Method::Bisection, &wanted), [8.0, 4.0, 6.0, 5.0, 5.0]);
     }
 }

@@ -13,7 +13,7 @@ use crate::supervise::Settings;
 pub struct Supervision {
     /// Whether the goal was reached for every item.
     pub succeeded: bool,
-    /// One for each item of the sequence, or else one.
+    /// The work on each item of the request's sequence. A request without a sequence has one item.
     pub items: Vec<Pursuit>,
 }
 
@@ -33,9 +33,9 @@ pub struct Pursuit {
     pub best: Option<usize>,
     /// The outputs of that try.
     pub outputs: Map<String, Value>,
-    /// In order.
+    /// The tries, in the order in which they were made.
     pub tries: Vec<Attempt>,
-    /// Why there was no further try, unless it succeeded.
+    /// The decisions after the last try, which say why the supervisor gave up. It is empty after a success.
     pub decisions: Vec<Decision>,
 }
 
@@ -47,7 +47,7 @@ pub struct Attempt {
     pub operator: String,
     /// The parameters that have a value.
     pub parameters: Map<String, Value>,
-    /// What led to it, and then how it was evaluated.
+    /// The decisions that led to this try, followed by those of its evaluation.
     pub decisions: Vec<Decision>,
     /// The program and its arguments, if it ran one.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -62,7 +62,7 @@ pub struct Attempt {
     /// What it changed in the mission, if it verified one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub settings: Option<Settings>,
-    /// How that design fared.
+    /// The verification of that design.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verification: Option<Verification>,
     /// The mission without those settings.
@@ -71,7 +71,8 @@ pub struct Attempt {
 }
 
 impl Pursuit {
-    /// The verified design that the best try ends with, in itself or in its steps.
+    /// The attempt that verified the final design: the best try itself, or else the last of its steps that verified
+    /// one.
     pub fn design(&self) -> Option<&Attempt> {
         let best = &self.tries[self.best?];
         Some(best)
@@ -79,7 +80,7 @@ impl Pursuit {
             .or_else(|| best.steps.iter().rev().find_map(Self::design))
     }
 
-    /// How many tries it took, with those of its steps in place of a complex operator's own.
+    /// How many tries it took. A try of a complex operator counts as the tries of its steps.
     pub fn count_tries(&self) -> usize {
         self.tries.iter().map(|it| it.steps.iter().map(Self::count_tries).sum::<usize>().max(1)).sum()
     }
@@ -116,8 +117,12 @@ pub enum RuleKind {
 }
 
 impl Decision {
-    /// One that no rule made.
-    pub(super) fn own(kind: RuleKind, action: impl Into<String>, because: impl Into<String>) -> Self {
+    /// A decision that the supervisor made itself.
+    pub(super) fn without_rule(
+        kind: RuleKind,
+        action: impl Into<String>,
+        because: impl Into<String>,
+    ) -> Self {
         Self { kind, action: action.into(), rule: None, place: None, because: Some(because.into()) }
     }
 }

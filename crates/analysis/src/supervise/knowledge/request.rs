@@ -7,9 +7,9 @@ use serde_json::{Map, Value};
 use vipars_engine::Error;
 use vipars_load::files;
 
-use super::check::{Scope, stranger};
+use super::check::{Scope, unknown_name};
 use super::format::{File, Goal, RequestFile, Table};
-use super::{KnowledgeBase, Text, error_at, suggesting};
+use super::{KnowledgeBase, TomlFile, error_at, suggesting};
 use crate::supervise::expression::{Expression, Facts, is_vector};
 
 /// A goal to reach on some data. Begin with [`KnowledgeBase::request`], and change what you need.
@@ -20,7 +20,8 @@ pub struct Request {
     pub goal: String,
     /// Its inputs, or those that all items of the sequence share.
     pub inputs: Map<String, Value>,
-    /// The inputs of each item. Each starts from the decisions that worked for the one before.
+    /// The inputs of each item of a sequence. An item starts with the operators and parameters that worked for the
+    /// one before.
     pub sequence: Vec<Map<String, Value>>,
     /// Overrides of the knowledge base's context. A key may be dotted.
     pub context: Map<String, Value>,
@@ -31,7 +32,7 @@ pub struct Request {
 }
 
 impl Request {
-    /// What [`max_tries`](Self::max_tries) is at first.
+    /// The default of [`max_tries`](Self::max_tries).
     pub const MAX_TRIES: usize = 1000;
 
     fn new(goal: &str) -> Self {
@@ -39,7 +40,7 @@ impl Request {
         Self { goal: goal.into(), inputs, sequence, context, require, max_tries: Self::MAX_TRIES }
     }
 
-    fn written(file: &RequestFile) -> Self {
+    fn from_file(file: &RequestFile) -> Self {
         let facts =
             |table: &Table<Value>| table.iter().map(|(name, value)| (name.into(), value.clone())).collect();
         Self {
@@ -52,7 +53,7 @@ impl Request {
     }
 }
 
-/// The values inside tables, by their dotted names.
+/// Flattens nested tables into a list of values with dotted names. A vector stays whole.
 pub(super) fn leaves(table: &Facts) -> Vec<(String, Value)> {
     let inside = |(name, value): (&String, &Value)| match value {
         Value::Object(inner) if !is_vector(inner) => {
@@ -74,28 +75,33 @@ fn context(file: &File, changes: &Facts) -> Result<Facts, Diagnostic> {
     }
     let mut context = file.context.clone();
     for (key, value) in leaves(changes) {
-        let Some(own) = slot(&mut context, &key) else {
+        let Some(current) = slot(&mut context, &key) else {
             let (error, known) =
                 (Diagnostic::error(format!("the context has no `{key}`")), leaves(&file.context));
             return Err(suggesting(error, &key, known.iter().map(|leaf| leaf.0.as_str())));
         };
-        if std::mem::discriminant(own) != std::mem::discriminant(&value) {
+        if std::mem::discriminant(current) != std::mem::discriminant(&value) {
             return Err(Diagnostic::error(format!(
-                "`{key}` in the context is like {own}, and cannot be {value}"
+                "`{key}` in the context is like {current}, and cannot be {value}"
             )));
         }
-        *own = value;
+        *current = value;
     }
     Ok(context)
 }
 
-/// The errors of a request that have a place in its text. Inputs that it lacks may still be added.
+/// The errors of a request in a file. A missing input is not one of them, since the caller may still add it.
 pub(super) fn check(file: &File, request: &RequestFile) -> Vec<Diagnostic> {
     let Some(goal) = file.goal.get(request.goal.get_ref()) else {
-        return Vec::from_iter(stranger(&request.goal, request.goal.get_ref(), "goal", file.goal.names()));
+        return Vec::from_iter(unknown_name(
+            &request.goal,
+            request.goal.get_ref(),
+            "goal",
+            file.goal.names(),
+        ));
     };
     let given = request.sequence.iter().chain([&request.inputs]).flat_map(|table| &table.0);
-    let inputs = given.filter_map(|(name, _)| stranger(name, name.get_ref(), "input", goal.all_inputs()));
+    let inputs = given.filter_map(|(name, _)| unknown_name(name, name.get_ref(), "input", goal.all_inputs()));
     let require =
         request.require.as_ref().and_then(|it| Scope::after(file, goal).unknown(it, it.get_ref().paths()));
     let context = request.context.as_ref().and_then(|changes| {
@@ -105,11 +111,12 @@ pub(super) fn check(file: &File, request: &RequestFile) -> Vec<Diagnostic> {
     inputs.chain(require).chain(context).take(pars::limits::DIAGNOSTICS).collect()
 }
 
-/// A request that fits its knowledge base.
+/// A request that has been checked against its knowledge base.
 pub(super) struct Task<'a> {
     pub goal: &'a Goal,
     pub context: Facts,
     pub require: Option<Expression>,
+    /// The complete inputs of each item.
     pub items: Vec<Facts>,
 }
 
@@ -121,16 +128,16 @@ impl KnowledgeBase {
         let for_missions =
             file.goal.iter().find(|(_, goal)| goal.all_inputs().any(|input| input == "mission"));
         if let Some(request) = file.request.get(word) {
-            Ok(Request::written(request))
+            Ok(Request::from_file(request))
         } else if file.goal.get(word).is_some() {
             Ok(Request::new(word))
         } else if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
             let bytes = files::read(path, pars::limits::SOURCE_BYTES)
                 .map_err(|cause| Error::new(format!("cannot read {word}: {cause}")))?;
-            let text = Text::new(Source { name: word.into(), text: files::decode(&bytes) });
+            let text = TomlFile::new(Source { name: word.into(), text: files::decode(&bytes) });
             let request = text.parse()?;
             match check(file, &request) {
-                errors if errors.is_empty() => Ok(Request::written(&request)),
+                errors if errors.is_empty() => Ok(Request::from_file(&request)),
                 errors => Err(Error::located(&text.sources, errors)),
             }
         } else if let Some((goal, _)) = for_missions {
@@ -141,6 +148,7 @@ impl KnowledgeBase {
         }
     }
 
+    /// Checks a request in its final form, and resolves its goal, context and items.
     pub(super) fn task(&self, request: &Request) -> Result<Task<'_>, Diagnostic> {
         let (file, name) = (&self.file, &request.goal);
         let unknown =

@@ -1,4 +1,4 @@
-//! Data in which `{…}` is a PARS expression.
+//! Templates: TOML values whose strings may hold PARS expressions in braces, such as `"{2 * x}"`.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -9,10 +9,12 @@ use crate::supervise::expression::{Expression, Facts, Undefined, number};
 #[derive(Deserialize)]
 #[serde(try_from = "Value")]
 pub(super) enum Template {
+    /// A value without expressions.
     Data(Value),
-    /// A text that is one pair of braces has the expression's value, of whatever type.
+    /// A string that consists of one pair of braces. It has the expression's value, which need not be a string.
     Whole(Expression),
-    /// Each expression with the text before it, and the text after the last.
+    /// A string with expressions inside it: each expression with the text before it, and then the text after the
+    /// last.
     Text(Vec<(String, Expression)>, String),
     List(Vec<Template>),
     Table(Vec<(String, Template)>),
@@ -49,7 +51,7 @@ impl TryFrom<Value> for Template {
     }
 }
 
-/// The length of the braces that a text begins with.
+/// The length in bytes of the balanced `{…}` that a text begins with. Braces inside quotes do not count.
 fn braced(text: &str) -> Option<usize> {
     let (mut depth, mut quoted) = (0, false);
     let closes = |character: u8| {
@@ -85,6 +87,7 @@ impl Template {
         })
     }
 
+    /// The dotted names that its expressions read.
     pub(super) fn paths(&self) -> Vec<&str> {
         match self {
             Self::Data(_) => Vec::new(),
@@ -100,7 +103,8 @@ impl Template {
         self.paths().is_empty().then(|| self.fill(&Facts::new(), true).ok())?
     }
 
-    /// With `lenient`, a text that reads a name without a value has no value, and is no error.
+    /// Evaluates the expressions. With `lenient`, a string that reads a name without a value gives null instead of
+    /// an error.
     pub(super) fn fill(&self, facts: &Facts, lenient: bool) -> Result<Value, Undefined> {
         let value = match self {
             Self::Data(value) => Ok(value.clone()),
@@ -122,7 +126,7 @@ impl Template {
     }
 }
 
-/// The items of lists inside lists, as texts. What has no value is left out.
+/// Flattens nested lists into the words of a command line, and leaves out nulls.
 pub(super) fn words(value: &Value) -> Vec<String> {
     match value {
         Value::Null => Vec::new(),

@@ -1,6 +1,8 @@
 //! The search for a design that meets a mission's thresholds.
 //!
-//! `race` judges candidates on shared draws, `line` and `space` say which to try, and this file confirms the winner.
+//! `race` evaluates candidates with common random numbers. `line` and `space` choose the candidates, for one range
+//! and for several. The best of many noisy estimates is biased upwards, so this file verifies the winner again on
+//! fresh draws.
 
 mod line;
 mod objective;
@@ -15,10 +17,10 @@ use serde::Serialize;
 use vipars_engine::{Engine, Error, Options, Verdict, Verification};
 use vipars_load::{Inputs, Mission};
 
-use super::axis::Axis;
+use super::axis::{Axis, tidy};
 use super::design::{self, Settings};
 
-/// So many winners may fail on fresh draws before the search gives up.
+/// The search gives up when this many winners have failed on fresh draws.
 const MOST_WINNERS: u64 = 3;
 
 /// What to make as small or as large as the thresholds allow: a PARS expression over params, measures (their
@@ -49,7 +51,7 @@ pub struct Tune {
     pub inputs: Inputs,
     /// What may change.
     pub axes: Vec<Axis>,
-    /// Without one, the search looks for a design near the mission's own.
+    /// What to optimise. Without an objective, the search looks for a design near the mission's own.
     pub objective: Option<Objective>,
     /// The most candidates that are sampled. By default this grows with the axes.
     pub max_trials: Option<usize>,
@@ -65,7 +67,7 @@ pub struct Tuning {
     pub settings: Settings,
     /// The objective's value on the fresh draws.
     pub objective: Option<f64>,
-    /// The design on draws that the search has not seen.
+    /// The verification of the design, on draws that the search did not use.
     #[serde(flatten)]
     pub verification: Verification,
     /// How many runs were sampled in all, confirmations included.
@@ -84,7 +86,8 @@ pub struct Trial {
     pub outcome: TrialOutcome,
     /// How many runs it was given.
     pub runs: u64,
-    /// The estimate for each criterion, by name. The search flatters the best of them.
+    /// The estimate for each criterion, by name. Those of the best candidates are biased in their favour, since the
+    /// search selected them for these estimates.
     pub probabilities: Settings,
     /// The objective's value.
     pub objective: Option<f64>,
@@ -159,21 +162,22 @@ impl Tune {
             let winner = search::search(&mut race, &choices)?;
             let trial = race.trials[winner].clone();
             let mission = Mission::load(&self.inputs_with(&trial.settings))?;
-            // A design is taken wrongly with half the error of its interval. Halving that for each further
-            // winner keeps the sum within what was asked.
+            // A one-sided test accepts a bad design with half the error probability of its interval. Halving the
+            // error for each further winner keeps the total within what the confidence allows.
             let confidence = (1.0 - (1.0 - options.confidence) / f64::from(1 << winners)).min(0.999_999_999);
-            let confidence =
-                if winners == 0 { options.confidence } else { super::axis::tidy(confidence, 1.0) };
+            let confidence = if winners == 0 { options.confidence } else { tidy(confidence, 1.0) };
             let seed = design::fresh_seed(options.seed, winners + 1);
             let verification = confirm(&mission, &Options { seed, confidence, ..options.clone() })?;
             confirming_runs += verification.runs;
             let found = verification.verdict.is_none_or(|verdict| verdict == Verdict::Met);
-            if options.engine == Engine::Auto && verification.states.is_some() && race.turn_exact() {
+            // The confirmation has shown that the filter is exact on this model, so search again without sampling
+            // error.
+            if options.engine == Engine::Auto && verification.states.is_some() && race.switch_to_filter() {
                 continue;
             }
             winners += 1;
             if !found && trial.outcome == TrialOutcome::Passed {
-                race.demand_more(winner);
+                race.reject_winner(winner);
                 if winners < MOST_WINNERS {
                     continue;
                 }
@@ -189,7 +193,8 @@ impl Tune {
     }
 }
 
-/// Verifies a winner. The filter takes no seed, so unless it is exact it has no fresh draws to give.
+/// Verifies a winner independently of the search. The filter takes no seed, and would repeat the same
+/// approximation, so the sampler is used instead unless the filter is exact.
 pub(super) fn confirm(mission: &Mission, options: &Options) -> Result<Verification, Error> {
     let result = mission.verify(options)?;
     match options.engine == Engine::Filter && result.states.is_none() {

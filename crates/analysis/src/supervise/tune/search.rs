@@ -1,13 +1,13 @@
-//! Shares the trials out among the choices, and names the winner.
+//! Divides the budget of trials among the combinations of listed values, searches the ranges under each, and picks
+//! the winner.
 
 use vipars_engine::Error;
 use vipars_load::Mission;
 
 use super::race::{Race, Score};
 use super::{Tune, line, space};
-use crate::supervise::axis::{Domain, Range, tidy};
-use crate::supervise::design;
-use crate::supervise::design::Settings;
+use crate::supervise::axis::{Domain, Range, is_file, tidy};
+use crate::supervise::design::{self, Settings};
 use crate::supervise::expression::number;
 
 const MOST_CHOICES: usize = 1000;
@@ -15,26 +15,28 @@ const MOST_RANGES: usize = 20;
 
 /// One combination of the listed values, and the ranges that are left to search under it.
 pub(super) struct Choice {
-    /// With the ranges at their start.
+    /// The value on every axis, with each range at its `start`.
     pub settings: Settings,
     pub ranges: Vec<(String, Range)>,
-    /// The mission's own values, as far as they lie in the ranges.
+    /// Where the search starts in each range: the mission's own value, clamped to the range.
     pub start: Vec<f64>,
 }
 
 impl Choice {
+    /// The settings at which the ranges have these values.
     pub(super) fn at(&self, point: &[f64]) -> Settings {
         let mut settings = self.settings.clone();
         settings.extend(self.ranges.iter().zip(point).map(|((name, _), &x)| (name.clone(), number(x))));
         settings
     }
 
-    pub(super) fn judge(&self, race: &mut Race, point: &[f64]) -> Result<Score, Error> {
-        race.judge(self.at(point), true)
+    pub(super) fn evaluate(&self, race: &mut Race, point: &[f64]) -> Result<Score, Error> {
+        race.evaluate(self.at(point), true)
     }
 }
 
-/// Two values that are nearer than this count as one design: 0.2% of the value, or of the range if that is less.
+/// The distance below which two values near `x` count as one design. It is the range's step, or else 0.2% of the
+/// value, or of the range if that is less.
 pub(super) fn resolution(range: &Range, x: f64) -> f64 {
     range.step.unwrap_or((0.002 * x.abs()).clamp(1e-5 * range.width(), 0.002 * range.width()))
 }
@@ -68,17 +70,17 @@ pub(super) fn choices(tune: &Tune) -> Result<Vec<Choice>, Error> {
     })?;
     let mut choices = Vec::new();
     for chosen in (0..count).map(|index| design::combination(&lists, index)) {
-        let files = chosen.iter().filter(|(name, value)| crate::supervise::axis::is_file(name, value));
+        let files = chosen.iter().filter(|(name, value)| is_file(name, value));
         let files: Settings = files.map(|(name, value)| (name.clone(), value.clone())).collect();
-        let own = design::params(&Mission::load(&tune.inputs_with(&files))?)?;
+        let defaults = design::params(&Mission::load(&tune.inputs_with(&files))?)?;
         let start = ranges.iter().map(|(name, range)| {
-            let own =
-                own.get(name).and_then(|value| value.as_f64()).unwrap_or(range.low.midpoint(range.high));
-            rounded(range, own.clamp(range.low, range.high), 0.0)
+            let value =
+                defaults.get(name).and_then(|value| value.as_f64()).unwrap_or(range.low.midpoint(range.high));
+            rounded(range, value.clamp(range.low, range.high), 0.0)
         });
         let changes = chosen.iter().filter(|&(name, value)| match files.contains_key(name) {
             true => !tune.inputs.env.iter().any(|file| file.to_str() == value.as_str()),
-            false => own.get(name) != Some(value),
+            false => defaults.get(name) != Some(value),
         });
         let (changes, start) = (changes.count(), start.collect::<Vec<_>>());
         let settings =
@@ -91,17 +93,19 @@ pub(super) fn choices(tune: &Tune) -> Result<Vec<Choice>, Error> {
     Ok(choices.into_iter().map(|choice| choice.1).collect())
 }
 
-/// The trial that is to be confirmed: the best that passed, or else the one that came nearest.
+/// Searches under every choice, and gives the index of the trial to confirm: the best that passed, or else the
+/// nearest miss.
 pub(super) fn search(race: &mut Race, choices: &[Choice]) -> Result<usize, Error> {
     let limit = race.limit;
-    let mut choices: Vec<_> = choices.iter().map(|choice| (race.price(&choice.settings), choice)).collect();
+    let mut choices: Vec<_> =
+        choices.iter().map(|choice| (race.known_cost(&choice.settings), choice)).collect();
     choices.sort_by(|a, b| a.0.unwrap_or(f64::INFINITY).total_cmp(&b.0.unwrap_or(f64::INFINITY)));
     for (index, (_, choice)) in choices.iter().enumerate() {
-        // What one choice leaves of its share goes to the later ones.
+        // Each choice gets an equal share of the remaining budget, so what one does not use goes to the later ones.
         race.limit = limit;
         race.limit = race.trials.len() + race.left().div_ceil(choices.len() - index);
         match choice.ranges.len() {
-            0 => drop(choice.judge(race, &[])?),
+            0 => drop(choice.evaluate(race, &[])?),
             1 => line::search(race, choice)?,
             _ => space::search(race, choice)?,
         }

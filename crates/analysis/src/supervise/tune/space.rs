@@ -1,39 +1,45 @@
-//! The search over several ranges: a scatter of points to find a slope, then COBYLA (Powell 1994) to climb it.
+//! The search over several ranges. It evaluates scattered points to find a promising start, and then runs the
+//! derivative-free optimiser COBYLA (Powell 1994) from there.
 //!
-//! It works in the unit cube. Shared draws make the margins smooth enough for the optimiser's linear models.
+//! Each range is scaled to run from 0 to 1. Common random numbers make the margins smooth enough for the
+//! optimiser's linear models.
 
 use std::cell::RefCell;
 
 use cobyla::{Func, RhoBeg, StopTols};
 use vipars_engine::Error;
 
-use super::race::{HOPELESS, Race, Score};
+use super::race::{Race, Score, WORST_MARGIN};
 use super::search::{Choice, resolution, rounded};
 
-/// The optimiser aims this far beyond each threshold, in probits, since it nears a bound from either side.
+/// The optimiser aims this many probits beyond each threshold, because it may converge to a constraint from the
+/// wrong side.
 const OVERSHOOT: f64 = 0.02;
 
 struct Space<'a, 'r> {
     race: &'a mut Race<'r>,
     choice: &'a Choice,
+    /// The points that have been evaluated, in order.
     points: Vec<(Vec<f64>, Score)>,
-    /// How many points of the scatter have been tried.
+    /// How many points of the Halton sequence have been tried.
     scattered: u32,
     /// The points from which the optimiser has set out.
     origins: Vec<Vec<f64>>,
 }
 
+/// Finds a point that passes. Then it improves the objective or, without one, moves back towards the mission's own
+/// design.
 pub(super) fn search(race: &mut Race, choice: &Choice) -> Result<(), Error> {
     let start =
         choice.ranges.iter().zip(&choice.start).map(|((_, range), x)| (x - range.low) / range.width());
     let (start, has_objective): (Vec<_>, _) = (start.collect(), race.measure.is_some());
     let mut space = Space { race, choice, points: Vec::new(), scattered: 0, origins: Vec::new() };
-    space.judge(&start, 0.0, true)?;
+    space.evaluate(&start, 0.0, true)?;
     if has_objective {
         space.scatter(true)?;
     }
     while space.best().is_none() && space.scatter(false)? {
-        space.repair()?;
+        space.climb()?;
     }
     if has_objective { space.improve() } else { space.approach(&start) }
 }
@@ -46,7 +52,7 @@ fn halton(index: u32, dimensions: usize) -> Vec<f64> {
             std::iter::successors(Some(index), |rest| Some(rest / base)).take_while(|rest| *rest > 0);
         let inverse: f64 =
             digits.zip(1..).map(|(rest, place)| f64::from(rest % base) / f64::from(base).powi(place)).sum();
-        // Turning the primes against each other keeps the first points off a diagonal.
+        // Plain Halton points begin along a diagonal. A different multiplier in each dimension breaks that up.
         (0.5 + inverse * f64::from(base / 2).max(1.0)).fract()
     };
     primes.take(dimensions).map(coordinate).collect()
@@ -61,48 +67,52 @@ fn distance(a: &[f64], b: &[f64]) -> f64 {
 }
 
 impl Space<'_, '_> {
-    /// Judges a round design within `slack` of a point.
-    fn judge(&mut self, point: &[f64], slack: f64, thrifty: bool) -> Result<Score, Error> {
+    /// Evaluates the design with the roundest values within `slack` of a point.
+    fn evaluate(&mut self, point: &[f64], slack: f64, prune: bool) -> Result<Score, Error> {
         let values = self.choice.ranges.iter().zip(point).enumerate().map(|(axis, ((_, range), unit))| {
-            let (x, own) = (range.low + unit.clamp(0.0, 1.0) * range.width(), self.choice.start[axis]);
+            let (x, initial) = (range.low + unit.clamp(0.0, 1.0) * range.width(), self.choice.start[axis]);
             let slack = (slack * range.width()).max(resolution(range, x) / 4.0);
-            if (x - own).abs() <= 1e-9 * range.width() { own } else { rounded(range, x, slack) }
+            if (x - initial).abs() <= 1e-9 * range.width() { initial } else { rounded(range, x, slack) }
         });
         let values: Vec<_> = values.collect();
-        let score = self.race.judge(self.choice.at(&values), thrifty)?;
+        let score = self.race.evaluate(self.choice.at(&values), prune)?;
         let units =
             self.choice.ranges.iter().zip(values).map(|((_, range), x)| (x - range.low) / range.width());
         self.points.push((units.collect(), score.clone()));
         Ok(score)
     }
 
+    /// The passing point with the least cost.
     fn best(&self) -> Option<(Vec<f64>, Score)> {
         let passing = self.points.iter().filter(|point| point.1.passes);
         passing.min_by(|a, b| a.1.rank().1.total_cmp(&b.1.rank().1)).cloned()
     }
 
-    /// Tries more of the scatter: all of a batch, or up to the first that passes. It says whether any was new.
+    /// Evaluates the next batch of Halton points, and says whether any needed a new trial. Unless `whole` is set,
+    /// it stops at the first that passes.
     fn scatter(&mut self, whole: bool) -> Result<bool, Error> {
         let (dimensions, before) = (self.choice.ranges.len(), self.race.trials.len());
         for _ in 0..4 * dimensions {
             let point = halton(self.scattered, dimensions);
             self.scattered += 1;
-            if self.judge(&point, 0.02, true)?.passes && !whole {
+            if self.evaluate(&point, 0.02, true)?.passes && !whole {
                 break;
             }
         }
         Ok(self.race.trials.len() > before)
     }
 
-    /// Climbs from the nearest miss that is not where it has climbed before, up to the first pass.
-    fn repair(&mut self) -> Result<(), Error> {
+    /// Runs the optimiser until a point passes. It starts from the point with the least shortfall that is not near
+    /// an earlier start.
+    fn climb(&mut self) -> Result<(), Error> {
         let sampled = self.points.iter().filter(|point| !point.1.margins.is_empty());
-        let floor = sampled.clone().map(|point| point.1.shortfall()).fold(0.0, f64::max);
+        let worst = sampled.clone().map(|point| point.1.shortfall()).fold(0.0, f64::max);
         let new = sampled.filter(|point| self.origins.iter().all(|origin| distance(origin, &point.0) > 0.1));
         let origin = new.min_by(|a, b| a.1.shortfall().total_cmp(&b.1.shortfall()));
-        // Where all points fail alike there is no slope.
+        // If the best of them is as bad as the worst, the margins are flat and the optimiser has no slope to
+        // follow.
         let Some(origin) =
-            origin.filter(|origin| origin.1.shortfall() < floor).map(|origin| origin.0.clone())
+            origin.filter(|origin| origin.1.shortfall() < worst).map(|origin| origin.0.clone())
         else {
             return Ok(());
         };
@@ -113,8 +123,8 @@ impl Space<'_, '_> {
         Ok(())
     }
 
-    /// Without a scale for the cost, it raises the worst margin, and stops at the first pass. With one, it lowers
-    /// the cost while the margins hold.
+    /// Runs COBYLA from `origin`. Without a `scale`, it raises the worst margin until a point passes. With one, it
+    /// minimises the cost, divided by `scale`, subject to all margins being positive.
     fn optimise(
         &mut self,
         origin: &[f64],
@@ -124,8 +134,9 @@ impl Space<'_, '_> {
     ) -> Result<(), Error> {
         let (dimensions, thresholds) =
             (origin.len(), self.points.iter().map(|point| point.1.margins.len()).max());
-        let dearest = self.points.iter().filter_map(|point| point.1.cost).fold(f64::MIN, f64::max);
-        // The optimiser cannot be stopped, but once all is over its questions cost nothing.
+        let highest_cost = self.points.iter().filter_map(|point| point.1.cost).fold(f64::MIN, f64::max);
+        // The optimiser has no way to stop early. So once the search is over, its further queries get the last
+        // score without any sampling.
         let state = RefCell::new((self, Ok(false), None::<(Vec<f64>, Score)>));
         let score = |x: &[f64]| {
             let (space, over, last) = &mut *state.borrow_mut();
@@ -134,36 +145,39 @@ impl Space<'_, '_> {
                 && last.as_ref().is_none_or(|last| last.0 != point)
                 && point.iter().all(|x| x.is_finite())
             {
-                *over = space.judge(point, last_step / 4.0, false).map(|score| {
+                *over = space.evaluate(point, last_step / 4.0, false).map(|score| {
                     let found = last.insert((point.to_vec(), score)).1.passes && scale.is_none();
                     found || space.race.left() == 0
                 });
             }
             last.as_ref().map(|last| last.1.clone())
         };
-        // To raise the worst margin is to raise a last coordinate that no margin may be below.
-        const LEVEL: f64 = 4.0;
+        // The worst margin is maximised in epigraph form: an extra coordinate is maximised, subject to no margin
+        // being below it. Margins are divided by this constant, to give that coordinate a scale like that of the
+        // others.
+        const MARGIN_SCALE: f64 = 4.0;
         let objective = |x: &[f64], _: &mut ()| match scale {
-            Some(scale) => score(x).and_then(|score| score.cost).unwrap_or(dearest + scale) / scale,
+            Some(scale) => score(x).and_then(|score| score.cost).unwrap_or(highest_cost + scale) / scale,
             None => -x[dimensions],
         };
         let constraint = |index: usize| {
             let score = &score;
             move |x: &[f64], _: &mut ()| {
-                let margin = score(x).and_then(|score| score.margins.get(index).copied()).unwrap_or(HOPELESS);
-                (margin - OVERSHOOT) / LEVEL - x.get(dimensions).unwrap_or(&0.0)
+                let margin =
+                    score(x).and_then(|score| score.margins.get(index).copied()).unwrap_or(WORST_MARGIN);
+                (margin - OVERSHOOT) / MARGIN_SCALE - x.get(dimensions).unwrap_or(&0.0)
             }
         };
         let constraints: Vec<_> = (0..thresholds.unwrap_or(0)).map(constraint).collect();
         let constraints: Vec<&dyn Func<()>> = constraints.iter().map(|it| it as _).collect();
         let (mut x, mut bounds) = (origin.to_vec(), vec![(0.0, 1.0); dimensions]);
         if scale.is_none() {
-            x.push(score(origin).map_or(0.0, |score| score.worst()) / LEVEL);
-            bounds.push((2.0 * HOPELESS / LEVEL, 1.0));
+            x.push(score(origin).map_or(0.0, |score| score.worst()) / MARGIN_SCALE);
+            bounds.push((2.0 * WORST_MARGIN / MARGIN_SCALE, 1.0));
         }
         let stop = StopTols { xtol_abs: vec![last_step; x.len()], ..StopTols::default() };
         let most = if scale.is_some() { 20 } else { 8 } * (dimensions + 1);
-        // However it ends, the race knows the best that it tried.
+        // The optimiser's own result is not needed, since the race has recorded every point that it tried.
         cobyla::minimize(objective, &x, &bounds, &constraints, (), most, RhoBeg::All(first_step), Some(stop))
             .ok();
         state.into_inner().1.map(drop)
@@ -173,23 +187,25 @@ impl Space<'_, '_> {
     fn bisect(&mut self, mut good: Vec<f64>, mut bad: Vec<f64>, least: f64) -> Result<Vec<f64>, Error> {
         while distance(&good, &bad) > least && self.race.left() > 0 {
             let (middle, slack) = (between(&good, &bad), distance(&good, &bad) / 16.0);
-            *(if self.judge(&middle, slack, true)?.passes { &mut good } else { &mut bad }) = middle.clone();
+            *(if self.evaluate(&middle, slack, true)?.passes { &mut good } else { &mut bad }) =
+                middle.clone();
         }
         Ok(good)
     }
 
-    /// Moves the design that passed back towards the mission's own, one param at a time.
+    /// Moves the design that passed back towards the mission's own, one param at a time. The first pass resets each
+    /// param that need not change at all, and the second bisects the others.
     fn approach(&mut self, start: &[f64]) -> Result<(), Error> {
         let Some((mut good, _)) = self.best() else { return Ok(()) };
         let mut needed = Vec::new();
         for pass in 0..2 {
             for axis in (0..start.len()).filter(|axis| pass == 0 || needed.contains(axis)).collect::<Vec<_>>()
             {
-                let mut own = good.clone();
-                own[axis] = start[axis];
+                let mut reverted = good.clone();
+                reverted[axis] = start[axis];
                 if pass == 1 {
-                    self.bisect(good.clone(), own, 0.08)?;
-                } else if !self.judge(&own, 0.0, true)?.passes {
+                    self.bisect(good.clone(), reverted, 0.08)?;
+                } else if !self.evaluate(&reverted, 0.0, true)?.passes {
                     needed.push(axis);
                 }
                 good = self.points.iter().rfind(|point| point.1.passes).map_or(good, |point| point.0.clone());
@@ -208,7 +224,8 @@ impl Space<'_, '_> {
             };
             let first = self.points.len();
             self.optimise(&origin, first_step, last_step, Some(spread))?;
-            // The optimiser often ends just outside a threshold.
+            // The optimiser often ends just on the wrong side of a threshold, so bisect towards its nearest cheaper
+            // miss.
             let Some((good, score)) = self.best() else { break };
             let cheaper =
                 self.points[first..].iter().filter(|it| it.1.cost.is_some() && it.1.cost < score.cost);

@@ -1,50 +1,50 @@
 //! Runs one operator: a program, a call on a mission, or the steps of a complex one.
 
 use toml::Spanned;
-use vipars_engine::Error;
+use vipars_engine::{Error, Verdict};
 use vipars_load::Mission;
 
-use super::{Supervisor, Want, suffer, verdicts};
+use super::{Supervisor, Target, assess_without_rule, facts_of};
 use crate::supervise::design::unless_interrupted;
 use crate::supervise::expression::{Facts, Undefined};
 use crate::supervise::knowledge::RuleKind::Choice;
 use crate::supervise::knowledge::format::{
     CRASHED, Goal, INCOMPLETE, MissionCall, Operator, STEP_FAILED, UNMET,
 };
-use crate::supervise::knowledge::program::Mishap;
+use crate::supervise::knowledge::program::BuiltInAssessment;
 use crate::supervise::knowledge::template::words;
 use crate::supervise::knowledge::{Attempt, Decision, Pursuit, missions, program};
 
-/// A program's time limit, unless it has its own.
-const SECONDS: f64 = 60.0;
+/// A program's time limit in seconds, unless its operator has a `time_limit`.
+const DEFAULT_TIME_LIMIT: f64 = 60.0;
 
 impl<'a> Supervisor<'a> {
-    /// Runs an operator, and says whether there is a result to evaluate. The steps' results join the facts.
+    /// Runs an operator, and says whether it gave a complete result to evaluate. The results of a complex
+    /// operator's steps are added to `facts`.
     pub(super) fn run(
         &mut self,
-        want: &Want,
+        target: &Target,
         operator: &'a Operator,
         facts: &mut Facts,
         attempt: &mut Attempt,
     ) -> Result<bool, Error> {
         self.options.report("supervising", 0, 1)?;
         self.tries_left -= 1;
-        let calls = [("check", &operator.check), ("verify", &operator.verify), ("tune", &operator.tune)];
-        let result = match calls.into_iter().find_map(|(kind, call)| Some((kind, call.as_ref()?))) {
-            Some((kind, call)) => self.call(kind, call, want.goal, facts, attempt)?,
+        let result = match operator.calls().next() {
+            Some((kind, call)) => self.call(kind, call, target.goal, facts, attempt)?,
             None if operator.program.is_some() => self.execute(operator, facts, attempt)?,
-            None => Ok(Some(self.take_steps(want, operator, facts, attempt)?)),
+            None => Ok(Some(self.take_steps(target, operator, facts, attempt)?)),
         };
         let result = match result {
             Ok(result) => result,
-            Err(mishap) => {
-                suffer(attempt, mishap);
+            Err(assessment) => {
+                assess_without_rule(attempt, assessment);
                 return Ok(false);
             }
         };
         let (mut known, mut missing) = (facts.clone(), Vec::new());
         known.insert("result".into(), result.clone().into());
-        for name in want.goal.output_names() {
+        for name in target.goal.output_names() {
             let mapped = operator.outputs.get(name).map(|data| self.fill(data, &known)).transpose()?;
             match mapped
                 .filter(|value| !value.is_null() || operator.program.is_none())
@@ -60,17 +60,18 @@ impl<'a> Supervisor<'a> {
                 Some(_) => format!("its result has no `{}`", missing.join("`, `")),
                 None => "it printed no JSON object".into(),
             };
-            suffer(attempt, (INCOMPLETE, because));
+            assess_without_rule(attempt, (INCOMPLETE, because));
         }
         Ok(missing.is_empty() && !step_failed)
     }
 
+    /// Runs an operator's program. The inner error is a failed try, which rules can act on.
     fn execute(
         &self,
         operator: &Operator,
         facts: &Facts,
         attempt: &mut Attempt,
-    ) -> Result<Result<Option<Facts>, Mishap>, Error> {
+    ) -> Result<Result<Option<Facts>, BuiltInAssessment>, Error> {
         for (place, word) in
             operator.program.iter().flat_map(|list| list.get_ref().iter().map(move |word| (list, word)))
         {
@@ -82,7 +83,7 @@ impl<'a> Supervisor<'a> {
                 Err(cause) => return Err(self.error(place, cause)),
             }
         }
-        let seconds = operator.time_limit.as_ref().map_or(SECONDS, |limit| limit.get_ref().0);
+        let seconds = operator.time_limit.as_ref().map_or(DEFAULT_TIME_LIMIT, |limit| limit.get_ref().0);
         let codes = operator.exit_codes.as_ref().map_or(&[0][..], |codes| codes.get_ref());
         let interrupted = std::cell::Cell::new(None);
         let goes_on = || {
@@ -92,7 +93,8 @@ impl<'a> Supervisor<'a> {
         interrupted.get().map_or(Ok(result), |cause| Err(cause.into()))
     }
 
-    /// An error in the mission as it was given ends the request; one in a design is a crash.
+    /// Runs `check`, `verify` or `tune`. An error in the original mission ends the whole request. An error that
+    /// appears only with the design applied is a failed try, assessed as `crashed`.
     fn call(
         &self,
         kind: &str,
@@ -100,28 +102,28 @@ impl<'a> Supervisor<'a> {
         goal: &Goal,
         facts: &Facts,
         attempt: &mut Attempt,
-    ) -> Result<Result<Option<Facts>, Mishap>, Error> {
-        let inherited = goal.all_inputs().filter(|name| missions::QUESTION.contains(name));
+    ) -> Result<Result<Option<Facts>, BuiltInAssessment>, Error> {
+        let inherited = goal.all_inputs().filter(|name| missions::INPUT_KEYS.contains(name));
         let mut keys: Facts = inherited.map(|name| (name.into(), facts.get(name).cloned().into())).collect();
         for (key, data) in call.iter() {
             keys.insert(key.into(), self.fill(data, facts)?);
         }
         let base = missions::inputs(&keys);
-        let own = Mission::load(&base)?;
+        let original = Mission::load(&base)?;
         if kind == "check" {
-            own.check()?;
+            original.check()?;
         }
-        let finding = match unless_interrupted(missions::run(kind, &keys, &base, &own, self.options))? {
+        let finding = match unless_interrupted(missions::run(kind, &keys, &base, &original, self.options))? {
             Ok(finding) => finding,
             Err(error) => return Ok(Err((CRASHED, error.messages().join("; ")))),
         };
         if let Some(verification) = finding.verification {
             let unmet = verification.criteria.iter().filter_map(|criterion| {
-                let verdict = criterion.verdict.filter(|verdict| *verdict != vipars_engine::Verdict::Met)?;
+                let verdict = criterion.verdict.filter(|verdict| *verdict != Verdict::Met)?;
                 Some(format!("`{}` is {}", criterion.name, verdict.as_str()))
             });
             if let unmet @ [_, ..] = &unmet.collect::<Vec<_>>()[..] {
-                suffer(attempt, (UNMET, unmet.join(", ")));
+                assess_without_rule(attempt, (UNMET, unmet.join(", ")));
             }
             (attempt.settings, attempt.verification, attempt.mission) =
                 (Some(finding.settings), Some(verification), Some(base));
@@ -129,10 +131,11 @@ impl<'a> Supervisor<'a> {
         Ok(Ok(Some(finding.result)))
     }
 
-    /// Makes a complex operator's requests in order, and gives their outputs, of which the later override the earlier.
+    /// Pursues the goals of a complex operator's steps in order, and gives their outputs. Where two steps have an
+    /// output of the same name, the later one wins.
     fn take_steps(
         &mut self,
-        want: &Want,
+        target: &Target,
         operator: &'a Operator,
         facts: &mut Facts,
         attempt: &mut Attempt,
@@ -145,35 +148,43 @@ impl<'a> Supervisor<'a> {
                 && !condition.get_ref().holds(facts).map_err(|cause| self.error(condition, cause))?
             {
                 let because = format!("`{}` does not hold", condition.get_ref().text);
-                attempt.decisions.push(Decision::own(Choice, format!("skip the step {name}"), because));
+                attempt.decisions.push(Decision::without_rule(
+                    Choice,
+                    format!("skip the step {name}"),
+                    because,
+                ));
                 continue;
             }
-            // An input that the step does not write is the parent's of the same name.
-            let parents = |input: &&str| {
+            // If a step leaves out an input, it inherits the parent's value of the same name. An input that has a
+            // default is inherited only from the inputs of the parent's goal.
+            let is_inherited = |input: &&str| {
                 goal.inputs.iter().any(|it| it.get_ref() == input)
-                    || want.goal.all_inputs().any(|it| it == *input)
+                    || target.goal.all_inputs().any(|it| it == *input)
             };
             let inherited = goal
                 .all_inputs()
-                .filter(parents)
+                .filter(is_inherited)
                 .filter_map(|input| Some((input.into(), facts.get(input)?.clone())));
             let mut inputs: Facts = inherited.collect();
             for (input, data) in step.inputs.iter() {
                 inputs.insert(input.into(), self.fill(data, facts)?);
             }
             let (path, require) = (
-                format!("{}/{}/{name}", want.path, attempt.operator),
+                format!("{}/{}/{name}", target.path, attempt.operator),
                 step.require.as_ref().map(Spanned::get_ref),
             );
-            let pursuit = self.pursue(&Want { name: goal_name, goal, require, path }, inputs)?;
-            let mut known = verdicts(goal, pursuit.best.map(|best| &pursuit.tries[best]));
+            let pursuit = self.pursue(&Target { name: goal_name, goal, require, path }, inputs)?;
+            let mut known = facts_of(goal, pursuit.best.map(|best| &pursuit.tries[best]));
             known.insert("succeeded".into(), pursuit.succeeded.into());
             facts.insert(name.clone(), known.into());
             outputs.extend(pursuit.outputs.clone());
             let has_failed = !pursuit.succeeded && !step.may_fail;
             attempt.steps.push(Pursuit { step: Some(name.clone()), ..pursuit });
             if has_failed {
-                suffer(attempt, (STEP_FAILED, format!("the step {name} did not reach its goal")));
+                assess_without_rule(
+                    attempt,
+                    (STEP_FAILED, format!("the step {name} did not reach its goal")),
+                );
                 break;
             }
         }
