@@ -60,13 +60,6 @@ fn the_context_steers_choice_and_initialisation() {
 }
 
 #[test]
-fn a_sequence_starts_from_what_worked() {
-    let result = stereo(&Scratch::new(), &["drive", "--json"]).json();
-    assert_eq!(result["succeeded"], true);
-    assert_eq!([0, 1, 2].map(|item| matching(&result, item)["tries"].as_array().unwrap().len()), [2, 1, 1]);
-}
-
-#[test]
 fn an_exhausted_operator_gives_way_and_a_hopeless_goal_ends_with_the_best() {
     let request = |least| {
         format!(
@@ -78,59 +71,16 @@ fn an_exhausted_operator_gives_way_and_a_hopeless_goal_ends_with_the_best() {
     let result = stereo(&scratch, &["more.toml", "--json"]).json();
     assert_eq!(each(&result["items"][0], "operator"), json!(["meygret", "meygret", "ma"]));
     assert_eq!(each(&result["items"][1], "operator"), json!(["ma"]));
+    assert_says(
+        &stereo(&scratch, &["more.toml", "--max-tries", "2"]),
+        &["the request has had all its tries"],
+    );
     let output = stereo(&scratch, &["all.toml"]);
     assert_eq!(output.code, 1);
     assert_says(
         &output,
         &["meygret is exhausted", "no operator is left", "best that was found: ma, which gave matches = 97"],
     );
-}
-
-/// A program that gives its parameter back, and wants it from 0.70 to 0.71.
-const ECHO: &str = r#"
-[goal.g]
-outputs = ["y"]
-evaluation = [{ if = "y < 0.7", assess = "low" }, { if = "y > 0.71", assess = "high" }]
-[operator.echo]
-goal = "g"
-program = ["echo", '{{"y": {x}}}']
-parameter.x = { range = [0, 1], by = "bisection" }
-adjustment = [{ if = "low", increase = "x" }, { if = "high", decrease = "x" }]
-"#;
-
-#[test]
-fn bisection_closes_in_and_steps_that_go_to_and_fro_end() {
-    let values = |base: &str, more: &[&str]| {
-        let result = supervise(base, &[&["--json"], more].concat()).json();
-        Value::from_iter(
-            each(&result["items"][0], "outputs").as_array().unwrap().iter().map(|it| it["y"].clone()),
-        )
-    };
-    assert_eq!(values(ECHO, &[]), json!([0.5, 0.75, 0.625, 0.6875, 0.71875, 0.703125]));
-    assert_eq!(values(ECHO, &["--max-tries", "2"]), json!([0.5, 0.75]));
-    assert_eq!(values(&ECHO.replace("\"bisection\"", "0.15"), &[]), json!([0.5, 0.65, 0.8]));
-    assert_eq!(values(&ECHO.replace("\"bisection\"", "0.001"), &[]).as_array().unwrap().len(), 20);
-}
-
-#[test]
-fn a_complex_operator_adjusts_what_it_passes_to_its_steps() {
-    let base = r#"
-        goal.g = { outputs = ["total"], evaluation = [{ if = "total < 11", assess = "small" }] }
-        goal.twice = { inputs = ["x"], outputs = ["y"] }
-        operator.double = { goal = "twice", program = ["echo", '{{"y": {2 * x}}}'] }
-        [operator.both]
-        goal = "g"
-        parameter.n = { default = 1, range = [1, 5], whole = true, by = 1 }
-        outputs.total = "{first.y + second.y}"
-        adjustment = [{ if = "small or step_failed", increase = "n" }]
-        step = [
-            { name = "first", goal = "twice", inputs.x = "{n}", require = "y > 2" },
-            { name = "never", goal = "twice", inputs.x = 0, if = "n > 100" },
-            { name = "second", goal = "twice", inputs.x = "{first.y}" },
-        ]"#;
-    let result = supervise(base, &["--json"]).json();
-    assert_eq!(each(&result["items"][0], "assessments"), json!([["step_failed"], []]));
-    assert_eq!(result["items"][0]["outputs"], json!({"total": 12}));
 }
 
 #[test]
@@ -171,51 +121,6 @@ fn rules_act_on_a_crash_and_on_a_time_out() {
     let output = supervise(&base.replace("prefer = \"slow\"", "reject = \"slow\""), &[]);
     assert_eq!(output.code, 1);
     assert_says(&output, &["signal: 9", "out of memory", "not slow (rule at line 4: crashed)"]);
-}
-
-#[test]
-fn a_result_that_cannot_be_judged_is_not_accepted() {
-    let output = supervise(&ECHO.replace("{x}}}", "null}}"), &["--json"]);
-    assert_eq!(
-        (output.code, &output.json()["items"][0]["tries"][0]["assessments"]),
-        (1, &json!(["incomplete"]))
-    );
-}
-
-#[test]
-fn a_faulty_knowledge_base_is_refused_with_its_line() {
-    for (old, new, line, message) in [
-        ("[0, 1]", "[1, 0]", 8, "the range of `x`, 1 to 0, is empty"),
-        ("[0, 1]", "[0.2, 0.8], whole = true", 8, "is empty"),
-        ("[0, 1]", "[0, 1], default = 2", 8, "not a number from 0 to 1"),
-        ("range = [0, 1]", "default = 1", 9, "no range to bisect"),
-        ("if = \"high\"", "if = \"hihg\"", 9, "did you mean `high`"),
-        ("y < 0.7", "y < context.least", 4, "unknown name `context.least`"),
-        ("y < 0.7", "y <", 4, "cannot read `y <`"),
-        ("y < 0.7", "y + 1", 4, "not true or false"),
-        ("{x}", "{z}", 7, "unknown name `z`"),
-        ("increase = \"x\"", "increase = \"y\"", 9, "unknown parameter `y`"),
-        ("goal = \"g\"", "goal = \"h\"", 6, "unknown goal `h`"),
-        ("adjustment", "adjustmnet", 9, "unknown field `adjustmnet`"),
-        ("\"bisection\"", "\"-5%\"", 8, "a percentage"),
-        ("\"low\" }", "\"y\" }", 4, "the name `y` is taken"),
-        ("[goal.g]", "version = 2\nnew = 1\n[goal.g]", 2, "reads version 1, not 2"),
-        (
-            "[operator.echo]",
-            "[operator.a]\ngoal = 'g'\nstep = [{ goal = 'g' }]\n[operator.echo]",
-            7,
-            "cycle: g needs g",
-        ),
-        (
-            "[operator.echo]",
-            "[goal.h]\n[operator]\na = { goal = 'g', outputs.y = 1, step = [{ goal = 'h' }] }\n\
-             b = { goal = 'h', step = [{ goal = 'g' }] }\n[operator.echo]",
-            7,
-            "cycle: g needs h, which needs g",
-        ),
-    ] {
-        supervise(&ECHO.replacen(old, new, 1), &[]).assert_refused(&[&format!("kb.toml:{line}:"), message]);
-    }
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use vipars_testing::Folder;
 pub use vipars_testing::{repository, shared, skip};
 
 /// What a command did.
@@ -45,28 +46,26 @@ impl Output {
 }
 
 /// An empty folder in which commands run.
-pub struct Scratch(tempfile::TempDir);
+pub struct Scratch(pub Folder);
 
 impl Scratch {
     pub fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        Self(Folder::empty())
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.0.path(name)
     }
 
     /// Adds a file.
     pub fn with(self, name: &str, contents: impl AsRef<[u8]>) -> Self {
-        let path = self.path(name);
-        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-        std::fs::write(path, contents).unwrap();
+        self.0.write(name, contents);
         self
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_vipars"));
-        command.args(arguments).current_dir(self.0.path()).stdin(Stdio::null());
+        command.args(arguments).current_dir(self.path("")).stdin(Stdio::null());
         command
     }
 
@@ -76,7 +75,7 @@ impl Scratch {
         let path = format!("{}:{}", folder.display(), std::env::var("PATH").unwrap());
         let mut shell = Command::new("bash");
         Output::of(
-            shell.args(["-ec", script]).env("PATH", path).current_dir(self.0.path()).stdin(Stdio::null()),
+            shell.args(["-ec", script]).env("PATH", path).current_dir(self.path("")).stdin(Stdio::null()),
         )
     }
 

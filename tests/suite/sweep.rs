@@ -1,14 +1,9 @@
-//! `vipars sweep`, and its points as the library gives them.
+//! `vipars sweep`: its flags, and the files that it keeps and resumes from.
 
 use serde_json::{Value, json};
-use vipars::{Inputs, Options, Sweep};
+use vipars_testing::models::COINS;
 
 use crate::support::{Output, Scratch};
-
-/// `ok` has the probability p · q.
-const COINS: &str = "param p = 0.5\nparam q = 1\nparam place = (0, 0)\n\
-                     process SYS = Ran<[bernoulli(p), bernoulli(q)]><c>; Cond<c[0] and c[1]>\n\
-                     criterion ok >= 0.3: eventually [0, 1 s] done\n";
 
 fn sweep(scratch: &Scratch, arguments: &str) -> Output {
     scratch.run(&["sweep", "m.pars"].into_iter().chain(arguments.split(' ')).collect::<Vec<_>>())
@@ -36,32 +31,6 @@ fn a_grid_has_every_combination_in_order() {
     }
     let table = "p    ok      verdict\n0.2  0.2000  not met\n0.6  0.6000  met\n";
     assert_eq!(sweep(&scratch, "--vary p=0.2..0.6 --levels 2").stdout, table);
-}
-
-#[test]
-fn a_point_is_the_same_alone_without_a_disk_and_in_verify() {
-    let model = "param a = 0\nprocess Mission = Stop\ncriterion ok: eventually [0, 1 s] x < a";
-    let robot = |sd| format!("random x ~ normal(0, {sd})\nprocess Env = Stop");
-    let scratch = Scratch::new().with("m.pars", model).with("r.pars", robot(1)).with("s.pars", robot(2));
-    let path = |name| scratch.path(name).display().to_string();
-    let axes = [format!("env={},{}", path("r.pars"), path("s.pars")), "a=0,1".into()]
-        .map(|axis| axis.parse().unwrap());
-    let (mut inputs, mut options) = (Inputs::new(path("m.pars")), Options::default());
-    inputs.env.push(path("r.pars").into());
-    options.runs = Some(3000);
-    let local = Sweep::new(inputs.clone(), &axes, Sweep::LEVELS).unwrap();
-    let grid = json!(local.run(&options).unwrap());
-    let verified =
-        scratch.run(&["verify", "m.pars", "--env", "s.pars", "--set", "a=1", "--runs", "3000", "--json"]);
-    assert_eq!(grid["points"][3]["criteria"], verified.json()["criteria"]);
-
-    inputs.files = Some(local.files());
-    drop(scratch);
-    options.threads = Some(1);
-    let remote = Sweep::new(inputs, &axes, Sweep::LEVELS).unwrap();
-    for index in (0..4).rev() {
-        assert_eq!(json!(remote.point(index, &options).unwrap()), grid["points"][index]);
-    }
 }
 
 #[test]
@@ -120,14 +89,6 @@ fn a_file_of_version_1_resumes() {
     let flags = "--engine auto --precision 0.005 --confidence 0.95 --memory 512";
     let output = sweep(&scratch, &format!("--vary p=0.2,0.4 -o grid.json {flags}"));
     assert!(output.stdout.contains("0.1230") && output.stdout.contains("0.4000"), "{output:?}");
-}
-
-#[test]
-fn text_in_csv_stays_text() {
-    let output = sweep(&Scratch::new().with("m.pars", COINS), "--choose place=-(1,2),(3,4) --vary q=1 --csv");
-    let rows: Vec<_> = output.stdout.lines().collect();
-    assert!(rows[0].starts_with("place,q,ok.probability,ok.lower,ok.upper,ok.verdict,"), "{output:?}");
-    assert!(rows[1].starts_with("\"'-(1,2)\",1,0.5,") && rows[2].starts_with("\"(3,4)\",1,0.5,"), "{rows:?}");
 }
 
 #[test]

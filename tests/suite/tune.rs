@@ -1,19 +1,13 @@
-//! `vipars tune`, held to closed forms and to `verify`.
+//! `vipars tune`: its flags, exit codes and files, on small models and on real missions.
 
 use serde_json::{Value, json};
+use vipars_testing::models::{self, Z90};
+use vipars_testing::real;
 
 use crate::support::{Output, Scratch, shared, vipars};
 
-/// The 90% quantile of the standard normal distribution.
-const Z90: f64 = 1.281_551_6;
-
-/// A model whose criterion `ok` is a condition on two standard normal variates.
 fn normal(condition: &str) -> Scratch {
-    let model = format!(
-        "param a = 0\nparam b = 0\nparam c = 0\nrandom x ~ normal(0, 1)\nrandom y ~ normal(0, 1)\n\
-         process SYS = Delay<tick>\ncriterion ok >= 0.9: eventually [0, 0.1 s] ({condition})\n"
-    );
-    Scratch::new().with("m.pars", model)
+    Scratch::new().with("m.pars", models::normal(condition))
 }
 
 fn tune(scratch: &Scratch, arguments: &str) -> Output {
@@ -25,10 +19,6 @@ fn found(output: &Output) -> Value {
     let result = output.json();
     assert_eq!((output.code, &result["found"]), (0, &json!(true)), "{}", output.stdout);
     result
-}
-
-fn real(value: &Value) -> f64 {
-    value.as_f64().unwrap()
 }
 
 #[test]
@@ -57,91 +47,6 @@ fn the_least_value_is_the_quantile() {
     assert!((Z90..Z90 + 0.13).contains(&(-5.0 - real(&result["settings"]["a"]))), "{result}");
     let result = found(&tune(&normal("x > a"), "--vary a=-3..3 --minimize a --require ok<=0.1"));
     assert!((Z90..Z90 + 0.13).contains(&real(&result["settings"]["a"])), "{result}");
-}
-
-#[test]
-fn a_narrow_window_between_two_causes_is_found() {
-    // It holds with probability 0.9 only from 701.3 to 703.7.
-    let a = real(&found(&tune(&normal("x < a - 700 and y < 705 - a"), "--vary a=0..1000"))["settings"]["a"]);
-    assert!((700.0 + Z90..705.0 - Z90).contains(&a), "{a}");
-}
-
-#[test]
-fn several_params_reach_a_constrained_optimum() {
-    // With a + b = z, the least of a² + 4b² is 0.8 z².
-    let result = found(&tune(&normal("x < a + b"), "--vary a=-2..3 --vary b=-2..3 --minimize a^2+4*b^2"));
-    let excess = real(&result["objective"]) / (0.8 * Z90 * Z90);
-    assert!((1.0..1.25).contains(&excess), "{excess}");
-}
-
-#[test]
-fn a_small_region_of_three_params_is_climbed_to() {
-    // The ball in which it passes is a 600th of the cube.
-    let scratch = normal("x < 2 - norm((a - 7, b - 2, c - 8))");
-    let settings = &found(&tune(&scratch, "--vary a=0..10 --vary b=0..10 --vary c=0..10"))["settings"];
-    let squares: f64 = [("a", 7.0), ("b", 2.0), ("c", 8.0)]
-        .map(|(name, x)| (real(&settings[name]) - x).powi(2))
-        .iter()
-        .sum();
-    assert!(squares.sqrt() < 2.0 - Z90, "{settings}");
-}
-
-#[test]
-fn a_design_changes_no_more_than_it_must() {
-    let scratch = normal("x < a");
-    let result = found(&tune(&scratch, "--vary a=0..8 --vary b=-1..5 --choose c=4,0"));
-    assert_eq!((&result["settings"]["b"], &result["settings"]["c"]), (&json!(0), &json!(0)));
-    assert!((Z90..2.2).contains(&real(&result["settings"]["a"])), "{result}");
-    let result = found(&tune(&scratch, "--set a=3.21 --vary a=0..8"));
-    assert_eq!((&result["settings"]["a"], result["trials"].as_array().unwrap().len()), (&json!(3.21), 1));
-    assert_eq!(found(&tune(&scratch, "--vary a=-10..10:1 --minimize a"))["settings"]["a"], 2);
-}
-
-#[test]
-fn candidates_share_draws_poor_ones_stop_early_and_the_winner_gets_fresh_ones() {
-    let scratch = normal("x < a");
-    let result = found(&tune(&scratch, "--choose a=0,1.5 --choose b=0,1,2 --seed 5"));
-    let trials = result["trials"].as_array().unwrap();
-    let poor: Vec<_> = trials.iter().filter(|trial| trial["settings"]["a"] == 0).collect();
-    assert!(poor.len() >= 2);
-    for trial in &poor {
-        assert_eq!((&trial["probabilities"], &trial["runs"]), (&poor[0]["probabilities"], &json!(128)));
-    }
-    assert_ne!(result["seed"], 5);
-    let again =
-        scratch.run(&["verify", "m.pars", "--json", "--set", "a=1.5", "--seed", &result["seed"].to_string()]);
-    assert_eq!(again.json()["criteria"], result["criteria"]);
-}
-
-#[test]
-fn the_reported_probability_is_not_flattered() {
-    // All forty designs hold with probability 0.5, on all but independent draws. Over ten searches, 1,000 runs give
-    // the mean a standard error of 0.016; the best of forty is 0.1 too high.
-    let scratch = normal("sin(1000 * (a + 1) * x) > 0");
-    let choices = (0..40).map(|a| a.to_string()).collect::<Vec<_>>().join(",");
-    let estimates = (0..10).map(|seed| {
-        let flags = format!(
-            "--choose a={choices} --require ok>=0.01 --maximize ok --runs 100 --engine sample --seed {seed}"
-        );
-        real(&found(&tune(&scratch, &flags))["criteria"][0]["probability"])
-    });
-    assert!((estimates.sum::<f64>() / 10.0 - 0.5).abs() < 3.0 * 0.016);
-}
-
-#[test]
-fn a_finite_model_is_tuned_exactly_where_sampling_cannot_see() {
-    let model = "param p = 0.5\nprocess SYS = Ran<[bernoulli(p), bernoulli(p)]><lost>; Cond<not (lost[0] and lost[1])>\n\
-                 criterion gets_through >= 0.99999999: eventually [0, 1 s] done";
-    let result = found(&tune(&Scratch::new().with("m.pars", model), "--vary p=0..0.5 --maximize p"));
-    assert_eq!(result["criteria"][0]["exact"], true);
-    assert!((0.94e-4..=1e-4).contains(&real(&result["settings"]["p"])), "{result}");
-}
-
-#[test]
-fn a_measure_can_be_the_objective() {
-    let scratch = normal("x < 9").with("w.pars", "measure miss: (x - a + 2) ^ 2 when true");
-    let result = found(&tune(&scratch, "--env w.pars --vary a=-5..5 --minimize miss"));
-    assert!((real(&result["settings"]["a"]) - 2.0).abs() < 0.15, "{result}");
 }
 
 #[test]
@@ -174,13 +79,6 @@ fn a_pioneer_mission_is_repaired_in_a_fraction_of_a_grids_runs() {
         run(format!("verify tuned.pars {} --seed 9", question.replace("--set speed=0.25", ""))).code,
         0
     );
-}
-
-#[test]
-fn an_error_at_some_settings_is_reported_and_passed_by() {
-    let result = found(&tune(&normal("x < sqrt(a)"), "--set a=1 --vary a=-4..9"));
-    assert!(result["trials"][1]["error"].as_str().unwrap().contains("m.pars:7"), "{result}");
-    tune(&normal("x < sqrt(a)"), "--vary a=-4..-1").assert_refused(&["m.pars:7"]);
 }
 
 #[test]
