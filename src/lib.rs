@@ -72,6 +72,16 @@ pub mod monitor {
 }
 
 /// Pursues a goal by the rules of a knowledge base, and records each attempt and decision.
+///
+/// ```
+/// use vipars::{KnowledgeBase, Options};
+///
+/// let base = KnowledgeBase::load("repair.toml")?;
+/// let mut request = base.request("wander.pars")?;
+/// request.inputs.insert("require".into(), ["stays >= 0.1"].into());
+/// assert!(base.supervise(&request, &Options::default())?.succeeded);
+/// # Ok::<(), vipars::Error>(())
+/// ```
 pub mod supervisor {
     pub use vipars_analysis::supervise::{
         Attempt, Decision, KnowledgeBase, Pursuit, Request, RuleKind, Supervision,
@@ -79,11 +89,31 @@ pub mod supervisor {
 }
 
 /// Verifies a mission at every point of a grid of settings.
+///
+/// ```
+/// use vipars::{Inputs, Options, Sweep};
+///
+/// let sweep = Sweep::new(Inputs::new("wander.pars"), &["leg=0.5,1".parse()?], Sweep::LEVELS)?;
+/// let mut options = Options::default();
+/// options.runs = Some(1000);
+/// assert_eq!(sweep.point(1, &options)?.settings["leg"], 1);
+/// # Ok::<(), vipars::Error>(())
+/// ```
 pub mod sweep {
     pub use vipars_analysis::supervise::{Axis, Grid, Settings, Sweep, SweepPoint};
 }
 
 /// Searches for settings at which a mission meets its criteria.
+///
+/// ```
+/// use vipars::{Inputs, Options, Tune};
+///
+/// let mut mission = Inputs::new("wander.pars");
+/// mission.requirements.push("stays >= 0.8".into());
+/// let tuning = Tune::new(mission, vec!["leg=0.25..1:0.25".parse()?]).run(&Options::default())?;
+/// assert!(tuning.found);
+/// # Ok::<(), vipars::Error>(())
+/// ```
 pub mod tune {
     pub use vipars_analysis::supervise::{Axis, Objective, Settings, Trial, TrialOutcome, Tune, Tuning};
 }

@@ -1,5 +1,7 @@
 //! `vipars inspect`.
 
+use serde_json::Value;
+use vipars_engine::simple_signals;
 use vipars_flow::expr::Overflow;
 use vipars_flow::inspect::Inspection;
 use vipars_flow::{Detail, Program};
@@ -32,7 +34,7 @@ impl Inspect {
             // A run stops as soon as all criteria are decided. With no criterion it would stop at once and show no
             // period, so the signals are asked for instead.
             let detail = if job.goals.criteria.is_empty() {
-                Detail::Signals(vipars_engine::simple_signals(job))
+                Detail::Signals(simple_signals(job))
             } else {
                 Detail::Verdicts
             };
@@ -42,7 +44,7 @@ impl Inspect {
         let default = if self.dot { &[Stage::Dbn][..] } else { &Stage::ALL };
         let stages = if self.show.is_empty() { default } else { &self.show }.iter();
         if self.json {
-            console::print_json(&stages.map(|stage| stage.json(&inspection)).collect::<serde_json::Value>())?;
+            console::print_json(&stages.map(|stage| stage.json(&inspection)).collect::<Value>())?;
         } else {
             let titled = stages.len() > 1 && !self.dot;
             let text = |stage: &Stage| {

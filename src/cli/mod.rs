@@ -24,6 +24,7 @@ mod verify;
 use std::ffi::OsString;
 
 use clap::{Parser, Subcommand};
+use vipars_report::words::command;
 
 use crate::Error;
 
@@ -113,7 +114,7 @@ impl Command {
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
     let words: Vec<_> = arguments.iter().skip(1).map(|word| word.to_string_lossy()).collect();
-    let line = vipars_report::words::command(words.iter().map(AsRef::as_ref));
+    let line = command(words.iter().map(AsRef::as_ref));
     let exit = match Arguments::try_parse_from(arguments) {
         Ok(arguments) => arguments.command.run(line).unwrap_or_else(|error| {
             console::note(&error.render(console::has_colour()));

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use serde_json::json;
 use vipars_load::{Library, STARTER, files};
 use vipars_report::catalogue::Catalogue;
 use vipars_report::words::command;
@@ -50,7 +51,7 @@ impl New {
             .map_err(|cause| Error::new(format!("cannot make {}: {cause}", self.folder.display())))?;
         files::write(&path, STARTER.as_bytes())?;
         if self.json {
-            console::print_json(&serde_json::json!({"mission": name}))?;
+            console::print_json(&json!({"mission": name}))?;
         } else {
             console::print(&format!(
                 "Wrote {name}. Verify it with\n  {}",

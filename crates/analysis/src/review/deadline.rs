@@ -1,7 +1,7 @@
 //! Finds how the probability of success depends on the time that a criterion allows.
 
 use pars::model::{Criterion, Expr, ExprKind, Formula, FormulaKind, Interval};
-use vipars_engine::{Curve, Error, Job, with_large_stack};
+use vipars_engine::{Curve, Error, Job, sample_outcomes, with_large_stack};
 use vipars_flow::Outcome;
 use vipars_flow::expr::LoadedModel;
 use vipars_load::Mission;
@@ -66,9 +66,8 @@ impl Deadline {
                 // A model may have an error after its deadline, where the verification never went. Its curves are
                 // then not extended.
                 let longer = LoadedModel::new(model, loaded.sources.clone(), loaded.maps.clone()).ok();
-                let outcomes = longer.and_then(|longer| {
-                    vipars_engine::sample_outcomes(&Job::new(&longer).ok()?, seed, RUNS).ok()
-                });
+                let outcomes =
+                    longer.and_then(|longer| sample_outcomes(&Job::new(&longer).ok()?, seed, RUNS).ok());
                 for (deadline, outcomes) in deadlines.iter_mut().zip(outcomes.unwrap_or_default()) {
                     deadline.extend(&outcomes, loaded);
                 }

@@ -2,7 +2,7 @@
 
 use pars::model::Role;
 use pars::model::{Expr, ExprKind, SignalId};
-use vipars_engine::{Distributions, Error, Job, Verification};
+use vipars_engine::{Distributions, Error, Job, Verification, replay, sample_outcomes};
 use vipars_flow::Outcome;
 use vipars_space::{DrawShape, Point};
 
@@ -48,7 +48,7 @@ impl Example {
         result: &Verification,
         distributions: &Distributions,
     ) -> Result<Vec<Self>, Error> {
-        let outcomes = vipars_engine::sample_outcomes(job, result.seed, CANDIDATES)?;
+        let outcomes = sample_outcomes(job, result.seed, CANDIDATES)?;
         let misses = |run: u64| -> Vec<_> {
             let bad = |index: usize| {
                 if job.goals.criteria[index].wants_truth { Outcome::Fails } else { Outcome::Holds }
@@ -97,7 +97,7 @@ impl Example {
         let last =
             self.failure.map_or(horizon, |(criterion, rank)| result.criteria[criterion].failures[rank].tick);
         self.paths = vec![Vec::new(); signals.len()];
-        vipars_engine::replay(job, result.seed, self.run, last, |tick, evaluator| {
+        replay(job, result.seed, self.run, last, |tick, evaluator| {
             let places: Vec<_> = signals.iter().map(|signal| point(&evaluator.value(signal).ok()?)).collect();
             if tick == last || tick.is_multiple_of(horizon.div_ceil(MOST_POINTS).max(1)) {
                 self.paths.iter_mut().zip(&places).for_each(|(path, place)| path.extend(place));

@@ -17,6 +17,7 @@ pub use parameters::{Parameter, parameters};
 use pars::model::{Expr, Formula, FormulaKind};
 pub use scene::{Kind, Scene};
 pub use sensitivity::{CriterionSensitivity, Effect, Influence, Sensitivity, Variation};
+use vipars_flow::network::subexpressions;
 
 /// The atoms of a formula, each with whether the formula wants it true.
 pub fn atoms(formula: &Formula) -> Vec<(&Expr, bool)> {
@@ -42,7 +43,7 @@ pub fn descendants(expr: &Expr) -> impl Iterator<Item = &Expr> {
     let mut open = vec![expr];
     std::iter::from_fn(move || {
         let expr = open.pop()?;
-        open.extend(vipars_flow::network::subexpressions(expr));
+        open.extend(subexpressions(expr));
         Some(expr)
     })
 }

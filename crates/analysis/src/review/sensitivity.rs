@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 use vipars_base::format::significant;
 use vipars_engine::statistics::critical_z;
-use vipars_engine::{CriterionResult, Engine, Error, Options, Verdict, Verification, pool};
+use vipars_engine::{CriterionResult, Engine, Error, Options, Verdict, Verification, pool, sample_outcomes};
 use vipars_flow::Outcome;
 use vipars_load::{Inputs, Mission};
 
@@ -228,9 +228,8 @@ impl Sensitivity {
         let engine = if is_exact { Engine::Auto } else { Engine::Sample };
         let basic = Options { engine, distributions: false, relative_precision: None, ..options.clone() };
         let quiet = Options { threads: Some(1), progress: None, ..basic.clone() };
-        let sample = |mission: &Mission| {
-            mission.with_job(|job| vipars_engine::sample_outcomes(job, result.seed, variation.runs))
-        };
+        let sample =
+            |mission: &Mission| mission.with_job(|job| sample_outcomes(job, result.seed, variation.runs));
         let before = if is_exact { Vec::new() } else { sample(mission)? };
 
         let changes = chosen.iter().flat_map(|param| {

@@ -17,16 +17,6 @@ use super::design::{self, Settings};
 ///
 /// A point depends on nothing but the mission, its settings and the options, so points can be computed in any
 /// order and on any machine. All share the seed, which makes their differences less noisy than the points are.
-///
-/// ```
-/// use vipars::{Inputs, Options, Sweep};
-///
-/// let sweep = Sweep::new(Inputs::new("wander.pars"), &["leg=0.5,1".parse()?], Sweep::LEVELS)?;
-/// let mut options = Options::default();
-/// options.runs = Some(1000);
-/// assert_eq!(sweep.point(1, &options)?.settings["leg"], 1);
-/// # Ok::<(), vipars::Error>(())
-/// ```
 #[derive(Clone, Debug)]
 pub struct Sweep {
     base: Inputs,

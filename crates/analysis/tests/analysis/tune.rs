@@ -94,7 +94,6 @@ fn candidates_share_draws_poor_ones_stop_early_and_the_winner_gets_fresh_ones() 
 fn the_reported_probability_is_not_flattered() {
     // All forty designs hold with probability 0.5, on all but independent draws. Over ten searches, 1,000 runs give
     // the mean a standard error of 0.016; the best of forty is 0.1 too high.
-
     let choices = (0..40).map(|a| a.to_string()).collect::<Vec<_>>().join(",");
     let mut tune = search(normal("sin(1000 * (a + 1) * x) > 0"), &format!("a={choices}"));
     tune.inputs.requirements.push("ok>=0.01".into());

@@ -1,6 +1,7 @@
 //! The top of a review: go or no-go, and each criterion with its probability.
 
 use maud::{Markup, html};
+use pars::model::ExprKind;
 use vipars_base::format::significant;
 use vipars_engine::{CriterionResult, Verdict, Verification};
 use vipars_flow::expr::LoadedModel;
@@ -147,7 +148,7 @@ pub(super) fn section(review: &Review) -> Section {
             div.scroll { table.numbers #measures {
                 thead { tr { th { "Measure" } th { "Mean" } th { "Median" } th { "9 in 10 lie in" } th { "Never taken" } } }
                 tbody { @for (declared, measure) in model.measures.iter().zip(&result.measures) {
-                    @let unit = if matches!(declared.value.kind, pars::model::ExprKind::Time) { "\u{a0}s" } else { "" };
+                    @let unit = if matches!(declared.value.kind, ExprKind::Time) { "\u{a0}s" } else { "" };
                     tr {
                         @let [value, condition] = [&declared.value, &declared.condition].map(|expr| review.mission.loaded.text(expr.span));
                         th { (measure.name) " " code.aside { (value) " when " (condition) } }

@@ -6,7 +6,7 @@ use vipars_engine::Error;
 
 use super::Layout;
 use super::drive::Drive;
-use super::robot::literal;
+use super::robot::number;
 
 /// The commands are written as one list of pairs, which must fit the language's limit on the size of a value.
 const MOST_COMMANDS: usize = pars::limits::VALUE_SIZE / 2;
@@ -23,8 +23,8 @@ pub fn replay_mission(log: &Path, layout: &Layout, tick: f64) -> Result<String, 
     if let [_, .., (_, [x, y, _])] = drive.fixes[..] {
         text += &format!(
             "\n// Where the real run ended, in m.\nparam replay_end = ({}, {})\n",
-            literal(x, 12),
-            literal(y, 12)
+            number(x, 12),
+            number(y, 12)
         );
         text += "measure miss: norm(position - replay_end) when done\n";
     }
@@ -51,7 +51,7 @@ pub(super) fn mission(drive: &Drive, tick: f64) -> Result<String, Error> {
         |index: usize| drive.travel_at(if index == ticks { f64::INFINITY } else { index as f64 * tick });
     let command = |index| {
         let [speed, turn] =
-            [0, 1].map(|part| literal((travel(index + 1)[part] - travel(index)[part]) / tick, 7));
+            [0, 1].map(|part| number((travel(index + 1)[part] - travel(index)[part]) / tick, 7));
         format!("({speed}, {turn})")
     };
     let commands: Vec<_> = (0..ticks).map(command).collect();
@@ -59,9 +59,9 @@ pub(super) fn mission(drive: &Drive, tick: f64) -> Result<String, Error> {
     let start = drive.fixes.first().map(|(_, [x, y, heading])| {
         format!(
             "\nset start = ({}, {})\nset start_heading = {}\n",
-            literal(*x, 12),
-            literal(*y, 12),
-            literal(*heading, 12)
+            number(*x, 12),
+            number(*y, 12),
+            number(*heading, 12)
         )
     });
     Ok(format!(

@@ -1,6 +1,8 @@
 //! Writes a calibration as a robot in PARS: the fitted params, each with a comment on its origin, followed by the
 //! equations of `robot.pars`, which are the same for every robot.
 
+use std::ops::Range;
+
 use super::kinematics::PARTS;
 use super::{Calibration, Chassis, Support};
 
@@ -18,7 +20,7 @@ const MEANINGS: [&str; PARTS] = [
 ];
 
 /// A PARS literal with this many significant digits. It has an exponent only if it is tiny or above 10¹⁵.
-pub(super) fn literal(x: f64, digits: usize) -> String {
+pub(super) fn number(x: f64, digits: usize) -> String {
     let rounded = format!("{x:.*e}", digits - 1).parse().unwrap_or(x) + 0.0;
     if rounded == 0.0 || (1e-4..1e15).contains(&rounded.abs()) {
         format!("{rounded}")
@@ -28,7 +30,7 @@ pub(super) fn literal(x: f64, digits: usize) -> String {
 }
 
 fn with_unit(x: f64, digits: usize, unit: &str) -> String {
-    format!("{} {unit}", literal(x, digits)).trim_end().into()
+    format!("{} {unit}", number(x, digits)).trim_end().into()
 }
 
 impl Calibration {
@@ -85,11 +87,11 @@ impl Calibration {
             self.covariance[(row.min(column), column.max(row))] * if row == column { 1.001 } else { 1.0 }
         };
         let row = |row: usize| {
-            (0..PARTS).map(|column: usize| literal(entry(row, column), 5)).collect::<Vec<_>>().join(", ")
+            (0..PARTS).map(|column: usize| number(entry(row, column), 5)).collect::<Vec<_>>().join(", ")
         };
         let rows: Vec<_> = (0..PARTS).map(|index| format!("    ({})", row(index))).collect();
         let zeros = ["0"; PARTS].join(", ");
-        let noise = |range: std::ops::Range<usize>| {
+        let noise = |range: Range<usize>| {
             let noise = &self.noise[range];
             let values: Vec<_> = noise.iter().map(|noise| with_unit(noise.value, 3, noise.unit)).collect();
             let assumed: Vec<_> = noise

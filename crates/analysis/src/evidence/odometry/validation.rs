@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use nalgebra::Vector2;
 use serde::Serialize;
-use vipars_engine::{Error, Options};
+use vipars_engine::{Error, Options, position_signal, sample_poses};
 use vipars_load::{Inputs, Mission};
 
 use super::calibration::end_error;
 use super::drive::Drive;
 use super::kinematics::Geometry;
-use super::robot::literal;
+use super::robot::number;
 use super::{Calibration, Chassis, Layout, replay, segments};
 use crate::evidence::agreement::{Count, Pair, Prediction};
 use crate::evidence::coverage::{CHECKPOINTS, CoverageTally, Forecast, RegionCheck};
@@ -177,9 +177,9 @@ impl Predictor {
         ticks.dedup();
         let (tracker, mut checks) = (Tracker::of(&self.robot)?, Vec::new());
         let mut snapshots = Mission::load(&inputs)?.with_job(|job| {
-            let position = vipars_engine::position_signal(job)
-                .ok_or_else(|| Error::new("the robot has no signal `position`"))?;
-            vipars_engine::sample_poses(job, position, samples, &ticks, options)
+            let position =
+                position_signal(job).ok_or_else(|| Error::new("the robot has no signal `position`"))?;
+            sample_poses(job, position, samples, &ticks, options)
         })?;
         let real_end = drive.fixes[drive.fixes.len() - 1].1;
         for (poses, &tick) in snapshots.iter_mut().zip(&ticks) {
@@ -281,7 +281,7 @@ pub fn compare_replays(replay: &Replay, options: &Options) -> Result<Comparison,
             chances += ending.share_within(radius);
         }
         let prediction = Prediction::sampled(chances / endings.len() as f64, samples, alpha);
-        Pair { name: format!("within_{}_mm", literal(1000.0 * radius, 9)), prediction, count }
+        Pair { name: format!("within_{}_mm", number(1000.0 * radius, 9)), prediction, count }
     });
     let criteria = Agreement::all(pairs.collect(), alpha)?;
     let runs =

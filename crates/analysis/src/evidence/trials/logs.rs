@@ -6,7 +6,7 @@ use std::sync::mpsc;
 
 use rustc_hash::FxHashMap;
 use vipars_base::math::wrap;
-use vipars_engine::{Error, Options, with_large_stack};
+use vipars_engine::{Error, Options, position_signal, sample_poses, with_large_stack};
 use vipars_flow::Goals;
 use vipars_load::Mission;
 use vipars_logic::Truth;
@@ -196,7 +196,7 @@ pub(super) fn cover(
     if horizon == 0 || loaded.model.system.is_none() {
         return Ok(Vec::new());
     }
-    let Some(position) = mission.with_job(|job| Ok(vipars_engine::position_signal(job)))? else {
+    let Some(position) = mission.with_job(|job| Ok(position_signal(job)))? else {
         return Ok(Vec::new());
     };
     let tracks = paths.iter().map(|path| Trajectory::read(path, study, loaded.seconds(horizon)));
@@ -214,8 +214,7 @@ pub(super) fn cover(
     ticks.dedup();
     ticks.push(horizon);
     let (samples, tracker) = (coverage::samples(options, SAMPLES), Tracker::of(mission)?);
-    let mut snapshots =
-        mission.with_job(|job| vipars_engine::sample_poses(job, position, samples, &ticks, options))?;
+    let mut snapshots = mission.with_job(|job| sample_poses(job, position, samples, &ticks, options))?;
     if snapshots.iter().flatten().any(|pose| pose[0].is_nan()) {
         warnings.push("the model does not always publish `position`, so its regions were not checked".into());
         return Ok(Vec::new());

@@ -1,6 +1,8 @@
 //! Reads a table with a row for each trial, in the many forms in which people type one. A cell or a column that
 //! could be read in two ways is refused, with its line number.
 
+use std::fmt::Display;
+use std::ops::Range;
 use std::path::Path;
 
 use vipars_engine::Error;
@@ -184,11 +186,11 @@ impl Sheet {
             .map_or((column + 1).to_string(), String::from)
     }
 
-    fn columns(&self) -> std::ops::Range<usize> {
+    fn columns(&self) -> Range<usize> {
         0..self.rows.iter().take(200).chain(&self.header).map(|row| row.cells().count()).max().unwrap_or(0)
     }
 
-    fn error(&self, row: &Row, cause: impl std::fmt::Display) -> Error {
+    fn error(&self, row: &Row, cause: impl Display) -> Error {
         Error::new(format!("{}:{}: {cause}", self.name, row.line))
     }
 

@@ -1,6 +1,7 @@
 //! Classifies why a mission misses its thresholds, as a collision, lateness and so on, so that rules can choose a
 //! repair. It replays a typical run of each cause of failure.
 
+use pars::FileId;
 use pars::syntax::{self, Dialect, Expr, ExprKind};
 use serde_json::Value;
 use vipars_engine::{Error, Failure, Verdict, Verification};
@@ -60,7 +61,7 @@ fn replay(mission: &Mission, seed: u64, failure: &Failure) -> Result<(&'static s
     let progress =
         robots.filter_map(|(place, _)| apart(last.get(place)?, earlier.get(place)?)).reduce(f64::max);
     let is = |status: &str| last.get(status) == Some(&Value::Bool(true));
-    let part = syntax::parse_expr(pars::FileId(0), &failure.part, Dialect::Model);
+    let part = syntax::parse_expr(FileId(0), &failure.part, Dialect::Model);
     let kind = match failure.harm {
         Harm::Broken | Harm::Occurred if part.as_ref().is_ok_and(is_about_contact) => "collision",
         Harm::Broken | Harm::Occurred => "other",

@@ -14,6 +14,7 @@ mod request;
 mod supervisor;
 mod template;
 
+use std::ops::Range;
 use std::path::Path;
 
 use pars::{Diagnostic, FileId, Source, Sources, Span};
@@ -30,16 +31,6 @@ use vipars_load::files::Files;
 const VERSION: i64 = 1;
 
 /// Goals, the operators that reach them, and the rules for using those.
-///
-/// ```
-/// use vipars::{KnowledgeBase, Options};
-///
-/// let base = KnowledgeBase::load("repair.toml")?;
-/// let mut request = base.request("wander.pars")?;
-/// request.inputs.insert("require".into(), ["stays >= 0.1"].into());
-/// assert!(base.supervise(&request, &Options::default())?.succeeded);
-/// # Ok::<(), vipars::Error>(())
-/// ```
 pub struct KnowledgeBase {
     file: format::File,
     text: TomlFile,
@@ -71,7 +62,7 @@ struct TomlFile {
     sources: Sources,
 }
 
-fn span(range: std::ops::Range<usize>) -> Span {
+fn span(range: Range<usize>) -> Span {
     Span { file: FileId(0), start: range.start as u32, end: range.end as u32 }
 }
 

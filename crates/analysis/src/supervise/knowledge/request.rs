@@ -4,6 +4,7 @@ use std::path::Path;
 
 use pars::{Diagnostic, Source};
 use serde_json::{Map, Value};
+use toml::Spanned;
 use vipars_engine::Error;
 use vipars_load::files;
 
@@ -156,7 +157,7 @@ impl KnowledgeBase {
         let goal = file.goal.get(name).ok_or_else(unknown)?;
         let require =
             request.require.clone().map(Expression::try_from).transpose().map_err(Diagnostic::error)?;
-        let nowhere = toml::Spanned::new(0..0, ());
+        let nowhere = Spanned::new(0..0, ());
         if let Some(error) =
             require.as_ref().and_then(|it| Scope::after(file, goal).unknown(&nowhere, it.paths()))
         {

@@ -1,5 +1,6 @@
 //! Templates: TOML values whose strings may hold PARS expressions in braces, such as `"{2 * x}"`.
 
+use pars::Diagnostic;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -28,7 +29,7 @@ impl TryFrom<String> for Expression {
     }
 }
 
-fn brief(error: &pars::Diagnostic) -> String {
+fn brief(error: &Diagnostic) -> String {
     error.hints.iter().fold(error.message.clone(), |line, hint| line + "; " + hint)
 }
 

@@ -34,16 +34,6 @@ pub enum Objective {
 }
 
 /// A search for a design. Begin with [`Tune::new`], and change what you need.
-///
-/// ```
-/// use vipars::{Inputs, Options, Tune};
-///
-/// let mut mission = Inputs::new("wander.pars");
-/// mission.requirements.push("stays >= 0.8".into());
-/// let tuning = Tune::new(mission, vec!["leg=0.25..1:0.25".parse()?]).run(&Options::default())?;
-/// assert!(tuning.found);
-/// # Ok::<(), vipars::Error>(())
-/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Tune {

@@ -6,6 +6,7 @@
 
 mod operators;
 
+use std::fmt::Display;
 use std::path::Path;
 
 use indexmap::IndexMap;
@@ -95,7 +96,7 @@ fn assess_without_rule(attempt: &mut Attempt, (assessment, because): BuiltInAsse
 }
 
 impl<'a> Supervisor<'a> {
-    fn error<T>(&self, place: &Spanned<T>, cause: impl std::fmt::Display) -> Error {
+    fn error<T>(&self, place: &Spanned<T>, cause: impl Display) -> Error {
         self.base.text.error(error_at(place, cause.to_string()))
     }
 

@@ -1,5 +1,7 @@
 //! Runs one operator: a program, a call on a mission, or the steps of a complex one.
 
+use std::cell::Cell;
+
 use toml::Spanned;
 use vipars_engine::{Error, Verdict};
 use vipars_load::Mission;
@@ -85,7 +87,7 @@ impl<'a> Supervisor<'a> {
         }
         let seconds = operator.time_limit.as_ref().map_or(DEFAULT_TIME_LIMIT, |limit| limit.get_ref().0);
         let codes = operator.exit_codes.as_ref().map_or(&[0][..], |codes| codes.get_ref());
-        let interrupted = std::cell::Cell::new(None);
+        let interrupted = Cell::new(None);
         let goes_on = || {
             self.options.report("running", 0, 1).inspect_err(|&cause| interrupted.set(Some(cause))).is_ok()
         };
