@@ -7,6 +7,7 @@ use vipars_load::built_in;
 
 use super::words::table;
 
+/// The built-in models and example missions. As JSON it is what `vipars models --json` prints.
 #[derive(Serialize)]
 pub struct Catalogue {
     models: Vec<Entry>,
@@ -63,6 +64,7 @@ impl Entry {
 }
 
 impl Catalogue {
+    /// Reads the built-in library.
     pub fn new() -> Self {
         Self {
             models: built_in(false).map(Entry::new).collect(),
@@ -70,6 +72,7 @@ impl Catalogue {
         }
     }
 
+    /// What `vipars models` prints.
     pub fn text(&self) -> String {
         let models: Vec<_> = self.models.iter().map(Entry::text).collect();
         let missions: Vec<_> =

@@ -1,7 +1,5 @@
 //! Computes what a review of a mission shows beyond its verdicts. The crate `vipars-report` draws it.
 
-#![allow(missing_docs, reason = "only the other crates of vipars use this module")]
-
 mod deadline;
 mod examples;
 mod findings;

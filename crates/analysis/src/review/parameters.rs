@@ -21,14 +21,16 @@ impl Serialize for Numbers {
 }
 
 impl Numbers {
-    /// As PARS reads them.
+    /// The value as a PARS literal, with this many significant digits.
     pub fn text(&self, digits: usize) -> String {
         let texts: Vec<_> = self.0.iter().map(|&x| significant(x, digits)).collect();
         if texts.len() == 1 { texts.concat() } else { format!("({})", texts.join(", ")) }
     }
 }
 
+/// One param of a loaded model.
 pub struct Parameter {
+    /// Its full name, with the alias of its instance.
     pub name: String,
     /// Its value as it is written.
     pub written: String,
@@ -73,7 +75,10 @@ impl Parameter {
 
 /// Every param, `tick` among them, in the order of the files.
 pub fn parameters(loaded: &LoadedModel) -> Vec<Parameter> {
-    let mut declared: Vec<_> = loaded.model.definitions.iter().filter(|own| !own.is_region).collect();
-    declared.sort_by_key(|own| (own.value.span.file, split_alias(&own.name).0, own.value.span));
-    declared.into_iter().map(|own| Parameter::new(loaded, own)).collect()
+    let mut declared: Vec<_> =
+        loaded.model.definitions.iter().filter(|definition| !definition.is_region).collect();
+    declared.sort_by_key(|definition| {
+        (definition.value.span.file, split_alias(&definition.name).0, definition.value.span)
+    });
+    declared.into_iter().map(|definition| Parameter::new(loaded, definition)).collect()
 }

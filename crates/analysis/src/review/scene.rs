@@ -1,6 +1,7 @@
 //! What stands on a mission's map: its regions, routes and marks, and where its runs end.
 //!
-//! A model does not say what a region is for, so that is read from its role in the robot interface and from how the criteria use it.
+//! A model does not say what a region is for, so that is inferred from its role in the robot interface and from how
+//! the criteria use it.
 
 use pars::model::{BinaryOp, Builtin, Expr, ExprKind, RelationSet, Role, TermKind, Type, split_alias};
 use vipars_engine::{Distributions, Error, Job, Options, Verification, with_large_stack};
@@ -11,37 +12,47 @@ use vipars_space::{DrawShape, Point};
 
 use super::{Example, atoms, descendants};
 
-/// The runs whose ends make up the spatial envelope.
+/// How many runs are sampled for the spatial envelope, which shows where runs end.
 const ENDS: u64 = 1000;
-/// Parts of regions beyond so many are not drawn.
+/// The most parts of regions that are drawn.
 const MOST_PARTS: usize = 5000;
 
-/// In the order in which they are drawn.
+/// What a region is for. The kinds are in the order in which they are drawn, so a later one covers an earlier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
+    /// A region that no criterion is about.
     Other,
+    /// A criterion wants the robot inside it.
     Goal,
+    /// A criterion wants the robot outside it.
     KeepOut,
+    /// It is one of the robot's `obstacles`, or an occupancy map.
     Obstacle,
 }
 
+/// A region that is the same in all runs and at all times.
 pub struct Region {
+    /// Its name, or the text of the expression that a criterion has for it.
     pub name: String,
+    /// What it is for.
     pub kind: Kind,
+    /// The shapes whose union it is.
     pub parts: Vec<DrawShape>,
 }
 
+/// Everything that is drawn on a mission's map, besides the heat map of the runs.
 pub struct Scene {
-    /// Those that are the same in all runs and instants. No part is in two of them.
+    /// The regions that never change. No part is in two of them.
     pub regions: Vec<Region>,
-    /// Whether some parts were left out, for their number.
+    /// Whether some parts were left out because there were too many.
     pub is_abridged: bool,
     /// Each robot's waypoints, from its start.
     pub routes: Vec<Vec<Point>>,
     /// Starts, targets and landmarks.
     pub marks: Vec<(String, Point)>,
-    /// For each of the result's places, where some runs are at the horizon.
+    /// For each position signal in `Distributions::places`, where a sample of runs is at the horizon.
     pub ends: Vec<Vec<Point>>,
+    /// A few typical runs.
     pub examples: Vec<Example>,
 }
 
@@ -69,15 +80,19 @@ fn members(region: &Expr) -> Vec<&Expr> {
 
 /// The parts of declared regions that differ by run or instant, each with its region's name.
 pub(super) fn moving(loaded: &LoadedModel) -> Vec<(&str, &Expr)> {
-    let regions = loaded.model.definitions.iter().filter(|own| own.value.ty == Type::Region);
-    let parts = regions.flat_map(|own| members(&own.value).into_iter().map(|part| (own.name.as_str(), part)));
-    let is_own = |part: &Expr| part.ty == Type::Region && !matches!(part.kind, ExprKind::Definition(_));
-    parts.filter(|(_, part)| !part.constant && is_own(part)).collect()
+    let regions = loaded.model.definitions.iter().filter(|definition| definition.value.ty == Type::Region);
+    let parts = regions.flat_map(|definition| {
+        members(&definition.value).into_iter().map(|part| (definition.name.as_str(), part))
+    });
+    let is_written_here =
+        |part: &Expr| part.ty == Type::Region && !matches!(part.kind, ExprKind::Definition(_));
+    parts.filter(|(_, part)| !part.constant && is_written_here(part)).collect()
 }
 
-struct Surveyor<'m>(&'m LoadedModel);
+/// Reads the fixed regions, the routes and the marks from a model's definitions and criteria.
+struct SceneReader<'m>(&'m LoadedModel);
 
-impl Surveyor<'_> {
+impl SceneReader<'_> {
     fn constant(&self, expr: &Expr) -> Option<Value> {
         expr.constant.then(|| self.0.evaluate(expr).ok()).flatten()
     }
@@ -103,7 +118,7 @@ impl Surveyor<'_> {
         }
     }
 
-    /// The disc of `norm(position - place) < radius`.
+    /// The disc that the condition `norm(position - place) < radius` describes, with the text of its centre.
     fn vicinity(&self, distance: &Expr, radius: &Expr) -> Option<(String, DrawShape)> {
         let ExprKind::Builtin(Builtin::Norm, offset) = &distance.kind else { return None };
         let (centre, name) = match &offset[0].kind {
@@ -120,7 +135,7 @@ impl Surveyor<'_> {
     }
 
     /// The regions that the criteria want reached or avoided.
-    fn judged(&self) -> Vec<Region> {
+    fn regions_in_criteria(&self) -> Vec<Region> {
         let mut open = Vec::new();
         for criterion in self.0.model.criteria.iter().rev() {
             let is_wanted = !criterion.is_mishap();
@@ -165,17 +180,20 @@ impl Surveyor<'_> {
 
     /// The regions, and whether parts were left out.
     fn regions(&self) -> (Vec<Region>, bool) {
-        let declared = self.0.model.definitions.iter().map(|own| {
-            let kind =
-                if Role::of(&own.name) == Some(Role::Obstacles) { Kind::Obstacle } else { Kind::Other };
-            let holds_regions = descendants(&own.value).any(|part| part.ty == Type::Region);
-            let parts = if holds_regions { self.fixed(&own.value) } else { Vec::new() };
-            Region { name: own.name.clone(), kind, parts }
+        let declared = self.0.model.definitions.iter().map(|definition| {
+            let kind = if Role::of(&definition.name) == Some(Role::Obstacles) {
+                Kind::Obstacle
+            } else {
+                Kind::Other
+            };
+            let holds_regions = descendants(&definition.value).any(|part| part.ty == Type::Region);
+            let parts = if holds_regions { self.fixed(&definition.value) } else { Vec::new() };
+            Region { name: definition.name.clone(), kind, parts }
         });
-        // A part has the name under which it is first met, and the gravest kind under which it ever is.
+        // A part that is in several regions takes the name of the first, and the greatest of their kinds.
         let (mut parts, mut is_abridged) = (Vec::<(DrawShape, String, Kind)>::new(), false);
-        for Region { name, kind, parts: own } in declared.chain(self.judged()) {
-            for part in own {
+        for Region { name, kind, parts: shapes } in declared.chain(self.regions_in_criteria()) {
+            for part in shapes {
                 let kind = if matches!(part, DrawShape::Map(_)) { Kind::Obstacle } else { kind };
                 match parts.iter().position(|known| known.0 == part) {
                     Some(known) => parts[known].2 = parts[known].2.max(kind),
@@ -196,7 +214,8 @@ impl Surveyor<'_> {
     /// The constant points that the behaviours are told to drive to, by the alias of their instance.
     fn routes(&self) -> indexmap::IndexMap<&str, Vec<Point>> {
         let (model, mut routes) = (&self.0.model, indexmap::IndexMap::<_, Vec<_>>::new());
-        let (mut calls, mut open) = (Vec::new(), Vec::from_iter(model.processes.iter().map(|own| &own.body)));
+        let (mut calls, mut open) =
+            (Vec::new(), Vec::from_iter(model.processes.iter().map(|process| &process.body)));
         while let Some(term) = open.pop() {
             open.extend(subterms(term).1);
             if let TermKind::Call(call) = &term.kind {
@@ -217,8 +236,8 @@ impl Surveyor<'_> {
     fn start(&self, alias: &str) -> Vec<Point> {
         let definitions = self.0.model.definitions.iter();
         definitions
-            .filter(|own| split_alias(&own.name) == (alias, Role::Start.name()))
-            .flat_map(|own| self.points(&own.value))
+            .filter(|definition| split_alias(&definition.name) == (alias, Role::Start.name()))
+            .flat_map(|definition| self.points(&definition.value))
             .collect()
     }
 
@@ -238,8 +257,8 @@ impl Surveyor<'_> {
 }
 
 impl Scene {
-    /// There is none if no signal is a place.
-    pub fn new(
+    /// The scene of a verified mission. There is none if no signal is a position.
+    pub(super) fn new(
         mission: &Mission,
         (result, distributions): (&Verification, &Distributions),
         options: &Options,
@@ -249,26 +268,27 @@ impl Scene {
         }
         let options = Options { seed: result.seed, ..options.clone() };
         with_large_stack(|| {
-            let (surveyor, loaded) = (Surveyor(&mission.loaded), &mission.loaded);
+            let (reader, loaded) = (SceneReader(&mission.loaded), &mission.loaded);
             let job = Job::new(loaded).map_err(|fault| Error::from(*fault))?;
             let ends = distributions.places.iter().map(|place| {
-                // A run may meet an error once all is decided, which is none of the result's.
+                // A run may have an error after all its criteria are decided. That does not affect the result, so
+                // only the envelope is left out.
                 let ends =
                     vipars_engine::sample_signal(&job, &place.signal, ENDS, &[job.horizon()], &options)
                         .unwrap_or_default();
                 ends.iter().flatten().flatten().map(|end| [end[0], end[1]]).collect()
             });
-            let routes = surveyor.routes().into_iter().filter(|route| !route.1.is_empty());
+            let routes = reader.routes().into_iter().filter(|route| !route.1.is_empty());
             let routes = routes.map(|(alias, mut route)| {
                 route.dedup();
-                [surveyor.start(alias), route].concat()
+                [reader.start(alias), route].concat()
             });
-            let (regions, is_abridged) = surveyor.regions();
+            let (regions, is_abridged) = reader.regions();
             Ok(Some(Self {
                 regions,
                 is_abridged,
                 routes: routes.collect(),
-                marks: surveyor.marks(),
+                marks: reader.marks(),
                 ends: ends.collect(),
                 examples: Example::all(&job, result, distributions)?,
             }))

@@ -84,7 +84,9 @@ pub(super) fn section(review: &Review) -> Option<Section> {
         let is_first =
             !is_mapped && (is_read || signal.span.file == FileId::MISSION || role == Some(Role::Battery));
         let remark = signal.declared.doc.to_string();
-        values.any(|summary| summary.min != first.min || summary.max != first.min).then_some((is_first, band, remark))
+        values
+            .any(|summary| summary.min != first.min || summary.max != first.min)
+            .then_some((is_first, band, remark))
     });
     let mut bands: Vec<_> = bands.collect();
     bands.sort_by_key(|band| !band.0);
