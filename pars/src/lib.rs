@@ -4,6 +4,7 @@
 //! checks the shape of processes, and `check` infers types and writes the model. A mission in another format is
 //! first turned into PARS text by a [`front_end`].
 
+pub mod arithmetic;
 mod check;
 mod compile;
 mod diagnostic;

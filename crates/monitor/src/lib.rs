@@ -15,6 +15,8 @@ mod scene;
 mod spec;
 pub mod table;
 mod term;
+#[cfg(test)]
+mod tests;
 mod time;
 mod value;
 mod watch;
@@ -166,8 +168,9 @@ impl Monitor {
     }
 
     fn compiler(&mut self, bound: &[(String, compile::Object)]) -> Compiler<'_> {
-        let Self { declared, sources, fields, scene, chronicles, .. } = self;
-        Compiler { declared, sources, fields, scene, chronicles, state: compile::State::under(bound) }
+        let Self { declared, sources, fields, scene, chronicles, sampler, .. } = self;
+        let (reversed, state) = (&sampler.reversed, compile::State::under(bound));
+        Compiler { declared, sources, fields, scene, chronicles, reversed, state }
     }
 
     /// Watches the formula that `span` covers in `text`.

@@ -8,7 +8,7 @@ use vipars_logic::{Clock, Needed};
 
 use super::fields::SourceId;
 use super::scene::Statement;
-use super::term::Now;
+use super::term::{Now, ReversedClamps};
 use super::{Event, Monitor, Time, Value};
 
 /// The most periods between two records.
@@ -38,6 +38,9 @@ pub(super) struct Sampler {
     pub skipped: (u64, Time, Time),
     /// What was wrong with a sample.
     pub fault: Option<String>,
+    pub reversed: ReversedClamps,
+    /// How many of the reversed clamps have been reported.
+    reported: usize,
     pub lines: Option<Box<super::feed::Pushed>>,
 }
 
@@ -176,6 +179,7 @@ impl Monitor {
             scene: &self.scene,
             chronicles: &self.chronicles,
             fault: &fault,
+            reversed: &self.sampler.reversed,
         };
         let mut violated = Vec::new();
         for (name, watch) in &mut self.watches {
@@ -200,6 +204,9 @@ impl Monitor {
         if let Some(cause) = fault.into_inner() {
             self.sampler.fault.get_or_insert(format!("at {time}, {cause}"));
         }
+        if self.sampler.reversed.get_mut().len() > self.sampler.reported {
+            self.report_reversed_clamps(time);
+        }
         if self.samples() >= self.sampler.next_tidy {
             self.tidy();
         }
@@ -207,7 +214,20 @@ impl Monitor {
     }
 
     fn now<'a>(&'a self, time: Time, fault: &'a RefCell<Option<String>>) -> Now<'a> {
-        Now { time, fields: &self.fields, scene: &self.scene, chronicles: &self.chronicles, fault }
+        let Self { fields, scene, chronicles, sampler, .. } = self;
+        Now { time, fields, scene, chronicles, fault, reversed: &sampler.reversed }
+    }
+
+    #[cold]
+    fn report_reversed_clamps(&mut self, time: Time) {
+        for (span, [low, high]) in self.sampler.reversed.get_mut().iter().skip(self.sampler.reported) {
+            let (place, cause) = (self.sources.place(*span), pars::arithmetic::REVERSED_BOUNDS);
+            let message = format!(
+                "{place}: at {time}, {cause}: the lower is {low} and the upper {high}, so the result is {high}"
+            );
+            self.scratch.events.push(Event::Warning { message });
+            self.sampler.reported += 1;
+        }
     }
 
     fn move_regions(&mut self, time: Time, fault: &RefCell<Option<String>>) {

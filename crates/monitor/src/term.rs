@@ -2,7 +2,11 @@
 //! and a truth as Kleene's third value. The arithmetic is that of models.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 
+use indexmap::IndexMap;
+use pars::Span;
+use pars::arithmetic::{self, Arithmetic};
 use pars::model::RelationSet;
 use vipars_base::operator::{Binary, Unary};
 use vipars_logic::Truth;
@@ -13,6 +17,7 @@ use super::fields::{Fields, NeedId};
 use super::scene::{RegionId, Scene};
 use super::{Time, Value};
 
+/// A number. Operands are shared, because a function of a vector repeats them in each component.
 #[derive(Clone, Debug)]
 pub(super) enum Real {
     Constant(f64),
@@ -21,9 +26,13 @@ pub(super) enum Real {
     Height(NeedId),
     /// The sample's time in milliseconds.
     Time,
-    Unary(Unary, Box<Real>),
-    Binary(Binary, Box<[Real; 2]>),
-    If(Box<Test>, Box<[Real; 2]>),
+    Unary(Unary, Arc<Real>),
+    Binary(Binary, Arc<[Real; 2]>),
+    /// A length, with 1 in place of 0.
+    OneIfZero(Arc<Real>),
+    /// A number and its two bounds, with the place of the call.
+    Clamp(Arc<[Real; 3]>, Span),
+    If(Arc<Test>, Arc<[Real; 2]>),
     /// The items of a list field, folded from a first value.
     Fold(Binary, f64, NeedId),
     Length(NeedId),
@@ -68,6 +77,46 @@ pub(super) struct Now<'a> {
     pub chronicles: &'a Chronicles,
     /// The first thing that was wrong with the sample.
     pub fault: &'a RefCell<Option<String>>,
+    pub reversed: &'a ReversedClamps,
+}
+
+/// Each call of `clamp` whose bounds have been the wrong way round, with the first such bounds. A model fails there,
+/// but a monitor must not stop watching a robot, so it takes the upper bound and warns.
+pub(super) type ReversedClamps = RefCell<IndexMap<Span, [f64; 2]>>;
+
+/// The arithmetic on known numbers of the expression at `span`.
+pub(super) struct Numbers<'a> {
+    pub span: Span,
+    pub reversed: &'a ReversedClamps,
+}
+
+impl Arithmetic for Numbers<'_> {
+    type Num = f64;
+
+    fn constant(&self, x: f64) -> f64 {
+        x
+    }
+
+    fn unary(&self, operator: Unary, x: f64) -> f64 {
+        unary(operator, x)
+    }
+
+    #[inline]
+    fn binary(&self, operator: Binary, a: f64, b: f64) -> f64 {
+        binary(operator, a, b)
+    }
+
+    fn one_if_zero(&self, length: f64) -> f64 {
+        if length == 0.0 { 1.0 } else { length }
+    }
+
+    #[inline]
+    fn checked_clamp(&self, x: f64, low: f64, high: f64) -> f64 {
+        if low > high {
+            self.reversed.borrow_mut().entry(self.span).or_insert([low, high]);
+        }
+        arithmetic::clamp(self, x, low, high)
+    }
 }
 
 /// Infinities, which a range sensor may report, can be compared but not computed with.
@@ -124,6 +173,10 @@ impl Now<'_> {
         }
     }
 
+    fn numbers(&self, span: Span) -> Numbers<'_> {
+        Numbers { span, reversed: self.reversed }
+    }
+
     fn compute(&self, real: &Real) -> f64 {
         match real {
             Real::Constant(constant) => *constant,
@@ -133,6 +186,11 @@ impl Now<'_> {
             Real::Unary(operator, x) => unary(*operator, self.real(x)),
             Real::Binary(operator, operands) => {
                 binary(*operator, self.real(&operands[0]), self.real(&operands[1]))
+            }
+            Real::OneIfZero(length) => self.numbers(Span::default()).one_if_zero(self.real(length)),
+            Real::Clamp(operands, span) => {
+                let [x, low, high] = operands.each_ref().map(|operand| self.real(operand));
+                self.numbers(*span).checked_clamp(x, low, high)
             }
             Real::If(condition, arms) => match self.truth(condition) {
                 Truth::Unknown => f64::NAN,

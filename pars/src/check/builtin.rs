@@ -78,6 +78,14 @@ const FUNCTIONS: [(&str, &str, Form); 49] = {
     ]
 };
 
+impl Builtin {
+    /// The function that has this name in the language.
+    pub fn named(name: &str) -> Option<Self> {
+        let (.., form) = FUNCTIONS.iter().find(|(known, ..)| *known == name)?;
+        if let Form::Plain(function) = form { Some(*function) } else { None }
+    }
+}
+
 pub(super) fn names<'n>() -> impl Iterator<Item = &'n str> {
     FUNCTIONS.iter().map(|(name, ..)| *name)
 }

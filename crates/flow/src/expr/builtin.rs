@@ -1,60 +1,45 @@
-//! The built-in functions, in terms of scalar operations.
+//! The built-in functions of a model. The numeric ones are defined in [`pars::arithmetic`], for all of vipars.
 
+use pars::arithmetic::{self, Arithmetic};
 use pars::model::{Builtin, Expr, RelationSet, Type};
+use smallvec::SmallVec;
 use vipars_base::operator::{Binary, Unary};
 
 use super::value::Tag;
 use super::{Machine, Num, Value, distribution, region, relation};
 
+impl Arithmetic for Machine {
+    type Num = Num;
+
+    fn constant(&self, x: f64) -> Num {
+        x.into()
+    }
+
+    fn unary(&self, operator: Unary, x: Num) -> Num {
+        Machine::unary(self, operator, x)
+    }
+
+    fn binary(&self, operator: Binary, a: Num, b: Num) -> Num {
+        Machine::binary(self, operator, a, b)
+    }
+
+    fn one_if_zero(&self, length: Num) -> Num {
+        self.select(self.less(0.0, length), length, 1.0)
+    }
+
+    fn checked_clamp(&self, x: Num, low: Num, high: Num) -> Num {
+        let detail = || format!("the lower is {low} and the upper {high}");
+        self.require(self.at_most(low, high), arithmetic::REVERSED_BOUNDS, detail);
+        arithmetic::clamp(self, x, low, high)
+    }
+}
+
 /// Applies a function to the `values` of its `arguments`.
 pub(super) fn apply(m: &Machine, function: Builtin, values: &[Value], arguments: &[Expr]) -> Value {
     let real = |index: usize| values[index].num();
     let point = |index: usize| region::point(&values[index]);
-    let unary = |operator| Value::from(m.unary(operator, real(0)));
-    let fold = |operator| values[1..].iter().fold(real(0), |a, b| m.binary(operator, a, b.num())).into();
     let direction = |angle| [m.unary(Unary::Cos, angle), m.unary(Unary::Sin, angle)];
     match function {
-        Builtin::Abs => unary(Unary::Abs),
-        Builtin::Sign => unary(Unary::Sign),
-        Builtin::Floor => unary(Unary::Floor),
-        Builtin::Round => unary(Unary::Round),
-        Builtin::Sqrt => unary(Unary::Sqrt),
-        Builtin::Exp => unary(Unary::Exp),
-        Builtin::Ln => unary(Unary::Ln),
-        Builtin::Sin => unary(Unary::Sin),
-        Builtin::Cos => unary(Unary::Cos),
-        Builtin::Tan => unary(Unary::Tan),
-        Builtin::Asin => unary(Unary::Asin),
-        Builtin::Acos => unary(Unary::Acos),
-        Builtin::Wrap => unary(Unary::Wrap),
-        Builtin::Ceil => m.ceil(real(0)).into(),
-        Builtin::Min => fold(Binary::Min),
-        Builtin::Max => fold(Binary::Max),
-        Builtin::Mod => fold(Binary::Mod),
-        Builtin::Atan2 => fold(Binary::Atan2),
-        Builtin::Clamp => {
-            let (low, high) = (real(1), real(2));
-            m.require(m.at_most(low, high), "the bounds of `clamp` are the wrong way round", || {
-                format!("the lower is {low} and the upper {high}")
-            });
-            m.min(m.max(real(0), low), high).into()
-        }
-        Builtin::Norm => m.norm(&values[0].leaves()).into(),
-        Builtin::Dot => m.dot(&values[0].leaves(), &values[1].leaves()).into(),
-        Builtin::Unit if values[0].items().len() == 2 => region::unit(m, point(0)).into_iter().collect(),
-        Builtin::Unit => {
-            let length = m.norm(&values[0].leaves());
-            let length = m.select(m.less(0.0, length), length, 1.0);
-            values[0].map(&mut |x| m.divide(x, length))
-        }
-        Builtin::Angle => m.binary(Binary::Atan2, point(0)[1], point(0)[0]).into(),
-        Builtin::Polar => direction(real(1)).into_iter().map(|x| m.multiply(real(0), x)).collect(),
-        Builtin::Rotate => {
-            let ([x, y], [cos, sin]) = (point(0), direction(real(1)));
-            [m.subtract(m.multiply(x, cos), m.multiply(y, sin)), m.dot(&[x, y], &[sin, cos])]
-                .into_iter()
-                .collect()
-        }
         Builtin::Empty | Builtin::Circle | Builtin::Rect | Builtin::Polygon | Builtin::Union => {
             region::make(m, function, values)
         }
@@ -79,6 +64,12 @@ pub(super) fn apply(m: &Machine, function: Builtin, values: &[Value], arguments:
         | Builtin::Mixture => {
             distribution::validate(m, function, values);
             Value::Group(Tag::Made(function), values.into())
+        }
+        _ => {
+            let x: SmallVec<[Num; 8]> = values.iter().flat_map(Value::leaves).collect();
+            let real = arithmetic::real(m, function, &x).map(Value::from);
+            real.or_else(|| arithmetic::vector(m, function, &x).map(Value::from_iter))
+                .expect("every other function is numeric, and the checker has counted its arguments")
         }
     }
 }

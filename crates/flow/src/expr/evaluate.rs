@@ -1,7 +1,7 @@
 //! The walk over an expression.
 
 use pars::model::{BinaryOp, Comprehension, Expr, ExprKind, Reduction, SignalId, Type, Variable};
-use pars::{Diagnostic, Span};
+use pars::{Diagnostic, Span, arithmetic};
 use smallvec::SmallVec;
 use vipars_base::operator::{Binary, Unary};
 
@@ -211,22 +211,14 @@ impl<'a> Evaluator<'a> {
         }
         let b = self.value(b)?;
         m.locate(span);
-        let equal = || m.all(a.leaves().into_iter().zip(b.leaves()).map(|(a, b)| m.equal(a, b)));
-        Ok(match operator {
-            BinaryOp::Add => componentwise(m, Binary::Add, &a, &b),
-            BinaryOp::Subtract => componentwise(m, Binary::Subtract, &a, &b),
-            BinaryOp::Multiply => componentwise(m, Binary::Multiply, &a, &b),
-            BinaryOp::Divide => componentwise(m, Binary::Divide, &a, &b),
-            BinaryOp::Power => componentwise(m, Binary::Power, &a, &b),
-            BinaryOp::Concatenate => a.items().iter().chain(b.items()).cloned().collect(),
-            BinaryOp::Less => m.less(a.num(), b.num()).into(),
-            BinaryOp::LessOrEqual => m.at_most(a.num(), b.num()).into(),
-            BinaryOp::Greater => m.less(b.num(), a.num()).into(),
-            BinaryOp::GreaterOrEqual => m.at_most(b.num(), a.num()).into(),
-            BinaryOp::Equal => equal().into(),
-            BinaryOp::NotEqual => m.not(equal()).into(),
-            BinaryOp::And | BinaryOp::Or | BinaryOp::Implies => unreachable!("handled above"),
-        })
+        if let Some(operator) = arithmetic::componentwise(operator) {
+            return Ok(componentwise(m, operator, &a, &b));
+        }
+        if operator == BinaryOp::Concatenate {
+            return Ok(a.items().iter().chain(b.items()).cloned().collect());
+        }
+        let holds = arithmetic::compare(m, operator, &a.leaves(), &b.leaves());
+        Ok(holds.expect("every other operator is a comparison").into())
     }
 
     fn reduce(&mut self, reduction: Reduction, each: &Comprehension, expr: &Expr) -> Result<Value, Fault> {

@@ -3,6 +3,7 @@
 
 use std::cell::{Cell, RefCell};
 
+use pars::arithmetic::{self, NOT_FINITE};
 use pars::{Diagnostic, Span};
 use vipars_base::keyed;
 use vipars_base::keyed::Key;
@@ -13,8 +14,6 @@ use super::range::Overflow;
 
 /// An error of the model, found while running it.
 pub type Fault = Box<Diagnostic>;
-
-const NOT_FINITE: &str = "the result is not a finite number";
 
 /// A run fails if `guard` and `violated` are both true.
 #[derive(Clone, Debug)]
@@ -206,15 +205,15 @@ impl Machine {
     }
 
     pub fn ceil(&self, x: Num) -> Num {
-        self.unary(Unary::Negate, self.unary(Unary::Floor, self.unary(Unary::Negate, x)))
+        arithmetic::ceil(self, x)
     }
 
     pub(super) fn dot(&self, a: &[Num], b: &[Num]) -> Num {
-        a.iter().zip(b).fold(Num::Known(0.0), |sum, (&a, &b)| self.add(sum, self.multiply(a, b)))
+        arithmetic::dot(self, a, b)
     }
 
     pub(super) fn norm(&self, v: &[Num]) -> Num {
-        self.unary(Unary::Sqrt, self.dot(v, v))
+        arithmetic::norm(self, v)
     }
 
     pub(super) fn draw(&self, site: Key, variate: Variate, occurrence: Num, thresholds: &[Num]) -> Num {

@@ -15,7 +15,7 @@ pub(super) use temporal::{Compiled, window};
 use super::chronicles::Chronicles;
 use super::fields::{self, Fields, NeedId};
 use super::scene::Scene;
-use super::term::Real;
+use super::term::{Real, ReversedClamps};
 
 /// The most terms in one formula or declaration, with quantifiers and features written out.
 const MOST_TERMS: usize = 2_000_000;
@@ -78,6 +78,7 @@ pub(super) struct Compiler<'a> {
     pub fields: &'a mut Fields,
     pub scene: &'a mut Scene,
     pub chronicles: &'a Chronicles,
+    pub reversed: &'a ReversedClamps,
     pub state: State,
 }
 

@@ -1,12 +1,13 @@
 //! Numbers and vectors. A vector is its components, and constants are folded.
 
-use pars::model::BinaryOp;
+use pars::arithmetic::{self, Arithmetic};
+use pars::model::{BinaryOp, Builtin};
 use pars::syntax::{Expr, ExprKind, Unit};
 use vipars_base::operator::{Binary, Unary};
 
 use super::{Compiler, Object, Result, Sort, fail};
 use crate::term;
-use crate::term::{Real, Test};
+use crate::term::{Numbers, Real, Test};
 
 /// The most terms in an operand that a function has to repeat.
 const MOST_REPEATED: usize = 20_000;
@@ -25,6 +26,12 @@ fn unary(operator: Unary, x: Real) -> Real {
 fn binary(operator: Binary, a: Real, b: Real) -> Real {
     match (a, b) {
         (Real::Constant(a), Real::Constant(b)) => Real::Constant(term::binary(operator, a, b)),
+        // A dot product starts from zero. Its terms are finite or unknown, so adding that zero changes nothing.
+        (Real::Constant(0.0), term @ Real::Binary(Binary::Multiply | Binary::Power, _))
+            if operator == Binary::Add =>
+        {
+            term
+        }
         (a, b) => Real::Binary(operator, [a, b].into()),
     }
 }
@@ -38,37 +45,45 @@ fn fold(operator: Binary, mut items: Vec<Real>) -> Option<Real> {
     items.into_iter().reduce(|a, b| binary(operator, a, b))
 }
 
-fn dot(a: &[Real], b: &[Real]) -> Real {
-    let products = a.iter().zip(b).map(|(a, b)| binary(Binary::Multiply, a.clone(), b.clone()));
-    fold(Binary::Add, products.collect()).unwrap_or(Real::Constant(0.0))
-}
+/// The arithmetic that builds terms, and computes at once what is constant.
+struct Terms<'a>(Numbers<'a>);
 
-fn norm(vector: &[Real]) -> Real {
-    let squares = vector.iter().map(|x| binary(Binary::Power, x.clone(), Real::Constant(2.0)));
-    unary(Unary::Sqrt, fold(Binary::Add, squares.collect()).unwrap_or(Real::Constant(0.0)))
-}
+impl Arithmetic for Terms<'_> {
+    type Num = Real;
 
-fn operator(operator: BinaryOp) -> Option<Binary> {
-    Some(match operator {
-        BinaryOp::Add => Binary::Add,
-        BinaryOp::Subtract => Binary::Subtract,
-        BinaryOp::Multiply => Binary::Multiply,
-        BinaryOp::Divide => Binary::Divide,
-        BinaryOp::Power => Binary::Power,
-        _ => return None,
-    })
-}
+    fn constant(&self, x: f64) -> Real {
+        Real::Constant(x)
+    }
 
-fn function(name: &str) -> Option<Unary> {
-    use Unary::{Abs, Acos, Asin, Cos, Exp, Floor, Ln, Round, Sign, Sin, Sqrt, Tan, Wrap};
-    let functions = [Abs, Sign, Floor, Round, Sqrt, Exp, Ln, Sin, Cos, Tan, Asin, Acos, Wrap];
-    functions.into_iter().find(|function| format!("{function:?}").eq_ignore_ascii_case(name))
+    fn unary(&self, operator: Unary, x: Real) -> Real {
+        unary(operator, x)
+    }
+
+    fn binary(&self, operator: Binary, a: Real, b: Real) -> Real {
+        binary(operator, a, b)
+    }
+
+    fn one_if_zero(&self, length: Real) -> Real {
+        match length {
+            Real::Constant(length) => Real::Constant(self.0.one_if_zero(length)),
+            length => Real::OneIfZero(length.into()),
+        }
+    }
+
+    fn checked_clamp(&self, x: Real, low: Real, high: Real) -> Real {
+        match [x, low, high] {
+            [Real::Constant(x), Real::Constant(low), Real::Constant(high)] => {
+                Real::Constant(self.0.checked_clamp(x, low, high))
+            }
+            operands => Real::Clamp(operands.into(), self.0.span),
+        }
+    }
 }
 
 impl Compiler<'_> {
     pub(crate) fn real(&mut self, expr: &Expr) -> Result<Real> {
         match self.nested(expr, |this| this.number(expr))? {
-            Real::Constant(number) if number.is_nan() => fail(expr, "the result is not a finite number"),
+            Real::Constant(number) if number.is_nan() => fail(expr, arithmetic::NOT_FINITE),
             real => Ok(real),
         }
     }
@@ -100,7 +115,9 @@ impl Compiler<'_> {
             (ExprKind::Name(name), None) if name == "time" => Real::Time,
             (ExprKind::Negate(x), _) => unary(Unary::Negate, self.real(x)?),
             (ExprKind::Binary(written, a, b), _) => {
-                let Some(operator) = operator(*written) else { return fail(expr, "a number is needed here") };
+                let Some(operator) = arithmetic::componentwise(*written) else {
+                    return fail(expr, "a number is needed here");
+                };
                 binary(operator, self.real(a)?, self.real(b)?)
             }
             (ExprKind::If(condition, yes, no), _) => {
@@ -132,20 +149,46 @@ impl Compiler<'_> {
         Ok(self.feature(name, Self::real)?.unwrap_or_else(|| Real::Field(self.need(name, expr))))
     }
 
-    fn call(&mut self, expr: &Expr, name: &str, arguments: &[Expr]) -> Result<Real> {
-        let negated = |x| unary(Unary::Negate, x);
-        Ok(match (name, arguments, function(name)) {
-            (_, [x], Some(function)) => unary(function, self.real(x)?),
-            ("ceil", [x], _) => negated(unary(Unary::Floor, negated(self.real(x)?))),
-            ("mod", [a, b], _) => binary(Binary::Mod, self.real(a)?, self.real(b)?),
-            ("atan2", [y, x], _) => binary(Binary::Atan2, self.real(y)?, self.real(x)?),
-            ("clamp", [x, low, high], _) => {
-                binary(Binary::Min, binary(Binary::Max, self.real(x)?, self.real(low)?), self.real(high)?)
+    fn terms(&self, expr: &Expr) -> Terms<'_> {
+        Terms(Numbers { span: expr.span, reversed: self.reversed })
+    }
+
+    /// Applies one of the functions that models have too. `apply` is [`arithmetic::real`] or [`arithmetic::vector`].
+    fn builtin<T>(
+        &mut self,
+        expr: &Expr,
+        name: &str,
+        arguments: &[Expr],
+        apply: impl Fn(&Terms, Builtin, &[Real]) -> Option<T>,
+    ) -> Result<T> {
+        use Builtin::{Angle, Dot, Norm, Polar, Rotate, Unit};
+        let miscounted = || fail(expr, format!("`{name}` does not take {} arguments", arguments.len()));
+        let Some(function) = Builtin::named(name) else { return miscounted() };
+        let numbers = match (function, arguments) {
+            (Norm, [vector]) => self.vector(vector)?,
+            (Dot, [a, b]) => self.alike(expr, a, b)?.concat(),
+            (Angle, [point]) => self.point(point)?.into(),
+            (Unit, [vector]) => self.repeated(vector, Self::vector)?,
+            (Polar, [length, angle]) => {
+                vec![self.repeated(length, Self::real)?, self.repeated(angle, Self::real)?]
             }
-            ("min", [_, ..], _) => self.reduce(Binary::Min, f64::INFINITY, arguments)?,
-            ("max", [_, ..], _) => self.reduce(Binary::Max, f64::NEG_INFINITY, arguments)?,
-            ("sum", [_], _) => self.reduce(Binary::Add, 0.0, arguments)?,
-            ("len", [list], _) => {
+            (Rotate, [point, angle]) => {
+                let [x, y] = self.repeated(point, Self::point)?;
+                vec![x, y, self.repeated(angle, Self::real)?]
+            }
+            (Norm | Dot | Angle | Unit | Polar | Rotate, _) => return miscounted(),
+            _ => arguments.iter().map(|x| self.real(x)).collect::<Result<_>>()?,
+        };
+        apply(&self.terms(expr), function, &numbers).map_or_else(miscounted, Ok)
+    }
+
+    /// A call that gives a number. The cases here are those in which a monitor takes more than a model does.
+    fn call(&mut self, expr: &Expr, name: &str, arguments: &[Expr]) -> Result<Real> {
+        Ok(match (name, arguments) {
+            ("min", [_, ..]) => self.reduce(Binary::Min, f64::INFINITY, arguments)?,
+            ("max", [_, ..]) => self.reduce(Binary::Max, f64::NEG_INFINITY, arguments)?,
+            ("sum", [_]) => self.reduce(Binary::Add, 0.0, arguments)?,
+            ("len", [list]) => {
                 match self.name(list)?.filter(|name| !self.declared.domains.contains_key(name)) {
                     Some(name) if !matches!(list.kind, ExprKind::Call(..)) => {
                         Real::Length(self.need(&name, list))
@@ -153,20 +196,15 @@ impl Compiler<'_> {
                     _ => Real::Constant(self.domain(list)?.len() as f64),
                 }
             }
-            ("norm", [vector], _) => norm(&self.vector(vector)?),
-            ("dot", [a, b], _) => {
-                let [a, b] = self.alike(expr, a, b)?;
-                dot(&a, &b)
-            }
-            ("angle", [point], _) => {
-                let [x, y] = self.point(point)?;
-                binary(Binary::Atan2, y, x)
-            }
-            ("distance", [a, b], _) if self.sort(b)? == Sort::Region => {
+            ("distance", [a, b]) if self.sort(b)? == Sort::Region => {
                 Real::Distance(self.point(a)?.into(), self.shaped(b)?)
             }
-            ("distance", [a, b], _) => norm(&self.componentwise(expr, Binary::Subtract, a, b)?),
-            _ => return fail(expr, format!("`{name}` does not take {} arguments", arguments.len())),
+            ("distance", [a, b]) => {
+                let offset = self.componentwise(expr, Binary::Subtract, a, b)?;
+                arithmetic::norm(&self.terms(expr), &offset)
+            }
+            _ => self
+                .builtin(expr, name, arguments, |terms, function, x| arithmetic::real(terms, function, x))?,
         })
     }
 
@@ -237,7 +275,6 @@ impl Compiler<'_> {
         let scaled = |operator, vector: Vec<Real>, by: Real| {
             vector.into_iter().map(|x| binary(operator, x, by.clone())).collect()
         };
-        let direction = |angle: Real| [unary(Unary::Cos, angle.clone()), unary(Unary::Sin, angle)];
         Ok(match (&expr.kind, self.object(expr)) {
             (_, Some(Object::Point(point))) => point.iter().copied().map(Real::Constant).collect(),
             (ExprKind::Vector(items), _) if items.len() <= 16 => {
@@ -272,31 +309,9 @@ impl Compiler<'_> {
             (ExprKind::Call(name, arguments), _)
                 if super::function_sort(&name.text) == Some(Sort::Vector) =>
             {
-                match (name.text.as_str(), arguments.as_slice()) {
-                    ("unit", [vector]) => {
-                        let vector = self.repeated(vector, Self::vector)?;
-                        let length = binary(Binary::Max, norm(&vector), Real::Constant(f64::MIN_POSITIVE));
-                        scaled(Binary::Divide, vector, length)
-                    }
-                    ("polar", [length, angle]) => scaled(
-                        Binary::Multiply,
-                        direction(self.repeated(angle, Self::real)?).into(),
-                        self.repeated(length, Self::real)?,
-                    ),
-                    ("rotate", [point, angle]) => {
-                        let (point, [cos, sin]) = (
-                            self.repeated(point, Self::point)?,
-                            direction(self.repeated(angle, Self::real)?),
-                        );
-                        vec![
-                            dot(&point, &[cos.clone(), unary(Unary::Negate, sin.clone())]),
-                            dot(&point, &[sin, cos]),
-                        ]
-                    }
-                    (name, _) => {
-                        return fail(expr, format!("`{name}` does not take {} arguments", arguments.len()));
-                    }
-                }
+                self.builtin(expr, &name.text, arguments, |terms, function, x| {
+                    arithmetic::vector(terms, function, x)
+                })?
             }
             _ => {
                 let Some(name) = self.name(expr)? else {

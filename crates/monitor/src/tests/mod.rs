@@ -1,0 +1,3 @@
+//! The monitor through its library interface.
+
+mod arithmetic;
