@@ -8,6 +8,7 @@
 
 mod block;
 mod causes;
+pub mod expand;
 mod explore;
 pub mod expr;
 mod goals;

@@ -199,7 +199,7 @@ impl Observer<'_, '_> {
             None => Standing { holds: Num::TRUE, fails: Num::FALSE },
         };
         let mut judging = Judging {
-            alone: goal.given.is_none() && matches!(goal.claim, Claim::Part { .. }),
+            alone: goal.given.is_none() && matches!(goal.claim, Claim::Atom(_) | Claim::Not(_)),
             ..Judging::default()
         };
         let own = self.judge(&goal.claim, m.and(open, m.not(given.fails)), &mut judging)?;
@@ -258,11 +258,12 @@ impl Observer<'_, '_> {
     /// What was known of a claim before this instant.
     fn standing(&self, claim: &Claim) -> Standing {
         match claim {
-            Claim::Part { index, negated } => Standing {
+            Claim::Atom(index) => Standing {
                 holds: self.memory.num(Slot::Holds(*index)),
                 fails: self.memory.num(Slot::Fails(*index)),
-            }
-            .negated_if(*negated),
+            },
+            Claim::Not(part) => self.standing(part).negated_if(true),
+            Claim::Until(never, ..) => match *never {},
             Claim::All(members) | Claim::Any(members) => {
                 self.combine(claim, members.iter().map(|member| self.standing(member)))
             }
@@ -274,8 +275,10 @@ impl Observer<'_, '_> {
         let (m, before) = (self.m, self.standing(claim));
         let mut open = m.and(needed, m.not(m.or(before.holds, before.fails)));
         match claim {
-            Claim::Part { index, negated } => {
-                let (before, change) = (before.negated_if(*negated), self.part(*index, open, judging)?);
+            Claim::Not(part) => Ok(self.judge(part, needed, judging)?.negated_if(true)),
+            Claim::Until(never, ..) => match *never {},
+            Claim::Atom(index) => {
+                let change = self.part(*index, open, judging)?;
                 let after = Standing {
                     holds: m.or(before.holds, change.holds),
                     fails: m.or(before.fails, change.fails),
@@ -284,7 +287,7 @@ impl Observer<'_, '_> {
                     self.memory.set(Slot::Holds(*index), after.holds);
                     self.memory.set(Slot::Fails(*index), after.fails);
                 }
-                Ok(after.negated_if(*negated))
+                Ok(after)
             }
             Claim::All(members) | Claim::Any(members) => {
                 let mut standings = Vec::new();

@@ -7,24 +7,10 @@
 
 use rustc_hash::FxHashMap;
 
-/// A formula over atoms that are numbered from 1. Atom 0 says that this is the last instant.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Formula {
-    Atom(u32),
-    Not(Box<Formula>),
-    All(Vec<Formula>),
-    Any(Vec<Formula>),
-    Until(Box<Until>),
-}
+use super::mtl::{self, Window};
 
-/// `hold until [from, to] goal`, in ticks.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Until {
-    pub from: u32,
-    pub to: Option<u32>,
-    pub hold: Formula,
-    pub goal: Formula,
-}
+/// A formula with windows in ticks, over atoms that are numbered from 1. Atom 0 says that this is the last instant.
+pub type Formula = mtl::Formula<u32, Window<u32>>;
 
 /// The atoms of one instant, a bit each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -73,8 +59,9 @@ struct Node {
 
 #[derive(Clone)]
 pub struct Automaton {
-    operators: std::sync::Arc<[Until]>,
-    numbers: FxHashMap<Until, u32>,
+    /// The distinct `until`s, the root first, and the position of each among them.
+    operators: std::sync::Arc<[Formula]>,
+    numbers: FxHashMap<Formula, u32>,
     nodes: Vec<Node>,
     unique: FxHashMap<Node, State>,
     choices: FxHashMap<[State; 3], State>,
@@ -82,23 +69,15 @@ pub struct Automaton {
 }
 
 impl Automaton {
-    pub fn new(root: &Until) -> Self {
-        fn number(formula: &Formula, operators: &mut indexmap::IndexSet<Until>) {
-            match formula {
-                Formula::Atom(_) => {}
-                Formula::Not(inner) => number(inner, operators),
-                Formula::All(parts) | Formula::Any(parts) => {
-                    parts.iter().for_each(|part| number(part, operators))
-                }
-                Formula::Until(until) => {
-                    operators.insert((**until).clone());
-                    number(&until.hold, operators);
-                    number(&until.goal, operators);
-                }
+    /// The automaton of a formula whose outermost operator is an `until`.
+    pub fn new(root: &Formula) -> Self {
+        let (mut operators, mut open) = (indexmap::IndexSet::new(), vec![root]);
+        while let Some(formula) = open.pop() {
+            if let Formula::Until(..) = formula {
+                operators.insert(formula.clone());
             }
+            open.extend(formula.operands().into_iter().rev());
         }
-        let mut operators = indexmap::IndexSet::new();
-        number(&Formula::Until(Box::new(root.clone())), &mut operators);
         let numbers = operators.iter().cloned().zip(0..).collect();
         let (unique, choices, steps) = Default::default();
         let operators = operators.into_iter().collect();
@@ -161,14 +140,14 @@ impl Automaton {
     /// What remains of one obligation.
     fn discharge(&mut self, operator: u32, age: u32, atoms: Valuation) -> Result<State, Stuck> {
         let operators = self.operators.clone();
-        let until = &operators[operator as usize];
-        let now = if age >= until.from { self.begin(&until.goal, atoms)? } else { FAILS };
+        let (until, hold, goal) = parts(&operators[operator as usize]);
+        let now = if age >= until.from { self.begin(goal, atoms)? } else { FAILS };
         if now == HOLDS || atoms.truths & 1 != 0 || until.to.is_some_and(|to| age >= to) {
             return Ok(now);
         }
         let older = if until.to.is_some() { age + 1 } else { until.from.min(age + 1) };
-        let (holding, later) =
-            (self.begin(&until.hold, atoms)?, self.node(self.obligation(operator, older), FAILS, HOLDS));
+        let holding = hold.map_or(Ok(HOLDS), |hold| self.begin(hold, atoms))?;
+        let later = self.node(self.obligation(operator, older), FAILS, HOLDS);
         let later = self.choose(holding, later, FAILS)?;
         self.choose(now, HOLDS, later)
     }
@@ -190,12 +169,12 @@ impl Automaton {
                 let part = if any == HOLDS { HOLDS } else { self.begin(part, atoms)? };
                 self.choose(any, HOLDS, part)
             }),
-            Formula::Until(until) => self.discharge(self.numbers[&**until], 0, atoms),
+            Formula::Until(..) => self.discharge(self.numbers[formula], 0, atoms),
         }
     }
 
     fn obligation(&self, operator: u32, age: u32) -> Obligation {
-        let waiting = if age < self.operators[operator as usize].from { age + 1 } else { 0 };
+        let waiting = if age < parts(&self.operators[operator as usize]).0.from { age + 1 } else { 0 };
         Obligation { waiting, operator, age: std::cmp::Reverse(age) }
     }
 
@@ -249,20 +228,22 @@ impl Automaton {
     }
 }
 
+/// The window, the hold and the goal of an `until`.
+fn parts(operator: &Formula) -> (Window<u32>, Option<&Formula>, &Formula) {
+    let Formula::Until(window, hold, goal) = operator else { unreachable!("only an `until` is numbered") };
+    (*window, hold.as_deref(), goal)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn until(from: u32, to: Option<u32>, hold: Formula, goal: Formula) -> Until {
-        Until { from, to, hold, goal }
-    }
-
     fn eventually(from: u32, to: Option<u32>, goal: Formula) -> Formula {
-        Formula::Until(Box::new(until(from, to, Formula::All(Vec::new()), goal)))
+        Formula::eventually(Window { from, to }, goal)
     }
 
     /// The number of open states that atoms 1 and 2 can reach.
-    fn reachable(root: &Until) -> usize {
+    fn reachable(root: &Formula) -> usize {
         let mut automaton = Automaton::new(root);
         let mut states = indexmap::IndexSet::from([FAILS, HOLDS, START]);
         let mut done = 0;
@@ -275,9 +256,9 @@ mod tests {
         states.len() - 2
     }
 
-    fn unanswered(from: u32, to: u32) -> Until {
-        let silence = Formula::Not(Box::new(eventually(from, Some(to), Formula::Atom(2))));
-        until(0, None, Formula::All(Vec::new()), Formula::All(vec![Formula::Atom(1), silence]))
+    fn unanswered(from: u32, to: u32) -> Formula {
+        let silence = !eventually(from, Some(to), Formula::Atom(2));
+        eventually(0, None, Formula::All(vec![Formula::Atom(1), silence]))
     }
 
     #[test]
@@ -294,8 +275,8 @@ mod tests {
 
     #[test]
     fn unbounded_nesting_has_finitely_many_states() {
-        let root =
-            until(0, None, eventually(0, None, Formula::Atom(1)), eventually(0, None, Formula::Atom(2)));
+        let [hold, goal] = [1, 2].map(|atom| eventually(0, None, Formula::Atom(atom)));
+        let root = Formula::until(Window { from: 0, to: None }, hold, goal);
         assert!(reachable(&root) <= 4);
     }
 

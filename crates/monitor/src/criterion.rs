@@ -4,18 +4,17 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use pars::model::{
-    BinaryOp, Expr, ExprKind, Formula as Typed, FormulaKind, Interval, Quantifier, Status, Type,
-};
+use pars::model::{BinaryOp, Expr, ExprKind, Status, Type};
 use pars::{Diagnostic, Span};
 use vipars_base::keyed::Key;
 use vipars_engine::Error;
+use vipars_flow::expand::{Atom, Expanded, Expander, Operator};
 use vipars_flow::expr::{Evaluator, Fault, LoadedModel, Machine, Memory, Num, Slot};
 use vipars_flow::network::subexpressions;
 use vipars_flow::{Goals, expr};
 use vipars_load::Mission;
 use vipars_logic::Truth;
-use vipars_logic::mtl::{Formula, Window};
+use vipars_logic::mtl::Window;
 
 use super::compile::{Compiled, window};
 use super::fields::{Fields, NeedId};
@@ -23,8 +22,16 @@ use super::term::{Now, Test, certain};
 use super::watch::Watch;
 use super::{Binding, Monitor, Value};
 
-/// The lists of the quantifiers around something, outermost first, each with the index of its item.
-type Bound<'m> = Vec<(&'m Expr, usize)>;
+type AtomList<'m> = Vec<Atom<'m>>;
+
+self_cell::self_cell!(
+    /// The atoms of a formula in the order of their numbers, with the model whose expressions they refer to.
+    struct Atoms {
+        owner: Arc<LoadedModel>,
+        #[covariant]
+        dependent: AtomList,
+    }
+);
 
 /// The fields that make up a value.
 #[derive(Debug)]
@@ -37,9 +44,7 @@ enum Feed {
 
 /// One formula of a mission, with what it reads.
 pub(super) struct Criterion {
-    loaded: Arc<LoadedModel>,
-    /// Which criterion, and whether this is its condition.
-    which: (usize, bool),
+    atoms: Atoms,
     feeds: Vec<(Slot, Feed)>,
     memory: Memory,
     started: bool,
@@ -47,39 +52,6 @@ pub(super) struct Criterion {
     pub horizon: [i64; 2],
     /// Why an atom was first unknown.
     pub fault: Option<String>,
-}
-
-fn length(list: &Expr) -> usize {
-    if let Type::List(_, length) | Type::Vector(length) = list.ty { length } else { 0 }
-}
-
-/// Visits the atoms of a formula from left to right, with its quantifiers written out.
-fn each_atom<'m>(formula: &'m Typed, bound: &mut Bound<'m>, visit: &mut impl FnMut(&'m Expr, &Bound<'m>)) {
-    match &formula.kind {
-        FormulaKind::Atom(atom) => visit(atom, bound),
-        FormulaKind::Not(a) | FormulaKind::Always(_, a) | FormulaKind::Eventually(_, a) => {
-            each_atom(a, bound, visit)
-        }
-        FormulaKind::And(a, b)
-        | FormulaKind::Or(a, b)
-        | FormulaKind::Implies(a, b)
-        | FormulaKind::Until(_, a, b) => {
-            each_atom(a, bound, visit);
-            each_atom(b, bound, visit);
-        }
-        FormulaKind::Quantified(_, list, body) => {
-            for index in 0..length(list) {
-                bound.push((list, index));
-                each_atom(body, bound, visit);
-                bound.pop();
-            }
-        }
-    }
-}
-
-fn typed(loaded: &LoadedModel, (index, is_condition): (usize, bool)) -> Option<&Typed> {
-    let criterion = &loaded.model.criteria[index];
-    if is_condition { criterion.given.as_ref() } else { Some(&criterion.formula) }
 }
 
 fn known(evaluator: &mut Evaluator, expr: &Expr) -> Result<f64, Fault> {
@@ -144,7 +116,8 @@ impl Criterion {
         truths: &mut Vec<Truth>,
         mut margins: Option<&mut Vec<f64>>,
     ) {
-        let Self { loaded, which, feeds, memory, started, fault, .. } = self;
+        let Self { atoms, feeds, memory, started, fault, .. } = self;
+        let loaded = atoms.borrow_owner();
         let mut machine = Machine::computing(Key(0), 0);
         machine.tick = Num::Known(elapsed as f64 / 1e9 / loaded.tick);
         let is_first = !std::mem::replace(started, true);
@@ -167,26 +140,23 @@ impl Criterion {
             |slot: &Slot| !matches!(slot, Slot::Signal(_) | Slot::Random(_)) && memory.get(*slot).is_none();
         // The evaluator takes a status that it does not have as false.
         let is_blind = feeds.iter().any(|(slot, _)| unknown_status(slot));
-        typed(loaded, *which).into_iter().for_each(|formula| {
-            each_atom(formula, &mut Vec::new(), &mut |atom, bound| {
-                let mut evaluator = Evaluator::new(loaded, &machine, memory);
-                let bindings = bound.iter().try_for_each(|(list, index)| evaluator.bind(list, *index));
-                let truth = match bindings.and_then(|()| known(&mut evaluator, atom)) {
-                    Ok(_) if is_blind && slots(loaded, [atom]).iter().any(unknown_status) => Truth::Unknown,
-                    Ok(holds) => (holds != 0.0).into(),
-                    Err(cause) => {
-                        fault.get_or_insert_with(|| cause.brief(&loaded.sources));
-                        Truth::Unknown
-                    }
-                };
-                truths.push(truth);
-                if let Some(margins) = &mut margins {
-                    let margin =
-                        if truth == Truth::Unknown { f64::NAN } else { margin(&mut evaluator, atom) };
-                    margins.push(if margin.is_nan() { certain(truth) } else { margin });
+        for &Atom { expr: atom, bindings: ref bound, .. } in atoms.borrow_dependent() {
+            let mut evaluator = Evaluator::new(loaded, &machine, memory);
+            let bindings = bound.iter().try_for_each(|(list, index)| evaluator.bind(list, *index));
+            let truth = match bindings.and_then(|()| known(&mut evaluator, atom)) {
+                Ok(_) if is_blind && slots(loaded, [atom]).iter().any(unknown_status) => Truth::Unknown,
+                Ok(holds) => (holds != 0.0).into(),
+                Err(cause) => {
+                    fault.get_or_insert_with(|| cause.brief(&loaded.sources));
+                    Truth::Unknown
                 }
-            });
-        });
+            };
+            truths.push(truth);
+            if let Some(margins) = &mut margins {
+                let margin = if truth == Truth::Unknown { f64::NAN } else { margin(&mut evaluator, atom) };
+                margins.push(if margin.is_nan() { certain(truth) } else { margin });
+            }
+        }
     }
 }
 
@@ -227,115 +197,62 @@ struct Builder<'a, 'm> {
     fields: &'a mut Fields,
     /// Where the monitor's own sources have the criterion's text.
     place: Span,
-    bound: Bound<'m>,
-    binding: Binding,
-    atoms: u32,
+    atoms: AtomList<'m>,
     compiled: Compiled,
 }
 
+/// By how many nanoseconds a time may miss a bound. If the tick is not a whole number of nanoseconds, the times in a
+/// trace and the bounds are each rounded their own way.
+fn slack(loaded: &LoadedModel) -> f64 {
+    let tick = loaded.tick * 1e9;
+    if (tick - tick.round()).abs() < 1e-7 { 0.0 } else { 1.0 }
+}
+
+/// An interval in nanoseconds, unless it is empty.
+fn nanoseconds(seconds: Window<f64>, slack: f64) -> Option<Window> {
+    let window = window(seconds.from * 1e9 - slack, seconds.to.unwrap_or(f64::INFINITY) * 1e9 + slack);
+    window.to.is_none_or(|to| window.from <= to).then_some(window)
+}
+
 impl<'m> Builder<'_, 'm> {
-    /// A tick that is no whole number of nanoseconds gives times that are each rounded their own way.
-    fn slack(&self) -> f64 {
-        let tick = self.loaded.tick * 1e9;
-        if (tick - tick.round()).abs() < 1e-7 { 0.0 } else { 1.0 }
-    }
-
-    fn evaluate(
-        &self,
-        work: impl FnOnce(&mut Evaluator) -> Result<expr::Value, Fault>,
-    ) -> Result<expr::Value, Fault> {
-        self.loaded.with_evaluator(|evaluator| {
-            for &(list, index) in &self.bound {
-                evaluator.bind(list, index).unwrap_or_else(|_| evaluator.bind_nothing());
-            }
-            work(evaluator)
-        })
-    }
-
-    /// `None` if it is empty.
-    fn window(&self, interval: &Option<Interval>) -> Result<Option<Window>, Fault> {
-        let Some(Interval { lower, upper }) = interval else { return Ok(Some(Window::OPEN)) };
-        let nanoseconds = |bound| {
-            Ok::<_, Fault>(
-                self.evaluate(|evaluator| evaluator.value(bound))?.num().known().unwrap_or(0.0) * 1e9,
-            )
+    /// Adds the conjuncts of a formula, so that each outer `always` reports its own violations.
+    fn divide(&mut self, formula: &Expanded<'m>) {
+        if let Expanded::All(parts) = formula {
+            return parts.iter().for_each(|part| self.divide(part));
+        }
+        let (atoms, slack) = (&mut self.atoms, slack(self.loaded));
+        let mut number = |atom: &Atom<'m>| {
+            atoms.push(atom.clone());
+            atoms.len() as u32 - 1
         };
-        let window = window(
-            nanoseconds(lower)? - self.slack(),
-            upper.as_ref().map_or(Ok(f64::INFINITY), nanoseconds)? + self.slack(),
-        );
-        Ok(Some(window).filter(|window| window.to.is_none_or(|to| window.from <= to)))
+        let conjunct =
+            formula.map(&mut |atom| number(atom), &|operator| nanoseconds(operator.seconds, slack));
+        let mut outermost = formula;
+        while let Expanded::Not(inner) = outermost {
+            outermost = inner;
+        }
+        let binding = if let Expanded::Until(operator, ..) = outermost {
+            self.binding(operator)
+        } else {
+            Binding::new()
+        };
+        self.compiled.conjuncts.push(conjunct);
+        self.compiled.bindings.push(binding);
     }
 
-    fn for_each<T>(
-        &mut self,
-        list: &'m Expr,
-        mut work: impl FnMut(&mut Self, usize) -> Result<T, Fault>,
-    ) -> Result<Vec<T>, Fault> {
-        let each = (0..length(list)).map(|index| {
-            self.bound.push((list, index));
-            let result = work(self, index);
-            self.bound.pop();
-            result
+    /// The objects that the quantifiers around an operator stand for, as a model would write them.
+    fn binding(&self, Operator { bindings, names, .. }: &Operator) -> Binding {
+        let each = bindings.iter().zip(names).enumerate().map(|(depth, (&(list, index), name))| {
+            let items = self.loaded.with_bindings(&bindings[..depth], |evaluator| evaluator.value(list));
+            let written = match (items, &list.ty) {
+                (Ok(items), Type::List(ty, _)) if **ty != Type::Region => {
+                    items.items()[index].written(ty, &self.loaded.model, &|x| x.to_string())
+                }
+                _ => format!("item {index}"),
+            };
+            (name.to_string(), written)
         });
         each.collect()
-    }
-
-    fn divide(&mut self, formula: &'m Typed) -> Result<(), Fault> {
-        match &formula.kind {
-            FormulaKind::And(a, b) => self.divide(a).and_then(|()| self.divide(b)),
-            FormulaKind::Quantified(Quantifier::All, list, body) => {
-                let name = self.loaded.sources.text(formula.span).split_whitespace().nth(1).unwrap_or("item");
-                let (items, outer) =
-                    (self.evaluate(|evaluator| evaluator.value(list)).ok(), self.binding.clone());
-                self.for_each(list, |this, index| {
-                    let written = match (&items, &list.ty) {
-                        (Some(items), Type::List(ty, _)) if **ty != Type::Region => {
-                            items.items()[index].written(ty, &this.loaded.model, &|x| x.to_string())
-                        }
-                        _ => format!("item {index}"),
-                    };
-                    this.binding.insert(name.to_owned(), written);
-                    this.divide(body)
-                })?;
-                self.binding = outer;
-                Ok(())
-            }
-            _ => {
-                let conjunct = self.formula(formula)?;
-                self.compiled.conjuncts.push(conjunct);
-                self.compiled.bindings.push(self.binding.clone());
-                Ok(())
-            }
-        }
-    }
-
-    /// Numbers the atoms in the order of [`each_atom`].
-    fn formula(&mut self, formula: &'m Typed) -> Result<Formula, Fault> {
-        let until = |window: Option<Window>, hold: Option<Formula>, goal: Formula| {
-            window.map_or(Formula::Any(Vec::new()), |window| {
-                Formula::Until(window, hold.map(Box::new), goal.into())
-            })
-        };
-        Ok(match &formula.kind {
-            FormulaKind::Atom(_) => {
-                self.atoms += 1;
-                Formula::Atom(self.atoms - 1)
-            }
-            FormulaKind::Not(a) => !self.formula(a)?,
-            FormulaKind::And(a, b) => Formula::All(vec![self.formula(a)?, self.formula(b)?]),
-            FormulaKind::Or(a, b) => Formula::Any(vec![self.formula(a)?, self.formula(b)?]),
-            FormulaKind::Implies(a, b) => Formula::Any(vec![!self.formula(a)?, self.formula(b)?]),
-            FormulaKind::Always(interval, a) => !until(self.window(interval)?, None, !self.formula(a)?),
-            FormulaKind::Eventually(interval, a) => until(self.window(interval)?, None, self.formula(a)?),
-            FormulaKind::Until(interval, a, b) => {
-                until(self.window(interval)?, Some(self.formula(a)?), self.formula(b)?)
-            }
-            FormulaKind::Quantified(quantifier, list, body) => {
-                let parts = self.for_each(list, |this, _| this.formula(body))?;
-                if *quantifier == Quantifier::All { Formula::All(parts) } else { Formula::Any(parts) }
-            }
-        })
     }
 
     fn need(&mut self, name: &str) -> NeedId {
@@ -381,11 +298,11 @@ impl<'m> Builder<'_, 'm> {
             .map(Feed::Items)
     }
 
-    fn feeds(&mut self, formula: &'m Typed) -> Result<Vec<(Slot, Feed)>, Fault> {
-        let (model, mut read) = (&self.loaded.model, Vec::new());
-        each_atom(formula, &mut Vec::new(), &mut |atom, bound| {
-            read.extend(bound.iter().map(|bound| bound.0).chain([atom]))
-        });
+    /// The fields for everything that the atoms read.
+    fn feeds(&mut self) -> Result<Vec<(Slot, Feed)>, Fault> {
+        let model = &self.loaded.model;
+        let read =
+            self.atoms.iter().flat_map(|atom| atom.bindings.iter().map(|bound| bound.0).chain([atom.expr]));
         let each = slots(self.loaded, read).into_iter().map(|slot| {
             let statuses =
                 [(Status::Done, "done"), (Status::Failed, "failed"), (Status::Deadlock, "deadlock")];
@@ -412,29 +329,30 @@ impl Monitor {
         let loaded = &mission.loaded;
         let located = |fault: Fault| Error::located(&loaded.sources, [*fault]);
         let horizon = loaded.seconds(Goals::new(loaded).map_err(located)?.horizon.unwrap_or(0)) * 1e9;
-        for which in (0..loaded.model.criteria.len()).flat_map(|index| [(index, false), (index, true)]) {
-            let Some(formula) = typed(loaded, which) else { continue };
-            let name = loaded.model.criteria[which.0].name.clone() + if which.1 { " given" } else { "" };
-            let text = loaded.sources.text(formula.span);
-            let place = self.add_source(&format!("criterion {name}"), text);
-            let (bound, binding, compiled) = Default::default();
-            let mut builder =
-                Builder { loaded, fields: &mut self.fields, place, bound, binding, atoms: 0, compiled };
-            let feeds = builder.divide(formula).and_then(|()| builder.feeds(formula)).map_err(located)?;
-            let horizon = [-1.0, 1.0].map(|side| (horizon + side * builder.slack()).round() as i64);
-            let criterion = Criterion {
-                loaded: loaded.clone(),
-                which,
-                feeds,
-                memory: Memory::default(),
-                started: false,
-                horizon,
-                fault: None,
-            };
-            let compiled = Compiled { numeric: true, ..builder.compiled };
-            let mut watch = Watch::new(&name, text, compiled, self.options.margins, Some(criterion));
-            watch.about.outcome.is_condition = which.1;
-            self.insert(watch)?;
+        let horizon = [-1.0, 1.0].map(|side| (horizon + side * slack(loaded)).round() as i64);
+        for (index, criterion) in loaded.model.criteria.iter().enumerate() {
+            let written = [Some(&criterion.formula), criterion.given.as_ref()].into_iter().flatten();
+            for (written, is_condition) in written.zip([false, true]) {
+                let name = criterion.name.clone() + if is_condition { " given" } else { "" };
+                let text = loaded.sources.text(written.span);
+                let place = self.add_source(&format!("criterion {name}"), text);
+                let (mut feeds, mut compiled) = (Vec::new(), Compiled::default());
+                let atoms = Atoms::try_new(loaded.clone(), |loaded| {
+                    // The atoms must borrow from the cell's own handle on the model.
+                    let own = &loaded.model.criteria[index];
+                    let formula = own.given.as_ref().filter(|_| is_condition).unwrap_or(&own.formula);
+                    let (fields, atoms) = (&mut self.fields, Vec::new());
+                    let mut builder = Builder { loaded, fields, place, atoms, compiled: Compiled::default() };
+                    builder.divide(&Expander::new(loaded).expand(formula)?);
+                    (feeds, compiled) = (builder.feeds()?, Compiled { numeric: true, ..builder.compiled });
+                    Ok(builder.atoms)
+                });
+                let (atoms, memory) = (atoms.map_err(located)?, Memory::default());
+                let criterion = Criterion { atoms, feeds, memory, started: false, horizon, fault: None };
+                let mut watch = Watch::new(&name, text, compiled, self.options.margins, Some(criterion));
+                watch.about.outcome.is_condition = is_condition;
+                self.insert(watch)?;
+            }
         }
         Ok(())
     }

@@ -67,7 +67,7 @@ impl<'a> Names<'a> {
             (bodies.collect(), model.functions.iter().map(|function| &function.body).collect());
         let mut formulas: Vec<_> = model.criteria.iter().map(|criterion| &criterion.formula).collect();
         while let Some(formula) = formulas.pop() {
-            formulas.extend(operands(formula).0);
+            formulas.extend(operands(formula));
             exprs.extend(if let FormulaKind::Atom(expr) = &formula.kind { Some(expr) } else { None });
         }
         exprs.extend(model.measures.iter().flat_map(|measure| [&measure.value, &measure.condition]));

@@ -44,7 +44,7 @@ pub(super) fn wires(model: &Model) -> (Vec<Wire>, Vec<Wire>) {
         let mut usage = Usage::default();
         let mut open: Vec<&Formula> = std::iter::once(&criterion.formula).chain(&criterion.given).collect();
         while let Some(formula) = open.pop() {
-            open.extend(operands(formula).0);
+            open.extend(operands(formula));
             if let FormulaKind::Atom(expr) = &formula.kind {
                 usage.add(model, expr);
             }
