@@ -30,7 +30,7 @@ pub use event::{Binding, Event, Outcome, Verdict};
 use fields::Fields;
 use indexmap::IndexMap;
 pub use log::LogOptions;
-use pars::syntax::{Dialect, parse_expr_at};
+use pars::syntax::{Dialect, Expr, parse_expr_at};
 use pars::{Diagnostic, FileId, Source, Sources, Span};
 use sample::Sampler;
 use scene::Scene;
@@ -126,7 +126,10 @@ impl Monitor {
     /// Watches a formula from the next sample on. The name of one that is decided or removed may be used again.
     pub fn add(&mut self, name: &str, formula: &str) -> Result<(), Error> {
         let span = self.add_source(if name == formula { "formula" } else { name }, formula);
-        with_large_stack(|| self.add_at(name, span, formula, &[]).map_err(|fault| self.error(*fault)))
+        with_large_stack(|| {
+            let expr = parse_expr_at(span, formula, Dialect::Monitor).map_err(|fault| self.error(fault))?;
+            self.watch(name, &expr, formula, span).map_err(|fault| self.error(*fault))
+        })
     }
 
     /// Puts formulas in a group, which is made if it is new. If it is `dependent`, then all of them are removed when
@@ -173,22 +176,10 @@ impl Monitor {
         Compiler { declared, sources, fields, scene, chronicles, reversed, state }
     }
 
-    /// Watches the formula that `span` covers in `text`.
-    fn add_at(
-        &mut self,
-        name: &str,
-        span: Span,
-        text: &str,
-        bound: &[(String, compile::Object)],
-    ) -> compile::Result<()> {
-        let compiled = self.compiler(bound).compile(&parse_expr_at(span, text, Dialect::Monitor)?)?;
-        let watch = Watch::new(
-            name,
-            &text[span.start as usize..span.end as usize],
-            compiled,
-            self.options.margins,
-            None,
-        );
+    /// Starts to watch a formula, whose `text` stands at `span`.
+    fn watch(&mut self, name: &str, formula: &Expr, text: &str, span: Span) -> compile::Result<()> {
+        let compiled = self.compiler(&[]).compile(formula)?;
+        let watch = Watch::new(name, text, compiled, self.options.margins, None);
         self.insert(watch).map_err(|fault| fault.at(span).into())
     }
 

@@ -13,6 +13,7 @@ mod errors;
 mod lexer;
 mod number;
 mod printer;
+pub mod spec;
 mod tree;
 
 lalrpop_util::lalrpop_mod!(
