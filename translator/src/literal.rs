@@ -1,6 +1,7 @@
 //! The literals on links: C++ initialisers, and MissionLab's named constants.
 
 use pars::Diagnostic;
+pub(crate) use vipars_base::format::exact as number;
 
 use crate::parsing::{Word, suggest};
 
@@ -143,16 +144,6 @@ fn term_value(text: &str, word: Word) -> Result<f64, Diagnostic> {
         _ => text.strip_suffix(['f', 'F']).unwrap_or(text).parse().ok(),
     };
     value.filter(|value: &f64| value.is_finite()).ok_or_else(|| error(format!("`{text}` is not a number")))
-}
-
-/// A number as PARS text.
-pub(crate) fn number(value: f64) -> String {
-    let size = value.abs();
-    if size != 0.0 && !(1e-6..1e12).contains(&size) {
-        format!("{value:e}")
-    } else {
-        format!("{}", value + 0.0)
-    }
 }
 
 /// A point as PARS text.

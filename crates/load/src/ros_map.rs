@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 
 use image::{DynamicImage, ImageDecoder, ImageError, ImageReader, Limits};
 use serde::Deserialize;
-use vipars_space::{Cells, Frame, Shape, number};
+use vipars_base::format::exact as number;
+use vipars_space::{Cells, Frame, Shape};
 
 use crate::files;
 use crate::files::Files;

@@ -33,7 +33,6 @@ pub use field::Cells;
 pub use grid::Frame;
 use lanes::{Columns, alone};
 use plane::Rect;
-pub use plane::number;
 pub use rcc8::{related, relation};
 use solid::{Group, Solid};
 pub use tolerance::relation_within;

@@ -3,6 +3,8 @@
 //! The formulas are free of branches and always inlined, so that a loop over lanes vectorises and still
 //! rounds as a single call does.
 
+use vipars_base::format::exact as number;
+
 use super::Point;
 
 /// What a ray that meets nothing gives.
@@ -51,15 +53,6 @@ pub(super) fn reciprocal(component: f64) -> f64 {
 /// A point as messages show it.
 pub(super) fn show(p: Point) -> String {
     format!("({}, {})", number(p[0]), number(p[1]))
-}
-
-/// A number as messages show it.
-pub fn number(value: f64) -> String {
-    if value == 0.0 || (1e-6..1e15).contains(&value.abs()) {
-        format!("{value}")
-    } else {
-        format!("{value:e}")
-    }
 }
 
 /// A closed rectangle along the axes: a piece of a region, or the bounds of something.

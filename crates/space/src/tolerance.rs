@@ -6,8 +6,9 @@
 use std::slice;
 
 use vipars_base::RelationSet as Set;
+use vipars_base::format::exact as number;
 
-use super::plane::{Disc, Edge, Rect, dot, minus, number};
+use super::plane::{Disc, Edge, Rect, dot, minus};
 use super::polygon::Polygon;
 use super::rcc8::{self, Inside};
 use super::solid::{Solid, Union};

@@ -2,8 +2,10 @@
 
 use std::slice;
 
+use vipars_base::format::exact as number;
+
 use super::Point;
-use super::plane::{Disc, Edge, Rect, number, show};
+use super::plane::{Disc, Edge, Rect, show};
 use super::polygon::Polygon;
 use super::predicate::{edges_meet, edges_overlap, side};
 use super::rcc8::{self, Inside};

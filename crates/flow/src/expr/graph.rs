@@ -78,8 +78,7 @@ impl Hash for Num {
 impl fmt::Display for Num {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
-            Self::Known(x) if x != 0.0 && !(1e-5..1e12).contains(&x.abs()) => write!(f, "{x:e}"),
-            Self::Known(x) => write!(f, "{}", x + 0.0),
+            Self::Known(x) => f.write_str(&vipars_base::format::plain_within(x, 1e-5..1e12)),
             Self::Node(_) => f.write_str("?"),
         }
     }

@@ -90,7 +90,7 @@ impl<'a> Names<'a> {
 
     pub(super) fn constant(&self, x: f64) -> String {
         let named = self.loaded.get(&x.to_bits()).filter(|_| x != 0.0 && x != 1.0).cloned().flatten();
-        named.unwrap_or_else(|| Num::Known(format!("{x:.9e}").parse().unwrap_or(x)).to_string())
+        named.unwrap_or_else(|| Num::Known(vipars_base::format::rounded(x, 10)).to_string())
     }
 
     fn parameters(&self, id: BlockId) -> Vec<String> {

@@ -3,6 +3,8 @@
 
 use std::ops::Range;
 
+use vipars_base::format;
+
 use super::kinematics::PARTS;
 use super::{Calibration, Chassis, Support};
 
@@ -21,12 +23,7 @@ const MEANINGS: [&str; PARTS] = [
 
 /// A PARS literal with this many significant digits. It has an exponent only if it is tiny or above 10¹⁵.
 pub(super) fn number(x: f64, digits: usize) -> String {
-    let rounded = format!("{x:.*e}", digits - 1).parse().unwrap_or(x) + 0.0;
-    if rounded == 0.0 || (1e-4..1e15).contains(&rounded.abs()) {
-        format!("{rounded}")
-    } else {
-        format!("{rounded:e}")
-    }
+    format::plain_within(format::rounded(x, digits), 1e-4..1e15)
 }
 
 fn with_unit(x: f64, digits: usize, unit: &str) -> String {
