@@ -5,17 +5,17 @@ use std::sync::mpsc;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
-use vipars::monitor::{Event, Monitor, Options, Time};
 
-use crate::monitor::{lines, listed, verdicts};
-use crate::support::{Output, Scratch};
+use super::Run;
+use crate::{Event, Monitor, Options, Time};
 
 const ATTRIBUTES: &str = "domain State = {open, shut}\nattribute door[?d] { ?value in State }\nattribute alarm { ?value in {true, false} }\n";
 
-fn recognise(chronicles: &str, samples: &Value, flags: &[&str]) -> Output {
-    let scratch =
-        Scratch::new().with("it.crs", format!("{ATTRIBUTES}{chronicles}")).with("log.jsonl", lines(samples));
-    scratch.run(&[&["monitor", "--json", "--spec", "it.crs", "log.jsonl"], flags].concat())
+fn recognise(chronicles: &str, samples: &Value, formulas: &[&str]) -> Run {
+    Run::on(samples, |monitor| {
+        monitor.declare("it.crs", &format!("{ATTRIBUTES}{chronicles}"))?;
+        formulas.iter().try_for_each(|formula| monitor.add(formula, formula))
+    })
 }
 
 fn doors() -> Value {
@@ -39,31 +39,27 @@ fn noevent_and_hold_wait_for_their_last_point() {
             &doors(),
             &[],
         );
-        let found = listed(&output, "instances", &["arguments", "begin", "end", "detected_at"]);
-        assert_eq!((found, output.code), (json!([[{"d": "b"}, 200, 700, 750]]), 0), "{condition}");
+        let found = output.events("instance", &["arguments", "begin", "end", "detected_at"]);
+        assert_eq!(found, json!([[{"d": "b"}, 200, 700, 750]]), "{condition}");
     }
     let quiet = "chronicle quiet[?d] { event(door[?d]:(shut, open), t0) event(door[?d]:(open, shut), t1) hold(alarm:false, (t0, t1)) t1 - t0 in [1, 1000] }";
-    assert_eq!(listed(&recognise(quiet, &doors(), &[]), "instances", &["arguments"]), json!([[{"d": "a"}]]));
+    assert_eq!(recognise(quiet, &doors(), &[]).events("instance", &["arguments"]), json!([[{"d": "a"}]]));
 }
 
 #[test]
 fn a_chronicle_is_an_event_and_an_atom() {
     let chronicles = "chronicle used[?d] { event(door[?d]:(shut, open), t0) event(door[?d]:(open, shut), t1) t0 < t1 }\n\
         chronicle both[?x, ?y] { event(used[?x], t0) event(used[?y], t1) t1 - t0 in [1, oo) }";
-    let output =
-        recognise(chronicles, &doors(), &["--formula", "eventually used[b]", "--formula", "always not used"]);
-    assert_eq!(verdicts(&output), "satisfied 900, violated 300");
-    assert_eq!(
-        listed(&output, "instances", &["name", "arguments"])[2],
-        json!(["both", {"x": "a", "y": "b"}])
-    );
+    let output = recognise(chronicles, &doors(), &["eventually used[b]", "always not used"]);
+    assert_eq!(output.verdicts(), "satisfied 900, violated 300");
+    assert_eq!(output.events("instance", &["name", "arguments"])[2], json!(["both", {"x": "a", "y": "b"}]));
 }
 
 #[test]
 fn the_object_may_be_a_field_of_its_own() {
     let samples = json!([{"time": 0, "d": "a", "door": "shut"}, {"time": 0, "d": "b", "door": "open"}, {"time": 5, "d": "a", "door": "open"}]);
     let output = recognise("chronicle opens[?d] { event(door[?d]:(shut, open), t) }", &samples, &[]);
-    assert_eq!(listed(&output, "instances", &["arguments", "end"]), json!([[{"d": "a"}, 5]]));
+    assert_eq!(output.events("instance", &["arguments", "end"]), json!([[{"d": "a"}, 5]]));
 }
 
 #[test]

@@ -1,15 +1,21 @@
 //! Logs as people save them, and recordings from other programs' writers.
 
-use serde_json::json;
-use vipars::monitor::{Monitor, Options};
+use std::time::Duration;
 
-use crate::monitor::{listed, verdicts};
-use crate::support::{Output, Scratch, repository};
+use serde_json::json;
+use vipars_testing::repository;
+
+use super::Run;
+use crate::{LogOptions, Monitor, Options, TimeUnit};
 
 const FORMULA: &str = "always (speed < 1.5 or not armed)";
 
-fn read(name: &str, log: impl AsRef<[u8]>, flags: &[&str]) -> Output {
-    Scratch::new().with(name, log).run(&[&["monitor", "--json", "--formula", FORMULA, name], flags].concat())
+fn read(name: &str, log: impl AsRef<[u8]>) -> Run {
+    read_with(name, log, LogOptions::default())
+}
+
+fn read_with(name: &str, log: impl AsRef<[u8]>, options: LogOptions) -> Run {
+    Run::new(|monitor| monitor.add("it", FORMULA), name, log, &options)
 }
 
 #[test]
@@ -30,9 +36,9 @@ fn tables_read_alike_however_they_are_saved() {
         "time,speed,armed\r0,\"0,5\",1\r250,\"1,75\",0\r1500,\"1,75\",1\r",
     ];
     for log in texts.map(str::as_bytes).into_iter().chain([&utf16[..]]) {
-        let output = read("log.CSV", log, &[]);
-        assert_eq!(verdicts(&output), "violated 1500", "{}", String::from_utf8_lossy(log));
-        assert_eq!(output.json()["samples"], 3);
+        let output = read("log.CSV", log);
+        assert_eq!(output.verdicts(), "violated 1500", "{}", String::from_utf8_lossy(log));
+        assert_eq!(output.monitor.samples(), 3);
     }
 }
 
@@ -50,7 +56,7 @@ fn dates_read_alike_however_they_are_spelled() {
     ] {
         // 20,525 days and 47,100 seconds.
         let log = format!("time,speed,armed\n\"{time}\",2,1\n");
-        assert_eq!(verdicts(&read("log.csv", &log, &[])), "violated 1773407100000", "{time}");
+        assert_eq!(read("log.csv", &log).verdicts(), "violated 1773407100000", "{time}");
     }
 }
 
@@ -61,35 +67,23 @@ fn json_lines_read_alike_however_they_are_saved() {
         "[\n{\"time_s\": 0, \"speed\": 0.5, \"armed\": 1},\n{\"time_s\": 1.5, \"sp\\u0065ed\": 2e0, \"x\": [{\"y\": \"}\\\"\"}]}\n]\n",
         "{\"time\": \"1970-01-01T00:00:01.5Z\", \"speed\": Infinity, \"armed\": true}\n{\"time\": \"1970-01-01T00:0",
     ] {
-        assert_eq!(verdicts(&read("log.jsonl", log, &[])), "violated 1500", "{log}");
+        assert_eq!(read("log.jsonl", log).verdicts(), "violated 1500", "{log}");
     }
 }
 
 #[test]
 fn the_unit_of_time_is_never_guessed_in_silence() {
     let log = "time,speed,armed\n1700000000.1,0,1\n1700000000.300000001,2,1\n";
-    assert!(read("log.csv", log, &[]).stderr.contains("look like seconds since 1970; give --time-unit"));
-    let output = Scratch::new().with("log.csv", log).run(&[
-        "monitor",
-        "--time-unit",
-        "s",
-        "--formula",
-        FORMULA,
-        "log.csv",
-    ]);
-    assert!(
-        output.stdout.contains("violated at 1700000000300.000001 ms") && output.stderr.is_empty(),
-        "{output:?}"
-    );
-    assert!(
-        read("log.csv", "time,speed,armed\n0,0,1\n0.1,0,1\n", &[]).stderr.contains("less than 1 ms apart")
-    );
-    read("log.csv", "time (s),speed,armed\n0,0,1\n", &["--time-unit", "ns"])
+    read("log.csv", log).assert_warned("look like seconds since 1970; give --time-unit");
+    let unit = |unit| LogOptions { time_unit: Some(unit), ..LogOptions::default() };
+    let output = read_with("log.csv", log, unit(TimeUnit::Seconds));
+    assert_eq!(output.monitor.outcomes()[0].decided_at.unwrap().as_nanos(), 1_700_000_000_300_000_001);
+    assert_eq!(output.events("warning", &["message"]), json!([]));
+    read("log.csv", "time,speed,armed\n0,0,1\n0.1,0,1\n").assert_warned("less than 1 ms apart");
+    read_with("log.csv", "time (s),speed,armed\n0,0,1\n", unit(TimeUnit::Nanoseconds))
         .assert_refused(&["--time-unit says otherwise"]);
-    assert_eq!(
-        verdicts(&read("log.csv", "clock,speed,armed\n7,2,1\n", &["--time-field", "clock"])),
-        "violated 7"
-    );
+    let options = LogOptions { time_field: Some("clock".into()), ..LogOptions::default() };
+    assert_eq!(read_with("log.csv", "clock,speed,armed\n7,2,1\n", options).verdicts(), "violated 7");
 }
 
 #[test]
@@ -113,28 +107,28 @@ fn what_cannot_be_read_is_refused_with_its_cause() {
         ("log.jsonl", &format!("{{\"time\":0,\"a\":{}\n", "[".repeat(100_000)), ["log.jsonl:1", "64 deep"]),
         ("log.mcap", "not a recording", ["log.mcap", "MCAP"]),
     ] {
-        read(name, log, &[]).assert_refused(&causes);
+        read(name, log).assert_refused(&causes);
     }
 }
 
 #[test]
 fn a_sample_from_the_past_is_skipped_and_counted() {
     let log = "time,speed,armed\n0,0,1\n100,0,1\n50,9,1\n200,0,1\n";
-    let output = read("log.csv", log, &[]);
-    assert_eq!((verdicts(&output).as_str(), &output.json()["skipped"]), ("pending", &json!(1)));
-    assert!(output.stderr.contains("the first at 50 ms after one at 100 ms"));
-    assert_eq!(verdicts(&read("log.csv", log, &["--reorder", "60"])), "violated 50");
+    let output = read("log.csv", log);
+    assert_eq!((output.verdicts().as_str(), output.monitor.skipped()), ("pending", 1));
+    output.assert_warned("the first at 50 ms after one at 100 ms");
+    let options = LogOptions { reorder: Some(Duration::from_millis(60)), ..LogOptions::default() };
+    assert_eq!(read_with("log.csv", log, options).verdicts(), "violated 50");
 }
 
 fn recording(name: &str) -> Vec<u8> {
     std::fs::read(repository(&format!("tests/recordings/{name}.mcap"))).unwrap()
 }
 
-fn play(bytes: &[u8], formulas: &[&str]) -> Output {
-    let flags = formulas.iter().flat_map(|formula| ["--formula", formula]);
-    Scratch::new()
-        .with("run.mcap", bytes)
-        .run(&["monitor", "--json", "run.mcap"].into_iter().chain(flags).collect::<Vec<_>>())
+fn play(bytes: &[u8], formulas: &[&str]) -> Run {
+    let prepare =
+        |monitor: &mut Monitor| formulas.iter().try_for_each(|formula| monitor.add(formula, formula));
+    Run::new(prepare, "run.mcap", bytes, &LogOptions::default())
 }
 
 const DRIVE: [&str; 3] = [
@@ -149,11 +143,11 @@ fn recordings_read_alike_however_they_are_written() {
     for name in ["rosbags", "zstd", "lz4", "no_index", "shuffled"] {
         let output = play(&recording(name), &DRIVE);
         assert_eq!(
-            verdicts(&output),
+            output.verdicts(),
             "violated 1700000000300, violated 1700000001450, satisfied 1700000001000",
             "{name}"
         );
-        assert_eq!([&output.json()["samples"], &output.json()["skipped"]], [31, 0], "{name}");
+        assert_eq!([output.monitor.samples(), output.monitor.skipped()], [31, 0], "{name}");
     }
 }
 
@@ -162,8 +156,9 @@ fn a_cut_recording_gives_what_is_whole() {
     for name in ["zstd", "no_index", "rosbags"] {
         let bytes = recording(name);
         let output = play(&bytes[..bytes.len() * if name == "zstd" { 2 } else { 3 } / 5], &DRIVE[..1]);
-        assert_eq!(verdicts(&output), "violated 1700000000300", "{name}");
-        assert!(output.stderr.contains("cut off") && output.json()["samples"].as_u64() < Some(31), "{name}");
+        assert_eq!(output.verdicts(), "violated 1700000000300", "{name}");
+        output.assert_warned("cut off");
+        assert!(output.monitor.samples() < 31, "{name}");
     }
 }
 
@@ -183,13 +178,9 @@ fn every_kind_of_field_is_decoded_in_both_byte_orders() {
     for name in ["everything", "everything_idl"] {
         let [little, big] = ["/little", "/big"].map(|topic| formula.replace('T', topic));
         let output = play(&recording(name), &[&little, &big]);
-        assert_eq!(
-            listed(&output, "monitors", &["verdict"]),
-            json!([["satisfied"], ["satisfied"]]),
-            "{name}"
-        );
+        assert_eq!(output.outcomes(&["verdict"]), json!([["satisfied"], ["satisfied"]]), "{name}");
         let output = play(&recording(name), &["/little.last + /big.last == 4.5"]);
-        assert_eq!(output.code, 0, "{output:?}");
+        assert_eq!(output.outcomes(&["verdict"]), json!([["satisfied"]]), "{name}");
     }
 }
 
@@ -229,18 +220,20 @@ fn damaged_files_give_results_or_errors() {
         (("it.crs", example("zigzag.crs")), ("log.csv", example("zigzag.csv"))),
         (("it.monitor", drive.into_bytes()), ("log.mcap", recording("no_index"))),
     ];
-    let (scratch, mut outcomes) = (Scratch::new().with("zigzag.crs", example("zigzag.crs")), [0, 0]);
+    let (folder, mut outcomes) = (tempfile::tempdir().unwrap(), [0, 0]);
+    let path = |name: &str| folder.path().join(name);
+    std::fs::write(path("zigzag.crs"), example("zigzag.crs")).unwrap();
     for ((spec_name, spec), (log_name, log)) in pairs {
         let cases = damaged(&spec, 300)
             .map(|spec| (spec, log.clone()))
             .chain(damaged(&log, 300).map(|log| (spec.clone(), log)));
         for (spec, log) in cases {
-            std::fs::write(scratch.path(spec_name), spec).unwrap();
-            std::fs::write(scratch.path(log_name), log).unwrap();
+            std::fs::write(path(spec_name), spec).unwrap();
+            std::fs::write(path(log_name), log).unwrap();
             let mut monitor = Monitor::new(Options::default());
             let result = monitor
-                .load(scratch.path(spec_name))
-                .and_then(|()| monitor.read_log(scratch.path(log_name), &Default::default()));
+                .load(path(spec_name))
+                .and_then(|()| monitor.read_log(path(log_name), &Default::default()));
             outcomes[usize::from(result.is_err_and(|error| error.to_string().starts_with("error: ")))] += 1;
         }
     }

@@ -3,11 +3,11 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
-use vipars::monitor::{self, Monitor, Verdict};
-use vipars::{Engine, Inputs, Mission, Options};
+use vipars_engine::{Engine, Options};
+use vipars_load::{Inputs, Mission};
 
-use crate::monitor::{lines, listed, verdicts};
-use crate::support::{Scratch, repository, vipars};
+use super::Run;
+use crate::{Monitor, Verdict};
 
 const WALK: &str = "
 enum Mode { Slow, Fast }
@@ -25,6 +25,14 @@ process Rest = Delay<2 * tick>
 process Mission = Ran<uniform(0, 1)><t>; Delay<t>; Rest; Cond<(t < 0.7)>
 process Env = Walk
 ";
+
+/// The walk with some more declarations.
+fn walk(declarations: &str) -> Mission {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("walk.pars");
+    std::fs::write(&path, format!("{WALK}{declarations}")).unwrap();
+    Mission::load(&Inputs::new(path)).unwrap()
+}
 
 fn formulas() -> impl Strategy<Value = String> {
     let atoms = prop::sample::select(vec![
@@ -64,7 +72,7 @@ fn assert_agreement(mission: &Mission, seed: u64) -> usize {
     let mut options = Options::default();
     (options.engine, options.runs, options.seed, options.threads) = (Engine::Sample, Some(1), seed, Some(1));
     let verified = json!(mission.verify(&options).unwrap());
-    let mut monitor = Monitor::new(monitor::Options::default());
+    let mut monitor = Monitor::new(crate::Options::default());
     monitor.add_mission(mission).unwrap();
     mission
         .simulate(seed, 0, false, |row| {
@@ -96,29 +104,10 @@ proptest! {
         horizon in 1..40,
         seed in 0..1000_u64,
     ) {
-        let scratch = Scratch::new().with("walk.pars", WALK);
-        let mut inputs = Inputs::new(scratch.path("walk.pars"));
-        inputs.settings = vec![format!("tick = {tick}"), format!("horizon = {horizon} * tick / 2")];
-        inputs.criteria = criteria.iter().enumerate().map(|(index, formula)| format!("c{index}: {formula}")).collect();
-        let mission = Mission::load(&inputs).unwrap();
+        let criteria: String = (0..).zip(criteria).map(|(index, formula)| format!("criterion c{index}: {formula}\n")).collect();
+        let mission = walk(&format!("set tick = {tick}\nset horizon = {horizon} * tick / 2\n{criteria}"));
         (seed..seed + 3).for_each(|seed| _ = assert_agreement(&mission, seed));
     }
-}
-
-#[test]
-fn the_starter_mission_is_checked_on_its_own_trace() {
-    let mission = [&repository("missions/starter.pars"), "--env", "pioneer3at.pars"];
-    let trace = vipars(&[&["simulate"], &mission[..]].concat()).stdout;
-    let verified =
-        vipars(&[&["verify", "--json", "--engine", "sample", "--runs", "1"], &mission[..]].concat());
-    let monitored = Scratch::new()
-        .with("run.jsonl", trace)
-        .run(&[&["monitor", "--json", "run.jsonl", "--spec"], &mission[..]].concat());
-    let verdict = |criterion: &Value| {
-        json!([criterion["name"], if criterion["probability"] == 1.0 { "satisfied" } else { "violated" }])
-    };
-    let expected: Value = verified.json()["criteria"].as_array().unwrap().iter().map(verdict).collect();
-    assert_eq!(listed(&monitored, "monitors", &["name", "verdict"]), expected);
 }
 
 #[test]
@@ -127,17 +116,30 @@ fn a_real_log_is_judged_at_its_own_samples_up_to_the_horizon() {
         criterion calm: always [0, 0.5 s] position.x < 1 given eventually failed\n";
     let sample = |time, x| json!({"time": time, "pose": {"x": x, "y": 0}, "done": false, "failed": false});
     let run = |samples: Value| {
-        let scratch =
-            Scratch::new().with("walk.pars", format!("{WALK}{criteria}")).with("log.jsonl", lines(&samples));
-        scratch.run(&["monitor", "--json", "--spec", "walk.pars", "--field", "position=pose", "log.jsonl"])
+        Run::on(&samples, |monitor| {
+            monitor.declare("it.monitor", "field position = pose")?;
+            monitor.add_mission(&walk(criteria))
+        })
     };
     assert_eq!(
-        verdicts(&run(json!([sample(5000, 0), sample(5013, 2), sample(5990, 0)]))),
+        run(json!([sample(5000, 0), sample(5013, 2), sample(5990, 0)])).verdicts(),
         "pending, pending, violated 5013, pending"
     );
     assert_eq!(
-        verdicts(&run(json!([sample(5000, 0), sample(6001, 9)]))),
+        run(json!([sample(5000, 0), sample(6001, 9)])).verdicts(),
         "satisfied 6001, violated 6001, satisfied 6001, violated 6001"
     );
     run(json!([{"time": 0, "pose": [0, 0], "failed": false}])).assert_refused(&["no field `done`"]);
+}
+
+#[test]
+fn a_violation_names_the_items_of_the_quantifiers_around_it() {
+    let mission = walk(
+        "criterion far: forall p in [(0, 0), (3, 0)]: forall r in [1, p.x + 2]: always [0, 1 s] norm(position - p) > r",
+    );
+    let run = Run::on(&json!([{"time": 0, "position": [1.5, 0]}]), |monitor| monitor.add_mission(&mission));
+    assert_eq!(
+        run.events("violation", &["binding"]),
+        json!([[{"p": "(0, 0)", "r": "2"}], [{"p": "(3, 0)", "r": "5"}]])
+    );
 }
