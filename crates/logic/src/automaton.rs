@@ -44,12 +44,14 @@ pub const TOO_LARGE: &str = "too many obligations of this formula are open at on
 /// The order of the fields is the order of the diagram's variables.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 struct Obligation {
-    /// The age while the interval has not opened, and 0 after. Obligations that began together thus stay together.
+    /// One more than the age while the interval has not opened, and 0 after. As the first key of the order, it keeps
+    /// obligations that began together next to each other, which keeps the diagram small.
     waiting: u32,
     operator: u32,
     age: std::cmp::Reverse<u32>,
 }
 
+/// A node of the decision diagram: what remains if an obligation turns out to be unmet, and if it is met.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Node {
     obligation: Obligation,
@@ -137,7 +139,8 @@ impl Automaton {
         next
     }
 
-    /// What remains of one obligation.
+    /// What remains of one obligation after this instant: either its goal holds now, or its hold does and it is met
+    /// later.
     fn discharge(&mut self, operator: u32, age: u32, atoms: Valuation) -> Result<State, Stuck> {
         let operators = self.operators.clone();
         let (until, hold, goal) = parts(&operators[operator as usize]);
@@ -207,6 +210,8 @@ impl Automaton {
         Ok(chosen)
     }
 
+    /// The reduced node of an obligation. If it is met, so are the younger open obligations of its operator, and their
+    /// tests are skipped on that branch.
     fn node(&mut self, obligation: Obligation, unmet: State, met: State) -> State {
         let implied = |next: Obligation| {
             obligation.waiting + next.waiting.min(1) == 0 && next.operator == obligation.operator

@@ -1,8 +1,8 @@
 //! Chronicles: events tied together by a simple temporal network (Dechter, Meiri and Pearl 1991; Ghallab 1996), and
 //! the recognition of every instance.
 //!
-//! It keeps recent events and not partial instances, of which there can be exponentially more. An instance is
-//! sought when its last event comes, and waits until its last time point has passed.
+//! The recogniser keeps recent events rather than partial instances, of which there can be exponentially more. It
+//! searches for an instance when the last event of that comes, and holds it back until its last time point has passed.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 /// The most events that are remembered, instances that wait, and candidates that are tried for one event.
 pub const MOST_KEPT: usize = 1_000_000;
 
-/// The value of an attribute before its first.
+/// The value that an attribute has before it is first given one.
 pub const UNKNOWN: &str = "unknown";
 
 /// No bound on a distance.
@@ -100,9 +100,10 @@ pub struct Recogniser {
     history: FxHashMap<usize, VecDeque<Past>>,
     /// The values that forgotten events left to the attributes of `holds`.
     older: FxHashMap<(usize, Vec<Symbol>), Symbol>,
-    /// By their last time point, and in the order in which they were found.
+    /// The instances whose last time point is still to come, ordered by that and then by when they were found.
     waiting: BTreeMap<(i128, u64), Instance>,
     serial: u64,
+    /// The greatest distance between two time points, and so the age at which an event stops mattering.
     span: i128,
 }
 
@@ -206,6 +207,7 @@ impl Recogniser {
         events.range(start..events.partition_point(|past| past.0 < to).max(start))
     }
 
+    /// Whether an instance's `hold` and `noevent` statements are true. All of its time points must have passed.
     fn is_undisturbed(&self, Instance { variables, times, serials }: &Instance) -> bool {
         let matches = |terms: &[Term], symbols: &[Symbol]| unify(terms, symbols, &mut variables.clone());
         let holds = self.chronicle.holds.iter().all(|(Pattern { kind, terms }, [from, to])| {
@@ -231,6 +233,7 @@ impl Recogniser {
             })
     }
 
+    /// Drops the events before a time, but keeps the value that they left to each attribute that a `hold` reads.
     fn forget(&mut self, before: i128) {
         for (kind, events) in &mut self.history {
             while events.front().is_some_and(|past| past.0 < before)

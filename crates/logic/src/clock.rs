@@ -1,19 +1,20 @@
 //! The times of the samples that some formula still needs. Samples are numbered from 0.
 
-/// Every recent time, and the few older ones at which something began or ended.
+/// The time of every recent sample, and of the few older ones that are pinned because a run begins or ends there.
 #[derive(Clone, Debug, Default)]
 pub struct Clock {
     /// The number of the first recent sample.
     base: u64,
     recent: Vec<i64>,
-    landmarks: Vec<(u64, i64)>,
+    pinned: Vec<(u64, i64)>,
 }
 
 /// What the formulas on a clock still need of it.
 pub struct Needed {
     /// Every sample from this one on.
     pub from: u64,
-    pub landmarks: Vec<u64>,
+    /// Single samples, which may be older.
+    pub pinned: Vec<u64>,
 }
 
 impl Clock {
@@ -31,7 +32,7 @@ impl Clock {
 
     /// How many times it holds.
     pub fn size(&self) -> usize {
-        self.recent.len() + self.landmarks.len()
+        self.recent.len() + self.pinned.len()
     }
 
     #[inline]
@@ -43,18 +44,18 @@ impl Clock {
     pub fn time(&self, sample: u64) -> i64 {
         match sample.checked_sub(self.base) {
             Some(offset) => self.recent[offset as usize],
-            None => self.landmark(sample),
+            None => self.pinned_time(sample),
         }
     }
 
     #[cold]
-    fn landmark(&self, sample: u64) -> i64 {
-        let at = self.landmarks.binary_search_by_key(&sample, |landmark| landmark.0);
-        self.landmarks[at.expect("the ends of runs are kept as landmarks")].1
+    fn pinned_time(&self, sample: u64) -> i64 {
+        let at = self.pinned.binary_search_by_key(&sample, |pinned| pinned.0);
+        self.pinned[at.expect("the ends of runs are kept as pinned")].1
     }
 
-    /// The first recent sample at or after `time`, else the count. The search gallops from `hint`, the caller's
-    /// last answer, so that a sliding window costs the same however wide it is.
+    /// The first recent sample at or after `time`, or the count if there is none. The search takes doubling steps from
+    /// `hint`, the caller's last answer, so that a sliding window costs the same however wide it is.
     #[inline]
     pub(crate) fn first_from(&self, time: i64, hint: &mut u64) -> u64 {
         let times = self.recent.as_slice();
@@ -78,16 +79,15 @@ impl Clock {
     }
 
     /// Forgets all times but the last and the needed ones.
-    pub fn retain(&mut self, Needed { from, mut landmarks }: Needed) {
+    pub fn retain(&mut self, Needed { from, mut pinned }: Needed) {
         let from = from.min(self.count().saturating_sub(1)).max(self.base);
-        landmarks.retain(|&sample| sample < from);
-        landmarks.sort_unstable();
-        landmarks.dedup();
+        pinned.retain(|&sample| sample < from);
+        pinned.sort_unstable();
+        pinned.dedup();
         let known = |sample: &u64| {
-            *sample >= self.base || self.landmarks.binary_search_by_key(sample, |mark| mark.0).is_ok()
+            *sample >= self.base || self.pinned.binary_search_by_key(sample, |mark| mark.0).is_ok()
         };
-        self.landmarks =
-            landmarks.into_iter().filter(known).map(|sample| (sample, self.time(sample))).collect();
+        self.pinned = pinned.into_iter().filter(known).map(|sample| (sample, self.time(sample))).collect();
         self.recent.drain(..(from - self.base) as usize);
         self.base = from;
     }

@@ -1,4 +1,5 @@
-//! Algebraic closure: a matrix of RCC-8 relations that is narrowed until every triangle agrees, and can be taken back.
+//! Algebraic closure (path consistency): a matrix of RCC-8 relations is narrowed until every triangle of regions
+//! agrees with the composition table. Narrowings are recorded on a trail, so that a search can undo them.
 
 use std::collections::VecDeque;
 
@@ -55,7 +56,7 @@ impl Closure {
         (self.cells[there], self.cells[back]) = (relation, converse(relation));
     }
 
-    /// Replaces a relation for good, and has its triangles checked.
+    /// Replaces a relation without recording that on the trail, and queues its triangles to be checked.
     #[inline]
     pub(super) fn set(&mut self, (a, b): Pair, relation: u8) {
         self.write((a, b), relation);
@@ -135,6 +136,7 @@ impl Closure {
         let first = &WITH_BASE[self.get((a, via)) as usize];
         let (own, other) = (self.cell((a, 0)), self.cell((via, 0)));
         let cells = self.cells[own..][..self.stride].iter().zip(&self.cells[other..][..self.stride]);
+        // Nearly always nothing is narrowed, and this loop without branches finds that out in vector code.
         if cells.fold(0, |lost, (own, other)| lost | (own & !compose(first, *other))) == 0 {
             return Ok(());
         }

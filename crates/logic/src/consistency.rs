@@ -11,7 +11,8 @@ use super::rcc8::{is_tractable, split};
 /// The relation of one region to another is one of these.
 pub type Constraint = (u32, u32, RelationSet);
 
-/// The cells that a search may still visit. The problem is NP-complete, and no input may hang.
+/// How many cells of the matrix a search may still visit. The problem is NP-complete, so without a budget it could
+/// hang.
 pub(super) struct Budget(pub u64);
 
 impl Budget {
@@ -33,6 +34,7 @@ pub(super) fn solvable(closure: &mut Closure, hard: &[Pair], budget: &mut Budget
         let open = hard.iter().map(|&pair| (pair, closure.get(pair))).filter(|open| !is_tractable(open.1));
         let urgency = |&((a, b), relation): &(Pair, u8)| {
             let conflicts = u64::from(conflicts[a as usize]) * u64::from(conflicts[b as usize]);
+            // 840 is divisible by every count of base relations, from 1 to 8.
             conflicts * 840 / u64::from(relation.count_ones())
         };
         let Some((pair, relation)) = open.max_by_key(urgency) else { break Truth::True };

@@ -1,19 +1,22 @@
-//! MTL progression, RCC-8 constraint reasoning and chronicles. Atoms and regions are numbers here, and time is an
-//! integer; it knows nothing of robots or files.
+//! The logics of vipars: metric temporal logic (MTL), the RCC-8 relations between regions, and chronicles. Atoms and
+//! regions are only numbers here and time is an integer, so this crate knows nothing of robots or files.
+//!
+//! Three algorithms work on one [`mtl::Formula`]. The [`automaton`] decides a formula on the regular ticks of a model,
+//! [`Progression`] decides it on the irregular samples of a log, and [`Margin`] computes its robustness there.
 
 #![allow(missing_docs, reason = "only the other crates of vipars use this one")]
 
 pub mod automaton;
 pub mod chronicle;
-mod claim;
 mod clock;
 mod closure;
 mod consistency;
+mod intervals;
 mod margin;
 pub mod mtl;
 pub mod network;
+mod nnf;
 mod progression;
-mod proof;
 pub mod rcc8;
 mod runs;
 #[cfg(test)]

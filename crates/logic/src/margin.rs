@@ -1,5 +1,6 @@
-//! The robustness margin of a formula at the first sample: by how much its atoms could all be off without
-//! changing its value (Fainekos and Pappas 2009). Windows slide on two stacks, at a constant cost a sample.
+//! The robustness margin of a formula at the first sample: by how much its atoms could all be off without changing its
+//! value (Fainekos and Pappas 2009). Sliding windows are aggregated by the two-stacks method, which takes constant
+//! time a sample on average.
 
 use std::collections::VecDeque;
 
@@ -20,7 +21,7 @@ struct Node {
     operator: Operator,
     /// Its values in the order of the samples, until its own operator takes them.
     values: VecDeque<Timed>,
-    /// 1, or -1 under an odd number of negations: they are carried out where values are made.
+    /// The factor that is applied to each value as it is made: -1 under an odd number of negations, and else 1.
     sign: f64,
     /// Only its value at the first sample is wanted.
     once: bool,
@@ -49,7 +50,8 @@ struct Until {
     first: Option<(i64, Summary)>,
 }
 
-/// Of consecutive samples: the least hold, and the margin of reaching a goal among them from the first.
+/// What `until` needs to know of some consecutive samples: the least margin of the hold among them, and the margin of
+/// reaching a goal among them when starting from the first.
 #[derive(Clone, Copy, Debug)]
 struct Summary {
     hold: f64,
@@ -107,11 +109,11 @@ impl Queue {
 /// How windows that are still open are valued.
 #[derive(Clone, Copy)]
 enum Ending {
-    /// They wait.
+    /// They get no value yet.
     None,
-    /// As if the best were to come, or the worst.
-    Hoping(bool),
-    /// Nothing comes.
+    /// They get the value that the best future would give the whole formula, or with `false` the worst.
+    Extreme(bool),
+    /// The log has ended, so no goal is reached later.
     Closed,
 }
 
@@ -120,11 +122,11 @@ impl Margin {
     /// horizon: that margin would take memory for every sample.
     pub fn new(formula: &Formula, closes: bool) -> Option<Self> {
         let mut margin = Self { nodes: Vec::new(), now: 0 };
-        margin.lay_out(formula, 1.0, true, true, closes)?;
+        margin.add_nodes(formula, 1.0, true, true, closes)?;
         Some(margin)
     }
 
-    fn lay_out(
+    fn add_nodes(
         &mut self,
         formula: &Formula,
         sign: f64,
@@ -133,19 +135,19 @@ impl Margin {
         closes: bool,
     ) -> Option<usize> {
         let mut least = |parts: &[Formula], inner: f64, rising| {
-            let operands = parts.iter().map(|part| self.lay_out(part, inner, rising, once, closes));
+            let operands = parts.iter().map(|part| self.add_nodes(part, inner, rising, once, closes));
             Some((Operator::Least(operands.collect::<Option<_>>()?), sign * inner))
         };
         let (operator, sign) = match formula {
             Formula::Atom(atom) => (Operator::Atom(*atom), sign),
-            Formula::Not(inner) => return self.lay_out(inner, -sign, !rising, once, closes),
-            // Without operands there would be no times.
+            Formula::Not(inner) => return self.add_nodes(inner, -sign, !rising, once, closes),
+            // Values are stamped with the times of their operands, and here there are none.
             Formula::All(parts) | Formula::Any(parts) if parts.is_empty() => return None,
             Formula::All(parts) => least(parts, 1.0, rising)?,
             Formula::Any(parts) => least(parts, -1.0, rising)?,
             Formula::Until(window, ..) if window.to.is_none() && !once && !closes => return None,
             Formula::Until(window, hold, goal) => {
-                let mut operand = |formula| self.lay_out(formula, 1.0, rising, false, closes);
+                let mut operand = |formula| self.add_nodes(formula, 1.0, rising, false, closes);
                 let hold = if let Some(hold) = hold { Some(operand(hold)?) } else { None };
                 let (goal, lead, inside) = (operand(goal)?, Queue::default(), Queue::default());
                 let until = Until { window: *window, hold, goal, rising, lead, inside, first: None };
@@ -176,7 +178,7 @@ impl Margin {
     pub fn bounds(&self) -> [f64; 2] {
         [false, true].map(|best| {
             let mut ended = self.clone();
-            ended.advance(None, Ending::Hoping(best));
+            ended.advance(None, Ending::Extreme(best));
             let value = ended.nodes.last().and_then(|whole| whole.values.front());
             value.map_or(if best { f64::INFINITY } else { f64::NEG_INFINITY }, |value| value.1)
         })
@@ -253,7 +255,8 @@ impl Until {
         self.lead.earliest().or(self.inside.earliest())
     }
 
-    /// Drops the earliest sample, and gives the summary that its value is.
+    /// Drops the earliest sample, and gives the summary of its window. The `reach` of that is the value at this
+    /// sample.
     fn retire(&mut self, earliest: i64) -> Summary {
         while self.inside.earliest().is_some_and(|time| time - earliest < self.window.from)
             && let Some((time, own)) = self.inside.pop()
@@ -267,15 +270,15 @@ impl Until {
 
     #[inline]
     fn end(&mut self, now: i64, ending: Ending, emit: &mut impl FnMut(i64, f64)) {
-        let hopeful = match ending {
+        let may_reach_goal = match ending {
             Ending::None => return,
-            Ending::Hoping(best) => best == self.rising,
+            Ending::Extreme(best) => best == self.rising,
             Ending::Closed => false,
         };
         let window = self.window;
         let mut finish = |time: i64, Summary { hold, reach }| {
             let open = window.to.is_none_or(|to| now - time < to);
-            emit(time, if hopeful && open { reach.max(hold) } else { reach });
+            emit(time, if may_reach_goal && open { reach.max(hold) } else { reach });
         };
         self.first.into_iter().for_each(|(time, summary)| finish(time, summary));
         while let Some(earliest) = self.earliest() {

@@ -1,8 +1,9 @@
-//! A network of RCC-8 constraints that changes: what follows from it, worked out when asked and only as far as the
-//! changes reach.
+//! A network of RCC-8 constraints that change over time. Its consequences are worked out only when they are asked for,
+//! and only as far as the changes reach.
 //!
-//! A change may widen a relation, which undoes what was inferred from it. So the closure of the regions that have
-//! never moved is kept for good, and all that the others add to it lies on a trail.
+//! A change may widen a relation, which invalidates what was inferred from it. So the closure among the static
+//! regions, which have never moved, is permanent. Everything that the moving regions add to it is recorded on a trail,
+//! so that it can be undone.
 
 use rustc_hash::FxHashSet;
 use vipars_base::RelationSet;
@@ -37,10 +38,10 @@ pub struct Network {
     moves: Vec<bool>,
     closure: Closure,
     /// Whether anything has been inferred among the regions that do not move.
-    inferred_for_good: bool,
+    has_static_inferences: bool,
     /// The pairs that have changed since the closure was worked out.
     changed: Vec<Pair>,
-    /// How that ended, or `None` if it has to start afresh.
+    /// Whether working out the closure succeeded, or `None` if it has to start afresh.
     outcome: Option<Result<(), Triangle>>,
 }
 
@@ -84,12 +85,13 @@ impl Network {
     /// Brings the algebraic closure up to date. Says whether every pair has a relation left.
     pub fn close(&mut self) -> bool {
         let mut changed = std::mem::take(&mut self.changed);
-        if self.inferred_for_good && self.note_movers(&changed) {
+        if self.has_static_inferences && self.note_movers(&changed) {
             self.outcome = None;
         }
         let outcome = match self.outcome {
             Some(outcome) if changed.is_empty() => outcome,
-            // A pair is revised cell by cell, at about thirty times the cost of checking it.
+            // Repairing costs about thirty times as much a pair as rebuilding, so it pays only while the trail is
+            // short.
             Some(_) if self.closure.trail.len() <= self.given.len().pow(2) / 16 => self.repair(&changed),
             _ => self.rebuild(),
         };
@@ -100,20 +102,21 @@ impl Network {
 
     /// Marks regions as moving until each of these pairs has one. Says whether any was marked.
     fn note_movers(&mut self, changed: &[Pair]) -> bool {
-        let rests = |moves: &[bool], (a, b): Pair| !moves[a as usize] && !moves[b as usize];
-        if !changed.iter().any(|&pair| rests(&self.moves, pair)) {
+        let is_static = |moves: &[bool], (a, b): Pair| !moves[a as usize] && !moves[b as usize];
+        if !changed.iter().any(|&pair| is_static(&self.moves, pair)) {
             return false;
         }
         let mut changes = vec![0_u32; self.moves.len()];
         changed.iter().flat_map(|&(a, b)| [a, b]).for_each(|region| changes[region as usize] += 1);
         for &(a, b) in changed {
-            if rests(&self.moves, (a, b)) {
+            if is_static(&self.moves, (a, b)) {
                 self.moves[if changes[a as usize] >= changes[b as usize] { a } else { b } as usize] = true;
             }
         }
         true
     }
 
+    /// Works out the closure from nothing: first among the static regions, and then with the moving ones.
     fn rebuild(&mut self) -> Result<(), Triangle> {
         self.closure = Closure::new(self.given.len());
         for moving in [false, true] {
@@ -126,12 +129,13 @@ impl Network {
             }
             self.closure.propagate()?;
             if !moving {
-                self.inferred_for_good = !std::mem::take(&mut self.closure.trail).is_empty();
+                self.has_static_inferences = !std::mem::take(&mut self.closure.trail).is_empty();
             }
         }
         Ok(())
     }
 
+    /// Undoes what the moving regions had added, and derives it again from the changed relations.
     fn repair(&mut self, changed: &[Pair]) -> Result<(), Triangle> {
         let mut widened: Vec<_> =
             self.closure.trail.iter().map(|&((a, b), _)| (a.max(b), a.min(b))).collect();
@@ -139,7 +143,8 @@ impl Network {
         for &(a, b) in changed {
             let relation = self.given[a as usize][b as usize];
             self.closure.set((a, b), relation);
-            // A base relation that does not fit a triangle empties one of the other sides.
+            // A single base relation needs no revising: if it does not fit a triangle, propagation empties another
+            // side.
             if !relation.is_power_of_two() {
                 widened.push((a, b));
             }
@@ -217,19 +222,20 @@ impl Network {
     }
 
     /// An assumption that would bring an open question nearer to this value.
-    fn lead(&self, question: &Question, value: bool) -> Option<Constraint> {
+    fn next_assumption(&self, question: &Question, value: bool) -> Option<Constraint> {
         match question {
             _ if self.value(question) != Truth::Unknown => None,
             Question::Known(_) => None,
             Question::Related((a, b, set)) => Some((*a, *b, if value { *set } else { set.complement() })),
-            Question::Not(inner) => self.lead(inner, !value),
+            Question::Not(inner) => self.next_assumption(inner, !value),
             Question::All(parts) | Question::Any(parts) => {
-                parts.iter().find_map(|part| self.lead(part, value))
+                parts.iter().find_map(|part| self.next_assumption(part, value))
             }
         }
     }
 
-    /// False only if the question is sure to have this value in no solution.
+    /// Whether some solution may give the question this value. It splits on one open atom at a time, and says yes if
+    /// the budget runs out.
     fn may_be(
         &mut self,
         question: &Question,
@@ -240,7 +246,7 @@ impl Network {
         if self.value(question) == Truth::from(!value) {
             return false;
         }
-        let Some((a, b, set)) = self.lead(question, value) else {
+        let Some((a, b, set)) = self.next_assumption(question, value) else {
             return consistency::solvable(&mut self.closure, hard, budget) != Truth::False;
         };
         if hard.len() >= self.hard.len() + MOST_ASSUMPTIONS {

@@ -31,10 +31,10 @@ impl Run {
 pub(super) struct Runs {
     /// The latest run, where nearly all the work is. It is empty only if the set is.
     newest: Run,
-    /// The starts of the others, by their ends.
+    /// The other runs, as a map from each end to its start.
     older: BTreeMap<u64, u64>,
-    /// Keeps the newest run only. That is enough if samples join in order and nobody looks back.
-    pub forgetful: bool,
+    /// Whether older runs are dropped. That is safe if samples are added in order and only the newest is ever read.
+    pub newest_only: bool,
 }
 
 impl Runs {
@@ -45,12 +45,12 @@ impl Runs {
             return;
         }
         if run.start > self.newest.end {
-            if !self.forgetful && !self.newest.is_empty() {
+            if !self.newest_only && !self.newest.is_empty() {
                 self.older.insert(self.newest.end, self.newest.start);
             }
             self.newest = run;
             fresh.push(run);
-        } else if run.start < self.newest.start && !self.forgetful {
+        } else if run.start < self.newest.start && !self.newest_only {
             self.insert_earlier(run, fresh);
         } else if run.end > self.newest.end {
             fresh.push(Run::new(self.newest.end, run.end));

@@ -45,8 +45,8 @@ fn traces<T: Copy + std::fmt::Debug>(
     );
     steps.prop_map(|steps| {
         let (mut time, mut atoms) = (0, steps[0].1.map(|atom| atom.1));
-        let samples = steps.into_iter().map(|(step, news)| {
-            (0..ATOMS).filter(|&atom| news[atom].0).for_each(|atom| atoms[atom] = news[atom].1);
+        let samples = steps.into_iter().map(|(step, changes)| {
+            (0..ATOMS).filter(|&atom| changes[atom].0).for_each(|atom| atoms[atom] = changes[atom].1);
             time += step;
             (time, atoms)
         });
@@ -96,9 +96,9 @@ fn truths(formula: &Formula, trace: &[(i64, [Truth; ATOMS])], closed: bool) -> V
     values.map(|[value, _]| if value == 0.0 { Truth::Unknown } else { (value > 0.0).into() }).collect()
 }
 
-fn tidy(progression: &mut Progression, clock: &mut Clock) {
-    let mut needed = Needed { from: clock.count(), landmarks: Vec::new() };
-    progression.tidy(clock, &mut needed);
+fn prune(progression: &mut Progression, clock: &mut Clock) {
+    let mut needed = Needed { from: clock.count(), pinned: Vec::new() };
+    progression.prune(clock, &mut needed);
     clock.retain(needed);
 }
 
@@ -111,7 +111,7 @@ proptest! {
 
     #[test]
     fn progression_decides_as_early_as_the_definition(
-        formula in formulas(), trace in traces(three_valued()), closes: bool, tidy_every in 1..12_u64, first in 0..3_i64,
+        formula in formulas(), trace in traces(three_valued()), closes: bool, prune_every in 1..12_u64, first in 0..3_i64,
     ) {
         let (mut clock, mut workspace, mut progression) = (Clock::default(), Workspace::default(), None);
         (0..first).for_each(|_| clock.tick(0));
@@ -120,8 +120,8 @@ proptest! {
             let progression = progression.get_or_insert_with(|| Progression::new(std::slice::from_ref(&formula), &clock, closes));
             progression.step(&clock, atoms, &mut workspace);
             prop_assert_eq!(progression.verdict(), truths(&formula, &trace[..=at], false)[0], "at {}", at);
-            if clock.count() % tidy_every == 0 {
-                tidy(progression, &mut clock);
+            if clock.count() % prune_every == 0 {
+                prune(progression, &mut clock);
             }
         }
         if let (true, Some(mut progression)) = (closes, progression) {
@@ -132,7 +132,7 @@ proptest! {
 
     #[test]
     fn violations_are_the_runs_at_which_the_body_is_false(
-        window in windows(), body in formulas(), trace in traces(three_valued()), closes: bool, tidy_every in 1..12_u64,
+        window in windows(), body in formulas(), trace in traces(three_valued()), closes: bool, prune_every in 1..12_u64,
     ) {
         let (mut clock, mut workspace, mut progression) = (Clock::default(), Workspace::default(), None);
         let inside = |time: i64| (window.from..=window.to.unwrap_or(i64::MAX)).contains(&(time - trace[0].0));
@@ -149,8 +149,8 @@ proptest! {
             for (begin, end) in runs(at + 1, false) {
                 prop_assert!(workspace.violations.iter().any(|told| (begin..=end).contains(&told.begin)), "not told at {}", at);
             }
-            if clock.count() % tidy_every == 0 {
-                tidy(progression, &mut clock);
+            if clock.count() % prune_every == 0 {
+                prune(progression, &mut clock);
             }
         }
         let mut progression = progression.unwrap();
@@ -198,7 +198,7 @@ fn memory_does_not_grow_with_the_log() {
                 .get_or_insert_with(|| Progression::new(std::slice::from_ref(&formula), &clock, false));
             progression.step(&clock, &[(sample % 2 == 0).into(), Truth::True, Truth::False], &mut workspace);
             if sample % 2000 == 0 {
-                tidy(progression, &mut clock);
+                prune(progression, &mut clock);
                 assert!(progression.size() + clock.size() < 30_000, "{formula:?} at {sample}");
             }
         }

@@ -45,7 +45,8 @@ pub(super) struct Chronicles {
     events: Vec<chronicle::Event>,
 }
 
-/// The arguments with which a field's name gives an attribute: after it, or before its last part or its first.
+/// The arguments of an attribute, if a field's name spells it with them. They may stand after the attribute's name
+/// (`door.a`), before its last part (`door.a.state`), or before all of it (`a.door`).
 fn arguments(attribute: &str, arity: usize, field: &str) -> Option<Vec<Symbol>> {
     let [own, parts] = [attribute, field].map(|name| fields::parts(name).collect::<Vec<_>>());
     let arity = if parts.len() == own.len() { 0 } else { arity };
@@ -132,7 +133,7 @@ impl Chronicles {
         each.collect()
     }
 
-    /// Forgets what feeds the attributes, so that it can be told afresh.
+    /// Forgets which fields and features feed the attributes, so that they can be assigned again after a declaration.
     pub(super) fn unfeed(&mut self) {
         self.feeds.clear();
         self.needs.clear();
@@ -212,7 +213,7 @@ impl Chronicles {
         if domain.has(&symbol) || *symbol == *chronicle::UNKNOWN {
             return symbol;
         }
-        now.complain(|| format!("`{name}` is {value}, which is outside its domain"));
+        now.report_fault(|| format!("`{name}` is {value}, which is outside its domain"));
         chronicle::UNKNOWN.into()
     }
 

@@ -48,7 +48,8 @@ pub(super) struct Criterion {
     feeds: Vec<(Slot, Feed)>,
     memory: Memory,
     started: bool,
-    /// The time after the start from which a sample is the last, and that after which it does not count.
+    /// The horizon as two times after the start. A sample at or after the first is the last one, and a sample after
+    /// the second does not count.
     pub horizon: [i64; 2],
     /// Why an atom was first unknown.
     pub fault: Option<String>,
@@ -58,7 +59,8 @@ fn known(evaluator: &mut Evaluator, expr: &Expr) -> Result<f64, Fault> {
     Ok(evaluator.num(expr)?.known().unwrap_or(f64::NAN))
 }
 
-/// How far the numbers of a condition are from changing it. What is evaluated only for this may fail.
+/// The robustness margin of a condition. It evaluates both sides of `and` and `or`, and a side that fails there gives
+/// NaN.
 fn margin(evaluator: &mut Evaluator, expr: &Expr) -> f64 {
     let mut real = |expr| known(evaluator, expr).unwrap_or(f64::NAN);
     match &expr.kind {
@@ -96,7 +98,7 @@ impl Feed {
                     names.iter().position(|name| matches!(value, Value::Text(text) if **text == **name));
                 let index = exact.or_else(|| names.iter().position(|name| value.is_word(name)));
                 if index.is_none() && value.truth() != Some(Truth::Unknown) {
-                    now.complain(|| {
+                    now.report_fault(|| {
                         format!("`{}` is {value}, and none of {}", now.fields.name(*need), names.join(", "))
                     });
                 }
@@ -350,7 +352,7 @@ impl Monitor {
                 let (atoms, memory) = (atoms.map_err(located)?, Memory::default());
                 let criterion = Criterion { atoms, feeds, memory, started: false, horizon, fault: None };
                 let mut watch = Watch::new(&name, text, compiled, self.options.margins, Some(criterion));
-                watch.about.outcome.is_condition = is_condition;
+                watch.details.outcome.is_condition = is_condition;
                 self.insert(watch)?;
             }
         }

@@ -218,7 +218,7 @@ impl<'a> Parser<'a> {
 
     fn declare(&mut self, name: &str, kind: Kind) -> Result<usize> {
         match self.vocabulary.kinds.get_full(name) {
-            // Each file declares the attributes that it uses.
+            // Each file declares the attributes that it uses, so the same declaration may come again.
             Some((number, _, first))
                 if first.span.file != kind.span.file
                     && first.values.is_some()
@@ -387,7 +387,7 @@ impl<'a> Parser<'a> {
         Ok((point, if shifted { self.duration()? } else { 0 }))
     }
 
-    /// A time point. `t + 500` is one of its own.
+    /// Reads a time point. `t + 500` becomes a new point at a fixed distance from `t`.
     fn point(&mut self, draft: &mut Draft) -> Result<usize> {
         let start = self.span();
         let (point, offset) = self.moment(draft)?;
@@ -524,7 +524,7 @@ impl Draft {
                 .map_or(Ok(distances), Err)
         };
         solve(&self.bounds).map_err(|last| {
-            // Each round moves one more culprit to the front.
+            // Each round finds one more bound that the contradiction needs, and moves it to the front.
             let (mut clash, mut rest) = (vec![self.bounds[last]], &self.bounds[..last]);
             while let Some(next) =
                 solve(&[&clash, rest].concat()).err().and_then(|at| at.checked_sub(clash.len()))

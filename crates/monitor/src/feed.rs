@@ -158,18 +158,19 @@ impl Monitor {
         Ok(())
     }
 
-    /// Takes all of a log, and finishes. `on_error` says whether to go on after a bad record.
+    /// Reads a whole log, and finishes. `on_error` decides whether to go on after a bad record.
     ///
-    /// With `is_heard` the log is live, and is followed for as long as that holds. Its records are samples as soon
-    /// as they come, where a file's are joined if they have one time.
+    /// With `has_listener` the log is a live stream, which is followed for as long as that function gives true. Each
+    /// record of a stream is a sample as soon as it comes, whereas those of a file are joined if they have the same
+    /// time.
     #[doc(hidden)]
     pub fn follow(
         &mut self,
         mut log: Log,
-        is_heard: Option<&dyn Fn() -> bool>,
+        has_listener: Option<&dyn Fn() -> bool>,
         mut on_error: impl FnMut(Error) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let live = is_heard.is_some();
+        let live = has_listener.is_some();
         let (mut roles, mut record, mut open, mut announced) =
             (Roles::default(), Record::default(), 0, false);
         if log.has_header() {
@@ -209,7 +210,7 @@ impl Monitor {
             if live && self.samples() > 0 && !std::mem::replace(&mut announced, true) {
                 self.announce_waiting();
             }
-            if is_heard.is_some_and(|is_heard| !is_heard()) {
+            if has_listener.is_some_and(|has_listener| !has_listener()) {
                 return Ok(());
             }
             open = record.place;
@@ -220,14 +221,17 @@ impl Monitor {
     fn announce_waiting(&mut self) {
         let others: Vec<_> = self.fields.sources().map(|source| source.1).collect();
         for (name, watch) in &self.watches {
-            if let Some(lack) =
-                watch.about.needs.iter().find_map(|&need| self.fields.lack(need, "the first sample", &others))
+            if let Some(lack) = watch
+                .details
+                .needs
+                .iter()
+                .find_map(|&need| self.fields.lack(need, "the first sample", &others))
             {
                 let cause = Diagnostic { labels: Vec::new(), ..lack }.brief(&self.sources);
                 self.scratch.events.push(Event::Warning { message: format!("`{name}` waits: {cause}") });
             }
         }
-        self.tell();
+        self.dispatch_events();
     }
 
     fn conclude(&mut self, log: Option<&Log>) -> Result<(), Error> {
@@ -237,7 +241,7 @@ impl Monitor {
         let mut warnings = log.map_or(Vec::new(), Log::warnings);
         for (name, watch) in self.watches.iter_mut().filter(|(_, watch)| watch.is_active()) {
             if let Some(&need) = watch
-                .about
+                .details
                 .needs
                 .iter()
                 .find(|need| log.is_some_and(Log::has_header) && !self.fields.has_come(**need))
@@ -256,7 +260,7 @@ impl Monitor {
         }
         warnings.extend(self.fields.unit_warnings());
         self.scratch.events.extend(warnings.into_iter().map(|message| Event::Warning { message }));
-        self.tell();
+        self.dispatch_events();
         match log {
             Some(log) if self.samples() == 0 => Err(Error::new(format!("{} has no samples", log.name))),
             _ => self.check_names(log),
@@ -273,7 +277,7 @@ impl Monitor {
             .watches
             .values()
             .filter(|watch| watch.state != State::Removed)
-            .flat_map(|watch| &watch.about.needs);
+            .flat_map(|watch| &watch.details.needs);
         let figures =
             self.scene.regions.values().flat_map(|region| &region.figure).flat_map(|figure| &figure.needs);
         let needs: indexmap::IndexSet<_> =
@@ -288,15 +292,15 @@ impl Monitor {
                 ..lack
             }))
         });
-        let known = self.scene.regions.values().filter(|region| region.unheard_of.is_none());
+        let known = self.scene.regions.values().filter(|region| region.undeclared_at.is_none());
         let known: Vec<_> = known.map(|region| region.name.as_str()).collect();
-        let strangers = self.scene.regions.values().filter_map(|region| {
+        let undeclared = self.scene.regions.values().filter_map(|region| {
             let message =
                 format!("the region `{}` is not declared, and {name} has no relation of it", region.name);
-            Some(suggest(Diagnostic::error(message).at(region.unheard_of?), &region.name, &known))
+            Some(suggest(Diagnostic::error(message).at(region.undeclared_at?), &region.name, &known))
         });
         let errors: Vec<_> =
-            lacks.chain(strangers).chain(self.chronicles.lacks(name, &others)).take(10).collect();
+            lacks.chain(undeclared).chain(self.chronicles.lacks(name, &others)).take(10).collect();
         if errors.is_empty() { Ok(()) } else { Err(Error::located(&self.sources, errors)) }
     }
 }

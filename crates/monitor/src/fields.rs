@@ -1,7 +1,7 @@
-//! The latest value of every field, and which field of the log feeds which name in a formula.
+//! The latest value of every field, and which field of the log (a *source*) feeds which name in a formula (a *need*).
 //!
-//! A name is fed by the field that is spelled alike but for its brackets, else by one that differs only in letter
-//! case, spaces and underscores or a unit in brackets, else by an item of a list.
+//! A need is fed by the source that is spelled the same apart from its brackets. Failing that, it is fed by one that
+//! differs only in letter case, spaces, underscores or a unit in brackets, and failing that by an item of a list.
 
 use indexmap::IndexMap;
 use pars::{Diagnostic, Span};
@@ -30,7 +30,7 @@ pub(super) fn key(name: &str) -> String {
     parts(name).collect::<Vec<_>>().join(".")
 }
 
-/// A name's letters in lower case, and its numbers.
+/// The form of a name that ignores letter case, spaces and signs. A dot keeps two neighbouring numbers apart.
 pub(super) fn loose(name: &str) -> String {
     let mut loose = String::new();
     for word in name.split(|c: char| !c.is_alphanumeric()) {
@@ -61,7 +61,7 @@ pub(super) struct Slot {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 struct Link {
-    /// The first source is no field, and never has a value.
+    /// Source 0 stands for a field that the log does not have, and never has a value.
     source: SourceId,
     item: Option<u16>,
 }
@@ -69,16 +69,17 @@ struct Link {
 #[derive(Debug)]
 pub(super) struct Fields {
     sources: IndexMap<String, Slot>,
-    /// Sources by their keys, their loose names and their loose names without a unit; 0 where two share one.
+    /// Three maps from names to sources: by [`key`], by [`loose`] name, and by loose name without a unit. A name that
+    /// two sources share maps to 0.
     indices: [FxHashMap<String, SourceId>; 3],
-    /// By their keys in the log, with their spelling and first use.
+    /// The needs by their keys in the log, each with its spelling and the place of its first use.
     needs: IndexMap<String, (String, Span)>,
     links: Vec<Link>,
     linked: bool,
-    /// The loose names of the needs, and of all that holds one.
+    /// The loose names of the needs, and of the objects and lists that contain them.
     wanted: FxHashSet<String>,
     renamed: FxHashMap<String, String>,
-    /// Needs that may be words whose quotes were forgotten.
+    /// The needs that stand beside `==`, where the user may have meant a word and forgotten its quotes.
     pub bare_words: FxHashSet<NeedId>,
     /// A value that was set before this time is unknown.
     pub fresh_from: i64,
@@ -170,7 +171,8 @@ impl Fields {
     pub(super) fn set(&mut self, source: SourceId, value: &Value, time: i64, sample: u64) {
         let slot = &mut self.sources[source as usize];
         (slot.time, slot.sample) = (time, sample);
-        // Moving a whole value just after it was made would stall the processor.
+        // Copying a whole `Value` just after its parts were written defeats store forwarding, so scalars are copied by
+        // kind.
         match *value {
             Value::Bool(truth) => slot.value = Value::Bool(truth),
             Value::Number(number) => slot.value = Value::Number(number),
@@ -178,7 +180,7 @@ impl Fields {
         }
     }
 
-    /// Finds the source of every need, if either is new.
+    /// Finds the source of every need again, if a source or a need has been added since last time.
     #[inline]
     pub(super) fn link(&mut self) {
         if !std::mem::replace(&mut self.linked, true) {
@@ -263,7 +265,7 @@ impl Fields {
         Some(format!("`{}` {cause}", self.name(need)))
     }
 
-    /// The error for a need that no field feeds. The log has the `others`.
+    /// The error for a need that no field feeds, if it is one. `others` are the names that the log does have.
     pub(super) fn lack(&self, need: NeedId, log: &str, others: &[&str]) -> Option<Diagnostic> {
         let (name, span) = &self.needs[need as usize];
         let Link { source, item } = self.links[need as usize];

@@ -1,4 +1,7 @@
-//! Checks real runs: formulas and chronicles over logs and live streams, with the logic that verifies a mission.
+//! Checks formulas and chronicles on the logs and live streams of real runs, with the logic that verifies a mission.
+//!
+//! `spec` and `compile` turn text into formulas over `term`s, and `criterion` does the same for a mission's criteria.
+//! `log` reads records, `feed` hands them to `sample`, and that steps one `watch` for each formula.
 
 mod chronicles;
 mod compile;
@@ -50,7 +53,8 @@ pub struct Options {
     pub tolerance: Option<f64>,
     /// Whether to work out the margins of formulas that compare numbers. The default is yes.
     pub margins: bool,
-    /// Makes a literal end in `..`, so that a release can add fields. Unlike `#[non_exhaustive]`, it allows one.
+    /// This hidden field forces a struct literal to end in `..Default::default()`, so that a release can add fields.
+    /// `#[non_exhaustive]` would forbid literals altogether.
     #[doc(hidden)]
     pub _more: (),
 }
@@ -147,7 +151,7 @@ impl Monitor {
             None => return Err(self.no_such(name).into()),
         };
         self.retire(members, name);
-        self.tell();
+        self.dispatch_events();
         Ok(())
     }
 
@@ -184,14 +188,14 @@ impl Monitor {
     }
 
     fn insert(&mut self, watch: Watch) -> Result<(), Diagnostic> {
-        let name = watch.about.outcome.name.clone();
-        let is_open = |old: &Watch| old.is_active() && old.about.outcome.verdict == Verdict::Pending;
+        let name = watch.details.outcome.name.clone();
+        let is_open = |old: &Watch| old.is_active() && old.details.outcome.verdict == Verdict::Pending;
         if self.groups.contains_key(&name) || self.watches.get(&name).is_some_and(is_open) {
             return Err(Diagnostic::error(format!("the name `{name}` is taken")));
         }
         self.stop(&name);
         self.watches.insert(name, watch);
-        self.tell();
+        self.dispatch_events();
         Ok(())
     }
 
@@ -201,8 +205,8 @@ impl Monitor {
     }
 
     fn join(&mut self, name: &str, members: &[&str], dependent: bool) -> Result<(), Diagnostic> {
-        if let Some(stranger) = members.iter().find(|member| !self.watches.contains_key(**member)) {
-            return Err(self.no_such(stranger));
+        if let Some(unknown) = members.iter().find(|member| !self.watches.contains_key(**member)) {
+            return Err(self.no_such(unknown));
         }
         if self.watches.contains_key(name) {
             return Err(Diagnostic::error(format!("the name `{name}` is taken")));
@@ -244,7 +248,7 @@ impl Monitor {
 
     /// Hands the events to the callbacks.
     #[inline]
-    fn tell(&mut self) {
+    fn dispatch_events(&mut self) {
         if !self.scratch.events.is_empty() {
             for event in self.scratch.events.drain(..) {
                 self.callbacks.iter_mut().for_each(|callback| callback(&event));

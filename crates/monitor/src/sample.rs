@@ -1,4 +1,5 @@
-//! Makes samples of what comes in, by the most recent value of each field, and takes all formulas through each.
+//! Turns records into samples, in which each field has its most recent value, and steps every formula through each
+//! sample.
 
 use std::cell::RefCell;
 use std::time::Duration;
@@ -14,8 +15,8 @@ use super::{Event, Monitor, Time, Value};
 /// The most periods between two records.
 const LONGEST_GAP: i64 = 10_000_000;
 
-/// The fewest samples between two rounds of forgetting.
-const TIDY_EVERY: u64 = 2048;
+/// The fewest samples between two rounds of pruning.
+const PRUNE_EVERY: u64 = 2048;
 
 /// What a name in the log stands for.
 #[derive(Clone, Copy, Debug)]
@@ -30,11 +31,12 @@ pub(super) struct Sampler {
     pub clock: Clock,
     origin: Option<Time>,
     latest: i64,
-    /// Whether the latest record is in no sample yet.
+    /// Whether the latest record has not been made part of a sample yet.
     open: bool,
     next_period: i64,
-    next_tidy: u64,
-    /// How many records came from the past, and the time of the first with the latest time before it.
+    next_prune: u64,
+    /// How many records were skipped for being out of order, the time of the first, and the latest time before that
+    /// one.
     pub skipped: (u64, Time, Time),
     /// What was wrong with a sample.
     pub fault: Option<String>,
@@ -81,7 +83,7 @@ impl Monitor {
         Role::Field(source)
     }
 
-    /// Whether a value contradicts one that is in no sample yet.
+    /// Whether a value would replace a different one that has not been part of a sample yet.
     #[inline]
     pub(super) fn overwrites(&self, role: Role, value: &Value) -> bool {
         let Role::Field(source) = role else { return false };
@@ -89,8 +91,8 @@ impl Monitor {
         slot.sample > self.samples() && slot.value != *value
     }
 
-    /// Makes the samples that are due before a record of this time, and says whether it is to be taken. A record
-    /// joins an open one of its time, unless it `overwrites` it.
+    /// Makes the samples that are due before a record of this time, and says whether the record is to be taken.
+    /// Records of one time make one sample together, unless the later one `overwrites` a value of the earlier.
     #[inline(always)]
     pub(super) fn advance(
         &mut self,
@@ -137,12 +139,12 @@ impl Monitor {
     pub(super) fn set(&mut self, role: Role, value: &Value) -> Result<(), String> {
         match role {
             Role::Field(source) => self.fields.set(source, value, self.sampler.latest, self.samples() + 1),
-            Role::Relation(statement) => self.scene.hear(statement, value)?,
+            Role::Relation(statement) => self.scene.observe(statement, value)?,
         }
         Ok(())
     }
 
-    /// Makes the sample of the latest record, without waiting for more of its time.
+    /// Makes the sample of the latest record now, without waiting for more records of the same time.
     pub(super) fn flush(&mut self) {
         self.scene.commit();
         match self.options.period.map(|period| nanoseconds(period).max(1)) {
@@ -171,7 +173,7 @@ impl Monitor {
             let changes = self.chronicles.changes(&self.now(time, &fault), self.samples());
             let recognised =
                 self.chronicles.step(changes, self.sampler.absolute(0), offset, &mut self.scratch.events);
-            recognised.unwrap_or_else(|cause| self.now(time, &fault).complain(|| cause));
+            recognised.unwrap_or_else(|cause| self.now(time, &fault).report_fault(|| cause));
         }
         let now = Now {
             time,
@@ -188,14 +190,14 @@ impl Monitor {
             }
         }
         if self.scene.is_reasoning() {
-            let news = self.scene.take_news().into_iter();
-            let news = news.map(|clash| {
+            let changes = self.scene.take_consistency_changes().into_iter();
+            let changes = changes.map(|clash| {
                 clash.map_or(Event::Consistent { time }, |constraints| Event::Contradiction {
                     time,
                     constraints,
                 })
             });
-            self.scratch.events.splice(..0, news);
+            self.scratch.events.splice(..0, changes);
         }
         for name in violated {
             let dependents = self.dependents(&name);
@@ -207,10 +209,10 @@ impl Monitor {
         if self.sampler.reversed.get_mut().len() > self.sampler.reported {
             self.report_reversed_clamps(time);
         }
-        if self.samples() >= self.sampler.next_tidy {
-            self.tidy();
+        if self.samples() >= self.sampler.next_prune {
+            self.prune();
         }
-        self.tell();
+        self.dispatch_events();
     }
 
     fn now<'a>(&'a self, time: Time, fault: &'a RefCell<Option<String>>) -> Now<'a> {
@@ -247,7 +249,7 @@ impl Monitor {
                 figure
                     .shape(&numbers)
                     .map_err(|cause| {
-                        now.complain(|| format!("the region `{}` is invalid: {cause}", region.name))
+                        now.report_fault(|| format!("the region `{}` is invalid: {cause}", region.name))
                     })
                     .ok()
             };
@@ -257,12 +259,13 @@ impl Monitor {
     }
 
     #[cold]
-    fn tidy(&mut self) {
+    fn prune(&mut self) {
         let clock = &mut self.sampler.clock;
-        let mut needed = Needed { from: clock.count(), landmarks: Vec::new() };
-        self.watches.values_mut().for_each(|watch| watch.tidy(clock, &mut needed));
+        let mut needed = Needed { from: clock.count(), pinned: Vec::new() };
+        self.watches.values_mut().for_each(|watch| watch.prune(clock, &mut needed));
         clock.retain(needed);
-        // Forgetting takes as long as there is to remember, so it is done that much more rarely.
-        self.sampler.next_tidy = clock.count() + TIDY_EVERY.max(clock.size() as u64);
+        // Pruning takes time in proportion to what is kept, so waiting for that many samples makes its average cost
+        // constant.
+        self.sampler.next_prune = clock.count() + PRUNE_EVERY.max(clock.size() as u64);
     }
 }

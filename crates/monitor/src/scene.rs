@@ -73,8 +73,9 @@ pub(super) struct Region {
     /// Its shape at this sample, if that is known, and the numbers that it was made of.
     pub shape: Option<Shape>,
     pub numbers: Vec<f64>,
-    /// Where a formula names it, while neither a declaration nor a sample has.
-    pub unheard_of: Option<Span>,
+    /// Where a formula names it, for as long as no declaration and no sample has. That is an error at the end of the
+    /// log.
+    pub undeclared_at: Option<Span>,
 }
 
 /// A field whose name states a relation: `TPP(uav1, road)`, or `relation(uav1, road)` with the relation as its value.
@@ -88,8 +89,8 @@ pub(super) struct Scene {
     pub moving: Vec<RegionId>,
     pub tolerance: f64,
     observed: FxHashMap<(RegionId, RegionId), RelationSet>,
-    /// What the present sample affirms and denies.
-    heard: FxHashMap<(RegionId, RegionId), [u8; 2]>,
+    /// For each pair, the relations that the present sample affirms and those that it denies.
+    noted: FxHashMap<(RegionId, RegionId), [u8; 2]>,
     reasoner: RefCell<Reasoner>,
 }
 
@@ -100,11 +101,12 @@ struct Reasoner {
     /// What has changed since the network was brought up to date.
     moved: BTreeSet<RegionId>,
     restated: BTreeSet<(RegionId, RegionId)>,
-    /// Pairs whose shapes belie what was observed.
-    belied: BTreeSet<(RegionId, RegionId)>,
+    /// The pairs whose shapes contradict what was observed of them.
+    conflicting: BTreeSet<(RegionId, RegionId)>,
     contradicts: bool,
-    /// Each contradiction that has begun, or `None` for its end.
-    news: Vec<Option<Vec<String>>>,
+    /// What has not been reported yet: the constraints of each contradiction that has begun, and `None` for each that
+    /// has ended.
+    consistency_changes: Vec<Option<Vec<String>>>,
     answers: FxHashMap<usize, (Question, Truth)>,
 }
 
@@ -134,10 +136,11 @@ impl Scene {
         Some(Statement(self.declare(a), self.declare(b), set))
     }
 
-    /// As [`region`](Self::region), of a name that is sure to be meant.
+    /// As [`region`](Self::region), for a name from a declaration or a sample, which cannot be a misspelling in a
+    /// formula.
     pub(super) fn declare(&mut self, name: &str) -> RegionId {
         let region = self.region(name);
-        self.regions[region as usize].unheard_of = None;
+        self.regions[region as usize].undeclared_at = None;
         region
     }
 
@@ -156,7 +159,7 @@ impl Scene {
     }
 
     /// Notes the value of a field that states a relation.
-    pub(super) fn hear(&mut self, Statement(a, b, set): Statement, value: &Value) -> Result<(), String> {
+    pub(super) fn observe(&mut self, Statement(a, b, set): Statement, value: &Value) -> Result<(), String> {
         let (set, holds) = match (set, value) {
             (_, Value::Number(number)) if number.is_nan() => (ANY, true),
             (Some(set), Value::Text(text)) if text.is_empty() => (set, true),
@@ -190,20 +193,20 @@ impl Scene {
             };
         }
         let (pair, set) = if a < b { ((a, b), set) } else { ((b, a), set.converse()) };
-        self.heard.entry(pair).or_default()[usize::from(!holds)] |= set.0;
+        self.noted.entry(pair).or_default()[usize::from(!holds)] |= set.0;
         Ok(())
     }
 
     /// Lets what has been noted replace what was observed of those pairs.
     #[inline]
     pub(super) fn commit(&mut self) {
-        if !self.heard.is_empty() {
-            self.observe_heard();
+        if !self.noted.is_empty() {
+            self.commit_noted();
         }
     }
 
-    fn observe_heard(&mut self) {
-        for (pair, [affirmed, denied]) in self.heard.drain() {
+    fn commit_noted(&mut self) {
+        for (pair, [affirmed, denied]) in self.noted.drain() {
             let set = RelationSet(if affirmed == 0 { ANY.0 } else { affirmed } & !denied);
             if self.observed.insert(pair, set) != Some(set) {
                 self.reasoner.get_mut().restated.insert(pair);
@@ -247,8 +250,8 @@ impl Scene {
         if reasoner.contradicts { Err(None) } else { Ok(reasoner.network.closed(a, b)) }
     }
 
-    /// Whether a question holds in every arrangement of the regions that is possible, or in none. The last answer
-    /// to each `asker` is kept.
+    /// Whether a question holds in every possible arrangement of the regions, or in none. `asker` identifies the test
+    /// that asks, so that its last answer can be reused.
     pub(super) fn judge(&self, question: Question, asker: usize) -> Truth {
         let reasoner = &mut *self.reasoner.borrow_mut();
         if self.update(reasoner).is_err() || reasoner.contradicts {
@@ -268,10 +271,12 @@ impl Scene {
     }
 
     #[inline]
-    pub(super) fn take_news(&mut self) -> Vec<Option<Vec<String>>> {
-        std::mem::take(&mut self.reasoner.get_mut().news)
+    pub(super) fn take_consistency_changes(&mut self) -> Vec<Option<Vec<String>>> {
+        std::mem::take(&mut self.reasoner.get_mut().consistency_changes)
     }
 
+    /// Passes every change of a shape or an observation on to the network, and checks whether that is still
+    /// consistent.
     fn update(&self, reasoner: &mut Reasoner) -> Result<(), String> {
         let size = self.regions.len();
         if size == reasoner.size && reasoner.moved.is_empty() && reasoner.restated.is_empty() {
@@ -291,17 +296,20 @@ impl Scene {
         };
         for (a, b) in moved.iter().copied().flat_map(others).chain(restated) {
             let set = self.computed(a, b)?.0 & self.observed.get(&(a, b)).unwrap_or(&ANY).0;
-            changed |=
-                if set == 0 { reasoner.belied.insert((a, b)) } else { reasoner.belied.remove(&(a, b)) };
+            changed |= if set == 0 {
+                reasoner.conflicting.insert((a, b))
+            } else {
+                reasoner.conflicting.remove(&(a, b))
+            };
             changed |= set != 0 && reasoner.network.give((a, b, RelationSet(set)));
         }
         if changed {
             reasoner.answers.clear();
             let contradicts =
-                !reasoner.belied.is_empty() || reasoner.network.consistent(SEARCH) == Truth::False;
+                !reasoner.conflicting.is_empty() || reasoner.network.consistent(SEARCH) == Truth::False;
             if std::mem::replace(&mut reasoner.contradicts, contradicts) != contradicts {
                 let clash = contradicts.then(|| self.clash(reasoner)).transpose()?;
-                reasoner.news.push(clash);
+                reasoner.consistency_changes.push(clash);
             }
         }
         Ok(())
@@ -312,7 +320,7 @@ impl Scene {
             let [a, b] = [a, b].map(|region| self.regions[region as usize].name.as_str());
             rcc8::statement(set, a, b) + if observed { "" } else { " by their shapes" }
         };
-        Ok(match reasoner.belied.first() {
+        Ok(match reasoner.conflicting.first() {
             Some(&(a, b)) if self.observed[&(a, b)].0 == 0 => vec![spell((a, b, ANY), true) + " is denied"],
             Some(&(a, b)) => {
                 vec![spell((a, b, self.observed[&(a, b)]), true), spell((a, b, self.computed(a, b)?), false)]

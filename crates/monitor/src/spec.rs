@@ -192,7 +192,7 @@ impl Monitor {
             return fail(relation, "expected a relation such as `DC(a, b)` or `{DC, EC}(a, b)`");
         };
         let (a, b) = (self.compiler(bound).region(a)?, self.compiler(bound).region(b)?);
-        [a, b].into_iter().for_each(|region| self.scene.regions[region as usize].unheard_of = None);
+        [a, b].into_iter().for_each(|region| self.scene.regions[region as usize].undeclared_at = None);
         self.scene.restrict((a, b, *set)).or_else(|cause| fail(relation, cause))
     }
 

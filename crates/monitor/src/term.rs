@@ -39,6 +39,7 @@ pub(super) enum Real {
     Distance(Box<[Real; 2]>, RegionId),
 }
 
+/// A condition on one sample.
 #[derive(Clone, Debug)]
 pub(super) enum Test {
     Constant(bool),
@@ -53,7 +54,7 @@ pub(super) enum Test {
     All(Vec<Test>),
     Any(Vec<Test>),
     Related(RelationSet, RegionId, RegionId),
-    /// False where these cannot all hold, though none alone is false.
+    /// False if these tests cannot all hold at once, although none of them is false by itself.
     Compatible(Vec<Test>),
     /// The chronicle with this number is recognised at this sample, with these first arguments.
     Recognised(usize, Box<[String]>),
@@ -119,7 +120,8 @@ impl Arithmetic for Numbers<'_> {
     }
 }
 
-/// Infinities, which a range sensor may report, can be compared but not computed with.
+/// An operation on two numbers, which is NaN (unknown) unless its operands and its result are finite. Only `min` and
+/// `max` take an infinity, which a range sensor may report.
 #[inline]
 pub(super) fn binary(operator: Binary, a: f64, b: f64) -> f64 {
     let result = operator.apply(a, b);
@@ -139,13 +141,13 @@ pub(super) fn unary(operator: Unary, x: f64) -> f64 {
 
 impl Now<'_> {
     #[cold]
-    pub(super) fn complain(&self, cause: impl FnOnce() -> String) {
+    pub(super) fn report_fault(&self, cause: impl FnOnce() -> String) {
         self.fault.borrow_mut().get_or_insert_with(cause);
     }
 
     #[cold]
     fn mistyped<T>(&self, need: NeedId, wanted: &str, unknown: T) -> T {
-        self.complain(|| {
+        self.report_fault(|| {
             format!("`{}` is {}, where {wanted} is needed", self.fields.name(need), self.fields.value(need))
         });
         unknown
@@ -209,7 +211,8 @@ impl Now<'_> {
         }
     }
 
-    /// The truth of a test. What its relations between regions leave open one by one, they may settle together.
+    /// The truth of a test. If its relations between regions are unknown one by one, they are judged together, which
+    /// may decide it.
     #[inline(always)]
     pub(super) fn truth(&self, test: &Test) -> Truth {
         match self.kleene(test) {
@@ -238,6 +241,7 @@ impl Now<'_> {
         }
     }
 
+    /// The truth of a test in Kleene's logic, with each relation judged by itself.
     #[inline(always)]
     fn kleene(&self, test: &Test) -> Truth {
         match test {
@@ -278,7 +282,7 @@ impl Now<'_> {
                 Ok(left) if !left.meets(set.complement()) => Truth::True,
                 Ok(_) | Err(None) => Truth::Unknown,
                 Err(Some(cause)) => {
-                    self.complain(|| cause);
+                    self.report_fault(|| cause);
                     Truth::Unknown
                 }
             },
@@ -294,7 +298,8 @@ impl Now<'_> {
         }
     }
 
-    /// Why a test that reads some of these fields is unknown, unless it is for a result that is not finite.
+    /// Why a test that reads these fields is unknown. It gives nothing if the only possible cause is a result that is
+    /// not finite.
     pub(super) fn why_unknown(&self, test: Option<&Test>, needs: &[NeedId]) -> Option<String> {
         fn is_open(now: &Now, test: &Test) -> bool {
             match test {
@@ -334,6 +339,7 @@ impl Now<'_> {
         if margin.is_nan() { certain(truth) } else { margin }
     }
 
+    /// The margin of a test, which is NaN if it depends on something unknown.
     fn gap(&self, test: &Test) -> f64 {
         let least = |tests: &[Test], sign: f64| {
             let gaps = tests.iter().map(|test| sign * self.gap(test));
@@ -352,6 +358,7 @@ impl Now<'_> {
     }
 }
 
+/// The margin of a truth value that no number could change.
 pub(super) fn certain(truth: Truth) -> f64 {
     [f64::NEG_INFINITY, f64::NAN, f64::INFINITY][truth as usize]
 }

@@ -19,7 +19,8 @@ pub(super) struct Scratch {
     pub events: Vec<Event>,
 }
 
-/// What each sample touches is here, and the rest is behind a pointer: thousands of these run at once.
+/// One formula. Thousands may run at once, so only what every sample touches is stored inline, and the rest is in
+/// [`Details`].
 pub(super) struct Watch {
     atoms: SmallVec<[Test; 1]>,
     progression: Option<Progression>,
@@ -27,11 +28,12 @@ pub(super) struct Watch {
     pub state: State,
     decided: bool,
     is_criterion: bool,
-    pub about: Box<About>,
+    pub details: Box<Details>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum State {
+    /// A field that it reads has not had a value yet.
     Waiting,
     Running,
     /// Nothing more can be learnt.
@@ -39,15 +41,15 @@ pub(super) enum State {
     Removed,
 }
 
-pub(super) struct About {
+pub(super) struct Details {
     pub needs: Vec<NeedId>,
     pub outcome: Outcome,
     conjuncts: Vec<Formula>,
     bindings: Vec<Binding>,
     wants_margin: bool,
-    /// What gives the atoms of a mission's formula, and its horizon.
+    /// For a mission's criterion, the evaluator of its atoms and its horizon.
     criterion: Option<Criterion>,
-    /// The first sample for which it had to wait, and a field that it waited for last.
+    /// The first sample at which it could not start, and the field that it waited for last.
     waited: Option<(Time, NeedId)>,
     began: i64,
 }
@@ -74,8 +76,8 @@ impl Watch {
             is_condition: false,
         };
         let (wants_margin, is_criterion) = (numeric && margins, criterion.is_some());
-        let about =
-            About { needs, outcome, conjuncts, bindings, wants_margin, criterion, waited: None, began: 0 }
+        let details =
+            Details { needs, outcome, conjuncts, bindings, wants_margin, criterion, waited: None, began: 0 }
                 .into();
         Self {
             atoms: atoms.into_iter().collect(),
@@ -84,7 +86,7 @@ impl Watch {
             state: State::Waiting,
             decided: false,
             is_criterion,
-            about,
+            details,
         }
     }
 
@@ -112,7 +114,7 @@ impl Watch {
             if self.margin.is_some() {
                 margins.extend(self.atoms.iter().zip(&*truths).map(|(atom, truth)| now.margin(atom, *truth)));
             }
-        } else if let About { criterion: Some(criterion), began, .. } = &mut *self.about {
+        } else if let Details { criterion: Some(criterion), began, .. } = &mut *self.details {
             let elapsed = clock.now() - *began;
             if elapsed > criterion.horizon[1] {
                 return self.close(now.time, clock, Some(false), scratch);
@@ -132,18 +134,19 @@ impl Watch {
         if is_last {
             return self.close(now.time, clock, Some(true), scratch);
         }
-        let news = !scratch.workspace.violations.is_empty()
+        let has_events = !scratch.workspace.violations.is_empty()
             || !self.decided && progression.verdict() != Truth::Unknown;
         if progression.is_over() && self.margin.as_ref().is_none_or(|margin| margin.is_over()) {
             self.state = State::Over;
         }
-        news && self.report(now.time, clock, scratch)
+        has_events && self.report(now.time, clock, scratch)
     }
 
+    /// Starts the formula at this sample if all of its fields have had a value, and says whether it has started.
     #[cold]
     fn start(&mut self, now: &Now, clock: &Clock, scratch: &mut Scratch) -> bool {
-        let About { needs, outcome, conjuncts, wants_margin, criterion, waited, began, .. } =
-            &mut *self.about;
+        let Details { needs, outcome, conjuncts, wants_margin, criterion, waited, began, .. } =
+            &mut *self.details;
         if let Some(&missing) = needs.iter().find(|need| criterion.is_none() && !now.fields.has_come(**need))
         {
             *waited = Some((waited.map_or(now.time, |waited| waited.0), missing));
@@ -165,9 +168,9 @@ impl Watch {
 
     #[cold]
     fn note_unknown(&mut self, now: &Now, scratch: &mut Scratch) {
-        // A margin that leaves samples out would promise too much.
+        // A margin that left this sample out could be too large, so there is none from now on.
         self.margin = None;
-        let About { outcome, needs, criterion, .. } = &mut *self.about;
+        let Details { outcome, needs, criterion, .. } = &mut *self.details;
         outcome.unknown_samples += 1;
         if outcome.unknown_samples == 1 {
             let unknown = self.atoms.iter().zip(&scratch.truths).find(|(_, truth)| **truth == Truth::Unknown);
@@ -180,7 +183,8 @@ impl Watch {
         }
     }
 
-    /// Ends the watch at this time: at a horizon, which says whether the newest sample lay before it, or just so.
+    /// Ends the watch, and says whether that violates the formula. If it ends at a horizon, `horizon` says whether the
+    /// newest sample still counts. Otherwise the verdict stays as it is.
     #[cold]
     pub(super) fn close(
         &mut self,
@@ -201,13 +205,14 @@ impl Watch {
         self.report(time, clock, scratch)
     }
 
+    /// Turns a new verdict and new violations into events. It says whether the formula has just been violated.
     #[cold]
     fn report(&mut self, time: Time, clock: &Clock, scratch: &mut Scratch) -> bool {
-        let About { outcome, bindings, .. } = &mut *self.about;
+        let Details { outcome, bindings, .. } = &mut *self.details;
         let verdict =
             self.progression.as_ref().map_or(Verdict::Pending, |progression| progression.verdict().into());
-        let is_news = !self.decided && verdict != Verdict::Pending;
-        if is_news {
+        let is_newly_decided = !self.decided && verdict != Verdict::Pending;
+        if is_newly_decided {
             (self.decided, outcome.verdict, outcome.decided_at) = (true, verdict, Some(time));
             scratch.events.push(Event::Verdict { name: outcome.name.clone(), verdict, decided_at: time });
         }
@@ -221,15 +226,17 @@ impl Watch {
                 Some(end) => Event::Violation { name, binding, begin, end: absolute(end) },
             });
         }
-        is_news && verdict == Verdict::Violated
+        is_newly_decided && verdict == Verdict::Violated
     }
 
-    pub(super) fn tidy(&mut self, clock: &Clock, needed: &mut Needed) {
-        self.progression.iter_mut().for_each(|progression| progression.tidy(clock, needed));
+    pub(super) fn prune(&mut self, clock: &Clock, needed: &mut Needed) {
+        self.progression.iter_mut().for_each(|progression| progression.prune(clock, needed));
     }
 
     pub(super) fn outcome(&self) -> Outcome {
-        let verdict = self.about.outcome.verdict;
+        let verdict = self.details.outcome.verdict;
+        // Later samples could still move the margin between two bounds. The one that is shown is the cautious one for
+        // a verdict, and the finite one while the formula is pending.
         let margin = self.margin.as_ref().map(|margin| match margin.bounds() {
             [least, greatest]
                 if verdict == Verdict::Satisfied
@@ -241,6 +248,6 @@ impl Watch {
         });
         // Adding zero turns -0 into 0.
         let margin = margin.filter(|margin| margin.is_finite()).map(|margin| margin + 0.0);
-        Outcome { margin, removed: self.state == State::Removed, ..self.about.outcome.clone() }
+        Outcome { margin, removed: self.state == State::Removed, ..self.details.outcome.clone() }
     }
 }

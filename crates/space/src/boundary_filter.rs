@@ -1,4 +1,5 @@
-//! The quick test of a solid against a boundary, which leaves only near contact to the exact overlay.
+//! A floating-point filter that tells whether a boundary passes through a solid. It approximates arcs by chords, and
+//! leaves only cases of near contact to the slow, exact overlay.
 
 use std::cmp::Ordering::{Greater, Less};
 
@@ -16,57 +17,57 @@ const MAX_CURVES: usize = 5_000;
 
 /// How a boundary lies to a solid.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Passage {
+pub(super) enum Crossing {
     /// They share no point.
     Clear,
     /// The boundary enters the solid's interior.
     Enters,
-    /// Too close to call.
+    /// They come so near each other that only exact arithmetic can tell.
     Unsure,
 }
 
 /// How the boundary of `other`, which is no disc, lies to `solid`, which is no map.
 #[inline]
-pub(super) fn passage(solid: &Solid, other: &Solid) -> Passage {
+pub(super) fn crossing(solid: &Solid, other: &Solid) -> Crossing {
     let area = solid.bounds();
     let slack = area.join(other.bounds()).rounding();
-    let mut worst = Passage::Clear;
+    let mut worst = Crossing::Clear;
     other.any_edge(&area, |edge| note(&mut worst, pass(solid, edge, slack)));
     worst
 }
 
-/// Keeps the more telling of two findings, and says whether that settles the matter.
+/// Merges one more finding into `worst`, and says whether the boundary is now known to enter the solid.
 #[inline]
-fn note(worst: &mut Passage, found: Passage) -> bool {
-    if found != Passage::Clear {
+fn note(worst: &mut Crossing, found: Crossing) -> bool {
+    if found != Crossing::Clear {
         *worst = found;
     }
-    found == Passage::Enters
+    found == Crossing::Enters
 }
 
 /// How a curve lies to `solid`, if it runs from end to end of `chord` and stays within `slack` of it.
 #[inline]
-fn pass(solid: &Solid, chord: &Edge, slack: f64) -> Passage {
+fn pass(solid: &Solid, chord: &Edge, slack: f64) -> Crossing {
     if let Solid::Disc(disc) = solid {
         return match surely(chord.closest(disc.centre).0, disc.radius, slack) {
-            Some(Greater) => Passage::Clear,
-            Some(Less) => Passage::Enters,
-            _ => Passage::Unsure,
+            Some(Greater) => Crossing::Clear,
+            Some(Less) => Crossing::Enters,
+            _ => Crossing::Unsure,
         };
     }
-    // Whether the ends of `other` are well on one side of `line`, and whether well on both.
+    // Whether both ends of `other` lie clearly on one side of `line`, and whether they lie clearly on opposite sides.
     let sides = |line: &Edge, other: &Edge| {
         let [x, y] = minus(line.b, line.a);
         let (a, b, doubt) = (line.side(other.a), line.side(other.b), slack * (x.abs() + y.abs()));
         ((min(a, b) > doubt) | (max(a, b) < -doubt), (min(a, b) < -doubt) & (max(a, b) > doubt))
     };
-    let mut worst = Passage::Clear;
+    let mut worst = Crossing::Clear;
     solid.any_edge(&chord.bounds().grown(slack), |edge| match (sides(edge, chord), sides(chord, edge)) {
         ((true, _), _) | (_, (true, _)) => false,
-        ((_, true), (_, true)) if !solid.is_thin() => note(&mut worst, Passage::Enters),
-        _ => note(&mut worst, Passage::Unsure),
+        ((_, true), (_, true)) if !solid.is_thin() => note(&mut worst, Crossing::Enters),
+        _ => note(&mut worst, Crossing::Unsure),
     });
-    if worst == Passage::Clear && solid.holds(chord.a) { Passage::Enters } else { worst }
+    if worst == Crossing::Clear && solid.holds(chord.a) { Crossing::Enters } else { worst }
 }
 
 /// Gives `emit` chords of the boundary of `union` near `area`, each with how far it may lie from its part.
@@ -121,9 +122,9 @@ impl BoundaryFilter {
     }
 
     /// How it lies to `solid`, which is no map.
-    pub fn passage(&self, solid: &Solid) -> Passage {
+    pub fn crossing(&self, solid: &Solid) -> Crossing {
         let rounding = 2.0 * solid.bounds().join(self.bounds).rounding();
-        let mut worst = Passage::Clear;
+        let mut worst = Crossing::Clear;
         self.chords.any_edge(&solid.bounds().grown(self.widest + rounding), |i, chord| {
             note(&mut worst, pass(solid, chord, self.slacks[i] + rounding))
         });

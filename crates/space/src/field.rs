@@ -1,6 +1,7 @@
-//! The tables that are worked out once from a map's cells. All lengths here are in cells.
+//! The lookup tables of a map: a distance transform, and the free rectangles by which a ray skips ahead. All lengths
+//! here are in cells.
 
-/// Steps of a clearance to the cell.
+/// A clearance is stored as a whole number of steps, of which a cell has this many.
 pub(super) const STEPS: f64 = 4.0;
 
 /// Which cells of a map are obstacles, row by row from the bottom.
@@ -20,7 +21,8 @@ impl Cells {
             let gaps = self.vertical_gaps(filled);
             let rows = gaps.chunks(self.width).zip(self.filled.chunks(self.width));
             for ((gaps, cells), table) in rows.zip(table.chunks_mut(self.width)) {
-                // A square is as far from another as its centre is from the other's nearest neighbour.
+                // The distance between two squares is that between the centre of one and the centre of the nearest
+                // neighbour of the other. So the transform is taken of the cells grown by one.
                 let beside = if filled { 0 } else { u16::MAX };
                 let gap = |x: usize| gaps.get(x).copied().unwrap_or(beside);
                 let widened = (0..self.width).map(|x| gap(x.wrapping_sub(1)).min(gap(x)).min(gap(x + 1)));
@@ -52,9 +54,11 @@ impl Cells {
         gaps
     }
 
-    /// Four tables, one for each quadrant that a ray may head into, each mirrored so that the ray heads up and
-    /// to the right, and then one entry of zeros. An entry is the width and height of a free rectangle with that
-    /// cell in its lower left corner: the largest square, stretched along whatever stops it.
+    /// The strides of a ray: for each cell, the width and height of a free rectangle with that cell in its lower left
+    /// corner, which the ray can cross in one step. It is the largest free square, stretched along whatever stops it.
+    ///
+    /// There are four tables, one for each quadrant that a ray may head into, and then one entry of zeros. Each table
+    /// is mirrored so that the ray heads up and to the right.
     pub fn strides(&self) -> Vec<[u8; 2]> {
         let (width, height) = (self.width, self.height);
         let mut tables = vec![[0; 2]; 4 * self.filled.len() + 1];

@@ -1,7 +1,7 @@
 //! A map as a union of closed square cells, and its queries.
 //!
-//! The outline of the cells, with its corners rounded once into the world's frame, is what the map *is*. The
-//! tables only get to the same answers sooner.
+//! The map is defined by the outline of its cells, whose corners are rounded once into the frame of the world. The
+//! lookup tables only reach the same answers sooner.
 
 use std::fmt;
 use std::hint::select_unpredictable as select;
@@ -51,8 +51,8 @@ pub(super) struct Grid {
     pub height: usize,
     /// The image in its own frame.
     sheet: Rect,
-    /// More than rounding can move a point among the cells, in cells.
-    blur: f64,
+    /// An upper bound, in cells, on the rounding error of a point's place in the image.
+    rounding_in_cells: f64,
     /// The bounds of the whole image.
     pub extent: Rect,
     /// The bounds of the filled cells.
@@ -79,7 +79,7 @@ struct Walks<const N: usize> {
     cell: [[f64; N]; 2],
     /// Where its quadrant's strides start.
     table: [f64; N],
-    /// The cells that it may go, and that it has gone: infinitely many once it has missed.
+    /// How far it may go and how far it has gone, in cells. The second is infinite once it has missed.
     limit: [f64; N],
     range: [f64; N],
     /// Where its next stride is, and that stride, which is 0 once it has ended.
@@ -108,7 +108,7 @@ impl Grid {
             width,
             height,
             sheet: Rect { lo: [0.0; 2], hi: [width as f64, height as f64] },
-            blur: extent.rounding() / frame.resolution,
+            rounding_in_cells: extent.rounding() / frame.resolution,
             extent,
             bounds: edges.iter().fold(Rect::NONE, |all, edge| all.join(edge.bounds())),
             outline: Indexed::new(edges),
@@ -139,8 +139,9 @@ impl Grid {
     /// Whether a place in `cell` is within rounding of a line between columns, and of one between rows.
     #[inline(always)]
     fn on_lines(&self, place: Point, cell: [usize; 2]) -> [bool; 2] {
-        let on_line =
-            |axis: usize| (place[axis] - f64::from(cell[axis] as u32) - 0.5).abs() >= 0.5 - self.blur;
+        let on_line = |axis: usize| {
+            (place[axis] - f64::from(cell[axis] as u32) - 0.5).abs() >= 0.5 - self.rounding_in_cells
+        };
         [on_line(0), on_line(1)]
     }
 
@@ -148,7 +149,7 @@ impl Grid {
     #[inline]
     pub fn surely_holds(&self, p: Point) -> Option<bool> {
         let place = self.place(p);
-        if !self.sheet.grown(self.blur).covers(&Rect::at(place)) {
+        if !self.sheet.grown(self.rounding_in_cells).covers(&Rect::at(place)) {
             return Some(false);
         }
         let cell = self.cell(place);
@@ -156,7 +157,8 @@ impl Grid {
         (!matches!(clearance, -1 | 0) || self.on_lines(place, cell) == [false; 2]).then_some(clearance < 0)
     }
 
-    /// A lower bound on the distance, or inside, minus one on the depth.
+    /// Outside the filled cells, a lower bound on the distance. Inside them, the negative of a lower bound on the
+    /// depth.
     #[inline(always)]
     pub fn margin(&self, p: Point) -> f64 {
         let place = self.place(p);
@@ -165,7 +167,8 @@ impl Grid {
         if self.sheet.covers(&Rect::at(place)) {
             return cells * self.frame.resolution;
         }
-        // From outside, the way to any cell turns by at least a right angle at the image's nearest point.
+        // For a point off the image, the path to any cell by way of the image's nearest point has an angle of at least
+        // 90 degrees there. So the squares of the two legs add up to a lower bound.
         (self.sheet.square(place) + max(cells, 0.0) * cells).sqrt() * self.frame.resolution
     }
 
@@ -180,7 +183,8 @@ impl Grid {
             return (0.0, p);
         }
         let (x, y) = (cell[0] / BLOCK, cell[1] / BLOCK);
-        let edges = self.blocks[y * self.width.div_ceil(BLOCK) + x].get_or_init(|| self.contenders(x, y));
+        let edges =
+            self.blocks[y * self.width.div_ceil(BLOCK) + x].get_or_init(|| self.candidate_edges(x, y));
         let mut best = (f64::INFINITY, p);
         for edge in edges {
             let found = edge.closest(p);
@@ -189,13 +193,14 @@ impl Grid {
         best
     }
 
-    /// The edges that can be nearest to some point of a block. An edge cannot if one point of the outline is
-    /// nearer at all four corners, for the places where one point beats another form a half-plane.
+    /// The edges that can be nearest to some point of a block. An edge is ruled out if one point of the outline is
+    /// nearer than it at all four corners of the block, because the places that are nearer to one point than to
+    /// another form a half-plane.
     #[cold]
-    fn contenders(&self, x: usize, y: usize) -> Box<[Edge]> {
+    fn candidate_edges(&self, x: usize, y: usize) -> Box<[Edge]> {
         let at = |[i, j]: [usize; 2]| self.frame.corner([x * BLOCK + i, y * BLOCK + j]);
         let corners = [[0, 0], [BLOCK, 0], [0, BLOCK], [BLOCK, BLOCK]].map(at);
-        let slack = 100.0 * self.blur * self.frame.resolution;
+        let slack = 100.0 * self.rounding_in_cells * self.frame.resolution;
         let radii = [at([BLOCK / 2; 2]), corners[0], corners[1], corners[2], corners[3]].map(|probe| {
             let rival = self.outline.closest(probe).1;
             corners.map(|corner| square(corner, rival).sqrt() + slack)
@@ -223,7 +228,7 @@ impl Grid {
         direction: Columns<N>,
         ranges: &mut [f64; N],
     ) {
-        let (mut walks, doubtful) = self.set_out(p, direction, ranges);
+        let (mut walks, doubtful) = self.start_walks(p, direction, ranges);
         let mut walking = wanted;
         for i in each(wanted & doubtful) {
             let (p, direction) = ([p[0][i], p[1][i]], [direction[0][i], direction[1][i]]);
@@ -253,7 +258,7 @@ impl Grid {
 
     /// The walks, and the lanes that start off the image or on a line between cells.
     #[inline(always)]
-    fn set_out<const N: usize>(
+    fn start_walks<const N: usize>(
         &self,
         p: Columns<N>,
         direction: Columns<N>,
@@ -280,7 +285,7 @@ impl Grid {
                 let (backwards, size) = (direction[axis] < 0.0, self.sheet.hi[axis]);
                 let start = select(backwards, size - place[axis], place[axis]);
                 let cell = min(max(start.floor(), 0.0), size - 1.0);
-                plain &= (start - cell - 0.5).abs() < 0.5 - self.blur;
+                plain &= (start - cell - 0.5).abs() < 0.5 - self.rounding_in_cells;
                 (walks.start[axis][i], walks.cell[axis][i]) = (start, cell);
                 walks.direction[axis][i] = direction[axis].abs();
                 walks.inverse[axis][i] = reciprocal(direction[axis].abs());
@@ -293,8 +298,8 @@ impl Grid {
         (walks, doubtful)
     }
 
-    /// Not if the ray starts off the image, starts on the outline, or runs along a line between cells: a walk
-    /// would look at only one of the cells that it touches.
+    /// Whether a ray can be followed from cell to cell. It cannot if it starts off the image or on the outline, or
+    /// runs along a line between cells, because a walk would look at only one of the cells that it touches.
     fn can_walk(&self, p: Point, direction: Point) -> bool {
         let (place, direction) = (self.place(p), self.frame.turn(direction));
         let cell = self.cell(place);
@@ -332,7 +337,7 @@ impl Grid {
     }
 }
 
-/// Added to this, a whole number stands in the low bits. Unlike a cast, that vectorises on every processor.
+/// Adding this to a whole number leaves the number in the low bits. Unlike a cast, that vectorises on every processor.
 const TWO_TO_52: f64 = (1u64 << 52) as f64;
 
 #[inline(always)]

@@ -28,16 +28,16 @@ fn lane<const N: usize>(columns: Columns<N>, i: usize) -> Point {
     [columns[0][i], columns[1][i]]
 }
 
-/// A number that the compiler cannot take for the one that it replaces. It would otherwise store only where the two
-/// differ, and masked stores are slow on many processors.
+/// The same number, in a form that the compiler cannot recognise as the one that it replaces. Otherwise it would store
+/// only the lanes that change, and masked stores are slow on many processors.
 #[inline(always)]
-fn fresh(x: f64) -> f64 {
+fn opaque(x: f64) -> f64 {
     x + 0.0
 }
 
 #[inline(always)]
 fn lesser(a: f64, b: f64) -> f64 {
-    fresh(min(a, b))
+    opaque(min(a, b))
 }
 
 /// The columns of one point.
@@ -46,7 +46,8 @@ pub(super) fn alone(p: &Point) -> Columns<'_, 1> {
     [std::array::from_ref(&p[0]), std::array::from_ref(&p[1])]
 }
 
-/// The least signed distances so far. Those that come squared stay so, to share one square root.
+/// The least signed distance of each lane so far. Distances that are computed as squares are kept apart as squares, so
+/// that one square root serves them all.
 struct Gaps<const N: usize> {
     signed: [f64; N],
     squared: [f64; N],
@@ -55,7 +56,8 @@ struct Gaps<const N: usize> {
 impl<const N: usize> Gaps<N> {
     const NONE: Self = Self { signed: [f64::INFINITY; N], squared: [f64::INFINITY; N] };
 
-    /// With `EXACT`, the distance outside is exact and the depth inside may be 0; without, the reverse.
+    /// Takes one more solid into account. With `EXACT`, the distance outside is exact and the depth inside may be
+    /// given as 0. Without it, the depth inside is kept, and the distance outside may be only a lower bound.
     #[inline(always)]
     fn add<const EXACT: bool>(&mut self, solid: &Solid, wanted: u64, p: Columns<N>) {
         match solid {
@@ -166,8 +168,8 @@ impl<const N: usize> Closest<N> {
     #[inline(always)]
     fn offer(&mut self, i: usize, (squared, [x, y]): (f64, Point)) {
         let closer = squared < self.squared[i];
-        self.x[i] = fresh(std::hint::select_unpredictable(closer, x, self.x[i]));
-        self.y[i] = fresh(std::hint::select_unpredictable(closer, y, self.y[i]));
+        self.x[i] = opaque(std::hint::select_unpredictable(closer, x, self.x[i]));
+        self.y[i] = opaque(std::hint::select_unpredictable(closer, y, self.y[i]));
         self.squared[i] = lesser(squared, self.squared[i]);
     }
 
@@ -201,7 +203,7 @@ impl<const N: usize> Closest<N> {
                     }
                 }
                 for i in 0..N {
-                    self.squared[i] = fresh(if winding[i] == 0 { self.squared[i] } else { 0.0 });
+                    self.squared[i] = opaque(if winding[i] == 0 { self.squared[i] } else { 0.0 });
                 }
             }
             Solid::Map(grid) => {
@@ -288,7 +290,7 @@ impl<const N: usize> Rays<'_, N> {
                     }
                 }
                 for i in 0..N {
-                    ranges[i] = fresh(if winding[i] == 0 { ranges[i] } else { 0.0 });
+                    ranges[i] = opaque(if winding[i] == 0 { ranges[i] } else { 0.0 });
                 }
             }
             Solid::Map(grid) => grid.shorten(wanted, p, direction, ranges),

@@ -1,8 +1,13 @@
-//! Regions of the plane: unions of discs, rectangles, polygons and ROS maps, the distance, nearest point and
-//! range to them (one at a time and by the batch), and the exact RCC-8 relation of two of them.
+//! Regions of the plane, which are unions of discs, rectangles, polygons and ROS maps. This crate gives the distance,
+//! the nearest point and the range of a ray to a region, one at a time or by the batch, and the exact RCC-8 relation
+//! of two regions.
 //!
-//! It knows nothing of PARS, robots or time. Errors are messages, to which callers attach a place. A batch
-//! gives the same bits as single queries, on every processor.
+//! A caller describes a region by [`Piece`]s. Each is validated into a *solid*, a closed set that is not empty, and a
+//! [`Shape`] is a union of solids that is prepared for queries. In a batch, each query is one *lane*, and 64 lanes are
+//! a *tile*.
+//!
+//! The crate knows nothing of PARS, robots or time. Its errors are messages, to which callers attach a place. A batch
+//! gives the same bits as single queries do, on every processor.
 
 #![allow(missing_docs, reason = "only the other crates of vipars use this one")]
 
@@ -64,7 +69,7 @@ pub enum Piece<'a> {
 }
 
 impl<'a> Piece<'a> {
-    /// Checks the piece, and hands it to the one of the two that takes its kind.
+    /// Validates the piece. A prepared union is passed to `shape`, and anything else to `solid`.
     #[inline]
     fn sort(&self, solid: impl FnOnce(Solid), shape: impl FnOnce(&'a Shape)) -> Result<(), String> {
         match *self {
@@ -84,7 +89,7 @@ pub struct Shape {
     solids: Vec<Solid>,
     groups: Vec<Arc<Group>>,
     bounds: Rect,
-    /// Traced when something is first asked to lie inside several solids at once.
+    /// It is built only when needed, which is when something may lie inside several solids together.
     boundary_filter: OnceLock<Option<Box<BoundaryFilter>>>,
 }
 
@@ -148,8 +153,8 @@ impl Shape {
         lanes::rays(self, 1, alone(&p), alone(&direction), [max])[0]
     }
 
-    /// A cheap bound, true up to rounding. If positive, the distance is at least this. If negative, the open
-    /// disc of that radius round `p` lies inside. 0 promises nothing.
+    /// A cheap lower bound on the signed distance, up to rounding. If it is positive, the distance is at least this.
+    /// If it is negative, the open disc of that radius round `p` lies inside. A result of 0 says nothing.
     pub fn margin(&self, p: Point) -> f64 {
         lanes::gaps::<1, false>(self, 1, alone(&p))[0]
     }

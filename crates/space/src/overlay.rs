@@ -1,8 +1,9 @@
-//! Containment and overlap of any two unions, in exact arithmetic. Slow, and the last word.
+//! Containment and overlap of any two unions, in exact arithmetic. This is slow, so it runs only when the quick tests
+//! cannot decide.
 //!
-//! Every edge and quarter circle is cut wherever another one meets it. Along the span between two cuts
-//! nothing changes, so one rational point tells what lies on the span and on either side of it. Every face
-//! of the overlay borders on some span.
+//! Every edge and quarter circle is cut wherever another one meets it. Along the span between two cuts nothing
+//! changes, so one rational point tells what lies on the span and on either side of it. Every face of the overlay
+//! borders on some span, so the spans tell everything.
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
@@ -88,7 +89,8 @@ impl Curve {
         self.linear(&[-y, x], edge.a, Exact::ZERO)
     }
 
-    /// Two functions, neither negative where the curve is abreast of `edge`.
+    /// Two functions of the parameter. Neither is negative where the projection of the curve onto the line of `edge`
+    /// falls within the edge.
     fn abreast_of(&self, edge: &Edge) -> [Quadratic; 2] {
         [(edge.a, edge.b), (edge.b, edge.a)]
             .map(|(from, to)| self.linear(&difference(to, from), from, Exact::ZERO))
@@ -260,8 +262,8 @@ fn any_span(own: &Union, other: &Union, area: &Rect, mut test: impl FnMut(&Span,
     })
 }
 
-/// Whether `a` has a part outside `b` that `counts`. It is asked at a point on the part's boundary, to within
-/// rounding, and holds only in `area`.
+/// Whether `a` has a part outside `b` that `counts`. That function is given a point on the boundary of the part, up to
+/// rounding, and must be false outside `area`.
 pub(super) fn sticks_out(a: &Union, b: &Union, area: &Rect, counts: impl Fn(Point) -> bool) -> bool {
     let test = |span: &Span, _| {
         counts(span.near.lo) && {

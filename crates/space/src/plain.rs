@@ -1,4 +1,5 @@
-//! Batches of queries of a few discs and rectangles, with each point in registers while it meets them all.
+//! Batched queries of a *plain* shape, which is one of a few discs and rectangles. Each point stays in a register
+//! while it is tested against all of them.
 
 // Several arrays are indexed by one vector.
 #![allow(clippy::needless_range_loop)]
@@ -10,7 +11,7 @@ use super::plane::Rect;
 use super::solid::Solid;
 use super::{Point, tile};
 
-/// So many vectors meet a solid together.
+/// How many SIMD vectors of points are tested against a solid together.
 const GROUP: usize = 2;
 
 type Points<S> = [Vector<S>; 2];
@@ -112,7 +113,7 @@ impl pulp::WithSimd for Clears<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { solids, wanted, p, reach, out } = self;
-        // Runs often keep together, so that most solids are far from all of them.
+        // The points of a batch often lie close together, so most solids are far from all of them and can be skipped.
         let area = bounds(simd, wanted, p).grown(reach);
         out.fill(u64::MAX);
         for solid in solids {

@@ -4,23 +4,12 @@
 //! rounds as a single call does.
 
 use vipars_base::format::exact as number;
+pub(super) use vipars_base::math::{max, min};
 
 use super::Point;
 
 /// What a ray that meets nothing gives.
 pub(super) const MISS: f64 = f64::INFINITY;
-
-/// The lesser of two numbers, as one instruction; `b` if either is NaN.
-#[inline(always)]
-pub(super) fn min(a: f64, b: f64) -> f64 {
-    if a < b { a } else { b }
-}
-
-/// The greater of two numbers, as one instruction; `b` if either is NaN.
-#[inline(always)]
-pub(super) fn max(a: f64, b: f64) -> f64 {
-    if a > b { a } else { b }
-}
 
 #[inline(always)]
 pub(super) fn minus(a: Point, b: Point) -> Point {
@@ -93,7 +82,7 @@ impl Rect {
         Self { lo: self.lo, hi: [f64::INFINITY, self.hi[1]] }
     }
 
-    /// More than the rounding error of a length worked out from points in here.
+    /// An upper bound on the rounding error of a length that is computed from points in this rectangle.
     #[inline(always)]
     pub fn rounding(&self) -> f64 {
         1e-14 * (max(-self.lo[0], self.hi[0]) + max(-self.lo[1], self.hi[1])) + 1e-60
@@ -145,10 +134,10 @@ impl Rect {
     /// The range along a ray, given the [`reciprocal`]s of its direction.
     #[inline(always)]
     pub fn ray(&self, p: Point, inverse: Point) -> f64 {
-        // Changes nothing but an exact zero, so that a ray along a side makes contact.
-        const HAIR: f64 = 1e-100;
-        let x = [(self.lo[0] - p[0] - HAIR) * inverse[0], (self.hi[0] - p[0] + HAIR) * inverse[0]];
-        let y = [(self.lo[1] - p[1] - HAIR) * inverse[1], (self.hi[1] - p[1] + HAIR) * inverse[1]];
+        // Adding this changes nothing but an exact zero, so that a ray that runs along a side touches the rectangle.
+        const NUDGE: f64 = 1e-100;
+        let x = [(self.lo[0] - p[0] - NUDGE) * inverse[0], (self.hi[0] - p[0] + NUDGE) * inverse[0]];
+        let y = [(self.lo[1] - p[1] - NUDGE) * inverse[1], (self.hi[1] - p[1] + NUDGE) * inverse[1]];
         let enter = max(max(min(x[0], x[1]), min(y[0], y[1])), 0.0);
         let leave = min(max(x[0], x[1]), max(y[0], y[1]));
         if enter <= leave { enter } else { MISS }
@@ -163,7 +152,7 @@ pub(super) struct Disc {
 }
 
 impl Disc {
-    /// Rounding is monotonic, so these meet and cover every rectangle that the true bounds do.
+    /// Its bounding box. Rounding is monotonic, so this meets and covers every rectangle that the exact box does.
     #[inline(always)]
     pub fn bounds(&self) -> Rect {
         Rect::at(self.centre).grown(self.radius)
@@ -242,7 +231,8 @@ impl Edge {
             - i64::from(!starts_below & ends_below & (side < 0.0))
     }
 
-    /// Each end's side of the ray depends on that end alone, so no ray slips between two edges.
+    /// The range along a ray. Which side of the ray an end lies on is computed from that end alone, so two edges that
+    /// share it agree, and no ray slips between them.
     #[inline(always)]
     pub fn ray(&self, p: Point, direction: Point) -> f64 {
         let (a, b) = (minus(self.a, p), minus(self.b, p));

@@ -84,7 +84,7 @@ impl Polygon {
     }
 }
 
-/// Edges under a tree.
+/// Edges, indexed by a tree of bounding boxes.
 #[derive(Debug)]
 pub(super) struct Indexed {
     pub edges: Vec<Edge>,

@@ -7,7 +7,7 @@ use std::slice;
 use smallvec::SmallVec;
 use vipars_base::RelationSet as Set;
 
-use super::boundary_filter::{self, BoundaryFilter, Passage};
+use super::boundary_filter::{self, BoundaryFilter, Crossing};
 use super::plane::{Disc, Rect};
 use super::predicate::reach;
 use super::solid::{Solid, Union};
@@ -56,7 +56,8 @@ pub(super) fn with_unions<T>(
     Ok(ask(&Union { solids: solids.0, shapes: shapes.0 }, &Union { solids: solids.1, shapes: shapes.1 }))
 }
 
-/// Decides a set that does not tell apart the relations in which `a` is no subset of `b`.
+/// Decides a set that contains either all or none of the relations in which `a` is not a subset of `b`. Then only
+/// containment has to be tested.
 fn by_containment(set: Set, a: &Union, b: &Union) -> bool {
     set.meets(match inside(a, b) {
         Inside::No => Set::DC,
@@ -106,9 +107,9 @@ pub(super) fn overlap(a: &Union, b: &Union) -> bool {
     let enters = |a: &Solid, b: &Solid| match (a, b) {
         (Solid::Disc(a), Solid::Disc(b)) => reach(a.centre, b.centre, a.radius, b.radius) == Less,
         (Solid::Map(_), _) | (_, Solid::Disc(_)) => false,
-        _ => match boundary_filter::passage(a, b) {
-            Passage::Clear => b.holds(a.anchor()),
-            passage => passage == Passage::Enters,
+        _ => match boundary_filter::crossing(a, b) {
+            Crossing::Clear => b.holds(a.anchor()),
+            crossing => crossing == Crossing::Enters,
         },
     };
     any_pair(a, b, |a, b| enters(a, b) || enters(b, a)) || meet(a, b) && overlay::overlap(a, b)
@@ -164,28 +165,28 @@ fn quickly_inside(solid: &Solid, b: &Union) -> Option<Inside> {
         && let Some(boundary_filter) =
             shape.boundary_filter.get_or_init(|| BoundaryFilter::trace(shape).map(Box::new))
     {
-        return from_passage(boundary_filter.passage(solid), || true);
+        return from_crossing(boundary_filter.crossing(solid), || true);
     }
     let sticks_out = match solid {
-        Solid::Disc(disc) => spokes_stick_out(disc, b),
+        Solid::Disc(disc) => samples_stick_out(disc, b),
         _ => solid.any_edge(&Rect::ALL, |edge| !b.holds(edge.a)),
     };
     sticks_out.then_some(Inside::No)
 }
 
 /// Whether one of a few points just inside the circle is outside `b`.
-fn spokes_stick_out(disc: &Disc, b: &Union) -> bool {
+fn samples_stick_out(disc: &Disc, b: &Union) -> bool {
     let (length, [x, y]) = (disc.radius - disc.bounds().rounding(), disc.centre);
     let spokes = [[1.0, 0.0], [0.8, 0.6], [0.6, 0.8]].map(|[u, v]| [[u, v], [-v, u], [-u, -v], [v, -u]]);
     length > 0.0 && spokes.as_flattened().iter().any(|[u, v]| !b.holds([x + length * u, y + length * v]))
 }
 
 #[inline]
-fn from_passage(passage: Passage, holds_anchor: impl FnOnce() -> bool) -> Option<Inside> {
-    match passage {
-        Passage::Clear if holds_anchor() => Some(Inside::Interior),
-        Passage::Clear | Passage::Enters => Some(Inside::No),
-        Passage::Unsure => None,
+fn from_crossing(crossing: Crossing, holds_anchor: impl FnOnce() -> bool) -> Option<Inside> {
+    match crossing {
+        Crossing::Clear if holds_anchor() => Some(Inside::Interior),
+        Crossing::Clear | Crossing::Enters => Some(Inside::No),
+        Crossing::Unsure => None,
     }
 }
 
@@ -207,6 +208,6 @@ fn inside_one(solid: &Solid, outer: &Solid) -> Option<Inside> {
             Some(by_reach(farthest))
         }
         (Solid::Map(_), _) => None,
-        _ => from_passage(boundary_filter::passage(solid, outer), || outer.holds(solid.anchor())),
+        _ => from_crossing(boundary_filter::crossing(solid, outer), || outer.holds(solid.anchor())),
     }
 }

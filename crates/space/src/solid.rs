@@ -118,7 +118,8 @@ impl Solid {
             (Self::Disc(disc), Self::Rect(rect)) => disc_holds(disc, rect.nearest(disc.centre)),
             (Self::Disc(disc), _) => {
                 if let Self::Map(grid) = large {
-                    // Far more than the blur of a map's cells, which rounding turns and shifts.
+                    // This slack is far more than the rounding error in the positions of the cells, which are turned
+                    // and shifted into the world.
                     let slack = 100.0 * area.join(grid.extent).rounding();
                     if let Some(order) = surely(grid.closest(disc.centre).0, disc.radius, slack) {
                         return order == Less;
@@ -140,7 +141,7 @@ impl Solid {
     }
 }
 
-/// Many solids under a tree.
+/// Many solids, indexed by a tree of bounding boxes.
 #[derive(Debug)]
 pub(super) struct Group {
     pub solids: Vec<Solid>,

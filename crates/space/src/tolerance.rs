@@ -90,7 +90,7 @@ fn reaches_deep(a: &Union, b: &Union, by: f64) -> bool {
     }
 }
 
-/// What tells the points that lie deep in a union from those that do not.
+/// How to tell whether a point lies deep in a union, which is farther inside than the tolerance.
 enum Depths {
     /// The deep points are the interior of this.
     Core(Option<Solid>),
@@ -99,7 +99,7 @@ enum Depths {
 }
 
 impl Depths {
-    /// Good for the points in `area`.
+    /// The test for one union and tolerance. It is valid only for points in `area`.
     fn of(union: &Union, area: &Rect, by: f64) -> Self {
         let (area, mut band) = (area.grown(by), Vec::new());
         match union.single() {
@@ -130,7 +130,7 @@ impl Depths {
     }
 }
 
-/// Asks about the points within `by` of `union`. The answer is good for those in `area`.
+/// Calls `ask` with `union` grown by `by`. The grown union is correct only within `area`.
 fn with_grown(union: &Union, area: &Rect, by: f64, ask: impl FnOnce(&Union) -> bool) -> bool {
     let (area, mut solids, mut band) = (area.grown(by), Vec::new(), Vec::new());
     union.any(&area, |solid| {
@@ -161,7 +161,8 @@ fn thicken(edge: &Edge, by: f64, band: &mut Vec<Solid>) {
     let scale = by / dot(span, span).sqrt();
     let beside = |p: [f64; 2], side: f64| [p[0] - side * span[1] * scale, p[1] + side * span[0] * scale];
     let corners = [beside(edge.a, -1.0), beside(edge.b, -1.0), beside(edge.b, 1.0), beside(edge.a, 1.0)];
-    // Only an edge that is lost in rounding has no rectangle, and the discs cover that.
+    // The rectangle is missing only if the edge is too short to survive rounding, and then the discs at its ends cover
+    // it.
     band.extend(Polygon::small_convex(&corners).map(Solid::Polygon));
     band.extend([edge.a, edge.b].map(|centre| Solid::Disc(Disc { centre, radius: by })));
 }

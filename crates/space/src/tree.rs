@@ -60,7 +60,7 @@ impl Tree {
         false
     }
 
-    /// The item of least `cost` below `limit`, given a `floor` under the cost of whatever is in a box.
+    /// The item of least `cost` below `limit`. `floor` must give a lower bound on the cost of every item in a box.
     #[inline]
     pub fn least(
         &self,

@@ -97,7 +97,7 @@ fn ring(points: &[Point]) -> Result<Polygon, String> {
             show(points[1])
         ));
     }
-    // A ring turns its own way at its leftmost corner.
+    // The leftmost corner is always convex, so the turn there tells the orientation of the whole ring.
     let first = (1..count).fold(0, |least, i| if points[i] < points[least] { i } else { least });
     if side(&Edge { a: points[(first + count - 1) % count], b: points[first] }, points[(first + 1) % count])
         < 0.0

@@ -1,5 +1,8 @@
-//! Turns the syntax of a formula into atoms over fields and the temporal logic over them. Quantifiers and features
-//! are written out, and what a field must be follows from how it is used.
+//! Compiles the syntax of a monitor's formula into an MTL formula whose atoms are tests of a log's fields.
+//!
+//! A log declares no types, so the type of a field follows from how the formula uses it. Features are inlined.
+//! Quantifiers are expanded here, on the syntax, because a bound name may be part of a field's name, as in
+//! `altitude[u]`.
 
 mod number;
 mod region;
@@ -61,7 +64,7 @@ pub(super) struct Declared {
     pub shapes: IndexMap<String, (Expr, Bound)>,
 }
 
-/// The kind of an expression, as far as it shows without its use.
+/// The type of an expression, as far as it can be told without knowing how the expression is used.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Sort {
     Truth,
@@ -106,7 +109,7 @@ impl State {
 }
 
 impl<'a> Compiler<'a> {
-    /// Does the work of one term, within the limits.
+    /// Compiles one term by `work`, and counts it against the limits on size and depth.
     fn nested<T>(&mut self, expr: &Expr, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.state.terms += 1;
         if self.state.terms > MOST_TERMS {
@@ -242,7 +245,7 @@ impl<'a> Compiler<'a> {
         each.collect()
     }
 
-    /// Does some work on a definition, under its own quantified names.
+    /// Compiles the definition of a feature or a region by `work`, with the quantified names of its own declaration.
     fn inside<T>(
         &mut self,
         key: &str,

@@ -258,7 +258,7 @@ impl Compiler<'_> {
         self.nested(expr, |this| this.components(expr))
     }
 
-    /// Compiles what will be copied, and counts the copies against the limit.
+    /// Compiles an operand that each component of a vector will repeat, and counts the repetitions against the limit.
     fn repeated<T>(&mut self, expr: &Expr, compile: impl FnOnce(&mut Self, &Expr) -> Result<T>) -> Result<T> {
         let before = self.state.terms;
         let result = compile(self, expr)?;

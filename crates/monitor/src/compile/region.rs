@@ -16,7 +16,7 @@ fn key(name: &str) -> String {
 }
 
 impl Compiler<'_> {
-    /// Whether this is the name of a region that has been declared or heard of.
+    /// Whether this is the name of a region that has been declared or mentioned before.
     pub(super) fn is_region(&mut self, expr: &Expr) -> Result<bool> {
         Ok(self.name(expr)?.is_some_and(|name| self.scene.regions.contains_key(&key(&name))))
     }
@@ -53,7 +53,7 @@ impl Compiler<'_> {
         }
         let (known, region) = (self.scene.regions.len(), self.scene.region(name));
         if region as usize == known {
-            self.scene.regions[known].unheard_of = Some(expr.span);
+            self.scene.regions[known].undeclared_at = Some(expr.span);
         }
         Ok(region)
     }
@@ -79,7 +79,7 @@ impl Compiler<'_> {
         let shape = shape.transpose().map_err(|cause| Diagnostic::error(cause).at(expr.span))?;
         let entry = self.scene.regions.entry(key);
         let (id, region) = (entry.index() as RegionId, entry.or_default());
-        (region.name, region.figure, region.unheard_of) = (name.to_owned(), Some(figure), None);
+        (region.name, region.figure, region.undeclared_at) = (name.to_owned(), Some(figure), None);
         self.scene.moving.extend(shape.is_none().then_some(id));
         self.scene.set_shape(id, shape);
         Ok(id)

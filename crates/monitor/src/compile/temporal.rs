@@ -29,7 +29,7 @@ impl Compiled {
     }
 }
 
-/// The window between two bounds in nanoseconds. One past any log's length is none.
+/// The window between two bounds in nanoseconds. An upper bound beyond the length of any log counts as no bound.
 pub(crate) fn window(from: f64, to: f64) -> Window {
     Window {
         from: (from.round() as i64).clamp(0, LONGEST),
@@ -95,7 +95,9 @@ impl Compiler<'_> {
             ExprKind::Temporal(Temporal::Always, interval, body) if always.is_none() => {
                 let (window, atoms) = (self.window(interval)?, compiled.atoms.len());
                 self.divide(body, Some(window), compiled)?;
-                // What holds of each object alone may be impossible of all together, and `always true` is not yet true.
+                // A further conjunct is needed in two cases. Relations that are possible for each object alone may be
+                // impossible for all together. And an `always` over an empty domain must still stay pending until its
+                // window is over.
                 let together =
                     compiled.conjuncts.len() > before + 1 && self.state.inferred && !is_temporal(body);
                 if together || compiled.conjuncts.len() == before {
@@ -164,6 +166,8 @@ impl Compiler<'_> {
         Ok(if all { Formula::All(formulas) } else { Formula::Any(formulas) })
     }
 
+    /// Collects the operands of a junction: the tests of one sample in `parts.0`, and the temporal formulas in
+    /// `parts.1`.
     fn gather(
         &mut self,
         all: bool,

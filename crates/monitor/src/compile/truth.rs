@@ -95,7 +95,8 @@ impl Compiler<'_> {
         })
     }
 
-    /// The sides of a comparison. Beside `time`, a duration is in milliseconds as it is.
+    /// The two sides of a comparison. `time` is in milliseconds, so if either side reads it, durations are converted
+    /// to milliseconds.
     fn sides(&mut self, a: &Expr, b: &Expr) -> Result<[Real; 2]> {
         self.state.numeric = true;
         let outer = std::mem::replace(&mut self.state.in_milliseconds, reads_time(a) || reads_time(b));

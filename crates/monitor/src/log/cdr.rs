@@ -49,7 +49,7 @@ impl<'a> Decoder<'a> {
         Ok(if self.big_endian { bytes.fold(0, append) } else { bytes.rfold(0, append) })
     }
 
-    /// Reads a message, whose fields are named only if it is.
+    /// Reads a message. Without a `name`, its fields are not wanted and are only skipped.
     fn message(&mut self, number: usize, name: Option<NameId>, depth: usize) -> Result<(), String> {
         let fields = &self.schema.0[number];
         if depth > DEEPEST {
@@ -73,7 +73,7 @@ impl<'a> Decoder<'a> {
                 }
             }
         }
-        // ROS gives a message without fields one byte. So every message takes some, and the work is bounded.
+        // ROS encodes a message without fields as one byte. So every message consumes input, which bounds the work.
         self.take(usize::from(self.at == start)).map(drop)
     }
 

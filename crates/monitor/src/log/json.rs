@@ -5,7 +5,7 @@ use std::io::{BufRead, Read};
 use std::ops::Range;
 
 use super::stamp::Stamp;
-use super::stencil::{self, Purpose, Stencil};
+use super::template::{self, LineTemplate, Purpose};
 use super::{Entry, LogOptions, NameId, Names, Record, Wanted};
 use crate::Value;
 use crate::table::{Input, LONGEST_ROW};
@@ -16,14 +16,14 @@ const DEEPEST: usize = 64;
 /// The keys of control lines.
 const CONTROLS: [&str; 3] = ["add", "remove", "declare"];
 
-/// After so many lines in a row that do not fit the stencil, the next makes a new one.
-const MISFITS: u32 = 32;
+/// After so many lines in a row that do not match the template, a new template is made from the next line.
+const MOST_MISMATCHES: u32 = 32;
 
 pub(super) struct Lines {
     input: Input,
     parser: Parser,
-    stencil: Option<Stencil>,
-    misfits: u32,
+    template: Option<LineTemplate>,
+    mismatches: u32,
     /// A line that does not lie whole in the input's buffer.
     long: Vec<u8>,
     count: u64,
@@ -34,17 +34,17 @@ pub(super) struct Lines {
 impl Lines {
     pub(super) fn new(input: Input, options: &LogOptions) -> Self {
         let (parser, long) = (Parser::new(options), Vec::new());
-        Self { input, parser, stencil: None, misfits: 0, long, count: 0, ended: false, cut_off: false }
+        Self { input, parser, template: None, mismatches: 0, long, count: 0, ended: false, cut_off: false }
     }
 
-    /// Reads the next line if it has come and fits the stencil.
+    /// Reads the next line if it is already in the buffer and matches the template.
     #[inline(always)]
-    pub(super) fn read_alike(&mut self, record: &mut Record) -> Option<()> {
-        let (time, length) = self.stencil.as_ref()?.read(self.input.buffer(), &mut record.values)?;
+    pub(super) fn read_by_template(&mut self, record: &mut Record) -> Option<()> {
+        let (time, length) = self.template.as_ref()?.read(self.input.buffer(), &mut record.values)?;
         record.time = self.parser.stamp.as_mut()?.read(time).ok()?;
         self.input.consume(length);
         self.count += 1;
-        (record.place, self.misfits) = (self.count, 0);
+        (record.place, self.mismatches) = (self.count, 0);
         Some(())
     }
 
@@ -63,11 +63,11 @@ impl Lines {
                 .inspect_err(|_| self.ended = true)
                 .map_err(|cause| cause.to_string())?;
             let entry = if let Some(end) = memchr::memchr(b'\n', buffer) {
-                self.misfits = (self.misfits + 1) % MISFITS;
-                self.parser.spans = (self.misfits == 0).then(Vec::new);
+                self.mismatches = (self.mismatches + 1) % MOST_MISMATCHES;
+                self.parser.spans = (self.mismatches == 0).then(Vec::new);
                 let entry = self.parser.parse(&buffer[..end], record, names, wanted);
                 if let (Some(spans), Ok(Some(Entry::Sample))) = (self.parser.spans.take(), &entry) {
-                    self.stencil = Some(Stencil::new(&buffer[..=end], &spans));
+                    self.template = Some(LineTemplate::new(&buffer[..=end], &spans));
                 }
                 self.input.consume(end + 1);
                 entry?
@@ -76,7 +76,7 @@ impl Lines {
             };
             if let Some(entry) = entry {
                 // A control line changes which fields are wanted.
-                self.stencil.take_if(|_| matches!(entry, Entry::Control(_)));
+                self.template.take_if(|_| matches!(entry, Entry::Control(_)));
                 return Ok(entry);
             }
         }
@@ -182,7 +182,8 @@ impl Parser {
     }
 }
 
-/// Its methods give `None` at a fault, which is bad syntax unless `fault` says otherwise.
+/// The state of parsing one line. Its methods give `None` at an error, which is a syntax error unless `fault` names
+/// another cause.
 struct Scanner<'a, 'b> {
     line: &'a [u8],
     at: usize,
@@ -331,7 +332,7 @@ impl<'a> Scanner<'a, '_> {
     #[inline(always)]
     fn word(&mut self) -> &'a [u8] {
         let rest = &self.line[self.at..];
-        let length = stencil::word_length(rest);
+        let length = template::word_length(rest);
         self.at += length;
         &rest[..length]
     }

@@ -11,7 +11,7 @@ mod reorder;
 mod rows;
 mod schema;
 mod stamp;
-mod stencil;
+mod template;
 
 use std::io::{BufRead, BufReader, Cursor, Read};
 use std::path::Path;
@@ -34,7 +34,8 @@ pub struct LogOptions {
     pub time_unit: Option<TimeUnit>,
     /// How late a sample may come and still be put in its place. An MCAP recording is always reordered.
     pub reorder: Option<Duration>,
-    /// Makes a literal end in `..`, so that a release can add fields. Unlike `#[non_exhaustive]`, it allows one.
+    /// This hidden field forces a struct literal to end in `..Default::default()`, so that a release can add fields.
+    /// `#[non_exhaustive]` would forbid literals altogether.
     #[doc(hidden)]
     pub _more: (),
 }
@@ -131,7 +132,7 @@ impl Log {
     #[inline(always)]
     pub fn read(&mut self, record: &mut Record, wanted: Wanted) -> Result<Entry, Error> {
         if let (Reader::Json(lines), None) = (&mut self.reader, &self.reorder)
-            && lines.read_alike(record).is_some()
+            && lines.read_by_template(record).is_some()
         {
             return Ok(Entry::Sample);
         }

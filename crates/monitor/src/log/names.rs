@@ -19,7 +19,7 @@ struct Entry {
     parent: Option<NameId>,
     /// Its last part, as the log spells it.
     key: Box<[u8]>,
-    /// The name that came after it last time.
+    /// The name that followed it in the previous record, which is the prediction for the next one.
     next: NameId,
     wanted: bool,
     children: Vec<NameId>,

@@ -1,4 +1,5 @@
-//! An MCAP recording of ROS 2, read from start to end. It needs no index, and so reads what is whole of a cut file.
+//! Reads an MCAP recording of ROS 2 from start to end. It uses no index, so it can read the complete messages of a
+//! truncated file.
 
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -64,7 +65,7 @@ impl Recording {
         Ok(Entry::End)
     }
 
-    /// Reads on a little, and says how a message was decoded if it comes to one.
+    /// Takes one step of the MCAP reader. If that reaches a message, it gives the result of decoding it.
     fn step(
         &mut self,
         record: &mut Record,

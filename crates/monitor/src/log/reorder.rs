@@ -45,7 +45,7 @@ impl Reorder {
         self.held.is_empty()
     }
 
-    /// Lets everything go.
+    /// Ends the waiting, so that every record that is held can be released.
     pub(super) fn drain(&mut self) {
         self.draining = true;
     }

@@ -1,4 +1,4 @@
-//! A table as a log: a column of times, and an empty cell where a field has no news.
+//! Reads a table as a log. One column holds the times, and an empty cell means that its field has not changed.
 
 use vipars_engine::Error;
 
@@ -46,7 +46,7 @@ impl Rows {
         Ok(Self { table, stamp, time_column, columns, started: false, ended: false, untimed: (0, 0) })
     }
 
-    /// The outer error is one that has its place already.
+    /// Reads the next row. The outer error already names its place, and the caller adds the place to the inner one.
     pub(super) fn read(
         &mut self,
         record: &mut Record,

@@ -99,7 +99,7 @@ impl Stamp {
         Ok(time)
     }
 
-    /// Says so if milliseconds were assumed of times that do not look like them.
+    /// A warning if the times were taken as milliseconds by default, and their values suggest another unit.
     pub(super) fn warning(&self) -> Option<String> {
         let (first, last, count) = self.bare;
         let step = (last.as_millis() - first.as_millis()) / (count as f64 - 1.0);

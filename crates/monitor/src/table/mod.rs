@@ -95,7 +95,8 @@ impl Row {
     }
 }
 
-/// Lines end with a line feed, unless the `head` has only carriage returns. One of those before it is trimmed.
+/// A CSV reader for which a line feed ends a line, unless the `head` of the file has only carriage returns. A carriage
+/// return before a line feed is trimmed off later.
 fn reader<R: Read>(separator: u8, head: &[u8], input: R) -> csv::Reader<R> {
     let end = csv::Terminator::Any(if head.contains(&b'\n') { b'\n' } else { b'\r' });
     csv::ReaderBuilder::new()
@@ -205,10 +206,11 @@ fn split(head: &[u8], is_heading: impl Fn(&str) -> bool) -> (u8, Vec<Row>) {
     let score = |rows: &[Row]| {
         let widths = || rows.iter().map(|row| row.ends.len()).filter(|width| *width > 1);
         let alike = widths().map(|width| widths().filter(|other| *other == width).count()).max().unwrap_or(0);
-        // A separator that only a title has is none.
+        // A separator that occurs only in a title above the table does not count.
         if rows.last().is_some_and(|last| last.ends.len() > 1) || alike * 2 > rows.len() { alike } else { 0 }
     };
-    // The last of equals wins, and a comma beside another separator is a decimal mark.
+    // Of separators that score the same, the later one wins. So a comma beside a semicolon or a tab is taken as a
+    // decimal mark.
     let best = [b'|', b',', b';', b'\t'].map(|separator| (separator, rows(separator)));
     best.into_iter().max_by_key(|(_, rows)| score(rows)).unwrap_or_default()
 }

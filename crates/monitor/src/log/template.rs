@@ -1,5 +1,6 @@
-//! Most lines of JSON differ from an earlier one only in their values. The rest of that line is a stencil, and a line
-//! that fits it needs no parsing. Any other is left to the parser, and so is every fault.
+//! The fast path for JSON Lines. Most lines differ from an earlier one only in their values, so the text between the
+//! values of one line is kept as a template. A line that matches the template needs no parsing. Any other line is left
+//! to the parser, which also reports every error.
 
 use std::ops::Range;
 
@@ -17,15 +18,16 @@ pub(super) enum Purpose {
 /// The text between two values.
 #[derive(Debug, Default)]
 struct Fixed {
-    /// Its first 16 bytes, and which of those it has.
+    /// Its first 16 bytes, padded with zeros, and a mask of those that it really has. One comparison then matches a
+    /// short text.
     head: (u128, u128),
     text: Box<[u8]>,
 }
 
 #[derive(Debug)]
-pub(super) struct Stencil {
+pub(super) struct LineTemplate {
     /// Each value, with the text before it.
-    holes: Vec<(Fixed, Purpose)>,
+    slots: Vec<(Fixed, Purpose)>,
     end: Fixed,
     fields: usize,
 }
@@ -50,16 +52,17 @@ impl Fixed {
     }
 }
 
-impl Stencil {
-    /// That of a line with its line break, given where its values are. None of them is in an array.
+impl LineTemplate {
+    /// The template of a line, which includes its line break, given where its values are. None of them may be in an
+    /// array.
     pub(super) fn new(line: &[u8], values: &[(Range<usize>, Purpose)]) -> Self {
         let mut at = 0;
-        let holes = values.iter().map(|(span, purpose)| {
+        let slots = values.iter().map(|(span, purpose)| {
             (Fixed::new(&line[std::mem::replace(&mut at, span.end)..span.start]), *purpose)
         });
-        let holes = holes.collect();
+        let slots = slots.collect();
         let fields = values.iter().filter(|value| matches!(value.1, Purpose::Field(_))).count();
-        Self { holes, end: Fixed::new(&line[at..]), fields }
+        Self { slots, end: Fixed::new(&line[at..]), fields }
     }
 
     /// Reads the first line of the input if it fits, and gives its time as spelled and its length.
@@ -69,12 +72,12 @@ impl Stencil {
         input: &'a [u8],
         values: &mut Vec<(NameId, Value)>,
     ) -> Option<(&'a [u8], usize)> {
-        // Values are written in place, since moving one just after making it stalls the processor.
+        // Values are written in place, because copying one just after its parts were written defeats store forwarding.
         if values.len() != self.fields {
             values.resize(self.fields, (0, Value::UNKNOWN));
         }
         let (mut rest, mut time, mut values) = (input, &input[..0], values.iter_mut());
-        for (before, purpose) in &self.holes {
+        for (before, purpose) in &self.slots {
             rest = before.strip(rest)?;
             let (token, after) = token(rest)?;
             rest = after;
