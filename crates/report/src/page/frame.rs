@@ -73,7 +73,7 @@ pub(super) fn style(verdict: Option<Verdict>) -> (&'static str, Markup) {
     };
     (
         class,
-        html! { svg.icon viewBox="0 0 24 24" aria-hidden="true" { circle cx="12" cy="12" r="12" {} path d=(stroke) {} } },
+        html! { svg.sign viewBox="0 0 24 24" aria-hidden="true" { circle cx="12" cy="12" r="12" {} path d=(stroke) {} } },
     )
 }
 
