@@ -87,25 +87,16 @@ impl Stage {
         let mut figure = Figure::default();
         match self {
             Self::Wiring => {
-                for (wire, shape) in inspection
-                    .ports
-                    .iter()
-                    .map(|port| (port, "ellipse"))
-                    .chain(inspection.signals.iter().map(|signal| (signal, "note")))
-                {
+                let ports = inspection.ports.iter().map(|port| (port, "ellipse"));
+                for (wire, shape) in ports.chain(inspection.signals.iter().map(|signal| (signal, "note"))) {
                     let middle = figure.node(format!("{shape} {}", wire.name), &wire.name, shape);
-                    for (name, writes) in wire
-                        .writers
-                        .iter()
-                        .map(|name| (name, true))
-                        .chain(wire.readers.iter().map(|name| (name, false)))
-                    {
-                        let end = figure.node(name.clone(), name, "box");
-                        figure.graph.add_edge(
-                            if writes { end } else { middle },
-                            if writes { middle } else { end },
-                            String::new(),
-                        );
+                    for writer in &wire.writers {
+                        let writer = figure.node(writer.clone(), writer, "box");
+                        figure.graph.add_edge(writer, middle, String::new());
+                    }
+                    for reader in &wire.readers {
+                        let reader = figure.node(reader.clone(), reader, "box");
+                        figure.graph.add_edge(middle, reader, String::new());
                     }
                 }
             }
@@ -137,21 +128,12 @@ impl Stage {
                     inspection.flows.iter().flat_map(|flow| flow.steps.iter().map(move |step| (flow, step)))
                 {
                     let from = figure.node(flow.block.to_string(), "", "box");
-                    let to = figure.node(
-                        step.block.map_or_else(|| target(step), |block| block.to_string()),
-                        &target(step),
-                        "ellipse",
-                    );
-                    let lines = step
-                        .condition
-                        .iter()
-                        .chain(step.assignments.iter().filter(|_| self == Self::Flow))
-                        .map(String::as_str);
-                    figure.graph.add_edge(
-                        from,
-                        to,
-                        lines.chain(step.next_instant.then_some("tick")).collect::<Vec<_>>().join("\n"),
-                    );
+                    let identity = step.block.map_or_else(|| target(step), |block| block.to_string());
+                    let to = figure.node(identity, &target(step), "ellipse");
+                    let assignments = step.assignments.iter().filter(|_| self == Self::Flow);
+                    let lines = step.condition.iter().chain(assignments).map(String::as_str);
+                    let lines: Vec<_> = lines.chain(step.next_instant.then_some("tick")).collect();
+                    figure.graph.add_edge(from, to, lines.join("\n"));
                 }
             }
             Self::Dbn => {
@@ -251,12 +233,8 @@ fn blocks(inspection: &Inspection, with_equations: bool) -> String {
                 None => "then ".into(),
             };
             lines.push(condition + &target(step));
-            lines.extend(
-                step.assignments
-                    .iter()
-                    .filter(|_| with_equations)
-                    .map(|assignment| format!("    {assignment}")),
-            );
+            let assignments = step.assignments.iter().filter(|_| with_equations);
+            lines.extend(assignments.map(|assignment| format!("    {assignment}")));
         }
         writeln!(text, "{}\n  {}", heading(flow), lines.join("\n  ")).ok();
     }
@@ -275,11 +253,7 @@ fn shuffle_product(inspection: &Inspection) -> f64 {
 /// Compares the number of states that were explored with the size of the full shuffle product, which is never
 /// built.
 fn effort(inspection: &Inspection) -> String {
-    let factors: Vec<_> = inspection
-        .components
-        .iter()
-        .map(|component| format!("{} {}", component.name, component.states))
-        .collect();
+    let factors = inspection.components.iter().map(|part| format!("{} {}", part.name, part.states));
     let groups = inspection.flows.iter().map(|flow| flow.group).max().unwrap_or(0).max(1);
     format!(
         "States explored: {}{}, of which {} begin an instant, in {}.\nShuffle product: {} states ({}, in basic processes).\n",
@@ -288,7 +262,7 @@ fn effort(inspection: &Inspection) -> String {
         modes(inspection).count(),
         counted(groups, "group", "groups"),
         significant(shuffle_product(inspection), 9),
-        factors.join(" x "),
+        Vec::from_iter(factors).join(" x "),
     )
 }
 

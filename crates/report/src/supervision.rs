@@ -65,11 +65,8 @@ fn pursuit(goal: &Pursuit, indent: &str, lines: &mut Vec<String>) {
             lines.push(format!("{inner}{}goal {}", name.unwrap_or_default(), step.goal));
             pursuit(step, &format!("{inner}  "), lines);
         }
-        lines.extend(
-            Some(outcome(attempt))
-                .filter(|text| !text.is_empty())
-                .map(|text| format!("{inner}result: {text}")),
-        );
+        let result = outcome(attempt);
+        lines.extend((!result.is_empty()).then(|| format!("{inner}result: {result}")));
         lines.extend(after.iter().map(|it| decision(it, &inner)));
         lines.extend(attempt.assessments.is_empty().then(|| format!("{inner}accepted")));
     }

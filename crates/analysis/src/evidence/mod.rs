@@ -35,13 +35,13 @@ fn require_distinct(logs: &[PathBuf]) -> Result<(), Error> {
 }
 
 /// A list of names for a message, each in backquotes. It is cut off after twelve.
-fn quoted_list(names: &[impl AsRef<str>]) -> String {
+fn quoted(names: &[impl AsRef<str>]) -> String {
     let some = names.iter().take(12).map(|name| format!("`{}`", name.as_ref()));
     some.chain((names.len() > 12).then(|| "…".into())).collect::<Vec<_>>().join(", ")
 }
 
 /// A column's heading in lower case and without spaces, punctuation or unit, so that headings can be compared.
-fn normalised_heading(heading: &str) -> String {
+fn normalise(heading: &str) -> String {
     let name = table::heading(heading).0;
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }

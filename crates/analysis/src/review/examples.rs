@@ -82,10 +82,8 @@ impl Example {
     fn play(&mut self, job: &Job, result: &Verification, distributions: &Distributions) {
         let (loaded, horizon) = (job.loaded, job.horizon());
         let signals = distributions.places.iter().filter_map(|place| {
-            let (id, signal) = (0..)
-                .map(SignalId)
-                .zip(&loaded.model.signals)
-                .find(|signal| signal.1.name == place.signal)?;
+            let mut all = (0..).map(SignalId).zip(&loaded.model.signals);
+            let (id, signal) = all.find(|(_, signal)| signal.name == place.signal)?;
             Some(Expr {
                 kind: ExprKind::Signal(id),
                 ty: signal.ty.clone(),

@@ -57,10 +57,8 @@ impl Origin<'_> {
         let in_memory = read.chain(built_in.map(|source| (source.name.clone(), source.text.as_bytes())));
         let others =
             self.files.iter().map(|path| (path.display().to_string(), hash_of(path).unwrap_or("–".into())));
-        let files: IndexMap<_, _> = in_memory
-            .map(|(name, bytes)| (name, format!("{:x}", Sha256::digest(bytes))))
-            .chain(others)
-            .collect();
+        let hashed = in_memory.map(|(name, bytes)| (name, format!("{:x}", Sha256::digest(bytes))));
+        let files: IndexMap<_, _> = hashed.chain(others).collect();
         html! {
             @if !files.is_empty() {
                 h3 { "Files" }

@@ -126,29 +126,14 @@ pub fn page(origin: &Origin, comparison: &Comparison) -> String {
         p.lead { "The upright line is the prediction. The dot is what the trials gave, with its interval." }
         @for row in &comparison.criteria { (card(row, comparison.confidence)) }
     };
+    let section = |id, title, body| Section { id, title, body };
+    let (rows, regions) = (&comparison.criteria, &comparison.coverage);
     let sections = [
-        (!comparison.criteria.is_empty()).then_some(Section {
-            id: "criteria",
-            title: "Predicted and seen",
-            body: rates,
-        }),
-        (!comparison.coverage.is_empty()).then(|| Section {
-            id: "coverage",
-            title: "Where the robot really was",
-            body: coverage(&comparison.coverage),
-        }),
-        comparison.replays.as_ref().map(|all| Section {
-            id: "replays",
-            title: "Where runs ended",
-            body: replays(all),
-        }),
+        (!rows.is_empty()).then(|| section("criteria", "Predicted and seen", rates)),
+        (!regions.is_empty()).then(|| section("coverage", "Where the robot really was", coverage(regions))),
+        comparison.replays.as_ref().map(|all| section("replays", "Where runs ended", replays(all))),
         Some(assumptions::section(origin, &comparison.warnings, html! {})),
     ];
-    Page {
-        kind: "Predictions against trials",
-        origin,
-        banner,
-        sections: sections.into_iter().flatten().collect(),
-    }
-    .html()
+    let sections = sections.into_iter().flatten().collect();
+    Page { kind: "Predictions against trials", origin, banner, sections }.html()
 }

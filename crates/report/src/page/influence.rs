@@ -44,7 +44,7 @@ fn bar(axis: &Axis, effect: &Effect, class: &str) -> Markup {
 
 /// One criterion's tornado chart of the params with a significant effect, and its result with half the tick.
 fn panel(criterion: &CriterionResult, sensitivity: &CriterionSensitivity) -> Markup {
-    let clear: Vec<_> = sensitivity.parameters.iter().filter(|sensitivity| sensitivity.is_clear()).collect();
+    let clear: Vec<_> = sensitivity.parameters.iter().filter(|param| param.is_clear()).collect();
     let shown = &clear[..clear.len().min(MOST_SHOWN)];
     let effects = || shown.iter().flat_map(|influence| influence.effects());
     let axis = Axis::new(
@@ -100,7 +100,7 @@ fn body(sensitivity: &Sensitivity, criteria: &[CriterionResult]) -> Markup {
             @if let Some(runs) = sensitivity.runs { ", over the same " (counted(runs, "run", "runs")) "; the thin line on it is the margin of error" }
             ". Those at the top are the ones to measure or to tune first."
         }
-        @for (criterion, sensitivity) in criteria.iter().zip(&sensitivity.criteria) { (panel(criterion, sensitivity)) }
+        @for (criterion, effects) in criteria.iter().zip(&sensitivity.criteria) { (panel(criterion, effects)) }
         @if !sensitivity.skipped.is_empty() {
             details.optional {
                 summary { "The model refuses " (counted(sensitivity.skipped.len(), "changed value", "changed values")) }

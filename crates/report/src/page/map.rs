@@ -76,12 +76,9 @@ fn visited_corners(place: &Occupancy) -> impl Iterator<Item = Point> {
 
 impl<'a> Map<'a> {
     pub(super) fn new(scene: &'a Scene, distributions: &'a Distributions, result: &'a Verification) -> Self {
-        let travelled = distributions
-            .places
-            .iter()
-            .flat_map(visited_corners)
-            .chain(scene.routes.iter().flatten().copied());
-        let travelled = view::bounds(travelled).unwrap_or_default();
+        let visited = distributions.places.iter().flat_map(visited_corners);
+        let travelled =
+            view::bounds(visited.chain(scene.routes.iter().flatten().copied())).unwrap_or_default();
         // Regions widen the view, unless the journey would shrink to a speck in it.
         let (mut bounds, mut margin, limit) = (travelled, 0.05, 2.5 * view::extent(travelled));
         for region in scene.regions.iter().flat_map(|region| &region.parts) {
@@ -168,12 +165,8 @@ impl<'a> Map<'a> {
         let regions = self.scene.regions.iter().filter(|region| region.kind != Kind::Obstacle).rev();
         let regions = regions.filter_map(|region| {
             let bounds = region.parts.iter().map(|part| part.bounds()).find(|&bounds| view.meets(bounds))?;
-            Some((
-                &region.name,
-                bounds,
-                4.0,
-                if region.kind == Kind::Other { FAINT } else { paint(region.kind).1 },
-            ))
+            let colour = if region.kind == Kind::Other { FAINT } else { paint(region.kind).1 };
+            Some((&region.name, bounds, 4.0, colour))
         });
         let marks = self.scene.marks.iter().map(|(name, point)| (name, [*point; 2], 9.0, INK));
         let mut taken = Vec::<Bounds>::new();

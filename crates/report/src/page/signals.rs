@@ -19,11 +19,8 @@ const MOST_OPEN: usize = 6;
 const MOST_SHOWN: usize = 30;
 
 fn chart(band: &Band, remark: &str, times: &[f64]) -> Markup {
-    let known: Vec<_> = times
-        .iter()
-        .zip(&band.values)
-        .filter_map(|(&time, summary)| Some((time, summary.as_ref()?)))
-        .collect();
+    let all = times.iter().zip(&band.values);
+    let known: Vec<_> = all.filter_map(|(&time, summary)| Some((time, summary.as_ref()?))).collect();
     let lowest = known.iter().map(|point| point.1.p05).fold(f64::INFINITY, f64::min);
     let highest = known.iter().map(|point| point.1.p95).fold(f64::NEG_INFINITY, f64::max);
     let y =
@@ -31,12 +28,8 @@ fn chart(band: &Band, remark: &str, times: &[f64]) -> Markup {
     let chart = Chart { x: Axis::time(times.last().copied().unwrap_or(0.0), 4.0), y };
     let middle = |summary: &Summary| if band.boolean { summary.mean } else { summary.median };
     let between = |ends: fn(&Summary) -> [f64; 2]| {
-        chart.band(
-            &known
-                .iter()
-                .map(|(time, summary)| [*time, ends(summary)[0], ends(summary)[1]])
-                .collect::<Vec<_>>(),
-        )
+        let points = known.iter().map(|(time, summary)| [*time, ends(summary)[0], ends(summary)[1]]);
+        chart.band(&Vec::from_iter(points))
     };
     let curves = html! {
         @if !band.boolean {
@@ -63,11 +56,8 @@ pub(super) fn section(review: &Review) -> Option<Section> {
     let (loaded, distributions) = (&review.mission.loaded, review.distributions);
     let model = &loaded.model;
     let mut usage = Usage::default();
-    model
-        .criteria
-        .iter()
-        .flat_map(|criterion| atoms(&criterion.formula))
-        .for_each(|(atom, _)| usage.add(model, atom));
+    let conditions = model.criteria.iter().flat_map(|criterion| atoms(&criterion.formula));
+    conditions.for_each(|(atom, _)| usage.add(model, atom));
     model.measures.iter().for_each(|measure| usage.add(model, &measure.value));
     let bands = distributions.signals.iter().filter_map(|band| {
         let owns = |name: &str| {
@@ -84,9 +74,8 @@ pub(super) fn section(review: &Review) -> Option<Section> {
         let is_first =
             !is_mapped && (is_read || signal.span.file == FileId::MISSION || role == Some(Role::Battery));
         let remark = signal.declared.doc.to_string();
-        values
-            .any(|summary| summary.min != first.min || summary.max != first.min)
-            .then_some((is_first, band, remark))
+        let varies = values.any(|summary| summary.min != first.min || summary.max != first.min);
+        varies.then_some((is_first, band, remark))
     });
     let mut bands: Vec<_> = bands.collect();
     bands.sort_by_key(|band| !band.0);

@@ -84,12 +84,8 @@ fn diagram(machine: &StateMachine, times: &[f64]) -> Markup {
 }
 
 pub(super) fn section(distributions: &Distributions) -> Option<Section> {
-    let machines: Vec<_> = distributions
-        .machines
-        .iter()
-        .filter(|machine| machine.states.len() > 1)
-        .take(MOST_MACHINES)
-        .collect();
+    let machines = distributions.machines.iter().filter(|machine| machine.states.len() > 1);
+    let machines: Vec<_> = machines.take(MOST_MACHINES).collect();
     let body = html! {
         p.lead {
             "Each box is a state, with the share of runs that ever reach it, and each arrow has the share that ever take it. "

@@ -118,39 +118,23 @@ fn table(grid: &Grid<&Value>) -> Markup {
 pub fn page(origin: &Origin, grid: &Grid<&Value>, warnings: &[String]) -> String {
     let count = |wanted| grid.points.iter().filter(|point| verdict(point) == Some(wanted)).count();
     let [met, missed, open] = [Verdict::Met, Verdict::NotMet, Verdict::Undecided].map(count);
-    let (designs, errors) = (
-        counted(grid.points.len(), "design", "designs"),
-        grid.points.iter().filter(|point| point["error"].is_string()).count(),
-    );
-    let (tone, word, mut why) = match (met, open, missed) {
-        (0, 0, 0) => (None, designs, "Nothing says how likely success must be.".to_owned()),
-        _ => {
-            let tone = if met > 0 {
-                Verdict::Met
-            } else if open > 0 {
-                Verdict::Undecided
-            } else {
-                Verdict::NotMet
-            };
-            (
-                Some(tone),
-                format!("{met} of {designs} can go"),
-                format!(
-                    "Every requirement is met by {met}; one is missed by {missed}; too close to call: {open}."
-                ),
-            )
-        }
+    let designs = counted(grid.points.len(), "design", "designs");
+    let errors = grid.points.iter().filter(|point| point["error"].is_string()).count();
+    let counts = [(Verdict::Met, met), (Verdict::Undecided, open), (Verdict::NotMet, missed)];
+    // The banner takes the colour of the best verdict that any design has.
+    let tone = counts.into_iter().find(|(_, count)| *count > 0).map(|(verdict, _)| verdict);
+    let (word, mut why) = match tone {
+        None => (designs, "Nothing says how likely success must be.".to_owned()),
+        Some(_) => (
+            format!("{met} of {designs} can go"),
+            format!(
+                "Every requirement is met by {met}; one is missed by {missed}; too close to call: {open}."
+            ),
+        ),
     };
     why.extend((errors > 0).then(|| format!(" The model has an error in {errors}.")));
-    let banner = frame::banner(
-        tone,
-        &word,
-        &why,
-        frame::caveat(
-            "Each verdict stands alone: verify the design that you choose with another `--seed`.",
-            warnings,
-        ),
-    );
+    let advice = "Each verdict stands alone: verify the design that you choose with another `--seed`.";
+    let banner = frame::banner(tone, &word, &why, frame::caveat(advice, warnings));
     let note =
         html! { p.aside { "These are the mission's own values. Each design overrides those in its row." } };
     let sections = vec![

@@ -29,12 +29,9 @@ fn search(result: &Tuning, objective: Option<&str>) -> Markup {
         TrialOutcome::Passed => 0,
         _ => 1,
     };
-    let pairs = result.settings.keys().flat_map(|across| {
-        criteria
-            .iter()
-            .filter(|criterion| criterion.threshold.is_some())
-            .map(move |criterion| (across, criterion))
-    });
+    let required = || criteria.iter().filter(|criterion| criterion.threshold.is_some());
+    let pairs =
+        result.settings.keys().flat_map(|across| required().map(move |criterion| (across, criterion)));
     let plots = pairs.take(MOST_PLOTS).map(|(across, criterion)| {
         let names = ["passed", "did not pass", if result.found { "chosen" } else { "nearest" }];
         let series = names.into_iter().enumerate().map(|(index, name)| {
@@ -100,14 +97,11 @@ pub fn page(
         h3 { "For its full review, with maps" }
         (command(&format!("{} --report review.html", verify_command(design.0))))
     };
+    let how = html! { h3 { "Method" } p { (method(verification)) } };
     let sections = vec![
         Section { id: "criteria", title: "What must hold", body: verdicts },
         Section { id: "search", title: "The search", body: search(result, objective) },
-        assumptions::section(
-            origin,
-            &verification.warnings,
-            html! { h3 { "Method" } p { (method(verification)) } },
-        ),
+        assumptions::section(origin, &verification.warnings, how),
     ];
     Page { kind: "Search for a design", origin, banner, sections }.html()
 }

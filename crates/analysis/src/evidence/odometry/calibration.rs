@@ -12,7 +12,7 @@ use super::kinematics::{self, AHEAD, ASIDE, CRAB, Geometry, IMBALANCE, PARTS, SI
 use super::segments::{self, Motions, NOISES};
 use super::{Layout, mixed};
 use crate::evidence::comparison::condensed;
-use crate::evidence::quoted_list;
+use crate::evidence::quoted;
 
 pub(super) type Covariance = SMatrix<f64, PARTS, PARTS>;
 
@@ -218,9 +218,8 @@ impl Calibration {
         // its assumed standard deviation.
         let (fitted, prior_deviations) =
             (Covariance::from_column_slice(fit.covariance.as_slice()), prior_deviations(chassis, track));
-        let fixed = Covariance::from_diagonal(&Geometry::from_fn(|part, _| {
-            if is_free[part] { 0.0 } else { prior_deviations[part] }
-        }));
+        let fixed = Geometry::from_fn(|part, _| if is_free[part] { 0.0 } else { prior_deviations[part] });
+        let fixed = Covariance::from_diagonal(&fixed);
         let shifts = fixed - fitted * Covariance::from_column_slice(fit.information.as_slice()) * fixed;
         // With only one kind of turn in the logs, the track in curves and the track on the spot are fitted as one.
         let is_tied = turn && !both_turns;
@@ -231,11 +230,8 @@ impl Calibration {
             () => Support::Measured,
         };
         let total = |of: fn([f64; 2], f64) -> f64| {
-            drives
-                .iter()
-                .flat_map(|drive| drive.steps(0, drive.times.len() - 1))
-                .map(|step| of(step, track).abs())
-                .sum::<f64>()
+            let steps = drives.iter().flat_map(|drive| drive.steps(0, drive.times.len() - 1));
+            steps.map(|step| of(step, track).abs()).sum::<f64>()
         };
         let (distance, turned) = (total(|step, _| step[0]), total(|step, _| step[1]));
         let wheels =
@@ -297,26 +293,19 @@ impl Calibration {
             // A variance counts as measured if enough data bear on it, or if it is far from the assumed value,
             // since only the logs can have moved it there.
             let is_measured = fit.freedom[kind] >= 1.5 || (value / assumed).ln().abs() > 0.5;
-            Deviation {
-                name,
-                unit,
-                value,
-                support: if is_measured { Support::Measured } else { Support::Assumed },
-            }
+            let support = if is_measured { Support::Measured } else { Support::Assumed };
+            Deviation { name, unit, value, support }
         });
         let mean_error = |geometry| {
             drives.iter().map(|drive| end_error(drive, &geometry)).sum::<f64>() / drives.len() as f64
         };
+        let unidentified = parameters.iter().filter(|parameter| parameter.support != Support::Measured);
         let mut calibration = Self {
             chassis,
             runs: drives.len(),
             distance,
             turn: turned,
-            unidentified: parameters
-                .iter()
-                .filter(|parameter| parameter.support != Support::Measured)
-                .map(|parameter| parameter.name)
-                .collect(),
+            unidentified: unidentified.map(|parameter| parameter.name).collect(),
             parameters,
             noise: noise.collect(),
             mean_error: mean_error(geometry),
@@ -346,7 +335,7 @@ impl Calibration {
                 _ if self.unidentified.contains(&"spin_track") => "add runs that turn on the spot",
                 _ => "add runs with curves",
             };
-            warnings.push(format!("the logs cannot identify {}: {remedy}", quoted_list(&self.unidentified)));
+            warnings.push(format!("the logs cannot identify {}: {remedy}", quoted(&self.unidentified)));
         }
         if self.runs < 5 {
             warnings.push("with fewer than 5 runs, the spread between runs and so the standard errors are largely assumed".into());
@@ -363,7 +352,7 @@ impl Calibration {
         let outliers = drives.iter().zip(misfits).filter(|(_, misfit)| **misfit > 5.0);
         let outliers: Vec<_> = outliers.map(|(drive, _)| drive.path.display().to_string()).collect();
         if !outliers.is_empty() {
-            warnings.push(format!("the noise is widened by runs that fit far worse than the rest, as after a push or a glitch of the tracker: {}", quoted_list(&outliers)));
+            warnings.push(format!("the noise is widened by runs that fit far worse than the rest, as after a push or a glitch of the tracker: {}", quoted(&outliers)));
         }
         warnings
     }

@@ -13,7 +13,7 @@ use vipars_monitor::{LogOptions, Time, TimeUnit, table};
 
 use super::layout::{Choice, Layout, ROLES, Role, Sources};
 use crate::evidence::coverage::Pose;
-use crate::evidence::{quoted_list, require_distinct};
+use crate::evidence::{quoted, require_distinct};
 
 const MOST_ROWS: usize = 20_000_000;
 
@@ -84,11 +84,11 @@ fn require(
     let among = if headings.iter().all(String::is_empty) {
         "in --columns".into()
     } else {
-        format!("among {}", quoted_list(headings))
+        format!("among {}", quoted(headings))
     };
     Err(format!(
         "{}{wheels} cannot be found {among}: name each, as in --columns {}=COLUMN",
-        quoted_list(&lacking),
+        quoted(&lacking),
         lacking[0]
     ))
 }

@@ -4,7 +4,7 @@ use std::f64::consts::{PI, TAU};
 
 use vipars_monitor::{TimeUnit, table};
 
-use crate::evidence::{normalised_heading, quoted_list};
+use crate::evidence::{normalise, quoted};
 
 /// How to read logs of a robot's wheels or commands, with its true pose. Begin with [`Layout::default`].
 #[derive(Clone, Debug, Default)]
@@ -93,8 +93,8 @@ fn name_and_unit(heading: &str) -> (String, Option<&str>) {
             || word.parse::<TimeUnit>().is_ok()
     };
     match (table::heading(heading), heading.rsplit_once(['_', ' '])) {
-        ((name, Some(unit)), _) if unit.parse::<u32>().is_err() => (normalised_heading(name), Some(unit)),
-        (_, Some((name, unit))) if is_unit(unit) => (normalised_heading(name), Some(unit)),
+        ((name, Some(unit)), _) if unit.parse::<u32>().is_err() => (normalise(name), Some(unit)),
+        (_, Some((name, unit))) if is_unit(unit) => (normalise(name), Some(unit)),
         _ => (heading.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect(), None),
     }
 }
@@ -164,7 +164,7 @@ impl Layout {
             let unknown = || {
                 format!(
                     "`{name}` in --columns is none of {}; `_` skips a column",
-                    quoted_list(&ROLES.map(|role| role.1[0]))
+                    quoted(&ROLES.map(|role| role.1[0]))
                 )
             };
             let role = role_of(name).ok_or_else(unknown)?;
@@ -199,7 +199,7 @@ impl Layout {
             });
             let Some(column) = numbered().or(named) else {
                 let has_names = headings.iter().any(|heading| !heading.is_empty());
-                let present = if has_names { quoted_list(headings) } else { headings.len().to_string() };
+                let present = if has_names { quoted(headings) } else { headings.len().to_string() };
                 return Err(format!(
                     "there is no column `{place}` for `{}`: the columns are {present}",
                     role.name()

@@ -52,11 +52,7 @@ fn iterate(
     for block in blocks {
         let mut covariance = DMatrix::zeros(block.errors.len(), block.errors.len());
         for (component, variance) in block.components.iter().zip(variances) {
-            covariance
-                .as_mut_slice()
-                .iter_mut()
-                .zip(component.as_slice())
-                .for_each(|(sum, entry)| *sum += variance * entry);
+            covariance.zip_apply(component, |sum, entry| *sum += variance * entry);
         }
         let weight = covariance.cholesky()?.inverse();
         let weighted = &weight * &block.slopes;
@@ -77,12 +73,8 @@ fn iterate(
         let residual = &block.errors - &block.slopes * &effects;
         let scaled = weight * &residual;
         let projection = weight - weighted * &covariance * weighted.transpose();
-        let parts: Vec<_> = block
-            .components
-            .iter()
-            .zip(variances)
-            .map(|(component, variance)| component * &scaled * *variance)
-            .collect();
+        let terms = block.components.iter().zip(variances);
+        let parts: Vec<_> = terms.map(|(component, variance)| component * &scaled * *variance).collect();
         let parts = DMatrix::from_columns(&parts);
         observed += parts.tr_mul(&scaled);
         freedom +=

@@ -166,10 +166,8 @@ impl Predictor {
         tally: &mut CoverageTally,
     ) -> Result<Ending<'d>, Error> {
         let (loaded, mut inputs, path) = (&self.robot.loaded, self.inputs.clone(), PathBuf::from("(replay)"));
-        inputs
-            .files
-            .get_or_insert_default()
-            .insert(path.clone(), replay::mission(drive, loaded.tick)?.into_bytes());
+        let text = replay::mission(drive, loaded.tick)?;
+        inputs.files.get_or_insert_default().insert(path.clone(), text.into_bytes());
         inputs.mission.insert(0, path);
         let last = replay::ticks(drive, loaded.tick);
         let mut ticks: Vec<_> =
@@ -239,9 +237,8 @@ pub fn compare_replays(replay: &Replay, options: &Options) -> Result<Comparison,
     let has_folders = drives.iter().any(|drive| drive.path.parent() != drives[0].path.parent());
     let mut sets = IndexMap::<&Path, Vec<&Drive>>::new();
     for drive in &drives {
-        sets.entry(drive.path.parent().filter(|_| has_folders).unwrap_or(&drive.path))
-            .or_default()
-            .push(drive);
+        let name = drive.path.parent().filter(|_| has_folders).unwrap_or(&drive.path);
+        sets.entry(name).or_default().push(drive);
     }
     if given.is_none() && sets.len() < 2 {
         return Err(Error::new("it takes two logs at least to leave one out"));
@@ -260,11 +257,8 @@ pub fn compare_replays(replay: &Replay, options: &Options) -> Result<Comparison,
             calibrated = Some(Predictor::calibrated(&calibration)?);
             warnings.extend(calibration.warnings.into_iter().map(without));
         }
-        for (predictor, drive) in calibrated
-            .iter()
-            .chain(&given)
-            .flat_map(|predictor| set.iter().map(move |drive| (predictor, drive)))
-        {
+        let predictor = calibrated.as_ref().or(given.as_ref()).expect("a robot is given or calibrated");
+        for drive in set {
             options.report("replaying", endings.len() as u64, drives.len() as u64)?;
             endings.push(predictor.predict(drive, samples, &quiet, &mut tally)?);
         }

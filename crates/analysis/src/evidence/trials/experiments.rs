@@ -12,7 +12,7 @@ use vipars_monitor::table::Table;
 use super::outcomes::is_summary;
 use super::{Study, prediction};
 use crate::evidence::agreement::{Count, Pair, Prediction};
-use crate::evidence::{normalised_heading, quoted_list};
+use crate::evidence::{normalise, quoted};
 
 /// The headings that are accepted for each column, with its usual name first.
 const COLUMNS: [&[&str]; 9] = [
@@ -39,19 +39,18 @@ pub(super) fn read(
     if !(study.predicted.is_empty() && study.names.is_empty() && study.deadlines.is_empty()) {
         return Err(Error::new("a table of experiments gives its own predictions, criteria and names"));
     }
-    let mut table = Table::open(path, |cell| COLUMNS[0].contains(&&*normalised_heading(cell)))?;
+    let mut table = Table::open(path, |cell| COLUMNS[0].contains(&&*normalise(cell)))?;
     let header = table.header.clone().unwrap_or_default();
     let mut columns = [None; COLUMNS.len()];
     for (names, found) in COLUMNS.iter().zip(&mut columns) {
-        let mut matching =
-            (0..header.len()).filter(|&column| names.contains(&&*normalised_heading(&header[column])));
+        let mut matching = (0..header.len()).filter(|&column| names.contains(&&*normalise(&header[column])));
         *found = matching.next();
         if matching.next().is_some() {
             return Err(Error::new(format!("{}: two columns may be the `{}`", table.name, names[0])));
         }
     }
     if columns[0].is_none() || columns[1].or(columns[8]).is_none() {
-        let found = if header.is_empty() { "no header".into() } else { quoted_list(&header) };
+        let found = if header.is_empty() { "no header".into() } else { quoted(&header) };
         return Err(Error::new(format!(
             "{} needs the columns `successes` and `trials`, and has {found}",
             table.name
@@ -86,12 +85,8 @@ pub(super) fn read(
         let (prediction, criterion_name) = if table::is_missing(predicted) {
             let inputs = inputs(study, path, [mission, env, settings, criterion])
                 .map_err(|cause| table.error(cause))?;
-            let key = (
-                inputs.mission.clone(),
-                inputs.env.clone(),
-                inputs.settings.clone(),
-                inputs.criteria.clone(),
-            );
+            let Inputs { mission, env, settings, criteria, .. } = inputs.clone();
+            let key = (mission, env, settings, criteria);
             if !verified.contains_key(&key) {
                 let result = Mission::load(&inputs).and_then(|mission| mission.verify(options));
                 let result = result.map_err(|error| table.error(error.messages().join("; ")))?;
@@ -104,16 +99,12 @@ pub(super) fn read(
                 [only] if criterion.is_empty() => only,
                 _ if all.contains(&criterion) => criterion,
                 _ => {
-                    return Err(table.error(format!(
-                        "`criterion` must name one of {}, or be a formula",
-                        quoted_list(&all)
-                    )));
+                    return Err(table
+                        .error(format!("`criterion` must name one of {}, or be a formula", quoted(&all))));
                 }
             };
-            (
-                prediction(&verified[&key], chosen),
-                if criterion.is_empty() { chosen } else { criterion }.to_owned(),
-            )
+            let name = if criterion.is_empty() { chosen } else { criterion };
+            (prediction(&verified[&key], chosen), name.to_owned())
         } else {
             let scale = if is_percent || predicted.ends_with('%') { 100.0 } else { 1.0 };
             let rate = number(predicted.trim_end_matches('%').trim_end(), "predicted")? / scale;
@@ -143,15 +134,14 @@ fn inputs(
     table: &Path,
     [mission, env, settings, criterion]: [&str; 4],
 ) -> Result<Inputs, String> {
-    let parts = |cell: &str| {
+    let parts = |cell: &str| -> Vec<String> {
         cell.split(';').map(|part| part.trim().to_owned()).filter(|part| !part.is_empty()).collect()
     };
     let files = |cell: &str| {
-        let names: Vec<String> = parts(cell);
         let found = |name: String| {
             Some(table.with_file_name(&name)).filter(|path| path.exists()).unwrap_or(PathBuf::from(name))
         };
-        names.into_iter().map(found).collect::<Vec<_>>()
+        parts(cell).into_iter().map(found).collect::<Vec<_>>()
     };
     let mut inputs = study.mission.clone().unwrap_or_default();
     if !mission.is_empty() {

@@ -19,7 +19,7 @@ use super::Study;
 use crate::evidence::agreement::Count;
 use crate::evidence::coverage::{CHECKPOINTS, CoverageTally, Forecast, Pose};
 use crate::evidence::tracker::Tracker;
-use crate::evidence::{Coverage, Stage, coverage, quoted_list, require_distinct};
+use crate::evidence::{Coverage, Stage, coverage, quoted, require_distinct};
 
 /// How many runs of the model are sampled to build its regions, unless `Options::runs` is set.
 const SAMPLES: u64 = 4000;
@@ -53,8 +53,7 @@ pub(super) fn count(
         }
     }
     for (name, open) in names.iter().zip(&open).filter(|(_, open)| !open.is_empty()) {
-        warnings
-            .push(format!("`{name}` is not decided by {}, which must go on for longer", quoted_list(open)));
+        warnings.push(format!("`{name}` is not decided by {}, which must go on for longer", quoted(open)));
     }
     let is_choice = !(study.names.is_empty() && study.predicted.is_empty());
     let (kept, undecided): (Vec<_>, Vec<_>) =
@@ -63,7 +62,7 @@ pub(super) fn count(
     if !undecided.is_empty() {
         let cause = format!(
             "no log decides {}: they end too soon, or what is given holds in none",
-            quoted_list(&undecided)
+            quoted(&undecided)
         );
         if is_choice || kept.is_empty() {
             return Err(Error::new(cause));

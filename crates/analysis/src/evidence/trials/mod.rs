@@ -12,7 +12,7 @@ use vipars_load::{Inputs, Mission};
 use vipars_monitor::LogOptions;
 
 use super::agreement::{Count, Pair, Prediction};
-use super::{Agreement, Comparison, quoted_list};
+use super::{Agreement, Comparison, quoted};
 
 /// What really happened.
 #[derive(Clone, Debug)]
@@ -103,11 +103,8 @@ impl Study {
         let (Some(mission), Some(inputs)) = (mission, &self.mission) else {
             let numbered =
                 |index| if self.predicted.len() == 1 { "success".into() } else { format!("rate_{index}") };
-            return Ok(if asked.is_empty() {
-                (1..=self.predicted.len()).map(numbered).collect()
-            } else {
-                asked
-            });
+            let numbered = (1..=self.predicted.len()).map(numbered);
+            return Ok(if asked.is_empty() { numbered.collect() } else { asked });
         };
         let all: Vec<_> =
             mission.loaded.model.criteria.iter().map(|criterion| criterion.name.clone()).collect();
@@ -118,7 +115,7 @@ impl Study {
         } else if let Some(unknown) = asked.iter().find(|name| !all.contains(name)) {
             return Err(Error::new(format!(
                 "the mission has no criterion `{unknown}`: it has {}",
-                quoted_list(&all)
+                quoted(&all)
             )));
         }
         // The criteria that the inputs add come last. If there are any, only they are compared by default.
@@ -144,16 +141,13 @@ fn counts(successes: &[u64], trials: &[u64], names: &[String]) -> Result<Vec<Cou
         return Err(format!(
             "--successes has {given} for the {} rates {}: {remedy}",
             names.len(),
-            quoted_list(names)
+            quoted(names)
         ));
     } else if ![1, successes.len()].contains(&trials.len()) {
         return Err("give one number of trials for all rates, or one for each".into());
     }
-    successes
-        .iter()
-        .zip(trials.iter().cycle())
-        .map(|(&successes, &trials)| Count::new(successes, trials))
-        .collect()
+    let pairs = successes.iter().zip(trials.iter().cycle());
+    pairs.map(|(&successes, &trials)| Count::new(successes, trials)).collect()
 }
 
 /// Compares predicted success rates with those of real trials. With logs it checks the predicted poses too.
@@ -173,10 +167,7 @@ pub fn compare(study: &Study, options: &Options) -> Result<Comparison, Error> {
     let mut stated = study.predicted.iter().map(|&rate| Prediction::stated(rate).map_err(Error::new));
     if ![0, names.len()].contains(&stated.len()) {
         let (given, count) = (stated.len(), names.len());
-        return Err(Error::new(format!(
-            "--predicted has {given} for the {count} rates {}",
-            quoted_list(&names)
-        )));
+        return Err(Error::new(format!("--predicted has {given} for the {count} rates {}", quoted(&names))));
     }
     // The trials are read before the mission is verified, so that a mistake in them is reported without delay.
     let counts = match (&study.trials, &mission) {

@@ -11,7 +11,7 @@ use vipars_monitor::{TimeUnit, table};
 
 use super::Study;
 use crate::evidence::agreement::Count;
-use crate::evidence::{normalised_heading, quoted_list};
+use crate::evidence::{normalise, quoted};
 
 const SUCCESSES: [&str; 12] =
     ["pass", "passed", "success", "successful", "succeeded", "ok", "p", "s", "met", "satisfied", "✓", "✔"];
@@ -61,7 +61,7 @@ const MOST_ROWS: usize = 2_000_000;
 
 /// The meaning of a cell in a column of outcomes.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum CellValue {
+enum Cell {
     /// A word such as `pass` or `fail`, which means the same under any heading.
     Outcome(bool),
     /// A yes or a no, whose meaning depends on whether the heading asks about success or about failure.
@@ -70,7 +70,7 @@ enum CellValue {
 
 /// Whether a row holds totals or averages of the other rows.
 pub(super) fn is_summary(row: &Row) -> bool {
-    let first = row.cells().find(|cell| !cell.is_empty()).map(normalised_heading).unwrap_or_default();
+    let first = row.cells().find(|cell| !cell.is_empty()).map(normalise).unwrap_or_default();
     ["total", "totals", "subtotal", "grandtotal", "sum", "mean", "average", "successrate"].contains(&&*first)
 }
 
@@ -83,14 +83,16 @@ struct Sheet {
 }
 
 impl Sheet {
-    fn value(&self, cell: &str) -> Option<CellValue> {
+    fn is_number(&self, cell: &str) -> bool {
+        matches!(self.numerals.number(cell), Ok(Some(_)))
+    }
+
+    fn value(&self, cell: &str) -> Option<Cell> {
         let is_among = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(cell));
         match self.numerals.number(cell) {
-            Ok(Some(number @ (0.0 | 1.0))) => Some(CellValue::Answer(number == 1.0)),
-            _ if is_among(&SUCCESSES) || is_among(&FAILURES) => {
-                Some(CellValue::Outcome(is_among(&SUCCESSES)))
-            }
-            _ => table::boolean(cell).map(CellValue::Answer),
+            Ok(Some(number @ (0.0 | 1.0))) => Some(Cell::Answer(number == 1.0)),
+            _ if is_among(&SUCCESSES) || is_among(&FAILURES) => Some(Cell::Outcome(is_among(&SUCCESSES))),
+            _ => table::boolean(cell).map(Cell::Answer),
         }
     }
 
@@ -99,21 +101,20 @@ impl Sheet {
     /// `no`, or `success` above `pass`) or if it stands beside a label such as `run`. Otherwise, or if the row has
     /// a number, it is an outcome.
     fn is_data(&self, row: &Row, is_heading: impl Fn(&str) -> bool) -> bool {
-        let has_number = row.cells().any(|cell| matches!(self.numerals.number(cell), Ok(Some(_))));
+        let has_number = row.cells().any(|cell| self.is_number(cell));
+        let has_label = row.cells().any(|cell| LABELS.contains(&&*normalise(cell)));
         let is_trial = |(column, cell): (usize, &str)| {
             let below = self.rows.iter().take(400).filter(|other| other.line > row.line);
             // `f` is skipped because it belongs to both vocabularies: it may stand for `fail` or for `false`.
             let mut below =
                 below.map(|other| other.cell(column)).filter(|other| !other.eq_ignore_ascii_case("f"));
-            let Some(CellValue::Outcome(outcome)) = self.value(cell) else { return false };
+            let Some(Cell::Outcome(outcome)) = self.value(cell) else { return false };
             let is_repeated = below.clone().any(|other| other.eq_ignore_ascii_case(cell));
             let has_other_vocabulary = below.any(|other| match self.value(other) {
-                Some(CellValue::Outcome(success)) => success == outcome && !is_repeated,
+                Some(Cell::Outcome(success)) => success == outcome && !is_repeated,
                 value => value.is_some(),
             });
-            has_number
-                || !has_other_vocabulary
-                    && !row.cells().any(|cell| LABELS.contains(&&*normalised_heading(cell)))
+            has_number || !has_other_vocabulary && !has_label
         };
         row.cells().enumerate().filter(|(_, cell)| is_heading(cell)).all(is_trial)
     }
@@ -148,15 +149,13 @@ impl Sheet {
     /// The index of the header, if there is one. Titles and other text may stand above it.
     fn find_header(&self, known: &[String]) -> Option<usize> {
         let is_heading = |cell: &str| {
-            let name = normalised_heading(cell);
+            let name = normalise(cell);
             OUTCOME.iter().chain(&OPPOSITE).chain(&DURATION).any(|usual| *usual == name)
                 || known.contains(&name)
         };
         let is_named = |row: &Row| !self.is_data(row, is_heading);
-        let has_value = |row: &Row| {
-            row.cells()
-                .any(|cell| self.value(cell).is_some() || matches!(self.numerals.number(cell), Ok(Some(_))))
-        };
+        let has_value =
+            |row: &Row| row.cells().any(|cell| self.value(cell).is_some() || self.is_number(cell));
         let head = &self.rows[..self.rows.len().min(200)];
         if let Some(first) = head.iter().position(is_named) {
             let leading =
@@ -181,9 +180,8 @@ impl Sheet {
 
     /// How messages name a column: by its heading, or else by its number.
     fn label(&self, column: usize) -> String {
-        Some(self.heading(column))
-            .filter(|heading| !heading.is_empty())
-            .map_or((column + 1).to_string(), String::from)
+        let heading = self.heading(column);
+        if heading.is_empty() { (column + 1).to_string() } else { heading.into() }
     }
 
     fn columns(&self) -> Range<usize> {
@@ -196,28 +194,25 @@ impl Sheet {
 
     /// The column whose normalised heading is one of `names`. It is an error if there are several.
     fn headed(&self, names: &[&str]) -> Result<Option<usize>, Error> {
-        let columns: Vec<_> = self
-            .columns()
-            .filter(|&column| names.contains(&&*normalised_heading(self.heading(column))))
-            .collect();
+        let columns: Vec<_> =
+            self.columns().filter(|&column| names.contains(&&*normalise(self.heading(column)))).collect();
         if columns.len() > 1 { Err(self.ambiguity(&columns)) } else { Ok(columns.first().copied()) }
     }
 
     fn ambiguity(&self, columns: &[usize]) -> Error {
         let labels: Vec<_> = columns.iter().map(|&column| self.label(column)).collect();
-        let cause = format!("the columns {} could each be meant: choose with --column", quoted_list(&labels));
+        let cause = format!("the columns {} could each be meant: choose with --column", quoted(&labels));
         self.error(self.header.as_ref().unwrap_or(&self.rows[0]), cause)
     }
 
     /// The column that the user has chosen by its heading or number.
     fn chosen(&self, choice: &str) -> Result<usize, Error> {
         let numbered = choice.parse::<usize>().ok().and_then(|number| number.checked_sub(1));
-        let found = self
-            .headed(&[&normalised_heading(choice)])?
-            .or(numbered.filter(|column| self.columns().contains(column)));
+        let found =
+            self.headed(&[&normalise(choice)])?.or(numbered.filter(|column| self.columns().contains(column)));
         let labels: Vec<_> = self.columns().map(|column| self.label(column)).collect();
         found.ok_or_else(|| {
-            Error::new(format!("{} has no column `{choice}`: it has {}", self.name, quoted_list(&labels)))
+            Error::new(format!("{} has no column `{choice}`: it has {}", self.name, quoted(&labels)))
         })
     }
 
@@ -232,15 +227,14 @@ impl Sheet {
         let holds_outcomes = |column: &usize| {
             let cells =
                 || self.rows.iter().take(400).map(|row| row.cell(*column)).filter(|cell| !cell.is_empty());
-            let is_number =
-                |cell| self.value(cell).is_none() && matches!(self.numerals.number(cell), Ok(Some(_)));
+            let is_other_number = |cell| self.value(cell).is_none() && self.is_number(cell);
             let outcomes = cells().filter(|cell| self.value(cell).is_some()).count();
             // A column that numbers the trials 0, 1, 2, … begins with cells that look like outcomes.
-            let is_numbering = outcomes <= 2 && cells().any(is_number);
+            let is_numbering = outcomes <= 2 && cells().any(is_other_number);
             outcomes > 0 && 2 * outcomes >= cells().count() && !is_numbering && Some(*column) != besides
         };
         let is_headed = |column: &usize| {
-            OUTCOME.iter().chain(&OPPOSITE).any(|usual| *usual == normalised_heading(self.heading(*column)))
+            OUTCOME.iter().chain(&OPPOSITE).any(|usual| *usual == normalise(self.heading(*column)))
         };
         let (filled, headed): (Vec<_>, Vec<_>) =
             (self.columns().filter(holds_outcomes).collect(), self.columns().filter(is_headed).collect());
@@ -251,8 +245,8 @@ impl Sheet {
         let [column] = columns[..] else { return Err(self.ambiguity(&columns)) };
         let (heading, first) = (self.heading(column), &self.rows[0]);
         let is_code =
-            ["status", "code", "exit", "error"].iter().any(|word| normalised_heading(heading).contains(word));
-        if is_code && matches!(self.numerals.number(first.cell(column)), Ok(Some(_))) {
+            ["status", "code", "exit", "error"].iter().any(|word| normalise(heading).contains(word));
+        if is_code && self.is_number(first.cell(column)) {
             let remedy = format!("if 1 is, give --column '{heading}'; if 0 is, head the column `failed`");
             return Err(
                 self.error(first, format!("under `{heading}`, either 0 or 1 may be a success: {remedy}"))
@@ -269,8 +263,8 @@ impl Sheet {
     /// Whether a trial succeeded. `is_opposite` says that the heading asks whether it failed.
     fn outcome(&self, row: &Row, column: usize, is_opposite: bool) -> Result<bool, Error> {
         match (row.cell(column), self.value(row.cell(column))) {
-            (_, Some(CellValue::Outcome(success))) => Ok(success),
-            (_, Some(CellValue::Answer(yes))) => Ok(yes != is_opposite),
+            (_, Some(Cell::Outcome(success))) => Ok(success),
+            (_, Some(Cell::Answer(yes))) => Ok(yes != is_opposite),
             ("", None) => Err(self.error(row, "the trial has no outcome: give one, or delete the row")),
             (cell, None) => {
                 Err(self.error(row, format!("`{cell}` is no outcome: write yes or no, pass or fail, 1 or 0")))
@@ -310,15 +304,15 @@ impl Sheet {
         name: &str,
         deadline: Option<(usize, f64)>,
     ) -> Result<Count, Error> {
-        let heading = column.map(|column| normalised_heading(self.heading(column))).unwrap_or_default();
-        let is_opposite = OPPOSITE.contains(&&*heading) && heading != normalised_heading(name);
+        let heading = column.map(|column| normalise(self.heading(column))).unwrap_or_default();
+        let is_opposite = OPPOSITE.contains(&&*heading) && heading != normalise(name);
         let (repeats, mut count) = (self.headed(&REPEATS)?, Count::default());
         for row in &self.rows {
             let mut success = column.map_or(Ok(true), |column| self.outcome(row, column, is_opposite))?;
             if let Some((durations, limit)) = deadline.filter(|_| success) {
                 let cell = row.cell(durations);
-                let never = ["never", "dnf"].contains(&&*normalised_heading(cell))
-                    || matches!(self.value(cell), Some(CellValue::Outcome(false)));
+                let never = ["never", "dnf"].contains(&&*normalise(cell))
+                    || matches!(self.value(cell), Some(Cell::Outcome(false)));
                 success = !never && self.duration(row, durations)? <= limit;
             }
             let times = repeats.map_or(Ok(1), |column| row.cell(column).parse::<u32>());
@@ -338,7 +332,7 @@ pub(super) fn read(
 ) -> Result<Vec<Count>, Error> {
     let known = names.iter().chain(&study.columns).chain(&study.duration_column);
     let known: Vec<_> =
-        known.filter(|name| name.parse::<usize>().is_err()).map(|name| normalised_heading(name)).collect();
+        known.filter(|name| name.parse::<usize>().is_err()).map(|name| normalise(name)).collect();
     let sheet = Sheet::open(path, &known, warnings)?;
     if let (Some(header), Ok(Some(_))) = (&sheet.header, sheet.headed(&["successes"])) {
         return Err(
@@ -348,33 +342,25 @@ pub(super) fn read(
     let is_duration = |column: &usize| {
         let heading = sheet.heading(*column);
         let bare = heading.rsplit_once(['_', ' ', '/']).filter(|parts| parts.1.parse::<TimeUnit>().is_ok());
-        DURATION.iter().position(|usual| *usual == normalised_heading(bare.map_or(heading, |parts| parts.0)))
+        DURATION.iter().position(|usual| *usual == normalise(bare.map_or(heading, |parts| parts.0)))
     };
-    let durations = match &study.duration_column {
-        Some(choice) => Some(sheet.chosen(choice)?),
-        None => sheet
-            .columns()
-            .filter_map(|column| Some((is_duration(&column)?, column)))
-            .min()
-            .map(|best| best.1),
-    };
+    let chosen = study.duration_column.as_ref().map(|choice| sheet.chosen(choice)).transpose()?;
+    let usual = sheet.columns().filter_map(|column| Some((is_duration(&column)?, column))).min();
+    let durations = chosen.or(usual.map(|best| best.1));
     let (mut criteria, deadlines) = (names.clone(), &study.deadlines);
     let deadline_names = criteria.split_off(names.len() - deadlines.len());
     let mut columns: Vec<_> =
         study.columns.iter().map(|choice| sheet.chosen(choice)).collect::<Result<_, _>>()?;
     if columns.is_empty() {
-        let named = criteria
-            .iter()
-            .map(|name| sheet.headed(&[&normalised_heading(name)]))
-            .collect::<Result<Vec<_>, _>>()?;
+        let named =
+            criteria.iter().map(|name| sheet.headed(&[&normalise(name)])).collect::<Result<Vec<_>, _>>()?;
         let is_choice = !study.names.is_empty() || !study.predicted.is_empty();
         if named.iter().any(Option::is_some) && (!is_choice || named.iter().all(Option::is_some)) {
             let lacking: Vec<_> =
                 criteria.iter().zip(&named).filter(|pair| pair.1.is_none()).map(|pair| pair.0).collect();
-            warnings.extend(
-                (!lacking.is_empty())
-                    .then(|| format!("{}: no column is there for {}", sheet.name, quoted_list(&lacking))),
-            );
+            if !lacking.is_empty() {
+                warnings.push(format!("{}: no column is there for {}", sheet.name, quoted(&lacking)));
+            }
             (criteria, columns) =
                 criteria.iter().zip(named).filter_map(|(name, column)| Some((name.clone(), column?))).unzip();
         } else {
@@ -391,7 +377,7 @@ pub(super) fn read(
         let (name, found) = (&sheet.name, columns.len());
         return Err(Error::new(format!(
             "{name}: the outcomes of {} are wanted, and the columns for them number {found}: {remedy}",
-            quoted_list(&criteria)
+            quoted(&criteria)
         )));
     }
     let mut counts: Vec<_> =

@@ -154,12 +154,13 @@ impl<'a> Checker<'a> {
         for name in goal.inputs.iter().chain(defaults).chain(&goal.outputs).chain(assessments) {
             self.declare(&mut taken, name, None);
         }
-        let operators = file.operator.iter().filter(|(_, operator)| operator.goal == *name);
-        if operators.clone().next().is_none() {
+        let operators = file.operators_for(name.get_ref());
+        if operators.is_empty() {
             self.refuse(name, format!("no operator has the goal `{}`", name.get_ref()));
         }
-        let known =
-            operators.flat_map(|(name, it)| it.characteristics.iter().map(String::as_str).chain([name]));
+        let known = operators
+            .iter()
+            .flat_map(|&(name, it)| it.characteristics.iter().map(String::as_str).chain([name]));
         let (after, between) = (Scope::after(file, goal), Scope::between(file, goal));
         for place in &goal.choice {
             let rule = place.get_ref();
@@ -254,7 +255,7 @@ impl<'a> Checker<'a> {
     /// Checks the keys of an operator's `check`, `verify` or `tune`, which `kind` names.
     fn call(&mut self, scope: &Scope, operator: &Name, kind: &str, call: &MissionCall, goal: &Goal) {
         for (key, value) in &call.0 {
-            self.errors.extend(unknown_name(key, key.get_ref(), "key", missions::keys(kind).iter().copied()));
+            self.errors.extend(unknown_name(key, key.get_ref(), "key", missions::keys(kind)));
             self.data(scope, [value]);
         }
         if call.get("mission").is_none() && goal.all_inputs().all(|input| input != "mission") {

@@ -86,6 +86,13 @@ pub(super) struct File {
     pub request: Table<RequestFile>,
 }
 
+impl File {
+    /// The operators that can reach a goal, with their names, in the order of the file.
+    pub(super) fn operators_for(&self, goal: &str) -> Vec<(&str, &Operator)> {
+        self.operator.iter().filter(|(_, operator)| operator.goal.get_ref() == goal).collect()
+    }
+}
+
 /// Something to achieve, with the rules that choose an operator for it and evaluate the result.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -25,23 +25,9 @@ pub(super) const INPUT_KEYS: [&str; 7] =
     ["mission", "env", "overlay", "nodes", "set", "criterion", "require"];
 
 /// The keys that a call of this kind accepts.
-pub(super) fn keys(kind: &str) -> &'static [&'static str] {
-    const ALL: [&str; 13] = [
-        "mission",
-        "env",
-        "overlay",
-        "nodes",
-        "set",
-        "criterion",
-        "require",
-        "design",
-        "vary",
-        "choose",
-        "minimize",
-        "maximize",
-        "max_trials",
-    ];
-    &ALL[..if kind == "tune" { ALL.len() } else { INPUT_KEYS.len() + 1 }]
+pub(super) fn keys(kind: &str) -> impl Iterator<Item = &str> + Clone {
+    const SEARCH: [&str; 5] = ["vary", "choose", "minimize", "maximize", "max_trials"];
+    INPUT_KEYS.into_iter().chain(["design"]).chain(SEARCH.into_iter().filter(move |_| kind == "tune"))
 }
 
 /// The fields of the `result` that a call of this kind gives.
@@ -66,16 +52,8 @@ pub(super) fn inputs(call: &Facts) -> Inputs {
         INPUT_KEYS.map(|key| call.get(key).map(words).unwrap_or_default());
     let [mission, env, mut overlay, nodes] =
         [mission, env, overlay, nodes].map(|paths| Vec::from_iter(paths.into_iter().map(PathBuf::from)));
-    Inputs {
-        mission,
-        env,
-        overlay: overlay.pop(),
-        nodes,
-        settings,
-        criteria,
-        requirements,
-        ..Inputs::default()
-    }
+    let overlay = overlay.pop();
+    Inputs { mission, env, overlay, nodes, settings, criteria, requirements, ..Inputs::default() }
 }
 
 /// The entries of a table by their dotted names, without those that are null. In a list of tables, later entries

@@ -118,11 +118,7 @@ pub enum RuleKind {
 
 impl Decision {
     /// A decision that the supervisor made itself.
-    pub(super) fn without_rule(
-        kind: RuleKind,
-        action: impl Into<String>,
-        because: impl Into<String>,
-    ) -> Self {
+    pub(super) fn built_in(kind: RuleKind, action: impl Into<String>, because: impl Into<String>) -> Self {
         Self { kind, action: action.into(), rule: None, place: None, because: Some(because.into()) }
     }
 }

@@ -392,11 +392,7 @@ impl<'a> Race<'a> {
         // With no bad run, the probit would be infinite, so half a bad run is assumed. That half is out of the runs
         // of the last look. Out of the few runs so far, it would make a threshold near 1 seem to be missed.
         let bad = if good == all && all > 0 { 0.5 * all as f64 / last as f64 } else { (all - good) as f64 };
-        let share = (1.0 - bad / all.max(1) as f64).max(0.5 / FIRST_RUNS as f64).min(if all == 0 {
-            0.0
-        } else {
-            1.0
-        });
+        let share = if all == 0 { 0.0 } else { (1.0 - bad / all as f64).max(0.5 / FIRST_RUNS as f64) };
         let needed = required_share
             + critical_z(PASSING_ERROR) * (required_share * (1.0 - required_share) / last as f64).sqrt();
         probit(share) - probit(needed.min(1.0 - 0.75 / last as f64))

@@ -91,8 +91,8 @@ fn assess(attempt: &mut Attempt, assessment: &str, decision: Decision) {
     attempt.decisions.push(decision);
 }
 
-fn assess_without_rule(attempt: &mut Attempt, (assessment, because): BuiltInAssessment) {
-    assess(attempt, assessment, Decision::without_rule(Evaluation, assessment, because));
+fn assess_built_in(attempt: &mut Attempt, (assessment, because): BuiltInAssessment) {
+    assess(attempt, assessment, Decision::built_in(Evaluation, assessment, because));
 }
 
 impl<'a> Supervisor<'a> {
@@ -135,10 +135,8 @@ impl<'a> Supervisor<'a> {
         log: &mut Vec<Decision>,
     ) -> Result<bool, Error> {
         Ok(self.test(rule.get_ref(), facts)?.unwrap_or_else(|cause| {
-            log.push(Decision {
-                because: Some(cause.to_string()),
-                ..self.decision(kind, rule, "passed over")
-            });
+            let decision = self.decision(kind, rule, "passed over");
+            log.push(Decision { because: Some(cause.to_string()), ..decision });
             false
         }))
     }
@@ -151,18 +149,9 @@ impl<'a> Supervisor<'a> {
         facts.extend(facts_of(goal, None));
         facts.insert("best".into(), facts_of(goal, None).into());
         let (step, best, outputs, tries, decisions) = Default::default();
-        let mut pursuit = Pursuit {
-            goal: target.name.into(),
-            step,
-            inputs,
-            succeeded: false,
-            best,
-            outputs,
-            tries,
-            decisions,
-        };
-        let mut untried: Vec<_> =
-            self.base.file.operator.iter().filter(|it| it.1.goal.get_ref() == target.name).collect();
+        let (name, succeeded) = (target.name.into(), false);
+        let mut pursuit = Pursuit { goal: name, step, inputs, succeeded, best, outputs, tries, decisions };
+        let mut untried = self.base.file.operators_for(target.name);
         let mut best_rank = None;
         while !pursuit.succeeded && self.has_tries(&mut pursuit.decisions) {
             let Some((name, operator)) = self.choose(target, &mut untried, &facts, &mut pursuit.decisions)?
@@ -205,7 +194,7 @@ impl<'a> Supervisor<'a> {
                 } else if let Some(why) =
                     self.adjust(operator, &mut states, &known, &tried, &mut pursuit.decisions)?
                 {
-                    pursuit.decisions.push(Decision::without_rule(
+                    pursuit.decisions.push(Decision::built_in(
                         Adjustment,
                         format!("{name} is exhausted"),
                         why,
@@ -219,10 +208,9 @@ impl<'a> Supervisor<'a> {
 
     /// Whether the request has tries left. If not, the log says that it gives up.
     fn has_tries(&self, log: &mut Vec<Decision>) -> bool {
-        log.extend(
-            (self.tries_left == 0)
-                .then(|| Decision::without_rule(Choice, "give up", "the request has had all its tries")),
-        );
+        if self.tries_left == 0 {
+            log.push(Decision::built_in(Choice, "give up", "the request has had all its tries"));
+        }
         self.tries_left > 0
     }
 
@@ -256,18 +244,14 @@ impl<'a> Supervisor<'a> {
         for rule in target.goal.choice.iter().filter(|_| !untried.is_empty()) {
             // Before the first try, a rule about results has nothing to read. That is expected, so it is not
             // logged.
-            let is_first =
-                self.base.file.operator.iter().filter(|it| it.1.goal.get_ref() == target.name).count()
-                    == untried.len();
+            let is_first = self.base.file.operators_for(target.name).len() == untried.len();
             let reads_results = |path: &str| {
                 target.goal.output_names().chain(["best"]).any(|it| path.split('.').next() == Some(it))
             };
             let is_early = is_first
                 && rule.get_ref().condition().is_some_and(|it| it.get_ref().paths().any(reads_results));
-            let mut discarded = Vec::new();
-            fired.extend(
-                self.fires(Choice, rule, facts, if is_early { &mut discarded } else { log })?.then_some(rule),
-            );
+            let log = if is_early { &mut Vec::new() } else { &mut *log };
+            fired.extend(self.fires(Choice, rule, facts, log)?.then_some(rule));
         }
         let mut allowed = untried.clone();
         allowed.retain(|(name, operator)| {
@@ -278,16 +262,16 @@ impl<'a> Supervisor<'a> {
         let remembered =
             self.memory.get(&target.path).and_then(|last| allowed.iter().find(|it| it.0 == last.0));
         let remembered =
-            remembered.map(|it| (it, Decision::without_rule(Choice, it.0, "it worked the last time")));
+            remembered.map(|it| (it, Decision::built_in(Choice, it.0, "it worked the last time")));
         let preferred = fired.iter().find_map(|rule| {
             let it = allowed.iter().find(|it| it.1.is_among(it.0, names(&rule.get_ref().prefer)))?;
             Some((it, self.decision(Choice, rule, it.0)))
         });
         let because =
             if allowed.len() == 1 { "there is no other" } else { "it is the next in the knowledge base" };
-        let next = allowed.first().map(|it| (it, Decision::without_rule(Choice, it.0, because)));
+        let next = allowed.first().map(|it| (it, Decision::built_in(Choice, it.0, because)));
         let Some((&chosen, decision)) = remembered.or(preferred).or(next) else {
-            log.push(Decision::without_rule(Choice, "give up", "no operator is left"));
+            log.push(Decision::built_in(Choice, "give up", "no operator is left"));
             return Ok(None);
         };
         log.push(decision);
@@ -323,10 +307,9 @@ impl<'a> Supervisor<'a> {
         for rule in &operator.initialisation {
             if self.fires(Initialisation, rule, &facts, &mut decisions)? {
                 let changes = self.set(&rule.get_ref().set, &mut states, &facts, &[])?;
-                decisions.extend(
-                    (!changes.is_empty())
-                        .then(|| self.decision(Initialisation, rule, settings_text(&changes))),
-                );
+                if !changes.is_empty() {
+                    decisions.push(self.decision(Initialisation, rule, settings_text(&changes)));
+                }
                 facts.extend(changes);
             }
         }
@@ -338,7 +321,7 @@ impl<'a> Supervisor<'a> {
                 kept.extend(state.set(last[*name].clone()).map(|()| (name.to_string(), state.value.clone())));
             }
             if !kept.is_empty() {
-                decisions = vec![Decision::without_rule(
+                decisions = vec![Decision::built_in(
                     Initialisation,
                     settings_text(&kept),
                     "that worked the last time",
@@ -441,12 +424,8 @@ impl<'a> Supervisor<'a> {
         let Some(require) = target.require else { return Ok(()) };
         match require.holds(facts) {
             Ok(true) => {}
-            Ok(false) => {
-                assess_without_rule(attempt, (UNMET, format!("the request requires {}", require.text)))
-            }
-            Err(cause @ Undefined::Absent(_)) => {
-                assess_without_rule(attempt, (INCOMPLETE, cause.to_string()))
-            }
+            Ok(false) => assess_built_in(attempt, (UNMET, format!("the request requires {}", require.text))),
+            Err(cause @ Undefined::Absent(_)) => assess_built_in(attempt, (INCOMPLETE, cause.to_string())),
             Err(cause) => return Err(Error::new(format!("cannot decide `{}`: {cause}", require.text))),
         }
         Ok(())

@@ -6,7 +6,7 @@ use toml::Spanned;
 use vipars_engine::{Error, Verdict};
 use vipars_load::Mission;
 
-use super::{Supervisor, Target, assess_without_rule, facts_of};
+use super::{Supervisor, Target, assess_built_in, facts_of};
 use crate::supervise::design::unless_interrupted;
 use crate::supervise::expression::{Facts, Undefined};
 use crate::supervise::knowledge::RuleKind::Choice;
@@ -40,7 +40,7 @@ impl<'a> Supervisor<'a> {
         let result = match result {
             Ok(result) => result,
             Err(assessment) => {
-                assess_without_rule(attempt, assessment);
+                assess_built_in(attempt, assessment);
                 return Ok(false);
             }
         };
@@ -48,10 +48,8 @@ impl<'a> Supervisor<'a> {
         known.insert("result".into(), result.clone().into());
         for name in target.goal.output_names() {
             let mapped = operator.outputs.get(name).map(|data| self.fill(data, &known)).transpose()?;
-            match mapped
-                .filter(|value| !value.is_null() || operator.program.is_none())
-                .or_else(|| result.as_ref()?.get(name).cloned())
-            {
+            let mapped = mapped.filter(|value| !value.is_null() || operator.program.is_none());
+            match mapped.or_else(|| result.as_ref()?.get(name).cloned()) {
                 Some(value) => drop(attempt.outputs.insert(name.into(), value)),
                 None => missing.push(name),
             }
@@ -62,7 +60,7 @@ impl<'a> Supervisor<'a> {
                 Some(_) => format!("its result has no `{}`", missing.join("`, `")),
                 None => "it printed no JSON object".into(),
             };
-            assess_without_rule(attempt, (INCOMPLETE, because));
+            assess_built_in(attempt, (INCOMPLETE, because));
         }
         Ok(missing.is_empty() && !step_failed)
     }
@@ -125,7 +123,7 @@ impl<'a> Supervisor<'a> {
                 Some(format!("`{}` is {}", criterion.name, verdict.as_str()))
             });
             if let unmet @ [_, ..] = &unmet.collect::<Vec<_>>()[..] {
-                assess_without_rule(attempt, (UNMET, unmet.join(", ")));
+                assess_built_in(attempt, (UNMET, unmet.join(", ")));
             }
             (attempt.settings, attempt.verification, attempt.mission) =
                 (Some(finding.settings), Some(verification), Some(base));
@@ -150,11 +148,7 @@ impl<'a> Supervisor<'a> {
                 && !condition.get_ref().holds(facts).map_err(|cause| self.error(condition, cause))?
             {
                 let because = format!("`{}` does not hold", condition.get_ref().text);
-                attempt.decisions.push(Decision::without_rule(
-                    Choice,
-                    format!("skip the step {name}"),
-                    because,
-                ));
+                attempt.decisions.push(Decision::built_in(Choice, format!("skip the step {name}"), because));
                 continue;
             }
             // If a step leaves out an input, it inherits the parent's value of the same name. An input that has a
@@ -163,18 +157,14 @@ impl<'a> Supervisor<'a> {
                 goal.inputs.iter().any(|it| it.get_ref() == input)
                     || target.goal.all_inputs().any(|it| it == *input)
             };
-            let inherited = goal
-                .all_inputs()
-                .filter(is_inherited)
-                .filter_map(|input| Some((input.into(), facts.get(input)?.clone())));
-            let mut inputs: Facts = inherited.collect();
+            let inherited = goal.all_inputs().filter(is_inherited);
+            let mut inputs: Facts =
+                inherited.filter_map(|input| Some((input.into(), facts.get(input)?.clone()))).collect();
             for (input, data) in step.inputs.iter() {
                 inputs.insert(input.into(), self.fill(data, facts)?);
             }
-            let (path, require) = (
-                format!("{}/{}/{name}", target.path, attempt.operator),
-                step.require.as_ref().map(Spanned::get_ref),
-            );
+            let path = format!("{}/{}/{name}", target.path, attempt.operator);
+            let require = step.require.as_ref().map(Spanned::get_ref);
             let pursuit = self.pursue(&Target { name: goal_name, goal, require, path }, inputs)?;
             let mut known = facts_of(goal, pursuit.best.map(|best| &pursuit.tries[best]));
             known.insert("succeeded".into(), pursuit.succeeded.into());
@@ -183,10 +173,7 @@ impl<'a> Supervisor<'a> {
             let has_failed = !pursuit.succeeded && !step.may_fail;
             attempt.steps.push(Pursuit { step: Some(name.clone()), ..pursuit });
             if has_failed {
-                assess_without_rule(
-                    attempt,
-                    (STEP_FAILED, format!("the step {name} did not reach its goal")),
-                );
+                assess_built_in(attempt, (STEP_FAILED, format!("the step {name} did not reach its goal")));
                 break;
             }
         }
