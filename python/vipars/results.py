@@ -56,11 +56,15 @@ class CrossCheck(Record):
 
 @dataclass(frozen=True, eq=False)
 class Criterion(Record):
-    """The answer to one criterion. With `below` or `above`, its probability of 0 or 1 is only a count."""
+    """The answer to one criterion. With `below` or `above`, only that bound is known.
+
+    `complement` is one minus `probability`, with the digits that a float near 1 cannot hold.
+    """
 
     name: str
     formula: str
     probability: float | None
+    complement: float | None
     lower: float
     upper: float
     below: float | None

@@ -182,7 +182,7 @@ fn draws_follow_their_distributions() {
 }
 
 #[test]
-fn sums_in_any_order_are_one_state() {
+fn sums_that_differ_by_rounding_are_still_solved_exactly() {
     let model = "process Walk<x = 0> = Set<sum, x>; Delay<tick>; Ran<choice([1, 1, 1])><k>; Walk<x + [0.1, -0.1, 0.3][k]>
                  process SYS = Walk
                  criterion high: eventually [20 s, 20 s] sum > 20.05";
@@ -199,7 +199,7 @@ fn sums_in_any_order_are_one_state() {
         (1.0 - shares[200]) / 2.0,
         epsilon = 1e-9
     );
-    assert!(number(&result, "states") < 600.0, "{}", result["states"]);
+    assert_eq!(result["criteria"][0]["exact"], true);
 }
 
 #[test]

@@ -20,3 +20,4 @@ mod supervise;
 mod support;
 mod sweep;
 mod tune;
+mod verdicts;

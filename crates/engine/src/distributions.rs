@@ -5,6 +5,7 @@ use vipars_flow::expr::Overflow;
 use vipars_flow::{Detail, Outcome};
 use vipars_kernel::{Executable, Kernel};
 
+use super::estimate::NEARLY_ONE;
 use super::filter::exact::Exact;
 use super::filter::points::Pass;
 use super::job::Stop;
@@ -12,9 +13,9 @@ use super::tally::{self, Tally};
 use super::trace::Trace;
 use super::{Job, Options, Summary};
 
-/// The points that are carried to the horizon, and those that first show how far they spread.
+/// The points that are carried to the horizon, and those that are carried first to find the size of a cell.
 const POINTS: usize = 4096;
-const SCOUTS: usize = 128;
+const TRIAL_POINTS: usize = 128;
 /// About so many cells span the places that runs reach.
 const CELLS_ACROSS: f64 = 80.0;
 
@@ -124,18 +125,18 @@ pub(super) fn distributions(
     tally: &Tally,
     work: Option<u64>,
 ) -> Result<Distributions, Stop> {
-    let system = job.split(Detail::Signals(crate::paths::simple_signals(job)), overflow);
+    let system = job.for_filter(Detail::Signals(crate::paths::simple_signals(job)), overflow);
     let program = Executable::new(&system)?;
     let carry = |points, cell| {
         let (mut trace, ticks) = (Trace::new(&system, cell, points), std::cell::Cell::new(0));
         let go_on = || options.report("tracing", ticks.replace(ticks.get() + 1), job.horizon().into());
         Pass { replicate: 0, points, splits: false }
             .run(&mut Kernel::new(&program), &mut trace, go_on)
-            .map(|()| trace)
+            .map(|_| trace)
     };
     let cell = match options.cell {
         Some(cell) => cell,
-        None => round_size(carry(SCOUTS, 1.0)?.extent() / CELLS_ACROSS),
+        None => round_size(carry(TRIAL_POINTS, 1.0)?.extent() / CELLS_ACROSS),
     };
     let mut trace = carry(POINTS, cell)?;
     let mut exact = Trace::new(&system, cell, 1);
@@ -151,13 +152,14 @@ pub(super) fn distributions(
         let total = (outcomes.weights[Outcome::Holds as usize] + outcomes.weights[Outcome::Fails as usize])
             .max(f64::MIN_POSITIVE);
         let [holds, fails] = [Outcome::Holds, Outcome::Fails].map(|outcome| {
-            let weights = bins
-                .clone()
-                .map(|bin| outcomes.timeline[outcome as usize].get(bin as usize).copied().unwrap_or(0.0));
-            weights
-                .scan(0.0, |sum, weight| Some(*sum + weight).inspect(|next| *sum = *next))
-                .map(|sum| (sum / total).min(1.0))
-                .collect()
+            let (timeline, mut sum) = (&outcomes.timeline[outcome as usize], 0.0);
+            let is_sole = outcomes.weights[1 - outcome as usize] == 0.0;
+            let share = |bin: u32| {
+                sum += timeline.get(bin as usize).unwrap_or(&0.0);
+                let is_certain = is_sole && sum > 0.0 && bin as usize + 1 >= timeline.len();
+                if is_certain { 1.0 } else { (sum / total).min(NEARLY_ONE) }
+            };
+            bins.clone().map(share).collect()
         });
         let times = bins.clone().map(|bin| job.loaded.seconds(horizon.min(bin * stride))).collect();
         Curve { name: criterion.name.clone(), times, holds, fails }

@@ -22,7 +22,7 @@ pub(super) fn start(kernel: &mut Kernel, seed: u64, runs: Range<u64>) {
 #[repr(align(64))]
 struct Halves([[f32; LANES]; 2]);
 
-/// Draws by key, and hands the news to a function.
+/// Draws by key, and hands the emissions to a function.
 pub(super) struct Keyed<F> {
     arch: pulp::Arch,
     halves: Halves,
@@ -105,8 +105,8 @@ impl pulp::WithSimd for KeyedDraw<'_> {
         }
         if is_normal {
             halves.fill(span.clone(), first);
-            spread(first, span.clone(), &halves.0[0], normals[0]);
-            spread(second, span, &halves.0[1], normals[1]);
+            scale(first, span.clone(), &halves.0[0], normals[0]);
+            scale(second, span, &halves.0[1], normals[1]);
         }
     }
 }
@@ -127,8 +127,9 @@ impl Halves {
     }
 }
 
+/// Multiplies standard normal variates by their deviation, and adds their mean.
 #[inline(always)]
-fn spread(
+fn scale(
     out: &mut Tile,
     span: Range<usize>,
     variates: &[f32; LANES],

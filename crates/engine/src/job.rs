@@ -2,9 +2,9 @@
 
 use pars::Diagnostic;
 use pars::model::ProcessId;
-use vipars_flow::expr::{Fault, LoadedModel, Overflow};
+use vipars_flow::expr::{Draws, Fault, LoadedModel, Overflow};
 use vipars_flow::network::Facts;
-use vipars_flow::{Detail, Goals, System};
+use vipars_flow::{Detail, Goals, Policy, System};
 use vipars_kernel::Kernel;
 
 use crate::{Error, ErrorKind, Interrupted};
@@ -61,6 +61,7 @@ pub struct Job<'m> {
     pub loaded: &'m LoadedModel,
     /// Its criteria, with quantifiers expanded and times in ticks.
     pub goals: Goals<'m>,
+    pub(super) policy: Policy,
     facts: Facts,
     root: ProcessId,
 }
@@ -73,12 +74,27 @@ impl<'m> Job<'m> {
                 "declare `process SYS`, or `process Mission` with a robot such as `--env pioneer3at.pars`",
             )
         })?;
-        Ok(Self { loaded, goals: Goals::new(loaded)?, facts: Facts::new(&loaded.model), root })
+        Ok(Self {
+            loaded,
+            goals: Goals::new(loaded)?,
+            policy: Policy::SHIPPED,
+            facts: Facts::new(&loaded.model),
+            root,
+        })
     }
 
-    /// The system for the kernel.
+    /// The system for the kernel, with draws for the sampler.
     pub fn split(&self, detail: Detail, overflow: Overflow) -> System<'_> {
-        System::split(self.loaded, &self.goals, &self.facts, self.root, detail, overflow)
+        let mut system = System::split(self.loaded, &self.goals, &self.facts, self.root, detail, overflow);
+        system.policy = self.policy;
+        system
+    }
+
+    /// The system for the kernel, with draws for the filter.
+    pub(super) fn for_filter(&self, detail: Detail, overflow: Overflow) -> System<'_> {
+        let mut system = self.split(detail, overflow);
+        system.draws = Draws::Weighted;
+        system
     }
 
     /// The system for the interpreter.

@@ -28,6 +28,7 @@ mod verify;
 
 pub use distributions::{Band, Curve, Distributions, Mode, Occupancy, StateMachine, StateShare};
 pub use error::{Error, ErrorKind, Interrupted};
+pub use estimate::LEAST_PROBABILITY;
 pub use failures::{Deadlock, Failure};
 pub use job::{Job, pool, with_large_stack};
 pub use lint::lint;

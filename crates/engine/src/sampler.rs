@@ -80,7 +80,7 @@ impl<'s, 'm> Sampler<'s, 'm> {
             let mut shortfalls = estimates
                 .iter()
                 .zip(&goals.criteria)
-                .map(|(estimate, goal)| estimate.shortfall(options, goal.threshold, true));
+                .map(|(estimate, goal)| estimate.shortfall(options, Some(goal), true));
             if measured && shortfalls.all(|shortfall| shortfall <= 1.0) {
                 break;
             }

@@ -42,8 +42,9 @@ pub(super) fn ratio(replicates: &[(f64, f64)]) -> Option<(f64, f64)> {
     let n = replicates.len() as f64;
     let (top, bottom) = replicates.iter().fold((0.0, 0.0), |sums, pair| (sums.0 + pair.0, sums.1 + pair.1));
     let ratio = (bottom > 0.0).then(|| top / bottom)?;
-    let squares: f64 = replicates.iter().map(|pair| ((pair.0 - ratio * pair.1) / bottom).powi(2)).sum();
-    Some((ratio, (squares * n / (n - 1.0)).sqrt()))
+    // The squares of a tiny ratio's residuals would underflow, and make it look certain.
+    let norm = replicates.iter().map(|pair| (pair.0 - ratio * pair.1) / bottom).fold(0.0, f64::hypot);
+    Some((ratio, norm * (n / (n - 1.0)).sqrt()))
 }
 
 /// Student (1908): the multiple of a standard error from so many replicates that is exceeded with probability `alpha`.

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-/// With more distinct values than this, neighbours are merged, which moves a quantile by at most 1 part in 2,000
+use super::estimate::TIE;
+
+/// With more distinct values than this, neighbours are merged unless the summary is exact, which moves a quantile by at most 1 part in 2,000
 /// of the probability.
 const MOST_VALUES: usize = 8192;
 
@@ -41,12 +43,23 @@ pub(super) struct SummaryBuilder {
     /// The weighted sum of squared deviations.
     squares: f64,
     extremes: Option<(f64, f64)>,
+    /// Whether every distinct value is kept.
+    is_exact: bool,
 }
 
 impl SummaryBuilder {
+    /// One whose quantiles are exact, and whose memory grows with the number of distinct values.
+    pub(super) fn exact() -> Self {
+        Self { is_exact: true, ..Self::default() }
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        size_of::<(f64, f64)>() * (self.pending.capacity() + self.values.capacity())
+    }
+
     pub(super) fn add(&mut self, value: f64, weight: f64) {
         self.pending.push((value, weight));
-        if self.pending.len() > 8 * MOST_VALUES {
+        if self.pending.len() > self.values.len().max(8 * MOST_VALUES) {
             self.settle();
         }
     }
@@ -62,10 +75,10 @@ impl SummaryBuilder {
         let weight: f64 = values.iter().map(|value| value.1).sum();
         let mean = values.iter().map(|value| value.0 * (value.1 / weight)).sum();
         let squares = values.iter().map(|value| (value.0 - mean) * (value.0 - mean) * value.1).sum();
-        self.merge(Self { pending: Vec::new(), values, weight, mean, squares, extremes: Some(extremes) });
+        self.merge(Self { values, weight, mean, squares, extremes: Some(extremes), ..Self::default() });
     }
 
-    /// Takes in a settled spread, by the update of Chan, Golub and LeVeque (1979).
+    /// Takes in a settled builder, by the update of Chan, Golub and LeVeque (1979).
     pub(super) fn merge(&mut self, other: Self) {
         let Some((low, high)) = other.extremes else { return };
         let (gap, share) = (other.mean - self.mean, other.weight / (self.weight + other.weight));
@@ -74,7 +87,7 @@ impl SummaryBuilder {
         self.extremes = Some(self.extremes.map_or((low, high), |own| (own.0.min(low), own.1.max(high))));
         self.values.extend(other.values);
         sort_and_join(&mut self.values);
-        if self.values.len() > MOST_VALUES {
+        if self.values.len() > MOST_VALUES && !self.is_exact {
             let most = 4.0 * self.weight / MOST_VALUES as f64;
             self.values.dedup_by(|next, kept| {
                 let joins = kept.1 + next.1 <= most;
@@ -90,17 +103,23 @@ impl SummaryBuilder {
         self.weight
     }
 
+    /// Each value with the weight up to it, by Kahan's summation, whose error does not grow with their number.
+    fn cumulative(&self) -> impl Iterator<Item = (f64, f64)> {
+        self.values.iter().scan((0.0, 0.0), |(sum, excess), &(value, weight)| {
+            let term = weight - *excess;
+            (*sum, *excess) = (*sum + term, (*sum + term - *sum) - term);
+            Some((value, *sum))
+        })
+    }
+
     /// Absent if it has no value.
     pub(super) fn summary(&self) -> Option<Summary> {
         let (min, max) = self.extremes?;
+        let total = self.cumulative().last()?.1;
         let quantile = |share: f64| {
-            // Rounding must not carry a quantile past an atom that reaches it exactly.
-            let mut left = share * self.weight * (1.0 - 1e-12);
-            let reached = self.values.iter().find(|value| {
-                left -= value.1;
-                left <= 0.0
-            });
-            reached.map_or(max, |value| value.0)
+            // Rounding must not carry a quantile past a value whose cumulative weight equals the share.
+            let needed = share * total * (1.0 - TIE);
+            self.cumulative().find(|reached| reached.1 >= needed).map_or(max, |reached| reached.0)
         };
         let [p05, p25, median, p75, p95] = [0.05, 0.25, 0.5, 0.75, 0.95].map(quantile);
         let (mean, sd) = (self.mean.clamp(min, max), (self.squares / self.weight).sqrt());

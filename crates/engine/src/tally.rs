@@ -105,7 +105,7 @@ impl Tally {
                 self.add_deadlock(system.waits_named(values.iter().copied()).join("\n"), (weight, run))
             }
             EmissionKind::Premise(index) => self.premises[index as usize] = true,
-            EmissionKind::Signals => {}
+            EmissionKind::Finished | EmissionKind::Signals => {}
         }
     }
 

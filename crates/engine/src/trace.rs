@@ -110,9 +110,9 @@ pub(super) struct Trace<'s, 'm> {
     ticks: Vec<u32>,
     /// The frame that comes next.
     frame: usize,
-    /// Each with the places in the news of whether it is published and of its value, and this frame's values.
+    /// Each with the places in an emission of whether it is published and of its value, and this frame's values.
     bands: Vec<(Band, [usize; 2], SummaryBuilder)>,
-    /// Each signal with its place in the news.
+    /// Each signal with its place in an emission.
     enums: Vec<(SignalId, usize, Visits<u32>)>,
     places: Vec<(SignalId, usize, CellVisits)>,
     cell: f64,
@@ -130,7 +130,7 @@ impl<'s, 'm> Trace<'s, 'm> {
             (0..horizon).step_by(horizon.div_ceil(MOST_FRAMES).max(1) as usize).chain([horizon]).collect();
         let has_positions = system.traced().iter().any(|&signal| model.is_position(signal));
         let band = |name: String, boolean, at| {
-            (Band { name, boolean, values: Vec::new() }, at, SummaryBuilder::default())
+            (Band { name, boolean, values: Vec::new() }, at, SummaryBuilder::exact())
         };
         let mut bands = vec![band("done".into(), true, [0, 1]), band("failed".into(), true, [0, 2])];
         let (mut enums, mut places, mut at) = (Vec::new(), Vec::new(), 3);
@@ -283,10 +283,10 @@ impl FilterSink for Trace<'_, '_> {
             return;
         }
         let (frame, weight) = (self.frame_at(tick), weight / self.points as f64);
-        for (_, [_, at], spread) in
+        for (_, [_, at], builder) in
             self.bands.iter_mut().filter(|band| frame.is_some() && values[band.1[0]] != 0.0)
         {
-            spread.add(values[*at], weight);
+            builder.add(values[*at], weight);
         }
         for (_, at, visits) in self.enums.iter_mut().filter(|own| values[own.1] != 0.0) {
             visits.add(values[*at + 1] as u32, frame, point, weight, true);
@@ -335,12 +335,16 @@ impl FilterSink for Trace<'_, '_> {
         }
     }
 
+    fn bytes(&self) -> usize {
+        self.bands.iter().map(|band| band.2.bytes()).sum()
+    }
+
     fn close(&mut self, tick: u32) {
         if self.frame_at(tick).is_some() {
             self.frame += 1;
-            for (band, _, spread) in &mut self.bands {
-                spread.settle();
-                band.values.push(std::mem::take(spread).summary());
+            for (band, _, builder) in &mut self.bands {
+                builder.settle();
+                band.values.push(std::mem::replace(builder, SummaryBuilder::exact()).summary());
             }
         }
     }

@@ -82,19 +82,26 @@ pub struct CriterionResult {
     /// Its formula as it is written.
     pub formula: String,
     /// The estimate. It is absent if what was `given` never held. A 0 or 1 that is not `exact` only says that the
-    /// other outcome never came about: see `below` and `above`.
+    /// other outcome never came about: see `below` and `above`. What is too near to 1 for a double is given as the
+    /// greatest double below 1.
     pub probability: Option<f64>,
+    /// One minus the estimate, with all its digits where `probability` is near 1.
+    pub complement: Option<f64>,
     /// The lower end of the interval.
     pub lower: f64,
     /// The upper end of the interval.
     pub upper: f64,
-    /// If the formula never held: all that is known is that its probability is below this.
+    /// The lower and upper end of the complement's interval.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub complement_interval: [f64; 2],
+    /// If the formula never held, or its exact probability underflows: all that is known is that its probability is below this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub below: Option<f64>,
-    /// If the formula never failed: all that is known is that its probability is above this.
+    /// If the formula never failed, or its exact complement underflows: all that is known is that its probability is above this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub above: Option<f64>,
-    /// Whether nothing was sampled or pruned.
+    /// Whether every outcome of every draw was followed, so that the only error is that of rounding.
     pub exact: bool,
     /// Whether the estimate is that of the filter's weighted points.
     pub approximate: bool,
@@ -102,6 +109,10 @@ pub struct CriterionResult {
     pub engine: Engine,
     /// What the probability must reach.
     pub threshold: Option<f64>,
+    /// One minus the threshold.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub threshold_complement: f64,
     /// `>=` or `<=`.
     pub bound: Option<&'static str>,
     /// Whether its failures are the runs in which it holds.
@@ -172,22 +183,26 @@ pub(super) fn criterion_result(
         .collect();
     let [bad, good] =
         if goal.wants_truth { [Outcome::Fails, Outcome::Holds] } else { [Outcome::Holds, Outcome::Fails] };
-    let unseen = |p| estimate.is_one_sided() && estimate.probability == Some(p);
+    let (holds, fails) = (estimate.holds, estimate.fails);
+    let bounded = |is_rarer| estimate.is_only_bounded() && is_rarer;
     CriterionResult {
         name: criterion.name.clone(),
         formula: formulas.join(" given "),
-        probability: estimate.probability,
-        lower: estimate.lower,
-        upper: estimate.upper,
-        below: unseen(0.0).then_some(estimate.upper),
-        above: unseen(1.0).then_some(estimate.lower),
-        exact: estimate.exact,
-        approximate: estimate.engine == Engine::Filter && !estimate.exact,
+        probability: estimate.probability(),
+        complement: estimate.is_defined.then_some(fails.estimate),
+        lower: holds.lower,
+        upper: holds.upper,
+        complement_interval: [fails.lower, fails.upper],
+        below: bounded(holds.estimate < 0.5).then_some(holds.upper),
+        above: bounded(fails.estimate < 0.5).then_some(holds.lower),
+        exact: estimate.is_exact(),
+        approximate: estimate.engine == Engine::Filter && !estimate.is_exact(),
         engine: estimate.engine,
         threshold: goal.threshold.map(|threshold| threshold.1),
+        threshold_complement: goal.threshold_complement,
         bound: goal.threshold.map(|threshold| if threshold.0 == Bound::AtLeast { ">=" } else { "<=" }),
         is_mishap: !goal.wants_truth,
-        verdict: estimate.verdict(goal.threshold),
+        verdict: estimate.verdict(goal),
         filter: None,
         failures: failures(job, criterion, goal, sampled),
         bad_runs: sampled.examples[bad as usize].clone(),
@@ -198,14 +213,12 @@ pub(super) fn criterion_result(
 /// `runs` is how many independent runs the tally is worth, unless it is exact.
 pub(super) fn measure_results(job: &Job, tally: &Tally, runs: Option<u64>) -> Vec<MeasureResult> {
     let measures = job.loaded.model.measures.iter().zip(&tally.measures);
-    let results = measures.map(|(measure, spread)| {
-        let (summary, taken) = (spread.summary(), spread.weight() / tally.total);
+    let results = measures.map(|(measure, values)| {
+        let (summary, taken) = (values.summary(), values.weight() / tally.total);
         let standard_error = summary
             .as_ref()
             .map(|summary| runs.map_or(0.0, |runs| summary.sd / (taken * runs as f64).sqrt()));
-        // What is left of a sum of weights below this is rounding.
-        let never = if 1.0 - taken < 1e-12 { 0.0 } else { 1.0 - taken };
-        MeasureResult { name: measure.name.clone(), summary, standard_error, never }
+        MeasureResult { name: measure.name.clone(), summary, standard_error, never: 1.0 - taken }
     });
     results.collect()
 }

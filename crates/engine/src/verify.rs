@@ -5,12 +5,14 @@ use vipars_flow::Detail;
 use vipars_flow::expr::Overflow;
 use vipars_kernel::Executable;
 
-use super::estimate::{self, Estimate};
+use super::estimate::{self, Estimate, NEARLY_ONE};
+use super::filter::enumerator::MOST_DRAWS;
 use super::filter::exact::{Exact, Inexact};
+use super::filter::masses::Masses;
 use super::filter::replicates::Replicates;
 use super::job::{self, Stop};
 use super::sampler::Sampler;
-use super::tally::{Counting, Tally};
+use super::tally::Tally;
 use super::{CrossCheck, Engine, Job, Options, Verdict, Verification};
 use crate::Error;
 
@@ -23,18 +25,30 @@ const RUNS_PER_POINT: u64 = 6;
 const CHECK_REPLICATES: usize = 16;
 /// How often a cross-check of all criteria may fail by chance.
 const CHECK_LEVEL: f64 = 0.001;
+/// How often the exact filter's check of one criterion against a few sampled runs may fail by chance.
+const SELF_CHECK_LEVEL: f64 = 1e-7;
 /// Below this probability, splitting is the cheaper way to a relative precision.
 const RARE: f64 = 2e-3;
 
 /// What the engines have found.
 struct Findings {
     estimates: Vec<Estimate>,
-    checks: Vec<Option<CrossCheck>>,
+    /// The filter's second opinion on each sampled estimate, and whether it agrees.
+    checks: Vec<Option<(Estimate, bool)>>,
     /// The source of measures and deadlocks, unless that is the sampler.
     tally: Option<Tally>,
     points: Option<u64>,
-    states: Option<u64>,
+    exact: Option<ExactFindings>,
     warnings: Vec<Diagnostic>,
+}
+
+/// What only the exact filter finds.
+struct ExactFindings {
+    /// The most that it held at one time.
+    states: u64,
+    deadlock: f64,
+    /// For each measure, the probability that it is never taken.
+    never: Vec<f64>,
 }
 
 impl Findings {
@@ -44,7 +58,7 @@ impl Findings {
             estimates,
             tally: None,
             points: None,
-            states: None,
+            exact: None,
             warnings: Vec::new(),
         }
     }
@@ -95,15 +109,14 @@ impl Attempt<'_> {
         let findings = match options.engine {
             Engine::Sample => Findings::new(sampler.estimate()?),
             Engine::Auto | Engine::Filter => match self.filter(&mut sampler) {
-                // An error is best told by a run that the user can replay.
+                // The error is easier to understand if the sampler finds a run with it, which the user can replay.
                 Err(Stop::Alarm(fault)) => {
                     return sampler.extend(50_000, 50_000).and(Err(Stop::Alarm(fault)));
                 }
                 findings => findings?,
             },
         };
-        let (tally, is_exact) =
-            (findings.tally.as_ref().unwrap_or(&sampler.tally), findings.states.is_some());
+        let (tally, is_exact) = (findings.tally.as_ref().unwrap_or(&sampler.tally), findings.exact.is_some());
         let criteria = job.loaded.model.criteria.iter().zip(&job.goals.criteria).enumerate().map(
             |(index, (criterion, goal))| {
                 let result = crate::verification::criterion_result(
@@ -113,12 +126,32 @@ impl Attempt<'_> {
                     findings.estimates[index],
                     &sampler.tally.criteria[index],
                 );
-                super::CriterionResult { filter: findings.checks[index], ..result }
+                let filter = findings.checks[index].map(|(Estimate { holds, .. }, agrees)| CrossCheck {
+                    probability: holds.estimate,
+                    lower: holds.lower,
+                    upper: holds.upper,
+                    agrees,
+                });
+                super::CriterionResult { filter, ..result }
             },
         );
         let criteria: Vec<_> = criteria.collect();
         let verdicts = [Verdict::NotMet, Verdict::Undecided, Verdict::Met];
-        let deadlocks = crate::failures::deadlocks(tally, &sampler.tally);
+        let mut deadlocks = crate::failures::deadlocks(tally, &sampler.tally);
+        let mut deadlock = deadlocks.iter().fold(0.0, |sum, kind| sum + kind.probability).min(1.0);
+        let mut measures =
+            crate::verification::measure_results(job, tally, (!is_exact).then_some(tally.total as u64));
+        if let Some(exact) = &findings.exact {
+            // The tally's sums cannot tell 1 from nearly 1.
+            measures.iter_mut().zip(&exact.never).for_each(|(measure, &never)| measure.never = never);
+            deadlock = exact.deadlock;
+            match &mut deadlocks[..] {
+                [only] => only.probability = deadlock,
+                kinds => {
+                    kinds.iter_mut().for_each(|kind| kind.probability = kind.probability.min(NEARLY_ONE))
+                }
+            }
+        }
         let distributions = options.distributions.then(|| {
             crate::distributions::distributions(
                 job,
@@ -133,19 +166,15 @@ impl Attempt<'_> {
                 .into_iter()
                 .find(|&verdict| criteria.iter().any(|criterion| criterion.verdict == Some(verdict))),
             criteria,
-            measures: crate::verification::measure_results(
-                job,
-                tally,
-                (!is_exact).then_some(tally.total as u64),
-            ),
-            deadlock: deadlocks.iter().fold(0.0, |sum, kind| sum + kind.probability).min(1.0),
+            measures,
+            deadlock,
             deadlocks,
             warnings: Vec::new(),
             confidence: options.confidence,
             seed: self.seed,
             runs: sampler.runs,
             points: findings.points,
-            states: findings.states,
+            states: findings.exact.as_ref().map(|exact| exact.states),
             tick: job.loaded.tick,
             horizon: job.loaded.seconds(job.horizon()),
             distributions: distributions.transpose()?,
@@ -155,42 +184,88 @@ impl Attempt<'_> {
 
     fn filter(&self, sampler: &mut Sampler) -> Result<Findings, Stop> {
         let (job, options) = (self.job, self.options);
-        let system = job.split(Detail::Verdicts, self.overflow);
+        let system = job.for_filter(Detail::Verdicts, self.overflow);
         let program = Executable::new(&system)?;
-        let mut counting = Counting { system: &system, tally: Tally::new(&system, 1.0) };
+        let mut masses = Masses::new(&system);
         let work = if options.engine == Engine::Auto { AUTO_WORK } else { FILTER_WORK };
-        let mut findings = match Exact::new(job, &program, options, work).run(&mut counting)? {
-            Ok(states) => {
-                counting.tally.settle();
-                let findings = Findings::new(counting.tally.criteria.iter().map(Estimate::exact).collect());
-                Findings { tally: Some(counting.tally), states: Some(states as u64), ..findings }
-            }
-            Err(_) if options.engine == Engine::Auto => return self.sample_and_check(sampler, &program),
-            Err(inexact) => self.carry_points(&program, inexact)?,
-        };
-        // A few runs show why runs fail.
-        let runs = (2_000_000 / (u64::from(job.horizon()) + 1)).clamp(16, 2048);
-        sampler.extend(runs, runs)?;
-        for (index, estimate) in findings.estimates.iter().enumerate().filter(|(_, estimate)| estimate.exact)
-        {
-            let sampled = Estimate::sampled(&sampler.tally.criteria[index], 1e-7);
-            if !estimate.agrees_with(&sampled) {
-                let hint = "the filter merges numbers that agree to 12 digits; give each comparison a margin wider than rounding";
-                findings.warnings.push(self.disagreement(index, estimate, &sampled).hint(hint));
-            }
-        }
-        Ok(findings)
+        let states = Exact::new(job, &program, options, work).run(&mut masses)?;
+        let findings =
+            match if states.is_ok() && masses.underflows() { Err(Inexact::Underflow) } else { states } {
+                Ok(states) => {
+                    let exact = ExactFindings {
+                        states: states as u64,
+                        deadlock: masses.deadlock(),
+                        never: masses.never(),
+                    };
+                    let findings = Findings::new(masses.criteria());
+                    Findings { tally: Some(masses.into_tally()), exact: Some(exact), ..findings }
+                }
+                Err(inexact) => {
+                    drop(masses);
+                    if options.engine == Engine::Auto {
+                        let mut findings = self.sample_and_check(sampler, &program)?;
+                        findings
+                            .warnings
+                            .extend(self.why_inexact(inexact).filter(|_| inexact == Inexact::Underflow));
+                        return Ok(findings);
+                    }
+                    let mut findings = self.carry_points(&program)?;
+                    findings.warnings.extend(self.why_inexact(inexact));
+                    findings
+                }
+            };
+        self.self_check(findings, sampler)
     }
 
-    fn carry_points(&self, program: &Executable, inexact: Inexact) -> Result<Findings, Stop> {
+    /// Samples a few runs, which show why runs fail. If they contradict an exact result, that is given up for the sampler's.
+    fn self_check(&self, findings: Findings, sampler: &mut Sampler) -> Result<Findings, Stop> {
+        let runs = (2_000_000 / (u64::from(self.job.horizon()) + 1)).clamp(16, 2048);
+        sampler.extend(runs, runs)?;
+        let pairs = findings.estimates.iter().zip(&sampler.tally.criteria).enumerate();
+        let contradictions =
+            pairs.filter(|_| findings.exact.is_some()).filter_map(|(index, (exact, outcomes))| {
+                let sampled = Estimate::sampled(outcomes, SELF_CHECK_LEVEL);
+                let hint =
+                    "this is a fault of vipars; the filter's result was dropped, and the sampler's is given";
+                let agrees = exact.agrees_with(&sampled) && (exact.is_defined || !sampled.is_defined);
+                (!agrees).then(|| self.disagreement(index, exact, &sampled).hint(hint))
+            });
+        let warnings: Vec<_> = contradictions.collect();
+        Ok(if warnings.is_empty() {
+            findings
+        } else {
+            Findings { warnings, ..Findings::new(sampler.estimate()?) }
+        })
+    }
+
+    /// The warning for a finite model that the filter could not solve exactly.
+    fn why_inexact(&self, inexact: Inexact) -> Option<Diagnostic> {
+        let warning = |cause: &str| Diagnostic::warning(format!("{cause}, so the result is not exact"));
+        let fewer = "numbers that differ in their last bit are different states; counting in whole numbers gives fewer";
+        Some(match inexact {
+            Inexact::Continuous => return None,
+            Inexact::Memory => warning("the states do not fit the filter's budget")
+                .hint(format!("the memory budget is {} MiB; `--memory` raises it", self.options.memory >> 20))
+                .hint(fewer),
+            Inexact::Work => warning("the filter would take too long over all the states").hint(fewer),
+            Inexact::Draws => warning(&format!("one instant can have more than {MOST_DRAWS} draws in a row")),
+            Inexact::Underflow => {
+                warning("a `given` or a measure's condition is too unlikely to compute with")
+            }
+        })
+    }
+
+    /// The filter on a model that it cannot solve exactly.
+    fn carry_points(&self, program: &Executable) -> Result<Findings, Stop> {
         let (goals, options) = (&self.job.goals, self.options);
-        let is_rare = |estimate: &Estimate| options.relative_precision.is_some() && estimate.smaller() < RARE;
+        let is_rare =
+            |estimate: &Estimate| options.relative_precision.is_some() && estimate.rarer().estimate < RARE;
         let mut replicates = Replicates::new(self.job, program, options, false);
         let estimates = replicates.refine(|estimates| {
             let shortfalls = estimates
                 .iter()
                 .zip(&goals.criteria)
-                .map(|(estimate, goal)| estimate.shortfall(options, goal.threshold, !is_rare(estimate)));
+                .map(|(estimate, goal)| estimate.shortfall(options, Some(goal), !is_rare(estimate)));
             shortfalls.fold(0.0, f64::max)
         })?;
         let mut findings = Findings {
@@ -198,40 +273,46 @@ impl Attempt<'_> {
             tally: Some(replicates.tally),
             ..Findings::new(estimates)
         };
-        for index in 0..goals.criteria.len() {
-            let estimate = findings.estimates[index];
-            if is_rare(&estimate) && !estimate.is_relatively_precise(options) {
-                let split = self.split(index, &mut findings)?;
-                findings.estimates[index] =
-                    if split.half_width() < estimate.half_width() { split } else { estimate };
+        for (index, goal) in goals.criteria.iter().enumerate() {
+            let plain = findings.estimates[index];
+            if !is_rare(&plain) || plain.is_relatively_precise(options) {
+                continue;
             }
-        }
-        if inexact == Inexact::TooLarge {
-            let warning =
-                Diagnostic::warning("the states do not fit the filter's budget, so the result is not exact");
-            findings.warnings.push(
-                warning
-                    .hint(format!("the memory budget is {} MiB; `--memory` raises it", options.memory >> 20)),
-            );
+            let split = self.split(index, &mut findings)?;
+            // Splitting can overlook a way to the outcome. It does not overrule points that have met the outcome more often.
+            if split.half_width() >= plain.half_width() || split.rarer().upper < plain.rarer().lower {
+                continue;
+            }
+            findings.estimates[index] = split;
+            if split.verdict(goal) == Some(Verdict::Met) && plain.verdict(goal) != Some(Verdict::Met) {
+                let criterion = &self.job.loaded.model.criteria[index];
+                let warning = Diagnostic::warning(format!(
+                    "`{}` is met only by splitting, which can miss a cause that hangs on one rare value of a continuous draw",
+                    criterion.name
+                ));
+                findings.warnings.push(warning.at(criterion.span).hint(format!(
+                    "without splitting, the rarer outcome is only known to be below {:.2e}; `--engine sample` with a larger `--max-runs` gives a guaranteed bound",
+                    plain.rarer().upper
+                )));
+            }
         }
         Ok(findings)
     }
 
-    /// Refines one criterion's rarer outcome by splitting.
+    /// Refines one criterion's rarer outcome by splitting, until it is precise enough or the budget is spent.
     fn split(&self, index: usize, findings: &mut Findings) -> Result<Estimate, Stop> {
-        let system = self.job.split(Detail::Only(index as u32), self.overflow);
+        let system = self.job.for_filter(Detail::Only(index as u32), self.overflow);
         let program = Executable::new(&system)?;
         let mut replicates = Replicates::new(self.job, &program, self.options, true);
-        let shortfall = |estimate: &Estimate| match estimate.is_one_sided() {
-            // What splitting has not reached at all, more of it will hardly measure.
-            true => 0.0,
-            false => estimate.shortfall(self.options, self.job.goals.criteria[index].threshold, true),
-        };
-        let estimate = replicates.refine(|estimates| shortfall(&estimates[index]))?[index];
+        // Under `auto` the verdict is the sampler's, so more splitting cannot settle it.
+        let goal = (self.options.engine == Engine::Filter).then(|| &self.job.goals.criteria[index]);
+        let estimate =
+            replicates.refine(|estimates| estimates[index].shortfall(self.options, goal, true))?[index];
         *findings.points.get_or_insert(0) += replicates.points();
         Ok(estimate)
     }
 
+    /// The sampler's intervals, and so its verdicts, with the filter's points as a second opinion.
     fn sample_and_check(&self, sampler: &mut Sampler, program: &Executable) -> Result<Findings, Stop> {
         let (job, options) = (self.job, self.options);
         let mut findings = Findings::new(sampler.estimate()?);
@@ -244,14 +325,7 @@ impl Attempt<'_> {
             let is_rare = sampled.is_one_sided() || !sampled.is_relatively_precise(options);
             let (second, wide) = if is_rare && options.relative_precision.is_some() {
                 let split = self.split(index, &mut findings)?;
-                (
-                    split,
-                    Estimate {
-                        lower: split.lower - split.half_width(),
-                        upper: split.upper + split.half_width(),
-                        ..split
-                    },
-                )
+                (split, split.widened())
             } else {
                 let replicates = &mut passes[usize::from(is_rare)];
                 if replicates.points() == 0 {
@@ -260,23 +334,22 @@ impl Attempt<'_> {
                 }
                 (replicates.estimate(index, alpha), replicates.estimate(index, level))
             };
-            // Splitting that reached nothing, or next to nothing, has no opinion.
-            let Some(probability) =
-                second.probability.filter(|_| !is_rare || second.half_width() < 2.0 * second.smaller())
+            // Splitting has no opinion if it hardly reached the outcome, or missed discrete outcomes that are likelier.
+            let Some(probability) = second
+                .probability()
+                .filter(|_| !is_rare || second.half_width() < 2.0 * second.rarer().estimate)
             else {
                 continue;
             };
             let agrees = wide.agrees_with(&Estimate::sampled(&sampler.tally.criteria[index], level));
-            findings.checks[index] =
-                Some(CrossCheck { probability, lower: second.lower, upper: second.upper, agrees });
+            findings.checks[index] = Some((second, agrees));
             if !agrees {
                 findings.warnings.push(
                     self.disagreement(index, &second, &sampled)
                         .hint("the sampler's interval stands; try another `--seed`"),
                 );
-            } else if is_rare && (sampled.lower..=sampled.upper).contains(&probability) {
-                findings.estimates[index] =
-                    Estimate { probability: Some(probability), engine: Engine::Filter, ..sampled };
+            } else if is_rare && (sampled.holds.lower..=sampled.holds.upper).contains(&probability) {
+                findings.estimates[index] = sampled.centred_on(&second);
             }
         }
         Ok(findings)
@@ -285,7 +358,7 @@ impl Attempt<'_> {
     fn disagreement(&self, index: usize, filtered: &Estimate, sampled: &Estimate) -> Diagnostic {
         let criterion = &self.job.loaded.model.criteria[index];
         let [filtered, sampled] =
-            [filtered, sampled].map(|estimate| estimate.probability.unwrap_or(f64::NAN));
+            [filtered, sampled].map(|estimate| estimate.probability().unwrap_or(f64::NAN));
         Diagnostic::warning(format!(
             "the engines disagree on `{}`: the filter gives {filtered:.4e} and the sampler {sampled:.4e}",
             criterion.name
@@ -305,29 +378,67 @@ impl Attempt<'_> {
                     .label(premise.span, "so what it implies was never put to the test"),
             );
         }
-        for ((criterion, estimate), check) in criteria.iter().zip(&findings.estimates).zip(&findings.checks) {
+        for (index, (criterion, estimate)) in criteria.iter().zip(&findings.estimates).enumerate() {
             // Where the estimate is the filter's, so is the interval that counts for its precision.
-            let own = check
+            let own = findings.checks[index]
                 .filter(|_| estimate.engine == Engine::Filter)
-                .map_or(*estimate, |check| Estimate { lower: check.lower, upper: check.upper, ..*estimate });
-            let name = &criterion.name;
-            if let (None, Some(given)) = (estimate.probability, &criterion.given) {
-                doubts.push(
-                    Diagnostic::warning(format!(
-                        "`{name}` has no probability, because what is given never held"
-                    ))
-                    .at(given.span),
-                );
-            } else if options.runs.is_none() && !own.exact && own.shortfall(options, None, true) > 1.0 {
-                let message = format!(
-                    "`{name}` did not reach the precision within the budget: its half-width is {:.2e}",
+                .map_or(*estimate, |check| check.0);
+            let warning = |text: &str| Diagnostic::warning(format!("`{}` {text}", criterion.name));
+            if let (false, Some(given)) = (estimate.is_defined, &criterion.given) {
+                doubts.push(warning("has no probability, because what is given never held").at(given.span));
+            } else if own.is_exact() {
+                if own.verdict(&self.job.goals.criteria[index]) == Some(Verdict::Undecided) {
+                    doubts.push(
+                        warning(
+                            "is too near to its threshold for the filter's arithmetic to tell them apart",
+                        )
+                        .at(criterion.span),
+                    );
+                }
+            } else if options.runs.is_none() && own.shortfall(options, None, true) > 1.0 {
+                let text = format!(
+                    "did not reach the precision within the budget: its half-width is {:.2e}",
                     own.half_width()
                 );
-                doubts.push(
-                    Diagnostic::warning(message).at(criterion.span).hint("`--max-runs` raises the budget"),
-                );
+                let hint = match own.is_one_sided() && options.relative_precision.is_some() {
+                    true => {
+                        "its rarer outcome was not measured, and may be impossible; `--max-runs` raises the budget, which lowers the bound"
+                    }
+                    false => "`--max-runs` raises the budget",
+                };
+                doubts.push(warning(&text).at(criterion.span).hint(hint));
             }
         }
         doubts
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_exact_result_that_sampled_runs_contradict_is_given_up() {
+        let text = "random heads ~ bernoulli(0.3)  process SYS = Stop  criterion often >= 0.4: heads";
+        let (loaded, options) = (crate::tests::load(text).unwrap(), Options::default());
+        let job = Job::new(&loaded).unwrap();
+        let system = job.split(Detail::Causes, Overflow::Speculative);
+        let program = Executable::new(&system).unwrap();
+        let attempt = Attempt { job: &job, options: &options, overflow: system.overflow, seed: 0 };
+        for (claimed, is_kept) in [(0.3, true), (0.5, false)] {
+            let exact = Some(ExactFindings { states: 1, deadlock: 0.0, never: Vec::new() });
+            let findings =
+                Findings { exact, ..Findings::new(vec![Estimate::exact(claimed, 1.0 - claimed, 0)]) };
+            let mut sampler = Sampler::new(&job, &program, &options, 0, system.overflow);
+            let Ok(checked) = attempt.self_check(findings, &mut sampler) else {
+                panic!("the model has no error")
+            };
+            let estimate = checked.estimates[0];
+            assert_eq!(
+                [checked.exact.is_some(), estimate.is_exact(), checked.warnings.is_empty()],
+                [is_kept; 3]
+            );
+            assert_eq!(estimate.verdict(&job.goals.criteria[0]), Some(Verdict::NotMet));
+        }
     }
 }

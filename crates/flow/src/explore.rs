@@ -18,11 +18,24 @@ use super::shared::Settled;
 use super::{Block, BlockId, Column, Recording, State, System};
 use crate::expr::{Fault, Num};
 
-/// The work of one round, in recorded operations and numbers of states.
-const FIRST_ROUND: usize = 2_000_000;
-const LATER_ROUNDS: usize = FIRST_ROUND / 100;
-/// The most that all blocks together may hold, in the same unit: about half a gigabyte.
+/// The most that all blocks together may hold, in recorded operations and numbers of states: about half a gigabyte.
 const MOST_SIZE: usize = 6_000_000;
+
+/// The settings of exploration and of the kernel that trade one cost against another. None may change a result.
+#[derive(Clone, Copy, Debug)]
+pub struct Policy {
+    /// The budget of the first round of exploration, in the unit of `MOST_SIZE`. Later rounds get a hundredth of it.
+    pub first_round: usize,
+    /// The kernel looks for inputs on which all runs agree once in so many turns of a block.
+    pub uniform_period: u32,
+    /// Whether it uses the code that it compiles for such inputs only where that is clearly cheaper.
+    pub uniform_must_pay: bool,
+}
+
+impl Policy {
+    /// What users get. Tests also use settings that make small programs take the paths of large ones.
+    pub const SHIPPED: Self = Self { first_round: 2_000_000, uniform_period: 16, uniform_must_pay: true };
+}
 
 /// The blocks that have been found. Clones share them, and go on growing by themselves.
 #[derive(Clone)]
@@ -64,7 +77,7 @@ impl<'s, 'm> Program<'s, 'm> {
             let start = program.arrive(&mut round, state, flat).0;
             program.starts.push(start);
         }
-        program.explore(round, FIRST_ROUND)?;
+        program.explore(round, system.policy.first_round)?;
         Ok(program)
     }
 
@@ -90,7 +103,7 @@ impl<'s, 'm> Program<'s, 'm> {
         columns.extend(self.system.lasting_columns().filter(|&column| self.reads_shared(column)));
     }
 
-    /// What a block may take for granted of the shared columns.
+    /// The shared columns that a block may treat as constants.
     pub(super) fn settled(&self, id: BlockId) -> Settled {
         self.settled.as_ref().filter(|_| self.only_observes(id)).cloned().unwrap_or_default()
     }
@@ -99,7 +112,7 @@ impl<'s, 'm> Program<'s, 'm> {
     pub fn extend(&mut self, id: BlockId) -> Result<(), Fault> {
         self.explore(
             Round { first: BlockId(self.blocks.len() as u32), stale: BTreeSet::from([id]) },
-            LATER_ROUNDS,
+            self.system.policy.first_round / 100,
         )
     }
 
@@ -107,7 +120,7 @@ impl<'s, 'm> Program<'s, 'm> {
         let mut recordings = IndexMap::<BlockId, Recording>::new();
         let mut work = 0;
         while let Some(&first) = round.stale.first().filter(|_| work < budget) {
-            // The observer comes last, to gain from what is settled by then.
+            // The observer is recorded last, because only then is it known which shared columns are constant.
             let id = round.stale.iter().copied().find(|&id| !self.only_observes(id)).unwrap_or(first);
             if round.first == BlockId(0) && self.only_observes(id) && self.settled.is_none() {
                 self.settled = Some(self.find_settled(&recordings));
@@ -142,7 +155,7 @@ impl<'s, 'm> Program<'s, 'm> {
         let mut pattern = Pattern::new(&numbers);
         for &id in versions.iter() {
             let block = &mut self.blocks[id.index()];
-            // A later version admits what the earlier ones do, so that there are few.
+            // A mode's new block admits all states that its earlier blocks do, so that each mode has few blocks.
             pattern = block.pattern.widened(&numbers);
             if pattern == block.pattern {
                 return (id, numbers);

@@ -57,6 +57,8 @@ pub struct Goal {
     pub(super) claim: Claim,
     pub(super) given: Option<Claim>,
     pub threshold: Option<(Bound, f64)>,
+    /// One minus the threshold, with the digits that a threshold near 1 cannot hold.
+    pub threshold_complement: f64,
     /// Whether a run is a good one if the formula holds in it.
     pub wants_truth: bool,
 }
@@ -300,6 +302,7 @@ impl<'m> Builder<'m> {
             claim: Claim::All(Vec::new()),
             given: None,
             threshold: None,
+            threshold_complement: 1.0,
             wants_truth: !criterion.is_mishap(),
         };
         if let Some(threshold) = &criterion.threshold {
@@ -314,7 +317,10 @@ impl<'m> Builder<'m> {
                 }
                 .into());
             }
-            goal.threshold = Some((threshold.bound, p));
+            let pair =
+                self.loaded.with_evaluator(|evaluator| evaluator.with_complement(&threshold.probability))?;
+            let [p, complement] = pair.map(|x| x.known().unwrap_or_default().clamp(0.0, 1.0));
+            (goal.threshold, goal.threshold_complement) = (Some((threshold.bound, p)), complement);
         }
         let tree = self.in_ticks(formula);
         goal.claim = self.claim(tree, Some(!goal.wants_truth))?;

@@ -24,7 +24,7 @@ mod system;
 pub(crate) use block::Block;
 pub use block::{BlockId, Column, Edge, Recording};
 pub use causes::Harm;
-pub use explore::Program;
+pub use explore::{Policy, Program};
 pub use goals::{Goal, Goals};
 pub use observer::{Emission, EmissionKind, Outcome};
 pub use period::{Context, Pause, State};

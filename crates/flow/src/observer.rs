@@ -11,7 +11,7 @@ use super::causes::Blame;
 use super::goals::{Atom, Claim, GOES_ON, Goal, OPENED, Test, Window};
 use super::{Detail, System};
 use crate::expr::graph::Operation;
-use crate::expr::{Evaluator, Fault, Machine, Memory, Num, Slot, Value};
+use crate::expr::{Draws, Evaluator, Fault, Machine, Memory, Num, Slot, Value};
 
 /// What an emission is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -25,6 +25,9 @@ pub enum EmissionKind {
     Deadlock,
     /// This premise holds, or may yet hold when its criterion is decided.
     Premise(u32),
+    /// With [`Draws::Weighted`], once all is decided: whether the run is in deadlock, then whether each measure was
+    /// taken. The filter cannot subtract these shares from 1 without losing a small remainder.
+    Finished,
     /// With [`Detail::Signals`], every instant: [`Slot::Ending`], `done`, `failed`, and for each signal whether it is
     /// published and its numbers.
     Signals,
@@ -114,7 +117,14 @@ impl Observer<'_, '_> {
                     self.premises(index, open, m.and(open, own))?;
                     decided = m.and(decided, own);
                 }
-                m.and(decided, self.measures()?)
+                decided = m.and(decided, self.measures()?);
+                if system.draws == Draws::Weighted {
+                    let measures = (0..system.loaded.model.measures.len() as u32).map(Slot::Measured);
+                    let flags =
+                        [Slot::Deadlock].into_iter().chain(measures).map(|slot| self.memory.num(slot));
+                    self.emit(decided, EmissionKind::Finished, flags.collect());
+                }
+                decided
             }
         };
         system.partition.remembered.iter().for_each(|&signal| self.memory.remember(signal));

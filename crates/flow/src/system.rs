@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 use vipars_base::keyed::Key;
 use vipars_logic::automaton::Automaton;
 
-use super::{Column, Goals};
-use crate::expr::{LoadedModel, Num, Overflow, Slot, Value};
+use super::{Column, Goals, Policy};
+use crate::expr::{Draws, LoadedModel, Num, Overflow, Slot, Value};
 use crate::network::{Facts, Offer, Partition};
 
 /// What runs tell beyond their verdicts, measures and deadlocks.
@@ -39,6 +39,8 @@ pub struct System<'m> {
     pub partition: Partition<'m>,
     pub detail: Detail,
     pub overflow: Overflow,
+    pub draws: Draws,
+    pub policy: Policy,
 
     pub shared: Vec<Shared>,
     /// Who waits on which port, by the number that names it.
@@ -84,7 +86,19 @@ impl<'m> System<'m> {
                 Some(Shared { slot, blank, columns: first..next })
             });
         let shared = shared.collect();
-        Self { loaded, goals, facts, partition, detail, overflow, shared, waits: Mutex::default() }
+        let (draws, policy) = (Draws::Sampled, Policy::SHIPPED);
+        Self {
+            loaded,
+            goals,
+            facts,
+            partition,
+            detail,
+            overflow,
+            draws,
+            policy,
+            shared,
+            waits: Mutex::default(),
+        }
     }
 
     /// The system for the interpreter: one group, which knows of every process whether it is active.
@@ -100,6 +114,8 @@ impl<'m> System<'m> {
             partition,
             detail: Detail::Causes,
             overflow: Overflow::Checked,
+            draws: Draws::Sampled,
+            policy: Policy::SHIPPED,
             shared,
             waits,
         }

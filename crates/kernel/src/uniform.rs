@@ -14,8 +14,6 @@ use super::executable::Executable;
 use super::queue::Turn;
 use super::tile::{Mask, Operand, Span};
 
-/// It looks once in so many turns of a block.
-const PERIOD: u32 = 16;
 /// For fewer runs than this, a scalar is hardly cheaper than a tile.
 const FEW_RUNS: usize = 128;
 /// The most sets of inputs for which one block is compiled again.
@@ -30,12 +28,12 @@ struct Versions {
     turns: u32,
     /// Sets of inputs, each with its code if that is clearly cheaper than the block's own.
     known: Vec<(Vec<Column>, Option<Arc<Code>>)>,
-    /// The one that fitted last.
+    /// The code whose inputs were uniform at the last turn.
     current: Option<Arc<Code>>,
 }
 
 impl UniformInputs {
-    /// A code that takes some inputs from any one run of the turn, since all have the same.
+    /// A cheaper code for this turn, if there is one, which reads the inputs on which all runs agree from a single run.
     pub(super) fn code(
         &mut self,
         arch: pulp::Arch,
@@ -49,7 +47,7 @@ impl UniformInputs {
         self.0.resize_with(program.blocks.len(), Versions::default);
         let versions = &mut self.0[turn.block.index()];
         let is_common = |&column: &Column| arch.dispatch(IsCommon { batch, lanes: &turn.lanes, column });
-        versions.turns = (versions.turns + 1) % PERIOD;
+        versions.turns = (versions.turns + 1) % program.system.policy.uniform_period;
         if versions.turns == 0 {
             let mut columns: Vec<_> =
                 program.compiled(turn.block).code.numeric_inputs().filter(is_common).collect();
@@ -71,8 +69,9 @@ impl Versions {
         }
         let (code, own) =
             (program.compile_with_uniform_inputs(block, &columns), &program.compiled(block).code);
-        // Each of them may cost a pass to compare or to store it.
-        let pays = code.cost + columns.len() as u32 <= own.cost - own.cost / 8;
+        // Each uniform input may cost a pass over its column, to check that it still is uniform or to store it.
+        let pays = !program.system.policy.uniform_must_pay
+            || code.cost + columns.len() as u32 <= own.cost - own.cost / 8;
         self.known.push((columns, pays.then(|| Arc::new(code))));
         self.known.last()?.1.clone()
     }

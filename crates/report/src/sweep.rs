@@ -29,7 +29,7 @@ fn estimate(criterion: &Value) -> String {
         .map(|field| criterion[field].as_f64().map(probability));
     match (p, lower.zip(upper), below, above) {
         (_, _, Some(bound), _) => format!("below {bound}"),
-        (_, _, _, Some(bound)) => format!("above {bound}"),
+        (_, _, _, Some(bound)) => format!("above {}", bound.trim_start_matches("above ")),
         (Some(p), Some((lower, upper)), ..) if criterion["exact"] != true => {
             format!("{p} ({lower} to {upper})")
         }

@@ -1,10 +1,10 @@
 //! The result of `verify` as text.
 
-use vipars_base::format::significant;
+use vipars_base::format::{plain_within, significant};
 use vipars_engine::{CriterionResult, Failure, MeasureResult, Verification};
 use vipars_flow::Harm;
 
-use super::words::{command, counted, percent, probability, table};
+use super::words::{command, counted, percent, probability, table, with_complement};
 
 /// More causes or kinds of deadlock than this are left to the JSON.
 const MOST_SHOWN: usize = 5;
@@ -79,9 +79,13 @@ fn criteria(result: &Verification) -> String {
     for criterion in &result.criteria {
         let interval = match criterion.exact {
             true => "exact".into(),
-            false => format!("{} to {}", probability(criterion.lower), probability(criterion.upper)),
+            false => ends(criterion).join(" to "),
         };
-        let required = criterion.bound.zip(criterion.threshold).map(|(bound, p)| format!("{bound} {p}"));
+        let required =
+            criterion.bound.zip(criterion.threshold).map(|(bound, p)| match criterion.threshold_complement {
+                rest if rest > 0.0 && rest < 1e-12 => format!("{bound} 1 - {rest:e}"),
+                _ => format!("{bound} {}", plain_within(p, 1e-9..2.0)),
+            });
         let second = criterion
             .filter
             .filter(|filter| !criterion.approximate && (filter.probability.fract() > 0.0 || !filter.agrees));
@@ -99,15 +103,22 @@ fn criteria(result: &Verification) -> String {
     table(&rows, "")
 }
 
+/// The lower and upper end of a criterion's interval.
+fn ends(criterion: &CriterionResult) -> [String; 2] {
+    let [least, most] = criterion.complement_interval;
+    [with_complement(criterion.lower, most), with_complement(criterion.upper, least)]
+}
+
 /// A criterion's probability, which is never 0 or 1 unless that is exact.
 pub(crate) fn estimate(criterion: &CriterionResult) -> String {
-    match (criterion.probability, criterion.below, criterion.above) {
-        (None, ..) => "undefined".into(),
-        (_, Some(bound), _) => format!("below {}", probability(bound)),
-        (_, _, Some(bound)) => format!("above {}", probability(bound)),
-        (Some(p), ..) if criterion.exact && (1e-4..0.9999).contains(&p) => significant(p, 10),
-        (Some(p), ..) if criterion.approximate => format!("{} (approximate)", probability(p)),
-        (Some(p), ..) => probability(p),
+    let [lower, upper] = ends(criterion);
+    match criterion.probability.zip(criterion.complement) {
+        None => "undefined".into(),
+        _ if criterion.below.is_some() => format!("below {upper}"),
+        _ if criterion.above.is_some() => format!("above {lower}"),
+        Some((p, _)) if criterion.exact && (1e-4..0.9999).contains(&p) => significant(p, 10),
+        Some((p, rest)) if criterion.approximate => format!("{} (approximate)", with_complement(p, rest)),
+        Some((p, rest)) => with_complement(p, rest),
     }
 }
 

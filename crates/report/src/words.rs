@@ -3,6 +3,7 @@
 use indicatif::HumanCount;
 use unicode_width::UnicodeWidthStr;
 use vipars_base::format::significant;
+use vipars_engine::LEAST_PROBABILITY;
 
 /// A count with its noun, such as `1 run` or `12,000 runs`.
 pub fn counted(count: impl TryInto<u64>, one: &str, many: &str) -> String {
@@ -12,11 +13,21 @@ pub fn counted(count: impl TryInto<u64>, one: &str, many: &str) -> String {
 
 /// A probability to four places, or to as many as it takes not to look like 0 or 1 when it is not.
 pub(crate) fn probability(p: f64) -> String {
-    match (p, 1.0 - p) {
-        (0.0 | 1.0, _) => format!("{p}"),
+    match 1.0 - p {
+        // So near to 1, a double does not say how near.
+        rest if rest > 0.0 && rest < 1e-15 => "above 1 - 1e-15".into(),
+        _ if p > 0.0 && p < LEAST_PROBABILITY => format!("below {LEAST_PROBABILITY:e}"),
+        rest => with_complement(p, rest),
+    }
+}
+
+/// As [`probability`], for one whose complement is known with more digits than `1 - p` has.
+pub(crate) fn with_complement(p: f64, rest: f64) -> String {
+    match (p, rest) {
+        (0.0, _) | (_, 0.0) => format!("{p}"),
         (..1e-3, _) => significant(p, 3),
-        (_, rest @ ..1e-6) => format!("1 - {}", significant(rest, 3)),
-        (_, rest @ ..1e-3) => format!("{p:.*}", (1.0 - rest.log10().floor()) as usize),
+        (_, ..1e-6) => format!("1 - {}", significant(rest, 3)),
+        (_, ..1e-3) => format!("{p:.*}", (1.0 - rest.log10().floor()) as usize),
         _ => format!("{p:.4}"),
     }
 }

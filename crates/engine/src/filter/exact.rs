@@ -1,125 +1,53 @@
 //! The exact filter: discrete draws are enumerated, equal states merged, and transitions cached for as long as
 //! the clock looks the same to every block.
-//!
-//! The kernel plays one lane for each state and each way through its draws. A lane that comes to a draw for which
-//! it has no outcome yet takes the first, and leaves the others to be played again from the start of the instant.
 
 use std::ops::Range;
 
 use smallvec::SmallVec;
 use vipars_flow::expr::Slot;
-use vipars_flow::expr::graph::{Draw, Variate};
-use vipars_flow::{BlockId, Column, EmissionKind};
-use vipars_kernel::{Driver, Executable, Kernel, LANES, NAME, Operand, Runs, Tile, members};
+use vipars_flow::{BlockId, Column};
+use vipars_kernel::{Executable, Kernel, LANES, NAME, members};
 
 use super::FilterSink;
+use super::discrete::LEAST_POSITIVE;
+use super::enumerator::{CachedEmission, DrawPath, Enumerator};
 use super::states::States;
 use crate::job::Stop;
 use crate::{Job, Options};
 
-/// With more draws than this on one way through an instant, there may be no end to the ways.
-const MOST_DRAWS: usize = 256;
 /// Up to so many states stay known though no probability is in them.
 const SPARE_STATES: usize = 50_000;
 /// The work of playing a lane and of following a transition, in the kernel's additions.
 const LANE_WORK: u64 = 250;
 const TRANSITION_WORK: u64 = 6;
+/// The states' weights sum to this, 2^128, and each transition adds `FLOOR` to its target. A state that can be reached
+/// thus never underflows to 0, or into the slow subnormal numbers. As a probability, all that the budget of work can
+/// add in this way is less than the least double.
+const TOTAL: f64 = (1u128 << 127) as f64 * 2.0;
+const FLOOR: f64 = 1e-302;
 
 /// Why the filter is not exact.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Inexact {
+    /// Something depends on a continuous draw.
     Continuous,
-    /// The states, or the ways through an instant, exceed the budget.
-    TooLarge,
+    /// The states exceed the memory budget.
+    Memory,
+    /// The states take too long.
+    Work,
+    /// One instant has too many draws in a row.
+    Draws,
+    /// A result is conditional on an event whose probability underflows.
+    Underflow,
 }
 
 /// What follows from one state in one instant.
 #[derive(Clone, Default)]
 struct Row {
-    /// The row holds while this is the filter's.
+    /// The row is valid while this equals the filter's epoch, which changes when the cached transitions are dropped.
     epoch: u32,
     transitions: Range<u32>,
     emissions: Range<u32>,
-}
-
-#[derive(Clone)]
-struct CachedEmission {
-    kind: EmissionKind,
-    values: SmallVec<[f64; 2]>,
-    probability: f64,
-}
-
-/// One way through a state's draws.
-struct DrawPath {
-    /// The state's place among those that are being worked out.
-    origin: u32,
-    /// A variate for each draw so far.
-    variates: SmallVec<[f64; 4]>,
-    drawn: usize,
-    probability: f64,
-}
-
-#[derive(Default)]
-struct Enumerator {
-    /// By lane.
-    playing: Vec<DrawPath>,
-    waiting: Vec<DrawPath>,
-    /// By lane, with the probability still to come.
-    emissions: Vec<(u32, CachedEmission)>,
-    most_waiting: usize,
-    inexact: Option<Inexact>,
-}
-
-impl Driver for Enumerator {
-    fn draw(&mut self, runs: Runs, draw: Draw, operands: &[Operand], [out, _]: [&mut Tile; 2]) {
-        if draw.variate != Variate::Discrete {
-            self.inexact = Some(Inexact::Continuous);
-        }
-        for lane in runs.mask.lanes() {
-            let path = &mut self.playing[runs.names.0[lane] as usize];
-            if path.drawn > MOST_DRAWS || self.waiting.len() > self.most_waiting {
-                self.inexact.get_or_insert(Inexact::TooLarge);
-            }
-            if self.inexact.is_some() {
-                out.0[lane] = vipars_base::keyed::uniform(vipars_base::keyed::mix(
-                    draw.site.at(runs.tick, operands[0].at(lane)).0,
-                ));
-                continue;
-            } else if path.drawn == path.variates.len() {
-                // In an `if` arm that is not taken, the thresholds may be anything.
-                let (mut low, before) = (0.0, path.probability);
-                for high in operands[1..].iter().map(|threshold| threshold.at(lane).min(1.0)).chain([1.0]) {
-                    if high > low && low == 0.0 {
-                        path.probability *= high;
-                    } else if high > low {
-                        let variates = path.variates.iter().copied().chain([low]).collect();
-                        self.waiting.push(DrawPath {
-                            origin: path.origin,
-                            variates,
-                            drawn: 0,
-                            probability: before * (high - low),
-                        });
-                    }
-                    low = high.max(low);
-                }
-                path.variates.push(0.0);
-            }
-            out.0[lane] = path.variates[path.drawn];
-            path.drawn += 1;
-        }
-    }
-
-    fn emit(&mut self, runs: Runs, kind: EmissionKind, values: &[Operand]) {
-        for lane in runs.mask.lanes() {
-            let values = values.iter().map(|value| value.at(lane)).collect();
-            self.emissions
-                .push((runs.names.0[lane] as u32, CachedEmission { kind, values, probability: 0.0 }));
-        }
-    }
-
-    fn counts_draws(&self) -> bool {
-        true
-    }
 }
 
 pub(crate) struct Exact<'s, 'm> {
@@ -134,9 +62,9 @@ pub(crate) struct Exact<'s, 'm> {
     transitions: Vec<(u32, f64)>,
     emissions: Vec<CachedEmission>,
     epoch: u32,
-    /// The states that have probability, with it.
+    /// The states that runs can be in now, with their weights.
     present: Vec<(u32, f64)>,
-    /// The next instant's probabilities by state, which are zero between instants.
+    /// The next instant's weights by state, which are zero between instants.
     next: Vec<f64>,
     work: u64,
     most_work: u64,
@@ -155,11 +83,8 @@ impl<'s, 'm> Exact<'s, 'm> {
         let mut states = States::default();
         let start: Vec<_> =
             program.starts.iter().map(|block| block.0.into()).chain(lasting.iter().map(|_| 0.0)).collect();
-        let present = vec![(states.intern(&start), 1.0)];
-        let driver = Enumerator {
-            most_waiting: options.memory / (4 * size_of::<DrawPath>()),
-            ..Enumerator::default()
-        };
+        let present = vec![(states.intern(&start), TOTAL)];
+        let driver = Enumerator::new(options.memory / 4);
         let (rows, transitions, emissions, next) = Default::default();
         Self {
             job,
@@ -206,8 +131,8 @@ impl<'s, 'm> Exact<'s, 'm> {
             most = most.max(self.present.len());
             if self.present.is_empty() {
                 break;
-            } else if self.is_over_budget() {
-                return Ok(Err(Inexact::TooLarge));
+            } else if let Some(exceeded) = self.exceeded_budget(sink.bytes()) {
+                return Ok(Err(exceeded));
             } else if self.states.len() > SPARE_STATES + 3 * self.present.len()
                 || self.kernel.automata_are_large()
             {
@@ -223,13 +148,18 @@ impl<'s, 'm> Exact<'s, 'm> {
         self.lasting.iter().rev().position(|&lasting| lasting == column)
     }
 
-    fn is_over_budget(&self) -> bool {
+    /// `elsewhere` is memory that is held on the filter's behalf.
+    fn exceeded_budget(&self, elsewhere: usize) -> Option<Inexact> {
         let rows = self.states.len() * (size_of::<Row>() + 8) + self.present.capacity() * 32;
         let bytes = self.states.bytes()
             + rows
             + self.transitions.capacity() * 16
             + self.emissions.capacity() * size_of::<CachedEmission>();
-        bytes > self.options.memory || self.work + self.kernel.work > self.most_work
+        if bytes + elsewhere > self.options.memory {
+            Some(Inexact::Memory)
+        } else {
+            (self.work + self.kernel.work > self.most_work).then_some(Inexact::Work)
+        }
     }
 
     fn forget_transitions(&mut self) {
@@ -262,13 +192,7 @@ impl<'s, 'm> Exact<'s, 'm> {
     /// Finds the rows of these states.
     fn work_out(&mut self, states: &[u32], tick: u32) -> Result<Result<(), Inexact>, Stop> {
         let (groups, capacity) = (self.kernel.program.starts.len(), Kernel::capacity(&self.kernel.program));
-        let paths = (0..states.len() as u32).map(|origin| DrawPath {
-            origin,
-            variates: SmallVec::new(),
-            drawn: 0,
-            probability: 1.0,
-        });
-        self.driver.waiting.extend(paths);
+        self.driver.waiting.extend((0..states.len() as u32).map(DrawPath::new));
         let (mut transitions, mut emissions) = (Vec::new(), Vec::new());
         let (mut modes, mut blocks, mut columns, mut numbers) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
@@ -322,11 +246,10 @@ impl<'s, 'm> Exact<'s, 'm> {
                     playing[lane].probability,
                 ));
             }
-            if self.is_over_budget()
-                || 16 * transitions.len() + size_of::<CachedEmission>() * emissions.len()
-                    > self.options.memory / 2
-            {
-                return Ok(Err(Inexact::TooLarge));
+            // These lists are yet to be copied into the rows, so they count twice.
+            let listed = 16 * transitions.len() + size_of::<CachedEmission>() * emissions.len();
+            if let Some(exceeded) = self.exceeded_budget(2 * listed) {
+                return Ok(Err(exceeded));
             }
         }
         transitions.sort_by_key(|transition| transition.0);
@@ -369,10 +292,16 @@ impl<'s, 'm> Exact<'s, 'm> {
                 if !is_dense && *next == 0.0 {
                     reached.push(target);
                 }
-                *next += weight * probability;
+                *next += weight * probability + FLOOR;
             }
-            for emissions in &self.emissions[row.emissions.start as usize..row.emissions.end as usize] {
-                sink.emit(emissions.kind, &emissions.values, tick, None, weight * emissions.probability);
+            for emission in &self.emissions[row.emissions.start as usize..row.emissions.end as usize] {
+                sink.emit(
+                    emission.kind,
+                    &emission.values,
+                    tick,
+                    None,
+                    as_probability(weight * emission.probability),
+                );
             }
             self.work += TRANSITION_WORK * (row.transitions.len() as u64 + 1);
         }
@@ -400,10 +329,15 @@ impl<'s, 'm> Exact<'s, 'm> {
                     (&blocks, state[state.len() - 1 - from_end]),
                     tick,
                     None,
-                    weight,
+                    as_probability(weight),
                 );
             }
         }
         sink.close(tick);
     }
+}
+
+/// A weight as a probability, which is never 0.
+fn as_probability(weight: f64) -> f64 {
+    (weight / TOTAL).max(LEAST_POSITIVE)
 }

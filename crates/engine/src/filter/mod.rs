@@ -3,7 +3,10 @@
 //! Where every draw is discrete it enumerates them and is exact. Otherwise it carries weighted points.
 
 mod curve;
+mod discrete;
+pub(super) mod enumerator;
 pub(super) mod exact;
+pub(super) mod masses;
 pub(super) mod points;
 pub(super) mod replicates;
 mod sequence;
@@ -13,7 +16,8 @@ use vipars_flow::{BlockId, Column, EmissionKind, Program};
 
 /// Takes what a pass of the filter finds.
 pub(super) trait FilterSink {
-    /// Some probability has this news. `point` numbers a point that keeps its identity from instant to instant.
+    /// Runs with this total weight make an emission. `point` is the number of the point that stands for them, if
+    /// points keep their identity from instant to instant.
     fn emit(&mut self, kind: EmissionKind, values: &[f64], tick: u32, point: Option<usize>, weight: f64);
 
     /// The column that says how the mission has ended, if [`FilterSink::mode`] is to be told.
@@ -21,7 +25,8 @@ pub(super) trait FilterSink {
         None
     }
 
-    /// Some probability ends the instant at these blocks, one for each group, and with this in that column.
+    /// Runs with this total weight end the instant at these blocks, one for each group, and with this value in the
+    /// [`FilterSink::ending_column`].
     fn mode(
         &mut self,
         _program: &Program,
@@ -32,6 +37,11 @@ pub(super) trait FilterSink {
     ) {
     }
 
-    /// All has been told of this instant.
+    /// This instant has no more emissions or modes.
     fn close(&mut self, _tick: u32) {}
+
+    /// The memory that it holds, which counts against the exact filter's budget.
+    fn bytes(&self) -> usize {
+        0
+    }
 }

@@ -5,11 +5,12 @@
 
 use vipars_base::keyed::Key;
 use vipars_flow::EmissionKind;
-use vipars_flow::expr::graph::Draw;
+use vipars_flow::expr::graph::{Draw, Variate};
 use vipars_kernel::{Driver, KEY, Kernel, NAME, Operand, Runs, Tile, members};
 
 use super::FilterSink;
 use super::curve::{self, Standing};
+use super::discrete::Coverage;
 use super::sequence::Sequence;
 use crate::job::Stop;
 
@@ -19,6 +20,8 @@ const POWER: f64 = 0.2;
 const FEW_POINTS: usize = 8;
 /// Splitting seldom makes more copies of a point than this.
 const USUAL_COPIES: usize = 4;
+/// Under splitting, missed outcomes are counted apart in about so many periods of the horizon.
+const PERIODS: u32 = 128;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Pass {
@@ -33,12 +36,24 @@ struct PointDriver<'a, W> {
     /// By rank.
     weights: Vec<f64>,
     splits: bool,
+    coverage: Coverage,
+    /// The ticks in a period of `coverage`.
+    period: u32,
     sink: &'a mut W,
 }
 
 impl<W: FilterSink> Driver for PointDriver<'_, W> {
-    fn draw(&mut self, runs: Runs, draw: Draw, operands: &[Operand], out: [&mut Tile; 2]) {
-        self.sequence.draw(runs, draw, operands[0], out);
+    fn draw(&mut self, runs: Runs, draw: Draw, operands: &[Operand], [first, second]: [&mut Tile; 2]) {
+        self.sequence.draw(runs, draw, operands[0], [first, second]);
+        if draw.variate == Variate::Discrete {
+            self.coverage.choose(
+                runs,
+                (draw.site, runs.tick / self.period),
+                &operands[1..],
+                &self.weights,
+                first,
+            );
+        }
     }
 
     fn emit(&mut self, runs: Runs, kind: EmissionKind, values: &[Operand]) {
@@ -51,19 +66,29 @@ impl<W: FilterSink> Driver for PointDriver<'_, W> {
 
 impl Pass {
     /// Carries the points to the horizon, calling `go_on` after each instant. Points that have an error drop out,
-    /// and the kernel keeps the first.
+    /// and the kernel keeps the first. It gives the weight with which rare discrete outcomes were taken.
     pub(crate) fn run(
         self,
         kernel: &mut Kernel,
         sink: &mut impl FilterSink,
         go_on: impl Fn() -> Result<(), crate::Interrupted>,
-    ) -> Result<(), Stop> {
+    ) -> Result<Coverage, Stop> {
         let (sequence, weights) = (Sequence::new(self.replicate, self.points), vec![1.0; self.points]);
-        let mut driver = PointDriver { sequence, weights, splits: self.splits, sink };
+        let horizon = kernel.program.system.goals.horizon.unwrap_or(0);
+        // The interval of equally weighted points already allows for what they miss by chance in single instants.
+        let period = if self.splits { horizon / PERIODS + 1 } else { u32::MAX };
+        let mut driver = PointDriver {
+            sequence,
+            weights,
+            splits: self.splits,
+            coverage: Coverage::default(),
+            period,
+            sink,
+        };
         let (groups, mut modes, mut columns) = (kernel.program.starts.len(), Vec::new(), Vec::new());
         kernel.start(self.points);
         kernel.batch.fill(KEY, |lane| lane as f64);
-        for tick in 0..=kernel.program.system.goals.horizon.unwrap_or(0) {
+        for tick in 0..=horizon {
             kernel.batch.fill(NAME, |lane| lane as f64);
             driver.sequence.begin_instant();
             kernel.step(tick, &mut driver)?;
@@ -107,7 +132,7 @@ impl Pass {
             }
             kernel.rearrange(&order);
         }
-        Ok(())
+        Ok(driver.coverage)
     }
 }
 

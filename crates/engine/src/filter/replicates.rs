@@ -1,4 +1,4 @@
-//! The error bar of the weighted points: the spread of passes whose sequences are shifted differently.
+//! The error bar of the weighted points: the variance between passes whose sequences are shifted differently.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -6,9 +6,10 @@ use rayon::prelude::*;
 use vipars_flow::Outcome;
 use vipars_kernel::{Executable, Kernel};
 
+use super::discrete::Coverage;
 use super::points::Pass;
 use super::sequence::MOST_POINTS;
-use crate::estimate::Estimate;
+use crate::estimate::{Estimate, Interval};
 use crate::job::Stop;
 use crate::tally::{Counting, Tally};
 use crate::{Engine, Job, Options, estimate, statistics};
@@ -18,8 +19,11 @@ const REPLICATES: usize = 32;
 const FIRST_POINTS: usize = 512;
 /// More points than this leave the cache, which costs more than their evenness gains.
 const CACHED_POINTS: usize = 8192;
-/// With fewer points of one outcome than this, the spread of the replicates is itself too uncertain.
+/// With fewer points of one outcome than this, the variance of the replicates is itself too uncertain.
 const FEW_HITS: u64 = 60;
+/// If splitting's interval reaches further than this many times its estimate, a few replicates hold nearly all of the
+/// weight. Far heavier points may then be still to come, so it gives no upper end.
+const ROUGHEST: f64 = 4.0 / 3.0;
 
 pub(crate) struct Replicates<'s, 'm> {
     job: &'s Job<'m>,
@@ -29,6 +33,7 @@ pub(crate) struct Replicates<'s, 'm> {
     /// For each criterion and replicate, the weight that holds and the weight that fails.
     outcomes: Vec<Vec<[f64; 2]>>,
     count: usize,
+    coverage: Coverage,
     /// Of all replicates together.
     pub tally: Tally,
 }
@@ -41,7 +46,7 @@ impl<'s, 'm> Replicates<'s, 'm> {
         splits: bool,
     ) -> Self {
         let (outcomes, tally) = (vec![Vec::new(); job.goals.criteria.len()], Tally::new(program.system, 0.0));
-        Self { job, program, options, splits, outcomes, count: 0, tally }
+        Self { job, program, options, splits, outcomes, count: 0, coverage: Coverage::default(), tally }
     }
 
     pub(crate) fn points(&self) -> u64 {
@@ -61,21 +66,20 @@ impl<'s, 'm> Replicates<'s, 'm> {
             || self.options.report("filtering", done.fetch_add(1, Ordering::Relaxed), count as u64 * ticks);
         let replicates: Vec<_> = (self.count..self.count + count).collect();
         for wave in replicates.chunks(256) {
-            let passes = wave.par_iter().with_max_len(1).map(|&replicate| {
-                // Each begins with the same program, because the numbers of later blocks order the points.
-                let mut kernel = Kernel::new(self.program);
-                let mut counting = Counting { system, tally: Tally::new(system, size as f64) };
-                Pass { replicate: replicate as u32, points: size, splits: self.splits }.run(
-                    &mut kernel,
-                    &mut counting,
-                    go_on,
-                )?;
-                self.job.check_kernel(&mut kernel)?;
-                counting.tally.settle();
-                Ok(counting.tally)
-            });
-            for tally in passes.collect::<Vec<Result<_, Stop>>>() {
-                let tally = tally?;
+            let passes =
+                wave.par_iter().with_max_len(1).map(|&replicate| {
+                    // Each begins with the same program, because the numbers of later blocks order the points.
+                    let mut kernel = Kernel::new(self.program);
+                    let mut counting = Counting { system, tally: Tally::new(system, size as f64) };
+                    let coverage = Pass { replicate: replicate as u32, points: size, splits: self.splits }
+                        .run(&mut kernel, &mut counting, go_on)?;
+                    self.job.check_kernel(&mut kernel)?;
+                    counting.tally.settle();
+                    Ok((counting.tally, coverage))
+                });
+            for pass in passes.collect::<Vec<Result<_, Stop>>>() {
+                let (tally, coverage) = pass?;
+                self.coverage.merge(coverage);
                 for (outcomes, own) in self.outcomes.iter_mut().zip(&tally.criteria) {
                     outcomes
                         .push([own.weights[Outcome::Holds as usize], own.weights[Outcome::Fails as usize]]);
@@ -92,29 +96,30 @@ impl<'s, 'm> Replicates<'s, 'm> {
         let (outcomes, pooled) = (&self.outcomes[criterion], &self.tally.criteria[criterion]);
         let counted = Estimate { engine: Engine::Filter, ..Estimate::sampled(pooled, alpha) };
         // The work is done on the rarer outcome, whose digits would be lost beside 1.
-        let rarer =
-            usize::from(pooled.weights[Outcome::Fails as usize] < pooled.weights[Outcome::Holds as usize]);
-        let pairs: Vec<_> = outcomes.iter().map(|own| (own[rarer], own[0] + own[1])).collect();
+        let [holds, fails] = [Outcome::Holds, Outcome::Fails].map(|outcome| pooled.weights[outcome as usize]);
+        let (rarer, side) = if fails < holds { (Outcome::Fails, 1) } else { (Outcome::Holds, 0) };
+        let pairs: Vec<_> = outcomes.iter().map(|own| (own[side], own[0] + own[1])).collect();
         let Some((p, error)) = statistics::ratio(&pairs) else { return counted };
         let reach = statistics::critical_t(pairs.len(), alpha) * error;
+        // Runs that take an outcome which the points missed may all go either way.
+        let missed = self.coverage.missed() / (holds + fails);
         let [holds, fails] = [Outcome::Holds, Outcome::Fails].map(|outcome| pooled.counts[outcome as usize]);
         let [low, high] = if self.splits {
-            // The replicates lean to the right, as products of many shares do.
-            [p - reach, if p > 0.0 { p * (reach / p).exp() } else { 1.0 }]
+            // The replicates' estimates are products of many shares, and so have a long upper tail.
+            [p - reach, if reach < ROUGHEST * p { p * (reach / p).exp() + missed } else { 1.0 }]
         } else if holds.min(fails) < FEW_HITS {
             let [low, high] = statistics::clopper_pearson(holds.min(fails), holds + fails, alpha);
-            [low.min(p - reach), high.max(p + reach)]
+            [low.min(p - reach), high.max(p + reach + missed)]
         } else {
-            // Even points can give every replicate the same count, though the truth lies between two counts.
+            // Evenly spaced points can give every replicate the same count, though the truth lies between two counts.
             let reach = reach.hypot(-alpha.ln() / (holds + fails) as f64);
-            [p - reach, p + reach]
+            [p - reach, p + reach + missed]
         };
-        let (low, high) = (low.max(0.0), high.min(1.0));
-        let (p, lower, upper) = if rarer == 0 { (p, low, high) } else { (1.0 - p, 1.0 - high, 1.0 - low) };
-        Estimate { probability: Some(p), lower, upper, ..counted }
+        let interval = Interval { estimate: p, lower: low.max(0.0) / (1.0 + missed), upper: high.min(1.0) };
+        Estimate::of(rarer, interval, Engine::Filter)
     }
 
-    /// Adds points until `shortfall`, which says by what factor the intervals are too wide, is content or the
+    /// Adds points until `shortfall`, which says by what factor the intervals are too wide, is at most 1 or the
     /// budget is spent. An interval with a verdict gets less of the error at each look.
     pub(crate) fn refine(&mut self, shortfall: impl Fn(&[Estimate]) -> f64) -> Result<Vec<Estimate>, Stop> {
         let (goals, options) = (&self.job.goals, self.options);

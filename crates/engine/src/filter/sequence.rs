@@ -6,6 +6,7 @@
 
 use rustc_hash::FxHashMap;
 use vipars_base::keyed::Key;
+use vipars_base::operator::Unary;
 use vipars_base::{keyed, math};
 use vipars_flow::expr::graph::{Draw, Variate};
 use vipars_kernel::{Operand, Runs, Tile};
@@ -58,7 +59,7 @@ impl Sequence {
         self.tables.get(dimension).map(Vec::as_slice)
     }
 
-    /// The runs' names are their ranks.
+    /// The runs' names are their ranks. A discrete draw gets a uniform variate, for the caller to turn into an outcome.
     pub(super) fn draw(&mut self, runs: Runs, draw: Draw, occurrence: Operand, out: [&mut Tile; 2]) {
         let is_normal = matches!(draw.variate, Variate::FirstNormal | Variate::SecondNormal);
         for (half, out) in (0..).zip(out).take(if is_normal { 2 } else { 1 }) {
@@ -84,6 +85,8 @@ impl Sequence {
             }
             if is_normal {
                 self.arch.dispatch(Probits(&mut out.0[runs.mask.span()]));
+            } else if draw.variate == Variate::Exponential {
+                runs.mask.lanes().for_each(|lane| out.0[lane] = -Unary::Ln.apply(out.0[lane]));
             }
         }
     }

@@ -5,19 +5,10 @@ use std::hash::Hasher;
 use hashbrown::HashTable;
 use rustc_hash::FxHasher;
 
-/// Numbers that agree in their first 40 bits, or 12 digits, are one. Compared bit for bit, sums of the same steps
-/// in another order would all be states of their own.
-const DROPPED_BITS: u32 = 12;
-/// From here on every bit counts, so that large whole numbers stay apart.
-const EXACT_FROM: f64 = 65_536.0;
-
-fn rounded(x: f64) -> u64 {
-    let bits = (x + 0.0).to_bits();
-    if x.abs() < EXACT_FROM {
-        (bits + (1 << (DROPPED_BITS - 1))) >> DROPPED_BITS << DROPPED_BITS
-    } else {
-        bits
-    }
+/// States are the same only if their numbers are, bit for bit: later arithmetic can magnify any difference. No operation
+/// tells the two zeros apart.
+fn bits(x: f64) -> u64 {
+    (x + 0.0).to_bits()
 }
 
 /// A state is its block in each group, then the live numbers of those blocks, then the shared ones.
@@ -43,19 +34,19 @@ impl States {
         slice(&self.numbers, &self.ends, state)
     }
 
-    /// The number of a state. Of states that are one, the first stands for all.
+    /// The number of a state, which is added if it is new.
     pub(super) fn intern(&mut self, state: &[f64]) -> u32 {
         let mut hasher = FxHasher::default();
         // Floats differ mostly in their high bits, which a multiplying hash would lose.
-        state.iter().for_each(|&x| hasher.write_u64(rounded(x).swap_bytes()));
+        state.iter().for_each(|&x| hasher.write_u64(bits(x).swap_bytes()));
         let hash = (vipars_base::keyed::mix(hasher.finish()) >> 32) as u32;
         let widened = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
         let same = |&(other, id): &(u32, u32)| {
             other == hash
                 && slice(&self.numbers, &self.ends, id)
                     .iter()
-                    .map(|&x| rounded(x))
-                    .eq(state.iter().map(|&x| rounded(x)))
+                    .map(|&x| bits(x))
+                    .eq(state.iter().map(|&x| bits(x)))
         };
         let next = self.ends.len() as u32;
         let id =

@@ -3,8 +3,12 @@
 use rand::RngExt;
 use vipars_base::keyed::Key;
 
+/// One program in so many is large. Its modes multiply, so it costs as much to check as many small ones.
+const LARGE_EVERY: u64 = 32;
+
 struct Generator {
     random: Key,
+    is_large: bool,
     /// Whether all draws are discrete, and all numbers whole.
     discrete: bool,
     /// The ports of the component at hand. Components with different ports fall into different groups.
@@ -173,7 +177,20 @@ impl Generator {
     }
 
     fn new(seed: u64, discrete: bool) -> Self {
-        Self { random: Key::seed(seed), discrete, ports: "p", callable: Vec::new(), in_process: true }
+        let is_large = Key::seed(seed).child(0).0.is_multiple_of(LARGE_EVERY);
+        Self {
+            random: Key::seed(seed),
+            is_large,
+            discrete,
+            ports: "p",
+            callable: Vec::new(),
+            in_process: true,
+        }
+    }
+
+    /// A depth or a count, which is one more in a large program.
+    fn size(&self, small: u32) -> u32 {
+        small + u32::from(self.is_large)
     }
 
     /// The lines with which each program begins.
@@ -189,12 +206,10 @@ impl Generator {
     /// Ends a program with criteria and a measure.
     fn finish(mut self, mut lines: Vec<String>) -> String {
         self.in_process = false;
-        lines.push(
-            self.fill(
-                &["criterion one: $F\ncriterion two: eventually $I $B\ncriterion three: $F given $F"],
-                4,
-            ),
-        );
+        lines.push(self.fill(
+            &["criterion one: $F\ncriterion two: eventually $I $B\ncriterion three: $F given $F"],
+            self.size(3),
+        ));
         lines.push(self.fill(&["measure m: a + 3 * b + position.x when time > 1.25 s or $B"], 2));
         lines.join("\n") + "\n"
     }
@@ -207,7 +222,7 @@ pub(super) fn route(seed: u64) -> String {
         (g.world(), "Ran<$D><u>; Set<a, $R * x>; Set<b, $R>; Set<flag, $B>; Set<position, unit($V) * x>; $T");
     lines.push(format!(
         "process P0<x> = let u = x; {}; Delay<tick>; Ran<uniform(0, 9)><c>; if c < abs(x) then Stop else P0<x>",
-        g.fill(&[body], 3).replace("prev(a)", "x").replace("bias", "(x * bias)")
+        g.fill(&[body], g.size(2)).replace("prev(a)", "x").replace("bias", "(x * bias)")
     ));
     lines.push("process Mission = P0<2>; P0<-3>; P0<0.75>; P0<5>; P0<-1.5>; P0<4>".into());
     lines.push("process SYS = (Out<p1, 1> # Out<p2, 2> # Delay<tick>) | Mission".into());
@@ -218,7 +233,7 @@ pub(super) fn route(seed: u64) -> String {
 pub(super) fn compositions(seed: u64) -> String {
     let mut g = Generator::new(seed, true);
     let (mut lines, mut terms) = (g.world(), Vec::new());
-    let count = g.random.random_range(3..8);
+    let count = g.random.random_range(if g.is_large { 4..8 } else { 2..4 });
     let mission = g.random.random_range(1..count + 1);
     for index in 0..count {
         let name = if index == mission { "Mission".into() } else { format!("P{index}") };
@@ -269,9 +284,9 @@ fn generate(seed: u64, discrete: bool) -> String {
     let mut g = Generator::new(seed, discrete);
     let mut lines = g.world();
     let mut components = Vec::new();
-    for ports in ["p", "q", "r"].into_iter().take(g.random.random_range(1..4)) {
+    for ports in ["p", "q", "r"].into_iter().take(g.random.random_range(1..=g.size(2)) as usize) {
         (g.ports, g.callable) = (ports, Vec::new());
-        for _ in 0..g.random.random_range(1..4) {
+        for _ in 0..g.random.random_range(1..=g.size(2)) {
             let name = format!("P{}", lines.len() - 4);
             let bodies = [
                 "$T; Delay<tick>; SELF<$R>",
@@ -284,7 +299,7 @@ fn generate(seed: u64, discrete: bool) -> String {
             ];
             lines.push(format!(
                 "process {name}<x><u> = let u = x; {}",
-                g.fill(&bodies, 3).replace("SELF", &name)
+                g.fill(&bodies, g.size(2)).replace("SELF", &name)
             ));
             g.callable.push(name);
         }

@@ -2,10 +2,11 @@
 
 use nalgebra::DMatrix;
 use pars::model::Builtin;
+use smallvec::smallvec;
 use vipars_base::keyed::Key;
 use vipars_base::operator::Unary;
 
-use super::graph::Variate;
+use super::graph::{Draws, Variate};
 use super::value::Tag;
 use super::{Machine, Num, Value};
 
@@ -87,13 +88,16 @@ pub(super) fn multivariate_normal(m: &Machine, mean: &Value, rows: &Value) -> Va
 impl Machine {
     /// Draws from a distribution, or from each of a list of them.
     pub fn sample(&self, distribution: &Value, site: Key, occurrence: Num) -> Value {
-        Sampler { m: self, occurrence }.sample(distribution, site, 0)
+        let is_weighted = self.graph.borrow().draws == Draws::Weighted;
+        Sampler { m: self, occurrence, is_weighted }.sample(distribution, site, 0)
     }
 }
 
 struct Sampler<'a> {
     m: &'a Machine,
     occurrence: Num,
+    /// Whether draws are recorded for the filter: see [`Draws`].
+    is_weighted: bool,
 }
 
 impl Sampler<'_> {
@@ -120,10 +124,7 @@ impl Sampler<'_> {
                 components(&|site, index, mean, sd| m.add(mean, m.multiply(sd, self.normal(site, index))))
             }
             Tag::Made(Builtin::Uniform) => components(&|site, index, low, high| {
-                m.add(
-                    low,
-                    m.multiply(m.subtract(high, low), self.uniform(site, index, Variate::Uniform, &[])),
-                )
+                m.add(low, m.multiply(m.subtract(high, low), self.uniform(site, index)))
             }),
             Tag::Made(Builtin::MvNormal) => {
                 let normals: Vec<_> =
@@ -132,20 +133,12 @@ impl Sampler<'_> {
                 rows.map(|(mean, row)| m.add(mean.num(), m.dot(&row.leaves(), &normals))).collect()
             }
             Tag::Made(Builtin::Exponential) => {
-                let u = m.max(self.uniform(site, index, Variate::Uniform, &[]), f64::MIN_POSITIVE);
-                m.divide(m.unary(Unary::Negate, m.unary(Unary::Ln, u)), arguments[0].num()).into()
+                m.divide(self.exponential(site, index), arguments[0].num()).into()
             }
-            Tag::Made(Builtin::Bernoulli) => {
-                let p = arguments[0].num();
-                match p {
-                    Num::Known(0.0 | 1.0) => p,
-                    _ => m.less(self.uniform(site, index, Variate::Discrete, &[p]), p),
-                }
-                .into()
-            }
-            Tag::Made(Builtin::Choice) => self.choice(&arguments[0], site, index).into(),
+            Tag::Made(Builtin::Bernoulli) => self.bernoulli(arguments, site, index).into(),
+            Tag::Made(Builtin::Choice) => self.choice(&arguments[0], arguments.get(1), site, index).into(),
             Tag::Made(_) => {
-                let chosen = self.choice(&arguments[0], site, index);
+                let chosen = self.choice(&arguments[0], arguments.get(2), site, index);
                 let parts = arguments[1].items().iter().enumerate();
                 let parts: Vec<_> = parts.map(|(index, part)| self.sample(part, inner, index)).collect();
                 match chosen {
@@ -167,20 +160,54 @@ impl Sampler<'_> {
         self.m.draw(site.child(3 * (index / 2) as u64 + 1), variate, self.occurrence, &[])
     }
 
-    fn uniform(&self, site: Key, index: usize, variate: Variate, thresholds: &[Num]) -> Num {
-        self.m.draw(site.child(3 * index as u64 + 2), variate, self.occurrence, thresholds)
+    fn draw(&self, site: Key, index: usize, variate: Variate, weights: &[Num]) -> Num {
+        self.m.draw(site.child(3 * index as u64 + 2), variate, self.occurrence, weights)
     }
 
-    fn choice(&self, weights: &Value, site: Key, index: usize) -> Num {
+    fn uniform(&self, site: Key, index: usize) -> Num {
+        self.draw(site, index, Variate::Uniform, &[])
+    }
+
+    fn exponential(&self, site: Key, index: usize) -> Num {
         let m = self.m;
-        let mut total = Num::Known(0.0);
-        let mut sums = weights.leaves();
-        for weight in &mut sums {
-            total = m.add(total, *weight);
-            *weight = total;
+        if self.is_weighted {
+            return self.draw(site, index, Variate::Exponential, &[]);
+        }
+        m.unary(Unary::Negate, m.unary(Unary::Ln, m.max(self.uniform(site, index), f64::MIN_POSITIVE)))
+    }
+
+    /// The arguments are the probability and, if the evaluator has found them, more precise weights.
+    fn bernoulli(&self, arguments: &[Value], site: Key, index: usize) -> Num {
+        let (m, p) = (self.m, arguments[0].num());
+        if self.is_weighted {
+            let weights = arguments.get(1).map_or_else(|| smallvec![p, m.complement(p)], Value::leaves);
+            return m.less(self.outcome(&weights, site, index), 0.5);
+        }
+        if let Num::Known(0.0 | 1.0) = p { p } else { m.less(self.uniform(site, index), p) }
+    }
+
+    /// A discrete draw for the filter, unless only one outcome is possible.
+    fn outcome(&self, weights: &[Num], site: Key, index: usize) -> Num {
+        let mut possible = weights.iter().enumerate().filter(|(_, weight)| **weight != Num::Known(0.0));
+        match (possible.next(), possible.next()) {
+            (Some((only, _)), None) => Num::Known(only as f64),
+            _ => self.draw(site, index, Variate::Discrete, weights),
+        }
+    }
+
+    fn choice(&self, weights: &Value, precise: Option<&Value>, site: Key, index: usize) -> Num {
+        let (m, weights) = (self.m, weights.leaves());
+        let (mut total, mut sums) = (Num::Known(0.0), Vec::new());
+        // The filter has no use for the sums, but adding them checks that they are finite.
+        for &weight in &weights {
+            total = m.add(total, weight);
+            sums.push(total);
+        }
+        if self.is_weighted {
+            return self.outcome(&precise.map_or(weights, Value::leaves), site, index);
         }
         let thresholds: Vec<_> = sums[..sums.len() - 1].iter().map(|&sum| m.ratio(sum, total)).collect();
-        let u = self.uniform(site, index, Variate::Discrete, &thresholds);
+        let u = self.uniform(site, index);
         thresholds.iter().fold(Num::Known(0.0), |reached, &threshold| m.add(reached, m.at_most(threshold, u)))
     }
 }

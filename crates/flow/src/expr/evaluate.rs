@@ -1,6 +1,6 @@
 //! The walk over an expression.
 
-use pars::model::{BinaryOp, Comprehension, Expr, ExprKind, Reduction, SignalId, Type, Variable};
+use pars::model::{BinaryOp, Builtin, Comprehension, Expr, ExprKind, Reduction, SignalId, Type, Variable};
 use pars::{Diagnostic, Span, arithmetic};
 use smallvec::SmallVec;
 use vipars_base::operator::{Binary, Unary};
@@ -117,7 +117,8 @@ impl<'a> Evaluator<'a> {
                 self.call(&model[*function].body, arguments)?
             }
             ExprKind::Builtin(function, arguments) => {
-                let values = self.values(arguments)?;
+                let mut values = self.values(arguments)?;
+                values.extend(self.precise_weights(*function, arguments, &values)?);
                 m.locate(expr.span);
                 builtin::apply(m, *function, &values, arguments)
             }
@@ -140,10 +141,69 @@ impl<'a> Evaluator<'a> {
         })
     }
 
+    /// A probability and its complement, each with the digits that a subtraction from 1 would lose.
+    pub fn with_complement(&mut self, probability: &Expr) -> Result<[Num; 2], Fault> {
+        if let Some(pair) = self.written_pair(probability)? {
+            return Ok(pair);
+        }
+        let p = self.num(probability)?;
+        Ok([p, self.machine.complement(p)])
+    }
+
+    /// As [`Self::with_complement`], if the expression may be `1 - q`: directly, or in a definition, a function or an `if`.
+    fn written_pair(&mut self, expr: &Expr) -> Result<Option<[Num; 2]>, Fault> {
+        let (m, model) = (self.machine, &self.loaded.model);
+        match &expr.kind {
+            ExprKind::Binary(BinaryOp::Subtract, one, q) if matches!(one.kind, ExprKind::Real(1.0)) => {
+                self.with_complement(q).map(|[q, p]| Some([p, q]))
+            }
+            ExprKind::Definition(id) => {
+                self.with_frame(SmallVec::new(), |this| this.written_pair(&model[*id].value))
+            }
+            ExprKind::Call(function, arguments) => {
+                let arguments = self.values(arguments)?;
+                self.with_frame(arguments, |this| this.written_pair(&model[*function].body))
+            }
+            ExprKind::If(condition, yes, no) => {
+                let condition = self.num(condition)?;
+                let yes = m.when(condition, || self.with_complement(yes))?.unwrap_or([Num::FALSE; 2]);
+                let no = m.when(m.not(condition), || self.with_complement(no))?.unwrap_or([Num::FALSE; 2]);
+                Ok(Some([0, 1].map(|side| m.select(condition, yes[side], no[side]))))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// The weights of a discrete distribution's outcomes, where the way in which they are written keeps more digits
+    /// than their `values` do. They become a further argument of the distribution, which only the filter reads.
+    fn precise_weights(
+        &mut self,
+        function: Builtin,
+        arguments: &[Expr],
+        values: &[Value],
+    ) -> Result<Option<Value>, Fault> {
+        Ok(match (function, arguments.first().map(|first| &first.kind)) {
+            (Builtin::Bernoulli, _) => self.written_pair(&arguments[0])?.map(Value::from_iter),
+            (Builtin::Choice | Builtin::Mixture, Some(ExprKind::List(items))) => {
+                let precise =
+                    |(item, plain): (&Expr, Num)| Ok(self.written_pair(item)?.map_or(plain, |pair| pair[0]));
+                let weights =
+                    items.iter().zip(values[0].leaves()).map(precise).collect::<Result<Value, Fault>>()?;
+                (weights != values[0]).then_some(weights)
+            }
+            _ => None,
+        })
+    }
+
     fn call(&mut self, body: &Expr, arguments: SmallVec<[Value; 4]>) -> Result<Value, Fault> {
+        self.with_frame(arguments, |this| this.value(body))
+    }
+
+    /// Does some work in which these arguments are the only locals.
+    fn with_frame<T>(&mut self, arguments: SmallVec<[Value; 4]>, work: impl FnOnce(&mut Self) -> T) -> T {
         let outer = std::mem::replace(&mut self.base, self.locals.len());
         self.locals.extend(arguments);
-        let result = self.value(body);
+        let result = work(self);
         self.locals.truncate(std::mem::replace(&mut self.base, outer));
         result
     }

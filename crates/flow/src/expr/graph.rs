@@ -95,13 +95,14 @@ pub enum Operation {
     Binary(Binary),
     /// Condition, value if true, value if false.
     Select,
-    /// The entry, given as bits, at the operand. Without one it is the entry of the run's block in its family.
+    /// The table's entry, given as bits, at the operand. Without an operand, the index is the place of the run's block
+    /// among the blocks that share this code.
     Lookup(Arc<[u64]>),
     /// A guard, a point and, for a ray, its direction and reach.
     Probe(Probe, ByAddress<Arc<Shape>>),
     /// A guard, then the numbers of the comparison. False where the guard is.
     Relate(Arc<Comparison>),
-    /// The occurrence, then the thresholds of a discrete draw.
+    /// The occurrence, then the weights of a discrete draw.
     Draw(Draw),
     /// One step of the automaton with this number: a guard, the state, the true atoms, the faulty ones.
     Progress(u32),
@@ -133,12 +134,26 @@ pub struct Draw {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Variate {
+    /// A uniform variate between 0 and 1.
     Uniform,
-    /// A uniform variate of which it only matters how many of its ascending thresholds it reaches.
-    Discrete,
     /// The first of the site's two standard normal variates.
     FirstNormal,
     SecondNormal,
+    /// The index of an outcome, whose weights are the operands. Only [`Draws::Weighted`] records it.
+    Discrete,
+    /// An exponential variate with rate 1. Only [`Draws::Weighted`] records it.
+    Exponential,
+}
+
+/// Which engine a graph's draws are recorded for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Draws {
+    /// For the sampler. A discrete outcome is a uniform variate compared with thresholds, and the simplifier may rely
+    /// on the generator's variates being bounded. The error of both is far below what sampling can resolve.
+    Sampled,
+    /// For the filter, which may call its result exact. A discrete draw keeps the weight of each outcome, however
+    /// small, and the simplifier knows that normal and exponential variates are unbounded.
+    Weighted,
 }
 
 /// The question whether two unions of pieces stand in one of some relations.
@@ -203,9 +218,10 @@ pub struct Node {
     pub uniform: bool,
     /// Whether it may not be finite. Then every use must check it, and its ranges hold only after that check.
     pub doubtful: bool,
-    /// Its range if inputs keep the graph's limit, which spares checks.
+    /// Its range if inputs stay within [`Overflow::limit`]. It is used only to leave out checks for overflow.
     assumed: Range,
-    /// Its range whatever the inputs. Only this may fold a value: that can make an input dead, and so unchecked.
+    /// Its range whatever the inputs are. Only this one may turn a node into a constant, because doing so can make an
+    /// input dead, and nothing checks that a dead input stays within the limit.
     sure: Range,
 }
 
@@ -215,6 +231,7 @@ pub struct Graph {
     nodes: Vec<Node>,
     recorded: FxHashMap<(Operation, SmallVec<[Num; 3]>), NodeId>,
     pub overflow: Overflow,
+    pub draws: Draws,
 }
 
 impl std::ops::Index<NodeId> for Graph {
@@ -227,7 +244,7 @@ impl std::ops::Index<NodeId> for Graph {
 
 impl Graph {
     pub fn new(overflow: Overflow) -> Self {
-        Self { nodes: Vec::new(), recorded: FxHashMap::default(), overflow }
+        Self { nodes: Vec::new(), recorded: FxHashMap::default(), overflow, draws: Draws::Sampled }
     }
 
     pub fn len(&self) -> usize {
@@ -304,8 +321,16 @@ impl Graph {
                 Range::new(if matches!(probe, Probe::Distance | Probe::Ray) { 0.0 } else { -size }, size)
             }
             Operation::Relate(_) => Range::new(-1.0, 1.0),
-            Operation::Draw(Draw { variate: Variate::Uniform | Variate::Discrete, .. }) => Range::TRUTH,
-            Operation::Draw(_) => Range::within(10.0),
+            Operation::Draw(draw) => {
+                let is_unbounded = self.draws == Draws::Weighted && overflow == Overflow::Checked;
+                let largest = |generated: f64| if is_unbounded { f64::MAX } else { generated };
+                match draw.variate {
+                    Variate::Uniform => Range::new(0.0, 1.0),
+                    Variate::FirstNormal | Variate::SecondNormal => Range::within(largest(10.0)),
+                    Variate::Discrete => Range::new(0.0, (operands.len() - 2) as f64),
+                    Variate::Exponential => Range::new(0.0, largest(40.0)),
+                }
+            }
         }
     }
 
@@ -315,7 +340,7 @@ impl Graph {
             || arithmetic && operands.iter().all(|x| x.node().is_none_or(|node| self[node].uniform))
     }
 
-    /// Takes it that some inputs are the same in all runs.
+    /// Marks some inputs, and all that is computed from them alone, as being the same in all runs.
     pub fn assume_uniform(&mut self, is_common: impl Fn(Input) -> bool) {
         for index in 0..self.len() {
             let node = &self.nodes[index];
@@ -394,7 +419,7 @@ impl Graph {
         }
     }
 
-    /// Orders square roots by their squares, which spares the slowest instruction of most flow functions.
+    /// Compares square roots by comparing their squares, since a root is the slowest instruction of most blocks.
     fn order(&mut self, operator: Binary, a: Num, b: Num) -> Num {
         let square = |x: Num| self.operand_of(Unary::Sqrt, x).filter(|&s| self.range(s).low >= 0.0);
         // The least float whose root reaches c.

@@ -9,7 +9,7 @@ use vipars_base::keyed;
 use vipars_base::keyed::Key;
 use vipars_base::operator::{Binary, Unary};
 
-use super::graph::{Draw, Graph, Num, Operation, Variate};
+use super::graph::{Draw, Draws, Graph, Num, Operation, Variate};
 use super::range::Overflow;
 
 /// An error of the model, found while running it.
@@ -52,8 +52,9 @@ impl Machine {
     }
 
     /// A machine that records any instant of any run.
-    pub fn recording(overflow: Overflow) -> Self {
+    pub fn recording(overflow: Overflow, draws: Draws) -> Self {
         let mut graph = Graph::new(overflow);
+        graph.draws = draws;
         let tick = graph.record(Operation::Tick, &[]);
         Self::new(graph, tick, None)
     }
@@ -74,17 +75,17 @@ impl Machine {
         self.run.is_none()
     }
 
-    /// Whether what is being evaluated counts.
+    /// The condition under which the expression at hand is reached: that of the `if` arms around it.
     pub fn guard(&self) -> Num {
         self.guard.get()
     }
 
-    /// Blames this place for the checks that follow.
+    /// Sets the place in the source at which the following checks report their errors.
     pub(crate) fn locate(&self, span: Span) {
         self.span.set(span);
     }
 
-    /// Fails the run unless `valid`. `detail` words the values.
+    /// Fails the run unless `valid`. `detail` describes the values for the message.
     pub fn require(&self, valid: Num, cause: &'static str, detail: impl FnOnce() -> String) {
         if valid == Num::FALSE {
             let fault = || Box::new(Diagnostic::error(cause).label(self.span.get(), detail()));
@@ -104,7 +105,7 @@ impl Machine {
         self.failure.take().map_or(Ok(()), Err)
     }
 
-    /// Evaluates what counts only if `condition` holds. It gives nothing if the condition is known to be
+    /// Evaluates work whose checks apply only if `condition` holds. It gives nothing if the condition is known to be
     /// false, or if the work is sure to fail where the condition is true.
     pub fn when<T>(
         &self,
@@ -145,7 +146,7 @@ impl Machine {
         (result, faulty)
     }
 
-    /// Checks that a result is finite. `written` words how it came about.
+    /// Checks that a result is finite. `written` describes the operation for the message.
     pub(super) fn finite(&self, x: Num, written: impl FnOnce() -> String) -> Num {
         match x {
             Num::Known(known) if !known.is_finite() => {
@@ -216,14 +217,23 @@ impl Machine {
         arithmetic::norm(self, v)
     }
 
-    pub(super) fn draw(&self, site: Key, variate: Variate, occurrence: Num, thresholds: &[Num]) -> Num {
+    /// One minus a probability. Near 1, a double keeps few digits of the difference, so a probability that is a
+    /// decimal of at most 15 places gives the complement of that decimal: 0.999999999999 gives exactly 1e-12.
+    pub(super) fn complement(&self, p: Num) -> Num {
+        let rest = self.subtract(1.0, p);
+        let places = self.multiply(self.min(self.max(rest, 0.0), 0.5), 1e15);
+        let decimal = self.divide(self.unary(Unary::Round, places), 1e15);
+        self.select(self.equal(self.subtract(1.0, decimal), p), decimal, rest)
+    }
+
+    pub(super) fn draw(&self, site: Key, variate: Variate, occurrence: Num, weights: &[Num]) -> Num {
         let (Some(run), Num::Known(tick), Num::Known(occurrence)) = (self.run, self.tick, occurrence) else {
-            return self
-                .record(Operation::Draw(Draw { site, variate }), &[&[occurrence], thresholds].concat());
+            return self.record(Operation::Draw(Draw { site, variate }), &[&[occurrence], weights].concat());
         };
         let bits = run.bits(site.at(tick as u32, occurrence));
         Num::Known(match variate {
-            Variate::Uniform | Variate::Discrete => keyed::uniform(bits),
+            Variate::Discrete | Variate::Exponential => unreachable!("these are only recorded"),
+            Variate::Uniform => keyed::uniform(bits),
             Variate::FirstNormal => keyed::normals((bits >> 32) as u32, bits as u32).0.into(),
             Variate::SecondNormal => keyed::normals((bits >> 32) as u32, bits as u32).1.into(),
         })

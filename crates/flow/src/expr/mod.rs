@@ -19,7 +19,7 @@ mod relation;
 mod value;
 
 pub use evaluate::Evaluator;
-pub use graph::{Graph, Num};
+pub use graph::{Draws, Graph, Num};
 pub use loaded::{LoadedModel, TICK_TOLERANCE};
 pub(crate) use machine::Check;
 pub use machine::{Fault, Machine};

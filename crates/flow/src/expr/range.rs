@@ -10,7 +10,7 @@ use vipars_base::operator::{Binary, STEEPEST, Unary};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Overflow {
     /// State stays below 1e30, so that few operations can overflow. A check that trips may be a false alarm,
-    /// and the work must be done again carefully.
+    /// and the work must then be done again with [`Overflow::Checked`].
     Speculative,
     /// Any finite number may occur. A check that trips is an error of the model.
     Checked,

@@ -54,7 +54,7 @@ pub(super) fn estimate(fields: [Option<f64>; 3]) -> Markup {
         @match fields {
             [None, _, _] => small { "undefined" },
             [_, Some(bound), _] => { small { "below " } (chance(bound)) },
-            [_, _, Some(bound)] => { small { "above " } (chance(bound)) },
+            [_, _, Some(bound)] if 1.0 - bound >= 1e-15 => { small { "above " } (chance(bound)) },
             [Some(p), _, _] => (chance(p)),
         }
     }
@@ -68,10 +68,13 @@ fn requirement(criterion: &CriterionResult) -> Option<String> {
 /// The probability as a natural frequency, such as 1 run in 20, which people judge better than a percentage.
 fn frequency(criterion: &CriterionResult) -> Option<String> {
     let p = criterion.probability?;
-    let (verb, rare) = if p >= 0.5 { ("fails", 1.0 - p) } else { ("holds", p) };
+    let (verb, rare) = if p >= 0.5 { ("fails", criterion.complement?) } else { ("holds", p) };
     Some(match rare {
         0.0 if criterion.exact => format!("It never {verb}."),
         0.0 => format!("It {verb} in none of the runs that were tried."),
+        _ if criterion.below.or(criterion.above).is_some() => {
+            format!("It {verb} in too few runs to count, but it can.")
+        }
         ..0.095 => format!("It {verb} in about 1 run in {}.", significant(1.0 / rare, 2)),
         _ => format!("It {verb} in about {:.0} runs in 100.", 100.0 * rare),
     })

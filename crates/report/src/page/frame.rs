@@ -135,6 +135,8 @@ pub(super) fn command(line: &str) -> Markup {
 pub(super) fn chance(p: f64) -> String {
     match (p, 1.0 - p) {
         (0.0 | 1.0, _) => format!("{}%", 100.0 * p),
+        (..vipars_engine::LEAST_PROBABILITY, _) => "nearly 0%".into(),
+        (_, ..1e-15) => "nearly 100%".into(),
         (..1e-3, _) => format!("{}%", significant(100.0 * p, 3)),
         (_, rest @ ..1e-3) => format!("{:.*}%", (-1.0 - rest.log10().floor()) as usize, 100.0 * p),
         _ => format!("{:.2}%", 100.0 * p),
