@@ -159,6 +159,7 @@ impl Margin {
     }
 
     /// Takes a sample, whose atoms have these margins. None is NaN.
+    #[inline]
     pub fn step(&mut self, time: i64, atoms: &[f64]) {
         self.now = time;
         self.advance(Some(atoms), Ending::None);
@@ -170,6 +171,7 @@ impl Margin {
     }
 
     /// Whether further samples cannot change it.
+    #[inline]
     pub fn is_over(&self) -> bool {
         self.nodes.last().is_some_and(|whole| whole.done)
     }

@@ -116,11 +116,13 @@ impl Progression {
         Formula::Atom(number)
     }
 
+    #[inline]
     pub fn verdict(&self) -> Truth {
         self.verdict
     }
 
     /// Whether further samples can change neither the verdict nor the violations.
+    #[inline]
     pub fn is_over(&self) -> bool {
         self.parts.is_empty()
     }

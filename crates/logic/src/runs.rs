@@ -144,6 +144,7 @@ impl Runs {
         }
     }
 
+    #[inline]
     pub(super) fn len(&self) -> usize {
         self.older.len() + usize::from(!self.newest.is_empty())
     }
