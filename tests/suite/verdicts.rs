@@ -47,6 +47,17 @@ fn assert_covers(criterion: &Value, truth: f64) {
 }
 
 #[test]
+fn the_length_of_a_list_is_the_count_that_a_run_computes() {
+    let model = "param n = if mod(1, 0.1) < 0.05 then 2 else 3
+        signal value = n
+        signal length = len(range(n))
+        signal m = mod(1, 0.1)
+        process SYS = Stop
+        criterion same: len(range(n)) == n";
+    assert_close(&verify(model, &[])["criteria"][0], "probability", 1.0);
+}
+
+#[test]
 fn beliefs_near_one_stay_apart() {
     let model = "process Door<b = 0.5> =
             Ran<bernoulli(0.9)><right>;
