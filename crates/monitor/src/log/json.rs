@@ -1,5 +1,6 @@
-//! JSON Lines. It has a scanner of its own because a general parser rounds the times, refuses the `NaN` that Python
-//! writes, and would take most of a monitor's time.
+//! Reads JSON Lines. Parsing is a large part of a monitor's time, so this has a scanner of its own, with a fast path in
+//! [`template`]. The scanner also hands on each time as it is spelled, which keeps its nanoseconds, and accepts the `NaN`
+//! that Python writes. `docs/performance.md` compares the fast path with the crate `jiter`.
 
 use std::io::{BufRead, Read};
 use std::ops::Range;
