@@ -298,6 +298,8 @@ fn splitting_spends_its_budget_before_it_gives_up() {
     for budget in [50_000.0, 100_000.0] {
         let result = verify(model, &[&SPLITTING[..], &["--max-runs", &budget.to_string()]].concat());
         assert_covers(&result["criteria"][0], 2.8665e-7);
+        // No hit among n points bounds a probability by 3.7 / n, and one hit by 5.6 / n.
+        assert!(number(&result["criteria"][0], "upper") < 8.0 / budget, "{result}");
         assert!(
             number(&result, "points") >= budget && result["warnings"].to_string().contains("--max-runs"),
             "{result}"

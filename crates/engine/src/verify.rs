@@ -268,11 +268,9 @@ impl Attempt<'_> {
                 .map(|(estimate, goal)| estimate.shortfall(options, Some(goal), !is_rare(estimate)));
             shortfalls.fold(0.0, f64::max)
         })?;
-        let mut findings = Findings {
-            points: Some(replicates.points()),
-            tally: Some(replicates.tally),
-            ..Findings::new(estimates)
-        };
+        let mut findings = Findings::new(estimates);
+        // The rare criteria that splitting did not help with.
+        let mut unreached = Vec::new();
         for (index, goal) in goals.criteria.iter().enumerate() {
             let plain = findings.estimates[index];
             if !is_rare(&plain) || plain.is_relatively_precise(options) {
@@ -281,6 +279,7 @@ impl Attempt<'_> {
             let split = self.split(index, &mut findings)?;
             // Splitting can overlook a way to the outcome. It does not overrule points that have met the outcome more often.
             if split.half_width() >= plain.half_width() || split.rarer().upper < plain.rarer().lower {
+                unreached.push(index);
                 continue;
             }
             findings.estimates[index] = split;
@@ -296,7 +295,15 @@ impl Attempt<'_> {
                 )));
             }
         }
-        Ok(findings)
+        if !unreached.is_empty() {
+            let estimates = replicates.refine(|estimates| {
+                let shortfall = |&index: &usize| estimates[index].shortfall(options, None, true);
+                unreached.iter().map(shortfall).fold(0.0, f64::max)
+            })?;
+            unreached.into_iter().for_each(|index| findings.estimates[index] = estimates[index]);
+        }
+        *findings.points.get_or_insert(0) += replicates.points();
+        Ok(Findings { tally: Some(replicates.tally), ..findings })
     }
 
     /// Refines one criterion's rarer outcome by splitting, until it is precise enough or the budget is spent.

@@ -33,6 +33,8 @@ pub(crate) struct Replicates<'s, 'm> {
     /// For each criterion and replicate, the weight that holds and the weight that fails.
     outcomes: Vec<Vec<[f64; 2]>>,
     count: usize,
+    /// How often [`Self::refine`] has looked at new points.
+    looks: i32,
     coverage: Coverage,
     /// Of all replicates together.
     pub tally: Tally,
@@ -46,7 +48,17 @@ impl<'s, 'm> Replicates<'s, 'm> {
         splits: bool,
     ) -> Self {
         let (outcomes, tally) = (vec![Vec::new(); job.goals.criteria.len()], Tally::new(program.system, 0.0));
-        Self { job, program, options, splits, outcomes, count: 0, coverage: Coverage::default(), tally }
+        Self {
+            job,
+            program,
+            options,
+            splits,
+            outcomes,
+            count: 0,
+            looks: 0,
+            coverage: Coverage::default(),
+            tally,
+        }
     }
 
     pub(crate) fn points(&self) -> u64 {
@@ -126,10 +138,14 @@ impl<'s, 'm> Replicates<'s, 'm> {
         let (alphas, looks) = (estimate::alphas(goals, options), estimate::looks(goals, options));
         let budget = looks.last().map_or(0, |look| look.0);
         let first = (REPLICATES * FIRST_POINTS * if self.splits { 2 } else { 1 }) as u64;
-        let (mut wanted, mut share) = (options.runs.unwrap_or(first.min(budget)), 1.0);
+        let mut wanted = options.runs.unwrap_or(first.min(budget));
         loop {
-            self.add(wanted - self.points(), REPLICATES)?;
-            share /= 2.0;
+            // An earlier call may have added these points already.
+            if wanted > self.points() {
+                self.add(wanted - self.points(), REPLICATES)?;
+                self.looks += 1;
+            }
+            let share = 0.5f64.powi(self.looks);
             let alphas = alphas
                 .iter()
                 .zip(&goals.criteria)
