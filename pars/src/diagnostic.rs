@@ -58,9 +58,11 @@ impl Diagnostic {
     }
 
     /// The diagnostic as the user should see it. If it points into a translation, it first names the state or
-    /// node that the text was made from, and that becomes its main place.
+    /// node that the text was made from, and that becomes its main place. Places in text that was copied from the
+    /// user's own PARS files move back into those files.
     pub fn traced(&self, sources: &Sources) -> Self {
         let mut traced = self.clone();
+        traced.labels.iter_mut().for_each(|(span, _)| *span = sources.source_map.original(*span));
         if let Some(origin) = self.labels.iter().find_map(|(span, _)| sources.origin(*span)) {
             traced.message = format!("in {origin}: {}", self.message);
             traced.labels.insert(0, (origin.span, String::new()));

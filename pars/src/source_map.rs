@@ -36,6 +36,10 @@ pub struct SourceMap {
     declarations: FxHashMap<String, Origin>,
     /// A signal, one of its enum values, and the state that the value stands for.
     values: Vec<(String, String, Origin)>,
+    /// Declarations that were copied from the user's PARS files, by name, each with the original's place.
+    originals: FxHashMap<String, Span>,
+    /// The bytes of each of those copies in the translation, and the original's place.
+    copies: Vec<(Range<usize>, Span)>,
 }
 
 impl SourceMap {
@@ -54,11 +58,22 @@ impl SourceMap {
         self.values.push((signal.into(), variant.into(), origin));
     }
 
+    /// Records that the declaration with this name is an exact copy of the user's PARS declaration at `original`.
+    pub fn add_copy(&mut self, name: impl Into<String>, original: Span) {
+        self.originals.insert(name.into(), original);
+    }
+
+    /// The same place in the user's own file if a span lies in a copied declaration, or else the span itself.
+    pub(crate) fn original(&self, span: Span) -> Span {
+        self.copies.iter().find(|(bytes, _)| holds(bytes, span)).map_or(span, |(bytes, original)| {
+            let [start, end] = [span.start, span.end].map(|at| at - bytes.start as u32 + original.start);
+            Span { file: original.file, start, end }
+        })
+    }
+
     /// The innermost origin of a span of the compiled model.
     pub fn origin(&self, span: Span) -> Option<&Origin> {
-        let holds =
-            |bytes: &Range<usize>| bytes.contains(&(span.start as usize)) && span.end as usize <= bytes.end;
-        let around = self.ranges.iter().filter(|(bytes, _)| span.file == FileId::MISSION && holds(bytes));
+        let around = self.ranges.iter().filter(|(bytes, _)| holds(bytes, span));
         around.min_by_key(|(bytes, _)| bytes.len()).map(|(_, origin)| origin)
     }
 
@@ -70,7 +85,11 @@ impl SourceMap {
     pub(crate) fn spans_mut(&mut self) -> impl Iterator<Item = &mut Span> {
         let ranges = self.ranges.iter_mut().map(|own| &mut own.1);
         let values = self.values.iter_mut().map(|own| &mut own.2);
-        ranges.chain(values).chain(self.declarations.values_mut()).map(|origin| &mut origin.span)
+        ranges
+            .chain(values)
+            .chain(self.declarations.values_mut())
+            .map(|origin| &mut origin.span)
+            .chain(self.originals.values_mut())
     }
 
     /// Finds the named declarations in the translation's tree.
@@ -78,6 +97,14 @@ impl SourceMap {
         for (item, declaration) in tree.parsed() {
             let origin = self.declarations.get(&declaration.name().text).cloned();
             self.ranges.extend(origin.map(|origin| (item.span.range(), origin)));
+            let original = self.originals.get(&declaration.name().text);
+            let original = original.filter(|it| it.range().len() == item.span.range().len());
+            self.copies.extend(original.map(|original| (item.span.range(), *original)));
         }
     }
+}
+
+/// Whether a span lies within these bytes of the translation.
+fn holds(bytes: &Range<usize>, span: Span) -> bool {
+    span.file == FileId::MISSION && bytes.contains(&(span.start as usize)) && span.end as usize <= bytes.end
 }

@@ -298,7 +298,7 @@ fn users_add_nodes_in_pars() {
 #[test]
 fn a_run_time_error_names_the_users_state_and_its_line() {
     // Both states use the one function, so only the running process can tell which of them failed.
-    let nodes = "fn SHARED(v, parts) = v / parts";
+    let nodes = "// Divides.\nfn SHARED(v, parts) = v / parts";
     let shared = |parts| {
         format!("SHARED(v = MOVE_TO(have_a_goal = {{true}}, goal_rel_loc = {{3, 0}}), parts = {{{parts}}})")
     };
@@ -313,7 +313,11 @@ fn a_run_time_error_names_the_users_state_and_its_line() {
             [("check", IDEAL), ("simulate", IDEAL), ("verify", IDEAL), ("verify", PIONEER)]
         {
             let output = scene.run(&[command, "m.cdl", "--nodes", "nodes.pars", robot[0], robot[1]]);
-            output.assert_refused(&[&format!("error: in the state `S2`{owner}: "), &expected, "v / parts"]);
+            output.assert_refused(&[
+                &format!("error: in the state `S2`{owner}: "),
+                &expected,
+                "nodes.pars:2:23",
+            ]);
         }
     }
 }

@@ -4,8 +4,8 @@
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
-use pars::syntax::{self, Comment, Declaration, Name, words};
-use pars::{Diagnostic, FileId, Source, Sources};
+use pars::syntax::{self, Comment, Declaration, Item, Name, words};
+use pars::{Diagnostic, FileId, Source, Sources, Span};
 
 use crate::signature::{Signature, Type};
 
@@ -30,6 +30,8 @@ pub(crate) struct Entry {
     /// Its comment, without the `@` lines.
     pub comment: String,
     pub code: String,
+    /// Where it is declared.
+    pub span: Span,
     pub kind: Kind,
     /// Whether it comes from a user's file.
     pub is_custom: bool,
@@ -84,7 +86,7 @@ impl Library {
                     .get(index + 1)
                     .map(|it| it.comments_above.first().map_or(it.span, |it| it.span));
                 let code = &text[item.span.start as usize..next.map_or(text.len(), |it| it.start as usize)];
-                let added = library.add(declaration, &item.comments_above, code, custom.contains(&file));
+                let added = library.add(declaration, item, code, custom.contains(&file));
                 errors.extend(
                     added.err().map(|message| Diagnostic::error(message).at(declaration.name().span)),
                 );
@@ -96,10 +98,11 @@ impl Library {
     fn add(
         &mut self,
         declaration: &Declaration,
-        comments: &[Comment],
+        item: &Item,
         code: &str,
         is_custom: bool,
     ) -> Result<(), String> {
+        let comments = &item.comments_above;
         let name = declaration.name().text.clone();
         let texts = |names: &[Name]| names.iter().map(|name| name.text.clone()).collect::<Vec<_>>();
         let kind = match declaration {
@@ -125,6 +128,7 @@ impl Library {
             name: name.clone(),
             comment: prose.map(|line| format!("// {}", line.text).trim_end().to_owned() + "\n").collect(),
             code: code.trim_end().to_owned(),
+            span: item.span,
             kind,
             is_custom,
         };

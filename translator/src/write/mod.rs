@@ -90,6 +90,10 @@ pub(crate) fn file(
     let plans: String = robots.iter().map(|robot| robot.plan.as_str()).collect();
     let entries = library.needed_by(&format!("{plans}{behaviors}{world}"));
 
+    for entry in entries.iter().filter(|entry| entry.is_custom) {
+        source_map.add_copy(&entry.name, entry.span);
+    }
+
     let mut text = notes::write(
         &members,
         overlay,

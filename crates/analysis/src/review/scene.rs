@@ -48,8 +48,8 @@ pub struct Scene {
     pub is_abridged: bool,
     /// Each robot's waypoints, from its start.
     pub routes: Vec<Vec<Point>>,
-    /// Starts, targets and landmarks.
-    pub marks: Vec<(String, Point)>,
+    /// Starts, targets and landmarks, each with its label.
+    pub marks: Vec<(String, Role, Point)>,
     /// For each position signal in `Distributions::places`, where a sample of runs is at the horizon.
     pub ends: Vec<Vec<Point>>,
     /// A few typical runs.
@@ -241,16 +241,17 @@ impl SceneReader<'_> {
             .collect()
     }
 
-    fn marks(&self) -> Vec<(String, Point)> {
-        let mut marks = Vec::<(String, Point)>::new();
+    fn marks(&self) -> Vec<(String, Role, Point)> {
+        let mut marks = Vec::new();
         for own in &self.0.model.definitions {
-            let label = match Role::of(&own.name) {
-                Some(Role::Start) => own.name.replace('.', " "),
-                Some(Role::Targets) => "target".into(),
-                Some(Role::Landmarks) => "landmark".into(),
+            let Some(role) = Role::of(&own.name) else { continue };
+            let label = match role {
+                Role::Start => own.name.replace('.', " "),
+                Role::Targets => "target".into(),
+                Role::Landmarks => "landmark".into(),
                 _ => continue,
             };
-            marks.extend(self.points(&own.value).into_iter().map(|point| (label.clone(), point)));
+            marks.extend(self.points(&own.value).into_iter().map(|point| (label.clone(), role, point)));
         }
         marks
     }

@@ -251,6 +251,7 @@ mod tests {
     fn what_has_no_value_says_why() {
         assert_eq!(evaluate("matches > 1 and 2 * none > 1"), Err("`none` has no value".into()));
         assert_eq!(evaluate("max(1, context.height)"), Err("`context.height` has no value".into()));
+        assert!(evaluate("(1, 2)[low]").is_err());
         assert!(evaluate("mode < 3").unwrap_err().contains("Text"));
         assert!(evaluate("1 / (matches - 71)").unwrap_err().contains("finite"));
     }

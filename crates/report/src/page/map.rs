@@ -4,6 +4,7 @@
 //! The hues are those of Okabe and Ito (2008), and no two things differ by hue alone.
 
 use maud::{Markup, html};
+use pars::model::Role;
 use vipars_analysis::review::{Kind, Scene};
 use vipars_engine::{Distributions, Occupancy, Verification};
 use vipars_space::Point;
@@ -168,7 +169,7 @@ impl<'a> Map<'a> {
             let colour = if region.kind == Kind::Other { FAINT } else { paint(region.kind).1 };
             Some((&region.name, bounds, 4.0, colour))
         });
-        let marks = self.scene.marks.iter().map(|(name, point)| (name, [*point; 2], 9.0, INK));
+        let marks = self.scene.marks.iter().map(|(name, _, point)| (name, [*point; 2], 9.0, INK));
         let mut taken = Vec::<Bounds>::new();
         let labels = regions.chain(marks).filter_map(|(name, [lo, hi], gap, paint)| {
             let name: String = name.chars().take(28).collect();
@@ -224,10 +225,10 @@ impl<'a> Map<'a> {
             @for &point in self.scene.routes.iter().flatten().take(500) {
                 (view.pin(point, html! { circle r="3.5" fill="#fff" stroke=(FAINT) stroke-width="1.5" {} }))
             }
-            @for (name, point) in self.scene.marks.iter().take(500) {
+            @for (_, role, point) in self.scene.marks.iter().take(500) {
                 (view.pin(*point, html! {
-                    @if name.ends_with("start") { circle r="5.5" fill=(INK) stroke="#fff" stroke-width="1.5" {} }
-                    @else { path d="M0 -7l7 7 -7 7 -7 -7z" fill=(if name == "target" { paint(Kind::Goal).1 } else { FAINT }) stroke="#fff" stroke-width="1.5" {} }
+                    @if *role == Role::Start { circle r="5.5" fill=(INK) stroke="#fff" stroke-width="1.5" {} }
+                    @else { path d="M0 -7l7 7 -7 7 -7 -7z" fill=(if *role == Role::Targets { paint(Kind::Goal).1 } else { FAINT }) stroke="#fff" stroke-width="1.5" {} }
                 }))
             }
             (self.labels(view))

@@ -4,6 +4,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
+use pars::model::Role;
 use rustc_hash::FxHashMap;
 use vipars_base::math::wrap;
 use vipars_engine::{Error, Options, position_signal, sample_poses, with_large_stack};
@@ -119,7 +120,9 @@ impl Trajectory {
             normalised(&study.fields.iter().find_map(renamed).unwrap_or(name.into()))
         };
         // The match below refers to these fields by their index.
-        let wanted = ["position.x", "position.y", "heading", "done", "failed", "position"].map(field_for);
+        let [position, angle] = [Role::Position, Role::Heading].map(Role::name);
+        let [x, y] = ["x", "y"].map(|axis| format!("{position}.{axis}"));
+        let wanted = [x.as_str(), &y, angle, "done", "failed", position].map(field_for);
         let (mut log, mut record) = (Log::open(path, &study.log)?, Record::default());
         let is_wanted =
             |name: &str| wanted.iter().any(|field| field.starts_with(&normalised(heading(name).0)));
