@@ -17,10 +17,10 @@ pub mod cli;
 
 pub use vipars_engine::{
     Band, CriterionResult, CrossCheck, Curve, Deadlock, Distributions, Engine, Error, ErrorKind, Failure,
-    MeasureResult, Mode, Occupancy, Options, Progress, StateMachine, StateShare, Summary, Verdict,
-    Verification, Workers,
+    FailureState, MeasureResult, Mode, Occupancy, Options, Progress, StateMachine, StateShare, Summary,
+    Verdict, Verification, Workers,
 };
-pub use vipars_flow::Harm;
+pub use vipars_flow::{Harm, MissionStatus};
 pub use vipars_load::{Inputs, Mission, Translation, translate};
 
 #[doc(no_inline)]

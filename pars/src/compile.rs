@@ -76,7 +76,19 @@ fn finish((program, sources, mut diagnostics): (Program, Sources, Vec<Diagnostic
             Err(cause) => diagnostics.push(Diagnostic::error(format!("cannot start the compiler: {cause}"))),
         }
     }
-    let diagnostics = tidy(diagnostics);
+    // A mistake that shows in the built-in library was made in the user's file.
+    let in_users_file = |diagnostic: Diagnostic| {
+        let labels = diagnostic.labels.clone().into_iter();
+        labels.fold(diagnostic, |diagnostic, (span, remark)| diagnostic.led_to_by(span, &remark, &sources))
+    };
+    let mut diagnostics = tidy(diagnostics.into_iter().map(in_users_file).collect());
+    // What the mission leaves out, such as a robot's commands, has no nearer place than the mission itself.
+    let schemas = model.iter().flat_map(|model: &Model| &model.schemas);
+    for mission in schemas.filter(|schema| ["Mission", "SYS"].contains(&schema.name.as_str())) {
+        for error in diagnostics.iter_mut().filter(|diagnostic| diagnostic.severity == Severity::Error) {
+            *error = error.clone().led_to_by(mission.span, "in this mission", &sources);
+        }
+    }
     let sound = diagnostics.iter().all(|diagnostic| diagnostic.severity == Severity::Warning);
     let (model, partial_model) = if sound { (model, None) } else { (None, model) };
     Compilation { sources, trees: program.trees, model, partial_model, diagnostics }

@@ -50,6 +50,17 @@ impl Diagnostic {
         self
     }
 
+    /// Makes a place in the user's own files the main one, if the main one so far is in the built-in library.
+    #[must_use]
+    pub fn led_to_by(mut self, span: Span, remark: &str, sources: &Sources) -> Self {
+        let is_built_in = |span: Span| sources.get(span.file).is_built_in();
+        if self.labels.first().is_some_and(|main| is_built_in(main.0)) && !is_built_in(span) {
+            self.labels.retain(|label| label.0 != span);
+            self.labels.insert(0, (span, remark.into()));
+        }
+        self
+    }
+
     /// Adds a remedy.
     #[must_use]
     pub fn hint(mut self, hint: impl Into<String>) -> Self {

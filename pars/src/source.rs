@@ -42,6 +42,16 @@ pub struct Source {
     pub text: String,
 }
 
+impl Source {
+    /// What the names of the built-in library's files begin with.
+    pub const BUILT_IN: &str = "<library>/";
+
+    /// Whether it is a file of the built-in library.
+    pub fn is_built_in(&self) -> bool {
+        self.name.starts_with(Self::BUILT_IN)
+    }
+}
+
 /// Every text that was read for one model.
 #[derive(Clone, Debug, Default)]
 pub struct Sources {

@@ -32,12 +32,27 @@ class Summary(Record):
 
 
 @dataclass(frozen=True, eq=False)
+class FailureState(Record):
+    """A `state` of the mission in which a failure happens, what it `waits` for there, and its `share` of that failure."""
+
+    state: tuple[str, ...]
+    source: tuple[str, ...]
+    waits: tuple[str, ...]
+    share: float
+    run: int
+
+
+@dataclass(frozen=True, eq=False)
 class Failure(Record):
     """One cause of bad runs: the `part` of the formula to blame, with a typical `run` and its `position`."""
 
     part: str
     harm: Literal["broken", "missed", "occurred", "persisted"]
     items: tuple[int, ...]
+    bindings: tuple[str, ...]
+    robots: tuple[str, ...]
+    mission: Literal["running", "finished", "aborted", "deadlock"]
+    states: tuple[FailureState, ...]
     share: float
     time: Summary
     position: Floats | None

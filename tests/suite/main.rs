@@ -6,6 +6,7 @@ mod cases;
 mod commands;
 mod compare;
 mod criteria;
+mod failures;
 mod limits;
 mod manual;
 mod missionlab;

@@ -55,6 +55,15 @@ impl Error {
         }
     }
 
+    /// An error of a model. One that has no place in it is given the name of the mission's file.
+    #[doc(hidden)]
+    pub fn in_model(sources: &Sources, mut diagnostic: Diagnostic) -> Self {
+        if let (Some(mission), []) = (sources.iter().next(), &diagnostic.labels[..]) {
+            diagnostic.message = format!("{}: {}", mission.name, diagnostic.message);
+        }
+        Self::located(sources, [diagnostic])
+    }
+
     /// Each diagnostic on one line: place, cause and remedies.
     pub fn messages(&self) -> Vec<String> {
         self.diagnostics.iter().map(|diagnostic| diagnostic.brief(&self.sources)).collect()

@@ -1,14 +1,16 @@
 //! Why bad runs are bad, and the kinds of deadlock.
 
+use std::collections::BTreeMap;
+
 use pars::model::Criterion;
 use serde::Serialize;
-use vipars_flow::{Goal, Harm, Outcome};
+use vipars_flow::{Goal, Harm, MissionStatus, Outcome, StateText};
 
 use super::summary::SummaryBuilder;
-use super::tally::{Incident, Outcomes, Tally};
+use super::tally::{Incident, Tally, cause_and_status};
 use super::{Job, Summary};
 
-/// One cause of bad runs.
+/// The bad runs that have one cause, and in which the mission has come equally far.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Failure {
@@ -19,6 +21,15 @@ pub struct Failure {
     /// The index of the item at which each quantifier around it stood.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub items: Vec<usize>,
+    /// What each of those quantifiers bound, as in `i = 2`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub bindings: Vec<String>,
+    /// In a model with several robots, the aliases of those that `part` is about. `position` is that of the first.
+    pub robots: Vec<String>,
+    /// How far the mission had come when the criterion was decided.
+    pub mission: MissionStatus,
+    /// The states that it was in, the commonest first. For a mission that gave up, they are the last before that.
+    pub states: Vec<FailureState>,
     /// Its share of the sampled bad runs.
     pub share: f64,
     /// When it happens, in seconds.
@@ -40,11 +51,29 @@ pub struct Failure {
     pub tick: u32,
 }
 
+/// One state of the mission in which a [`Failure`] happens.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct FailureState {
+    /// The processes of the mission that were running, each with those inside it, as in `Search(Detected, Follow)`.
+    /// For a translated mission, the user's own states.
+    pub state: Vec<String>,
+    /// For a translated mission, the file, line and column of each of those.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub source: Vec<String>,
+    /// What the mission was waiting for.
+    pub waits: Vec<String>,
+    /// Its share of the failure's first few hundred runs.
+    pub share: f64,
+    /// The first of those runs.
+    pub run: u64,
+}
+
 /// One way to be in deadlock.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Deadlock {
-    /// Who waits on which port.
+    /// Who waits for what: the mission's branches, and the processes around it that can never go on either.
     pub waits: Vec<String>,
     /// Its probability.
     pub probability: f64,
@@ -52,32 +81,50 @@ pub struct Deadlock {
     pub run: Option<u64>,
 }
 
-/// The causes of a criterion's bad runs among those `sampled`, the commonest first.
-pub(super) fn failures(job: &Job, criterion: &Criterion, goal: &Goal, sampled: &Outcomes) -> Vec<Failure> {
-    let bad = if goal.wants_truth { Outcome::Fails } else { Outcome::Holds };
-    let failures = sampled.causes.iter().filter_map(|(&cause, (count, incidents))| {
-        let whole = (
-            criterion.formula.span,
-            if goal.wants_truth { Harm::Broken } else { Harm::Occurred },
-            Vec::new(),
-        );
-        let cause = usize::try_from(cause).ok().map(|cause| &job.goals.causes[cause]);
-        let (span, harm, items) = cause.map_or(whole, |cause| (cause.span, cause.harm, cause.items.clone()));
+/// The causes of the sampled bad runs of the criterion with this index, the commonest first.
+pub(super) fn failures(
+    job: &Job,
+    criterion: &Criterion,
+    goal: &Goal,
+    index: usize,
+    sampled: &Tally,
+) -> Vec<Failure> {
+    let (bad, harm) =
+        if goal.wants_truth { (Outcome::Fails, Harm::Broken) } else { (Outcome::Holds, Harm::Occurred) };
+    let outcomes = &sampled.criteria[index];
+    let failures = outcomes.causes.iter().filter_map(|(&key, (count, incidents))| {
+        let (cause, mission) = cause_and_status(key);
+        let cause = cause.map(|cause| &job.goals.causes[cause]);
+        let (span, harm) = cause.map_or((criterion.formula.span, harm), |cause| (cause.span, cause.harm));
         let mut times = SummaryBuilder::default();
         incidents.iter().for_each(|incident| times.add(job.loaded.seconds(incident.tick), 1.0));
         times.settle();
-        let (typical, positions) =
-            (typical(incidents)?, incidents.iter().filter_map(|incident| incident.place).collect());
-        let share = *count as f64 / sampled.counts[bad as usize] as f64;
+        let mut by_state = BTreeMap::<&StateText, Vec<Incident>>::new();
+        incidents.iter().for_each(|&incident| {
+            by_state.entry(&sampled.states[&incident.state]).or_default().push(incident)
+        });
+        let mut by_state = Vec::from_iter(by_state);
+        by_state.sort_by_key(|(_, own)| std::cmp::Reverse(own.len()));
+        let typical = *typical(&by_state.first()?.1)?;
+        let states =
+            by_state.into_iter().filter(|(text, _)| **text != StateText::default()).map(|(text, own)| {
+                let (StateText { calls, places, waits }, share) =
+                    (text.clone(), own.len() as f64 / incidents.len() as f64);
+                FailureState { state: calls, source: places, waits, share, run: own[0].run }
+            });
         Some(Failure {
             part: job.loaded.text(span),
             harm,
-            items,
-            share,
+            items: cause.map(|cause| cause.items()).unwrap_or_default(),
+            bindings: cause.map(|cause| cause.bindings(job.loaded)).unwrap_or_default(),
+            robots: cause.iter().flat_map(|cause| &cause.robots).map(|alias| alias.to_string()).collect(),
+            mission,
+            states: states.collect(),
+            share: *count as f64 / outcomes.counts[bad as usize] as f64,
             time: times.summary()?,
             position: typical.place,
             run: typical.run,
-            positions,
+            positions: incidents.iter().filter_map(|incident| incident.place).collect(),
             span,
             tick: typical.tick,
         })
@@ -100,6 +147,7 @@ fn typical(incidents: &[Incident]) -> Option<&Incident> {
     candidates.min_by(|a, b| a.0.total_cmp(&b.0)).map(|candidate| candidate.1)
 }
 
+/// The kinds of deadlock in a `tally`, the likeliest first, each with a run from the `sampled` ones.
 pub(super) fn deadlocks(tally: &Tally, sampled: &Tally) -> Vec<Deadlock> {
     let kinds = tally.deadlocks.iter().map(|(waits, (weight, _))| Deadlock {
         waits: waits.lines().map(String::from).collect(),

@@ -109,7 +109,7 @@ impl<'m> Job<'m> {
 
     /// An error at a place in the model.
     pub fn error(&self, fault: Diagnostic) -> Error {
-        Error::located(&self.loaded.sources, [fault])
+        Error::in_model(&self.loaded.sources, fault)
     }
 
     /// Stops if a run has tripped a check of the kernel.

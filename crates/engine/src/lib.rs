@@ -1,6 +1,7 @@
 //! The filter, the sampler and their statistics, and the plain interpreter that both are held to.
 
 mod distributions;
+mod doubts;
 mod draws;
 mod error;
 mod estimate;
@@ -13,6 +14,7 @@ mod options;
 mod outcomes;
 mod paths;
 mod race;
+mod reach;
 mod sampler;
 mod shares;
 mod simulation;
@@ -29,7 +31,7 @@ mod verify;
 pub use distributions::{Band, Curve, Distributions, Mode, Occupancy, StateMachine, StateShare};
 pub use error::{Error, ErrorKind, Interrupted};
 pub use estimate::LEAST_PROBABILITY;
-pub use failures::{Deadlock, Failure};
+pub use failures::{Deadlock, Failure, FailureState};
 pub use job::{Job, pool, with_large_stack};
 pub use lint::lint;
 pub use options::{Engine, Options, Progress};

@@ -6,8 +6,8 @@ use rustc_hash::FxHashSet;
 use vipars_flow::expr::{LoadedModel, Num, TICK_TOLERANCE};
 use vipars_flow::network::{subexpressions, subterms};
 
-/// Finds invalid constant distributions and regions, and constant delays that are rounded. It passes over what a
-/// constant condition rules out.
+/// Finds invalid constant distributions and regions, constant delays that are rounded, and sensors that are asked for
+/// more than their range. The first two are not sought in what a constant condition rules out.
 pub fn lint(loaded: &LoadedModel) -> Vec<Diagnostic> {
     let model = &loaded.model;
     let mut linter =
@@ -22,7 +22,24 @@ pub fn lint(loaded: &LoadedModel) -> Vec<Diagnostic> {
     while let Some(expr) = linter.exprs.pop() {
         linter.expr(expr);
     }
-    linter.found.into_iter().take(pars::limits::DIAGNOSTICS).collect()
+    linter.found.into_iter().chain(crate::reach::warnings(loaded)).take(pars::limits::DIAGNOSTICS).collect()
+}
+
+/// Moves the main place of an error in the built-in library to a `set` of the user's that the expression reads.
+fn blame_setting(loaded: &LoadedModel, expr: &Expr, mut error: Diagnostic) -> Diagnostic {
+    let (mut open, mut seen) = (vec![expr], FxHashSet::default());
+    while let Some(expr) = open.pop() {
+        open.extend(subexpressions(expr));
+        if let ExprKind::Definition(id) = expr.kind
+            && id != loaded.model.tick
+            && seen.insert(id)
+        {
+            let (name, value) = (&loaded.model[id].name, &loaded.model[id].value);
+            error = error.led_to_by(value.span, &format!("`{name}` is set here"), &loaded.sources);
+            open.push(value);
+        }
+    }
+    error
 }
 
 struct Linter<'m> {
@@ -87,7 +104,8 @@ impl<'m> Linter<'m> {
         match &expr.kind {
             _ if expr.constant => {
                 if let Type::Distribution(_) | Type::Region = expr.ty {
-                    self.found.extend(self.loaded.evaluate(expr).err().map(|fault| *fault));
+                    let fault = self.loaded.evaluate(expr).err();
+                    self.found.extend(fault.map(|fault| blame_setting(self.loaded, expr, *fault)));
                 }
                 return;
             }

@@ -37,7 +37,9 @@ pub fn sample_signal(
 ) -> Result<Vec<Snapshot>, Error> {
     let id = simple_signals(job).into_iter().find(|&id| job.loaded.model[id].name == signal);
     let id = id.ok_or_else(|| {
-        Diagnostic::error(format!("the model has no signal `{signal}` that is a number or a short vector"))
+        job.error(Diagnostic::error(format!(
+            "the model has no signal `{signal}` that is a number or a short vector"
+        )))
     })?;
     let new = |count| vec![vec![None; count]; ticks.len()];
     let chunks =

@@ -1,9 +1,10 @@
-//! What the news of many runs adds up to. Each engine weighs its runs in its own way.
+//! Adds up the emissions of many runs. Each engine weighs its runs in its own way.
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use vipars_flow::{EmissionKind, Outcome, System};
+use vipars_flow::{EmissionKind, MissionStatus, Outcome, StateText, System};
 
 use super::filter::FilterSink;
 use super::summary::SummaryBuilder;
@@ -13,8 +14,10 @@ const MOST_BINS: u32 = 1000;
 /// How many runs are kept as examples of an outcome, and of a cause.
 const EXAMPLES: usize = 5;
 const INCIDENTS: usize = 500;
+/// How many runs are kept of those that end while the mission waits in one way.
+const WAITING_RUNS: usize = 32;
 
-/// The ticks in one bin. Bin k ends with tick k times this.
+/// How many ticks one bin of time has. Bin k ends with tick k times this number.
 pub(super) fn stride(horizon: u32) -> u32 {
     horizon.div_ceil(MOST_BINS).max(1)
 }
@@ -25,6 +28,13 @@ pub(super) struct Incident {
     pub run: u64,
     pub tick: u32,
     pub place: Option<[f64; 2]>,
+    /// A key of [`Tally::states`].
+    pub state: u64,
+}
+
+/// A key of [`Outcomes::causes`] is a cause's index, or -1 for none, and how far the mission had come.
+pub(super) fn cause_and_status(key: i32) -> (Option<usize>, MissionStatus) {
+    (usize::try_from(key.div_euclid(4)).ok(), MissionStatus::ALL[key.rem_euclid(4) as usize])
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -36,7 +46,7 @@ pub(super) struct Outcomes {
     pub timeline: [Vec<f64>; 2],
     /// The first runs that fail, and that hold.
     pub examples: [Vec<u64>; 2],
-    /// For each cause, or -1 for none: how many bad runs it has, and the first of them.
+    /// For each [cause and status](cause_and_status): how many bad runs it has, and the first of them.
     pub causes: BTreeMap<i32, (u64, Vec<Incident>)>,
 }
 
@@ -48,6 +58,11 @@ pub(super) struct Tally {
     pub measures: Vec<SummaryBuilder>,
     /// By who waits on which port, a line each: the weight, and the first run.
     pub deadlocks: BTreeMap<String, (f64, u64)>,
+    /// The same for runs that end while the whole mission waits, in no proved deadlock, with the first few runs. They
+    /// are counted only if the model reads `deadlock`.
+    pub waiting: BTreeMap<String, (f64, Vec<u64>)>,
+    /// The states of the mission in the bad runs.
+    pub states: FxHashMap<u64, StateText>,
     pub premises: Vec<bool>,
 }
 
@@ -61,6 +76,8 @@ impl Tally {
             criteria,
             measures,
             deadlocks: BTreeMap::new(),
+            waiting: BTreeMap::new(),
+            states: FxHashMap::default(),
             premises: vec![false; goals.premises.len()],
         }
     }
@@ -85,33 +102,53 @@ impl Tally {
                 let bin = tick.div_ceil(stride(system.goals.horizon.unwrap_or(0))) as usize;
                 timeline.resize(timeline.len().max(bin + 1), 0.0);
                 timeline[bin] += weight;
-                let &[_, cause, placed, x, y] = values else { return };
+                let &[_, cause, placed, x, y, status, ref states @ ..] = values else { return };
                 let examples = &mut tally.examples[outcome as usize];
                 if examples.get(EXAMPLES - 1).is_none_or(|&last| run < last) {
                     examples.insert(examples.partition_point(|&other| other < run), run);
                     examples.truncate(EXAMPLES);
                 }
                 if (outcome == Outcome::Holds) != system.goals.criteria[index as usize].wants_truth {
-                    let (count, incidents) = tally.causes.entry(cause as i32).or_default();
+                    let (count, incidents) = tally.causes.entry((4.0 * cause + status) as i32).or_default();
+                    let mix = |key: u64, x: &f64| {
+                        (key.rotate_left(23) ^ x.to_bits()).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+                    };
+                    let state = states.iter().fold(status as u64, mix);
+                    let describe =
+                        || system.states.describe(system.loaded, MissionStatus::ALL[status as usize], states);
+                    self.states.entry(state).or_insert_with(describe);
                     *count += 1;
-                    incidents.push(Incident { run, tick, place: (placed != 0.0).then_some([x, y]) });
+                    incidents.push(Incident { run, tick, place: (placed != 0.0).then_some([x, y]), state });
                 }
             }
             EmissionKind::Measure(index) => {
                 self.measures[index as usize]
                     .add(values.first().copied().unwrap_or_else(|| system.loaded.seconds(tick)), weight);
             }
-            EmissionKind::Deadlock => {
-                self.add_deadlock(system.waits_named(values.iter().copied()).join("\n"), (weight, run))
+            EmissionKind::Deadlock if values[0] > 0.0 => {
+                self.add_deadlock(&system.deadlock.describe(values[0]), (weight, run))
             }
+            EmissionKind::Deadlock if values[0] < 0.0 => {
+                self.add_waiting(&system.deadlock.describe(values[0]), weight, &[run])
+            }
+            EmissionKind::Deadlock => {}
             EmissionKind::Premise(index) => self.premises[index as usize] = true,
             EmissionKind::Finished | EmissionKind::Signals => {}
         }
     }
 
-    fn add_deadlock(&mut self, waits: String, (weight, run): (f64, u64)) {
-        let known = self.deadlocks.entry(waits).or_insert((0.0, run));
-        *known = (known.0 + weight, known.1.min(run));
+    fn add_deadlock(&mut self, waits: &str, (weight, run): (f64, u64)) {
+        match self.deadlocks.get_mut(waits) {
+            Some(known) => *known = (known.0 + weight, known.1.min(run)),
+            None => drop(self.deadlocks.insert(waits.into(), (weight, run))),
+        }
+    }
+
+    fn add_waiting(&mut self, waits: &str, weight: f64, runs: &[u64]) {
+        let (total, first) = self.waiting.entry(waits.into()).or_default();
+        *total += weight;
+        runs.iter().for_each(|run| first.insert(first.partition_point(|other| other < run), *run));
+        first.truncate(WAITING_RUNS);
     }
 
     /// Brings it into a form that does not depend on the order in which runs were added.
@@ -147,7 +184,9 @@ impl Tally {
             }
         }
         self.measures.iter_mut().zip(later.measures).for_each(|(own, later)| own.merge(later));
-        later.deadlocks.into_iter().for_each(|(waits, known)| self.add_deadlock(waits, known));
+        later.deadlocks.into_iter().for_each(|(waits, known)| self.add_deadlock(&waits, known));
+        later.waiting.into_iter().for_each(|(waits, (weight, runs))| self.add_waiting(&waits, weight, &runs));
+        self.states.extend(later.states);
         self.premises.iter_mut().zip(later.premises).for_each(|(own, later)| *own |= later);
     }
 }

@@ -6,92 +6,143 @@ use pars::model::{Expr, ExprKind, RelationSet, Type};
 use rustc_hash::FxHashMap;
 use vipars_base::keyed::Key;
 use vipars_flow::expr::{Evaluator, Fault, Machine, Num, Slot};
-use vipars_flow::network::{Event, Offer};
-use vipars_flow::{Emission, EmissionKind, Harm, Outcome};
+use vipars_flow::network::{Event, Offer, Wait, port_of};
+use vipars_flow::{Emission, EmissionKind, Harm, Outcome, System};
 
 use super::Job;
+use super::doubts::{BetweenTicks, Doubt};
 use super::interpreter::Interpreter;
 
+/// Usually this many runs are watched. A run is cut short after `STEPS` steps of the interpreter, and no run begins
+/// once all have taken that many together.
 const RUNS: u64 = 8;
-/// A run is cut short after so many steps, and none begins once that many have been taken in all.
 const STEPS: u64 = 20_000;
-/// How long a run is watched where there is no horizon.
+/// Both limits are this many times as high while there is a suspicion to follow up.
+const SUSPICION: u64 = 25;
+/// How many ticks a run is watched for if there is no horizon.
 const OPEN_TICKS: u32 = 600;
-/// So few losses or ticks of waiting prove nothing.
+/// A sender must lose at least this often, and a wait must last at least this many ticks, to get a warning.
 const PATIENCE: u32 = 3;
 
 struct Trial<'s> {
     job: &'s Job<'s>,
+    system: &'s System<'s>,
     warnings: IndexSet<Diagnostic>,
     /// For each sender: how often it has lost, and the last time with the winner; or nothing once it has won.
     contests: IndexMap<Key, Option<(u32, Offer<'s>, Offer<'s>)>>,
-    /// Each `In` or `Out` that a run left waiting, and since when.
-    abandoned: IndexMap<Key, (Offer<'s>, u32)>,
+    /// Each wait that a run never ended, the tick in which it began, and whether that run was in deadlock.
+    abandoned: IndexMap<Key, (Wait<'s>, u32, bool)>,
+    between: BetweenTicks<'s>,
+}
+
+/// What waits in a run of the interpreter, each with the tick since which it has been blocked.
+#[derive(Default)]
+pub(super) struct Waits<'s>(Vec<(Wait<'s>, u32)>);
+
+impl<'s> Waits<'s> {
+    /// Moves on to the instant that the run has just played, in which these events happened.
+    pub(super) fn update(&mut self, run: &mut Interpreter<'s>, system: &System<'s>, events: &[Event]) {
+        let lasts = |wait: &Wait| {
+            !events.iter().any(|event| match *event {
+                Event::Wait { key, .. } => key == wait.key,
+                Event::End(process, _) => process == wait.process && system.facts.polled(wait.term).is_some(),
+                _ => false,
+            })
+        };
+        let before: FxHashMap<_, _> =
+            self.all().filter(|(wait, _)| lasts(wait)).map(|(wait, since)| (wait.key, since)).collect();
+        let since =
+            |wait: &Wait| before.get(&wait.key).copied().filter(|_| wait.blocked).unwrap_or(run.tick - 1);
+        self.0 = run
+            .state
+            .network
+            .waits(system.loaded, system.facts)
+            .into_iter()
+            .map(|wait| (wait, since(&wait)))
+            .collect();
+    }
+
+    pub(super) fn all(&self) -> impl Iterator<Item = (Wait<'s>, u32)> {
+        self.0.iter().copied()
+    }
 }
 
 /// Watches the first runs of a seed. An error counts until all of a run's criteria and measures are decided.
 pub fn watch_trial_runs(job: &Job, seed: u64) -> Result<Vec<Diagnostic>, Fault> {
-    let system = job.whole();
+    let (warnings, doubts) = warnings_and_doubts(job, seed)?;
+    Ok(warnings.into_iter().chain(doubts.into_iter().map(|doubt| doubt.warning)).collect())
+}
+
+/// As [`watch_trial_runs`], with the warnings that bear on a verdict kept apart.
+pub(super) fn warnings_and_doubts(job: &Job, seed: u64) -> Result<(Vec<Diagnostic>, Vec<Doubt>), Fault> {
+    let (system, (warnings, contests, abandoned)) = (job.whole(), Default::default());
     let mut trial =
-        Trial { job, warnings: IndexSet::new(), contests: IndexMap::new(), abandoned: IndexMap::new() };
-    let mut steps = 0;
-    for run in 0..RUNS {
-        let mut interpreter = Interpreter::new(job, &system, seed, run);
-        trial.watch(&mut interpreter, system.facts)?;
-        steps += interpreter.steps + u64::from(interpreter.tick);
-        if steps > STEPS {
+        Trial { job, system: &system, warnings, contests, abandoned, between: BetweenTicks::new(job) };
+    let (mut runs, mut steps) = (0, 0);
+    loop {
+        let scale = if trial.between.wants_more() { SUSPICION } else { 1 };
+        if runs >= scale * RUNS || steps + trial.between.tests > scale * STEPS {
             break;
         }
+        let mut interpreter = Interpreter::new(job, &system, seed, runs);
+        trial.watch(&mut interpreter)?;
+        (runs, steps) = (runs + 1, steps + interpreter.steps + u64::from(interpreter.tick));
     }
-    Ok(trial.conclude())
+    let doubts = trial.between.doubts(seed);
+    Ok((trial.conclude(), doubts))
 }
 
 impl<'s> Trial<'s> {
-    fn watch(&mut self, run: &mut Interpreter<'s>, facts: &vipars_flow::network::Facts) -> Result<(), Fault> {
-        let (horizon, mut since) = (self.job.goals.horizon, FxHashMap::default());
-        let mut waits = Vec::new();
-        let mut length = 0;
+    fn watch(&mut self, run: &mut Interpreter<'s>) -> Result<(), Fault> {
+        let (horizon, tests) = (self.job.goals.horizon, self.between.tests);
+        // Both are of the last instant in which the mission had not ended.
+        let (mut waits, mut length) = (Waits::default(), 0);
+        let is_long = |since: u32, length: u32| length - since >= PATIENCE.max(length / 2);
         for tick in 0..=horizon.unwrap_or(OPEN_TICKS) {
             let mut events = Vec::new();
             let emissions = match run.step(Some(&mut events)) {
-                Err(_) if run.decided && horizon.is_some() => break,
+                Err(_) if run.decided && horizon.is_some() => return Ok(()),
                 result => result?,
             };
             if tick == 0 {
                 self.judge_start(run, &emissions);
             }
-            for event in events {
-                match event {
-                    Event::Wait { key, .. } => drop(since.insert(key, tick)),
-                    Event::Send { sender, rivals, .. } => self.note_send(sender, &rivals),
-                    _ => {}
+            self.between.observe(&run.state.memory, tick, &emissions);
+            for event in &events {
+                if let Event::Send { sender, rivals, .. } = event {
+                    self.note_send(*sender, rivals);
                 }
             }
-            if run.is(Slot::Deadlock) {
-                // The result tells of deadlocks.
-                waits.clear();
-            } else if !run.has_ended() {
-                let offers = run
-                    .state
-                    .network
-                    .offers(self.job.loaded, facts)
-                    .into_iter()
-                    .filter(|offer| !offer.optional);
-                (waits, length) = (
-                    offers.map(|offer| (offer, since.get(&offer.key).copied().unwrap_or(tick))).collect(),
-                    tick,
-                );
+            if !run.has_ended() {
+                waits.update(run, self.system, &events);
+                length = tick;
             }
-            if run.decided && run.has_ended() || run.steps + u64::from(tick) > STEPS {
+            let mut own = waits.all().filter(|(wait, _)| wait.in_mission && !wait.optional && !wait.is_at());
+            let is_held_up = !run.is(Slot::Deadlock) && own.any(|(_, since)| is_long(since, tick));
+            let scale = if self.between.wants_more() && !run.decided || is_held_up { SUSPICION } else { 1 };
+            if run.decided && run.has_ended()
+                || run.steps + u64::from(tick) + self.between.tests - tests > scale * STEPS
+            {
                 break;
             }
         }
-        // Only the end of a run shows that a wait is for the rest of it.
-        let whole = run.has_ended() || run.tick > horizon.unwrap_or(OPEN_TICKS) || run.tick > OPEN_TICKS;
-        for (offer, since) in
-            waits.into_iter().filter(|&(_, since)| whole && length - since >= PATIENCE.max(length / 2))
-        {
-            self.abandoned.entry(offer.key).or_insert((offer, since));
+        // A wait is for the rest of the run if the run was watched to its end, or if nothing can ever end the wait.
+        let (has_ended, deadlock) = (run.has_ended(), run.is(Slot::Deadlock));
+        let is_whole = has_ended || run.tick > horizon.unwrap_or(OPEN_TICKS).min(OPEN_TICKS);
+        let (now, m) = (Vec::from_iter(waits.all().map(|own| own.0)), Machine::computing(Key(0), length));
+        let endless = self.system.deadlock.endless_waits(&run.state.network, &now, &m, &run.state.memory);
+        for (wait, since) in waits.all().filter(|(wait, _)| wait.blocked && !wait.is_at()) {
+            // A loop that polls is often meant to be idle, unless it holds up a mission that never ends.
+            let holds_up = wait.in_mission && !has_ended;
+            let is_abandoned = match port_of(wait.term) {
+                _ if deadlock => wait.in_mission,
+                _ if wait.optional => false,
+                _ if holds_up && endless.contains(&wait.key) => true,
+                port => is_whole && is_long(since, length) && (port.is_some() || holds_up),
+            };
+            if is_abandoned {
+                self.abandoned.entry(wait.key).or_insert((wait, since, deadlock));
+            }
         }
         Ok(())
     }
@@ -161,13 +212,25 @@ impl<'s> Trial<'s> {
             self.warnings.insert(warning);
             self.abandoned.shift_remove(&loser.key);
         }
-        for (offer, since) in self.abandoned.values() {
-            let (name, port) = (&model[offer.process].name, &model[offer.port].name);
-            let warning = Diagnostic::warning(format!(
-                "`{name}` waits on the port `{port}` for the rest of the run, while others go on"
-            ))
-            .label(offer.term.span, format!("in one run it begins to wait {}", self.job.when(*since)))
-            .hint("if it should go on without a message, put the wait under `#` beside a `Delay`");
+        for (wait, since, deadlock) in self.abandoned.values() {
+            let (what, span) = match (port_of(wait.term), self.system.facts.polled(wait.term)) {
+                (Some((port, _)), _) => (format!("the port `{}`", model[port].name), wait.term.span),
+                (_, span) => (
+                    format!("the condition `{}`", self.job.loaded.text(span.unwrap_or_default())),
+                    span.unwrap_or_default(),
+                ),
+            };
+            let others = if *deadlock { "and the mission is in deadlock" } else { "while others go on" };
+            let name = &model[wait.process].name;
+            let warning =
+                Diagnostic::warning(format!("`{name}` waits on {what} for the rest of the run, {others}"))
+                    .label(span, format!("in one run it begins to wait {}", self.job.when(*since)))
+                    .hint("if it should go on without a message, put the wait under `#` beside a `Delay`");
+            let sources = &self.job.loaded.sources;
+            let warning = wait
+                .call
+                .into_iter()
+                .fold(warning, |warning, call| warning.led_to_by(call, "it waits in this call", sources));
             self.warnings.insert(warning);
         }
         self.warnings.into_iter().collect()

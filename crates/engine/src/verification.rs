@@ -7,7 +7,7 @@ use vipars_flow::{Goal, Outcome};
 
 use super::estimate::Estimate;
 use super::failures::failures;
-use super::tally::{Outcomes, Tally};
+use super::tally::Tally;
 use super::{Deadlock, Distributions, Engine, Failure, Job, Summary};
 
 /// How a probability stands to its threshold.
@@ -175,8 +175,9 @@ pub(super) fn criterion_result(
     criterion: &Criterion,
     goal: &Goal,
     estimate: Estimate,
-    sampled: &Outcomes,
+    (index, tally): (usize, &Tally),
 ) -> CriterionResult {
+    let sampled = &tally.criteria[index];
     let formulas: Vec<_> = std::iter::once(&criterion.formula)
         .chain(&criterion.given)
         .map(|formula| job.loaded.text(formula.span))
@@ -204,7 +205,7 @@ pub(super) fn criterion_result(
         is_mishap: !goal.wants_truth,
         verdict: estimate.verdict(goal),
         filter: None,
-        failures: failures(job, criterion, goal, sampled),
+        failures: failures(job, criterion, goal, index, tally),
         bad_runs: sampled.examples[bad as usize].clone(),
         good_runs: sampled.examples[good as usize].clone(),
     }

@@ -70,7 +70,7 @@ pub fn verify(job: &Job, options: &Options, warnings: Option<&[Diagnostic]>) -> 
     let model = &job.loaded.model;
     if model.criteria.is_empty() && model.measures.is_empty() {
         let hint = "declare one, as in `criterion arrives: eventually [0, 60 s] done`, or give one with `--criterion`";
-        return Err(Diagnostic::error("the model has no criterion").hint(hint).into());
+        return Err(job.error(Diagnostic::error("the model has no criterion").hint(hint)));
     } else if job.goals.horizon.is_none() {
         let error = Diagnostic::error("`horizon` must be set, because no criterion says how far to look")
             .at(model.measures[0].span);
@@ -78,14 +78,15 @@ pub fn verify(job: &Job, options: &Options, warnings: Option<&[Diagnostic]>) -> 
     }
     let seed = if options.engine == Engine::Filter { 0 } else { options.seed };
     let result = job::pool(options.threads)?.install(|| {
-        let noticed = if warnings.is_some() {
-            crate::trial::watch_trial_runs(job, seed).map_err(|fault| job.error(*fault))?
+        let (noticed, doubts) = if warnings.is_some() {
+            crate::trial::warnings_and_doubts(job, seed).map_err(|fault| job.error(*fault))?
         } else {
-            Vec::new()
+            Default::default()
         };
         let mut result =
             job.with_overflow_retry(|overflow| Attempt { job, options, overflow, seed }.verify())?;
         result.diagnostics.splice(0..0, warnings.into_iter().flatten().cloned().chain(noticed));
+        doubts.into_iter().for_each(|doubt| doubt.apply(&mut result));
         Ok::<_, Error>(result)
     });
     let mut result = result?;
@@ -124,7 +125,7 @@ impl Attempt<'_> {
                     criterion,
                     goal,
                     findings.estimates[index],
-                    &sampler.tally.criteria[index],
+                    (index, &sampler.tally),
                 );
                 let filter = findings.checks[index].map(|(Estimate { holds, .. }, agrees)| CrossCheck {
                     probability: holds.estimate,
@@ -161,7 +162,7 @@ impl Attempt<'_> {
                 is_exact.then_some(FILTER_WORK),
             )
         });
-        Ok(Verification {
+        let mut result = Verification {
             verdict: verdicts
                 .into_iter()
                 .find(|&verdict| criteria.iter().any(|criterion| criterion.verdict == Some(verdict))),
@@ -179,7 +180,10 @@ impl Attempt<'_> {
             horizon: job.loaded.seconds(job.horizon()),
             distributions: distributions.transpose()?,
             diagnostics: [self.doubts(&findings, tally), findings.warnings.clone()].concat(),
-        })
+        };
+        let doubts = crate::doubts::about_deadlock(job, self.seed, tally, &sampler.tally);
+        doubts.into_iter().for_each(|doubt| doubt.apply(&mut result));
+        Ok(result)
     }
 
     fn filter(&self, sampler: &mut Sampler) -> Result<Findings, Stop> {

@@ -46,20 +46,6 @@ pub(crate) struct Antecedent<'m> {
     pub enclosing: Vec<(mtl::Window<f64>, bool)>,
 }
 
-impl<'m> Atom<'m> {
-    /// The operands of its outermost `and`s, from left to right.
-    pub(crate) fn conjuncts(&self) -> Vec<&'m Expr> {
-        let (mut open, mut conjuncts) = (vec![self.expr], Vec::new());
-        while let Some(expr) = open.pop() {
-            match &expr.kind {
-                ExprKind::Binary(BinaryOp::And, a, b) => open.extend([&**b, &**a]),
-                _ => conjuncts.push(expr),
-            }
-        }
-        conjuncts
-    }
-}
-
 impl LoadedModel {
     /// Lends an evaluator that knows nothing of any run, with the names of some quantifiers bound. A name whose list
     /// varies from run to run gets a dummy value, which the checker keeps constants from reading.

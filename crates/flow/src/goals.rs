@@ -69,7 +69,7 @@ pub struct Goals<'m> {
     /// The last instant. There is none if the model has no criterion and sets no horizon.
     pub horizon: Option<u32>,
     pub criteria: Vec<Goal>,
-    pub causes: Vec<Cause>,
+    pub causes: Vec<Cause<'m>>,
     pub premises: Vec<Premise<'m>>,
     pub warnings: Vec<Diagnostic>,
     /// What the criteria and measures read.

@@ -6,6 +6,7 @@
 
 #![allow(missing_docs, reason = "only the other crates of vipars use this one")]
 
+mod between;
 mod block;
 mod causes;
 pub mod expand;
@@ -19,8 +20,10 @@ mod observer;
 mod period;
 mod premises;
 mod shared;
+mod standing;
 mod system;
 
+pub use between::Crossing;
 pub(crate) use block::Block;
 pub use block::{BlockId, Column, Edge, Recording};
 pub use causes::Harm;
@@ -28,4 +31,5 @@ pub use explore::{Policy, Program};
 pub use goals::{Goal, Goals};
 pub use observer::{Emission, EmissionKind, Outcome};
 pub use period::{Context, Pause, State};
+pub use standing::{MissionStatus, StateText};
 pub use system::{Detail, System};

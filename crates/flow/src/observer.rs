@@ -7,21 +7,21 @@ use pars::model::{ExprKind, SignalId};
 use vipars_logic::automaton;
 use vipars_logic::automaton::{Automaton, Stuck, Valuation};
 
-use super::causes::Blame;
 use super::goals::{Atom, Claim, GOES_ON, Goal, OPENED, Test, Window};
-use super::{Detail, System};
+use super::{Detail, MissionStatus, System};
 use crate::expr::graph::Operation;
 use crate::expr::{Draws, Evaluator, Fault, Machine, Memory, Num, Slot, Value};
+use crate::network::{GOES_ON as MISSION_GOES_ON, blocks_mission};
 
 /// What an emission is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum EmissionKind {
     /// This criterion is decided. The values are the [`Outcome`] and, with [`Detail::Causes`], the number of the
-    /// cause or -1, whether the place is known, and the place.
+    /// cause or -1, whether the place is known, the place, the [`MissionStatus`], and the slots of the mission's state.
     Verdict(u32),
     /// This measure is taken. It has its value, unless that is the time.
     Measure(u32),
-    /// The run has come into deadlock. It has each group's [`Slot::Waits`].
+    /// All is decided. The value is the answer of the test for deadlock, and may be left out if it is 0.
     Deadlock,
     /// This premise holds, or may yet hold when its criterion is decided.
     Premise(u32),
@@ -48,7 +48,7 @@ impl Outcome {
     }
 }
 
-/// News of a run, if `guard` is true.
+/// Something that a run reports to its engine, if `guard` is true.
 #[derive(Clone, Debug)]
 pub struct Emission {
     pub guard: Num,
@@ -73,7 +73,7 @@ pub(super) struct Observer<'a, 'm> {
     pub system: &'a System<'m>,
     pub m: &'a Machine,
     pub memory: &'a mut Memory,
-    /// Used only when computing.
+    /// The interpreter's. A recording has none.
     pub automata: &'a mut [Automaton],
     pub emissions: &'a mut Vec<Emission>,
 }
@@ -85,8 +85,10 @@ struct Judging {
     alone: bool,
     /// Atoms that cannot be evaluated are false.
     lenient: bool,
-    /// For each part that may do harm now: whether it does, by which cause, and where.
-    harms: Vec<(Num, Num, Option<SignalId>)>,
+    /// The truth value of the whole claim that makes a run a bad one, if bad runs are to be blamed.
+    harmful: Option<bool>,
+    /// The causes that may decide it now, each with whether it does. The first that does is blamed.
+    harms: Vec<(Num, usize)>,
 }
 
 impl Observer<'_, '_> {
@@ -118,10 +120,12 @@ impl Observer<'_, '_> {
                     decided = m.and(decided, own);
                 }
                 decided = m.and(decided, self.measures()?);
+                self.report_deadlock(decided);
                 if system.draws == Draws::Weighted {
                     let measures = (0..system.loaded.model.measures.len() as u32).map(Slot::Measured);
-                    let flags =
-                        [Slot::Deadlock].into_iter().chain(measures).map(|slot| self.memory.num(slot));
+                    let flags = [self.is_in_deadlock(decided)]
+                        .into_iter()
+                        .chain(measures.map(|slot| self.memory.num(slot)));
                     self.emit(decided, EmissionKind::Finished, flags.collect());
                 }
                 decided
@@ -189,14 +193,73 @@ impl Observer<'_, '_> {
             self.memory.set(Slot::Done, done);
             self.memory.set(Slot::Failed, failed);
         }
-        let waits: Vec<_> =
-            (0..partition.groups.len() as u32).map(|group| self.memory.num(Slot::Waits(group))).collect();
-        let least = waits.iter().fold(waits[0], |least, &waits| m.min(least, waits));
-        let most = waits.iter().fold(waits[0], |most, &waits| m.max(most, waits));
-        let ended = m.or(self.memory.num(Slot::Done), self.memory.num(Slot::Failed));
-        let deadlock = m.all([m.at_most(0.0, least), m.less(0.0, most), m.not(ended)]);
-        self.emit(m.and(deadlock, m.not(self.memory.num(Slot::Deadlock))), EmissionKind::Deadlock, waits);
-        self.memory.set(Slot::Deadlock, deadlock);
+        if self.system.follows_deadlock {
+            let before = self.memory.num(Slot::Deadlock);
+            let least = self.standings().reduce(|a, b| m.min(a, b)).unwrap_or(Num::FALSE);
+            let answer = self.test_deadlock(m.and(m.not(before), m.less(MISSION_GOES_ON, least)));
+            self.memory.set(Slot::Deadlock, m.or(before, m.less(0.0, answer)));
+        }
+    }
+
+    fn standings(&self) -> impl Iterator<Item = Num> {
+        (0..self.system.partition.groups.len() as u32).map(|group| self.memory.num(Slot::Standing(group)))
+    }
+
+    /// The answer of the test for deadlock where it is `needed`. Elsewhere it may be anything that is true or 0.
+    fn test_deadlock(&self, needed: Num) -> Num {
+        let mut numbers: Vec<_> = self.standings().collect();
+        let may_be_blocked = numbers.iter().any(|standing| standing.known().is_none_or(blocks_mission));
+        if needed == Num::FALSE || !may_be_blocked || numbers.contains(&MISSION_GOES_ON.into()) {
+            return Num::FALSE;
+        }
+        numbers.extend(self.system.deadlock.values(self.m, self.memory));
+        match numbers.iter().map(|x| x.known()).collect::<Option<Vec<_>>>() {
+            Some(known) => self.system.test_deadlock(&known).into(),
+            None => self.m.record(Operation::Deadlock, &[&[needed], &numbers[..]].concat()),
+        }
+    }
+
+    /// Whether the run is in deadlock, where that is `needed`.
+    fn is_in_deadlock(&self, needed: Num) -> Num {
+        match self.system.follows_deadlock {
+            true => self.memory.num(Slot::Deadlock),
+            false => self.m.less(0.0, self.test_deadlock(needed)),
+        }
+    }
+
+    /// Reports a deadlock once all is decided. It lasts for ever, so none that came earlier is missed.
+    fn report_deadlock(&mut self, decided: Num) {
+        let (m, answer) = (self.m, self.test_deadlock(decided));
+        // A mission that only waits matters to those who ask about deadlock.
+        let answer = if self.system.goals.usage.reads_deadlock { answer } else { m.max(answer, 0.0) };
+        if answer != Num::FALSE {
+            self.emit(decided, EmissionKind::Deadlock, vec![answer]);
+        }
+    }
+
+    /// The values that follow the outcome in a verdict that is given `now`.
+    fn circumstances(&self, now: Num, harms: &[(Num, usize)]) -> Vec<Num> {
+        let (m, system) = (self.m, self.system);
+        let unknown = [Num::Known(-1.0), Num::FALSE, Num::FALSE, Num::FALSE];
+        let blamed = harms.iter().rev().fold(unknown, |later, &(harms, cause)| {
+            let place =
+                system.goals.causes[cause].place.map_or(vec![Num::FALSE; 3], |signal| self.reading(signal));
+            let own = [Num::Known(cause as f64), place[0], place[1], place[2]];
+            [0, 1, 2, 3].map(|field| m.select(harms, own[field], later[field]))
+        });
+        let statuses = [
+            (self.memory.num(Slot::Done), MissionStatus::Finished),
+            (self.memory.num(Slot::Failed), MissionStatus::Aborted),
+            (self.is_in_deadlock(now), MissionStatus::Deadlock),
+        ];
+        let status = statuses
+            .into_iter()
+            .fold(Num::FALSE, |other, (is, status)| m.select(is, f64::from(status as u8), other));
+        blamed
+            .into_iter()
+            .chain([status])
+            .chain(system.states.slots.iter().map(|&slot| self.memory.num(slot)))
+            .collect()
     }
 
     /// Judges a criterion, and says whether it is decided.
@@ -210,18 +273,14 @@ impl Observer<'_, '_> {
         };
         let mut judging = Judging {
             alone: goal.given.is_none() && matches!(goal.claim, Claim::Atom(_) | Claim::Not(_)),
+            harmful: (self.system.detail == Detail::Causes).then_some(!goal.wants_truth),
             ..Judging::default()
         };
         let own = self.judge(&goal.claim, m.and(open, m.not(given.fails)), &mut judging)?;
         let now = m.and(open, m.or(given.fails, m.and(given.holds, m.or(own.holds, own.fails))));
         let mut values = vec![m.select(given.fails, f64::from(Outcome::Excluded as u8), own.holds)];
-        if self.system.detail == Detail::Causes {
-            let unknown = [Num::Known(-1.0), Num::FALSE, Num::FALSE, Num::FALSE];
-            values.extend(judging.harms.iter().rev().fold(unknown, |later, &(harms, cause, place)| {
-                let place = place.map_or(vec![Num::FALSE; 3], |signal| self.reading(signal));
-                let own = [cause, place[0], place[1], place[2]];
-                [0, 1, 2, 3].map(|field| m.select(harms, own[field], later[field]))
-            }));
+        if judging.harmful.is_some() && now != Num::FALSE {
+            values.extend(self.circumstances(now, &judging.harms));
         }
         self.emit(now, EmissionKind::Verdict(index), values);
         self.memory.set(Slot::Decided(index), m.or(before, now));
@@ -240,7 +299,7 @@ impl Observer<'_, '_> {
                     self.opened(*window),
                     m.not(window.to.map_or(Num::FALSE, |to| self.reached(to.saturating_add(1)))),
                 );
-                held = m.or(held, self.atom(atom, m.and(open, within), true)?.0);
+                held = m.or(held, self.atom(atom, m.and(open, within), true)?);
             }
             for claim in &premise.claims {
                 let standing =
@@ -300,13 +359,17 @@ impl Observer<'_, '_> {
                 Ok(after)
             }
             Claim::All(members) | Claim::Any(members) => {
-                let mut standings = Vec::new();
+                let (mut standings, earlier_harms) = (Vec::new(), judging.harms.len());
                 for member in members {
                     let standing = self.judge(member, open, judging)?;
                     open = m.and(open, m.not(standing.negated_if(matches!(claim, Claim::Any(_))).fails));
                     standings.push(standing);
                 }
-                Ok(self.combine(claim, standings.into_iter()))
+                let standing = self.combine(claim, standings.into_iter());
+                // In `(A or B) and C`, a false A is not to blame while B may hold.
+                let counts = standing.negated_if(judging.harmful == Some(true)).fails;
+                judging.harms[earlier_harms..].iter_mut().for_each(|harm| harm.0 = m.and(harm.0, counts));
+                Ok(standing)
             }
         }
     }
@@ -314,71 +377,60 @@ impl Observer<'_, '_> {
     /// Whether a part that is `open` comes to hold or to fail in this instant.
     fn part(&mut self, index: u32, open: Num, judging: &mut Judging) -> Result<Standing, Fault> {
         let (m, part) = (self.m, &self.system.goals.parts[index as usize]);
-        let blame = part.blame.filter(|_| self.system.detail == Detail::Causes);
-        let Blame { harmful, goal: goal_causes, hold: hold_causes, place } =
-            blame.unwrap_or(Blame { harmful: false, goal: 0, hold: 0, place: None });
-        let culprit = |first: u32, atom: &Atom, value, passed| {
-            m.add(f64::from(first), if atom.has_culprit(value) { passed } else { Num::FALSE })
-        };
-        let (change, cause) = match &part.test {
+        // Whether it is the atom that must hold meanwhile, and not the goal, that decides the part.
+        let mut by_hold = Num::FALSE;
+        let change = match &part.test {
             Test::Now(atom) => {
-                let (holds, passed) = self.atom(atom, open, judging.lenient)?;
-                (
-                    Standing { holds, fails: m.and(open, m.not(holds)) },
-                    culprit(goal_causes, atom, harmful, passed),
-                )
+                let holds = self.atom(atom, open, judging.lenient)?;
+                Standing { holds, fails: m.and(open, m.not(holds)) }
             }
             Test::Until { window, hold, goal } => {
-                let (holds, passed) = self.atom(goal, m.and(open, self.opened(*window)), judging.lenient)?;
+                let holds = self.atom(goal, m.and(open, self.opened(*window)), judging.lenient)?;
                 let (unmet, goes_on) = (m.and(open, m.not(holds)), self.goes_on(*window));
-                let cause = culprit(goal_causes, goal, harmful, passed);
-                match hold {
-                    None => (Standing { holds, fails: m.and(unmet, m.not(goes_on)) }, cause),
+                let kept = match hold {
+                    None => goes_on,
                     Some(hold) => {
-                        let (kept, passed) = self.atom(hold, m.and(unmet, goes_on), judging.lenient)?;
-                        let cause = m.select(
-                            m.and(goes_on, !harmful),
-                            culprit(hold_causes, hold, false, passed),
-                            cause,
-                        );
-                        (Standing { holds, fails: m.and(unmet, m.not(kept)) }, cause)
+                        by_hold = m.and(unmet, goes_on);
+                        self.atom(hold, by_hold, judging.lenient)?
                     }
-                }
+                };
+                Standing { holds, fails: m.and(unmet, m.not(kept)) }
             }
-            Test::Nested { window, automaton, atoms } => (
-                self.progress(*window, *automaton, atoms, open, judging.lenient)?,
-                f64::from(goal_causes).into(),
-            ),
+            Test::Nested { window, automaton, atoms } => {
+                self.progress(*window, *automaton, atoms, open, judging.lenient)?
+            }
         };
-        judging
-            .harms
-            .extend(blame.map(|_| (if harmful { change.holds } else { change.fails }, cause, place)));
+        let Some(blame) = part.blame.filter(|_| judging.harmful.is_some()) else { return Ok(change) };
+        let harms = change.negated_if(blame.harmful).fails;
+        for (causes, harms) in
+            [(blame.hold..blame.end, m.and(harms, by_hold)), (blame.goal..blame.hold, harms)]
+        {
+            for cause in causes.clone().filter(|_| harms != Num::FALSE) {
+                // If none of the other pieces is to blame, the last is.
+                let piece = &self.system.goals.causes[cause].piece;
+                let is_to_blame =
+                    if cause + 1 == causes.end { harms } else { self.atom(piece, harms, true)? };
+                judging.harms.push((is_to_blame, cause));
+            }
+        }
         Ok(change)
     }
 
-    /// An atom's truth where it is `needed`, and how many of its conjuncts hold before one does not.
-    fn atom(&self, atom: &Atom, needed: Num, lenient: bool) -> Result<(Num, Num), Fault> {
+    /// An atom's truth where it is `needed`, and false elsewhere. If `lenient`, an error makes it false.
+    fn atom(&self, atom: &Atom, needed: Num, lenient: bool) -> Result<Num, Fault> {
         let m = self.m;
-        if lenient {
-            let (result, faulty) = m.tolerate(|| self.atom(atom, needed, false));
-            return Ok((m.and(result.map_or(Num::FALSE, |result| result.0), m.not(faulty)), Num::FALSE));
-        }
         if needed == Num::FALSE {
-            return Ok((Num::FALSE, Num::FALSE));
+            return Ok(Num::FALSE);
+        } else if lenient {
+            let (result, faulty) = m.tolerate(|| self.atom(atom, needed, false));
+            return Ok(m.and(result.unwrap_or(Num::FALSE), m.not(faulty)));
         }
         let mut evaluator = Evaluator::new(self.system.loaded, m, self.memory);
         let bound = m.when(needed, || {
             atom.bindings.iter().try_for_each(|&(list, index)| evaluator.bind(list, index))
         })?;
-        let (mut all, mut passed) = (m.and(needed, bound.is_some()), Num::FALSE);
-        let mut conjuncts = atom.conjuncts().into_iter().peekable();
-        while let Some(conjunct) = conjuncts.next() {
-            all = evaluator.holds_if(all, conjunct)?;
-            if conjuncts.peek().is_some() {
-                passed = m.add(passed, all);
-            }
-        }
-        Ok((if atom.negated { m.and(needed, m.not(all)) } else { all }, passed))
+        let holds = evaluator.holds_if(m.and(needed, bound.is_some()), atom.expr)?;
+        Ok(if atom.negated { m.and(needed, m.not(holds)) } else { holds })
     }
 
     /// Steps an automaton, which decides for itself which atoms it needs.
@@ -399,7 +451,7 @@ impl Observer<'_, '_> {
         let (mut faulty, mut faults) = (Num::FALSE, Vec::new());
         for (index, atom) in (GOES_ON + 1..).zip(atoms) {
             let (result, fails) = m.tolerate(|| self.atom(atom, open, lenient));
-            truths = m.add(truths, bit(result.as_ref().map_or(Num::FALSE, |result| result.0), index));
+            truths = m.add(truths, bit(*result.as_ref().unwrap_or(&Num::FALSE), index));
             faulty = m.add(faulty, bit(fails, index));
             faults.push(result.err());
         }

@@ -3,6 +3,7 @@
 
 use pars::model::{RandomId, SignalId};
 use vipars_base::keyed::Key;
+use vipars_base::operator::Unary;
 use vipars_logic::automaton;
 use vipars_logic::automaton::Automaton;
 
@@ -43,11 +44,11 @@ pub enum Pause {
     Decided,
 }
 
-/// What a state needs to move on, and what it leaves behind.
+/// What a state needs in order to move on, and the emissions and the count of steps that come of it.
 pub struct Context<'a, 'm> {
     pub system: &'a System<'m>,
     pub machine: &'a Machine,
-    /// Used only when computing.
+    /// The interpreter's. A recording has none, since the kernel steps its own.
     pub automata: &'a mut [Automaton],
     pub events: Option<&'a mut Vec<Event<'m>>>,
     pub emissions: Vec<Emission>,
@@ -149,10 +150,14 @@ impl<'m> State<'m> {
             for automaton in 0..system.goals.automata.len() as u32 {
                 self.memory.set(Slot::Residual(automaton), Num::Known(automaton::START.into()));
             }
-            // Slots that come and go would tell equal modes apart.
+            // Which slots exist is part of a mode, so these exist from the start, or equal modes would differ.
             for slot in [Slot::Done, Slot::Failed, Slot::Deadlock] {
                 self.memory.set(slot, Num::FALSE);
             }
+        }
+        if system.states.slots.contains(&Slot::State(self.group as u32)) {
+            self.memory.set(Slot::State(self.group as u32), Num::FALSE);
+            self.memory.set(Slot::StoredState, Num::FALSE);
         }
         for signal in signals {
             let Some(initial) = &loaded.model[signal].initial else { continue };
@@ -170,11 +175,10 @@ impl<'m> State<'m> {
         let mut runner = Runner::new(system.loaded, system.facts, m, &mut self.memory);
         runner.events = context.events.as_deref_mut();
         let played = self.network.play(&mut runner, &group.stages[stage], &system.partition.skeleton);
-        if played.is_ok() && stage + 1 == group.stages.len() {
-            let waits = self.network.close(&runner).map_or(-1.0, |offers| system.name_waits(&offers));
-            runner.memory.set(Slot::Waits(self.group as u32), Num::Known(waits));
-        }
         let steps = runner.steps;
+        if played.is_ok() && stage + 1 == group.stages.len() {
+            self.close(context, group);
+        }
         context.steps += steps;
         if let Some(before) = self.memory.get(Slot::Steps) {
             let total = m.add(before.num(), f64::from(steps));
@@ -184,13 +188,34 @@ impl<'m> State<'m> {
         played
     }
 
+    /// Ends the group's instant, and leaves for the observer where its processes are.
+    fn close(&mut self, context: &Context<'_, 'm>, group: &Group) {
+        let (system, m, index) = (context.system, context.machine, self.group as u32);
+        self.network.close(m);
+        let waits = self.network.waits(system.loaded, system.facts);
+        let standing = system.deadlock.standing(&self.network, &waits, group.calls_mission);
+        self.memory.set(Slot::Standing(index), Num::Known(standing));
+        if !system.states.slots.contains(&Slot::State(index)) {
+            return;
+        }
+        let state = system.states.number(system.loaded, system.facts, &self.network, &waits);
+        let state =
+            Num::Known(state.unwrap_or(if self.network.has_finished_its_part() { 0.0 } else { -1.0 }));
+        if self.memory.num(Slot::StoredState) != state {
+            let last = self.memory.num(Slot::State(index));
+            let ended = || m.unary(Unary::Negate, m.unary(Unary::Abs, last));
+            self.memory.set(Slot::State(index), if state == Num::Known(-1.0) { ended() } else { state });
+        }
+        self.memory.set(Slot::StoredState, state);
+    }
+
     /// Drops what nothing will read, so that states which differ only in that are one.
     pub(super) fn tidy(&mut self, system: &System) {
         self.network.forget(system.facts);
         let between_instants = matches!(self.phase, Phase::Before(0) | Phase::Judged(_));
         self.memory
             .0
-            .retain(|slot, _| !(between_instants && matches!(slot, Slot::Active(_) | Slot::Waits(_))));
+            .retain(|slot, _| !(between_instants && matches!(slot, Slot::Active(_) | Slot::Standing(_))));
     }
 
     pub(super) fn visit(&mut self, visitor: &mut impl Visitor) {

@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{BlockId, Column, Program, Recording};
 use crate::expr::graph::{Input, NodeId, Operation};
 use crate::expr::{Num, Slot};
+use crate::network::{GOES_ON, blocks_mission};
 
 /// Shared columns that hold the same number in every run, whenever the observer looks.
 pub(super) type Settled = FxHashMap<Column, f64>;
@@ -22,19 +23,23 @@ impl Program<'_, '_> {
         self[id].state.group == self.system.partition.groups.len() && !self.starts.contains(&id)
     }
 
-    /// The statuses that never change, given the recordings of all other blocks than the observer's.
+    /// The shared columns that the observer can take to be constant, given the recordings of all blocks but its own.
     pub(super) fn find_settled(&self, recordings: &IndexMap<BlockId, Recording>) -> Settled {
         let mut stored = FxHashMap::<Column, FxHashSet<Num>>::default();
         for &(column, x) in recordings.values().flat_map(|recording| &recording.stores) {
             stored.entry(column).or_default().insert(x);
         }
         let at_start: Contents = self.starts.iter().flat_map(|id| &recordings[id].stores).copied().collect();
+        let standings = self.system.shared.iter().filter(|shared| matches!(shared.slot, Slot::Standing(_)));
+        let mut standings = standings.filter_map(|shared| stored.get(&shared.columns.start)).flatten();
+        let is_never_blocked = !standings.any(|standing| standing.known().is_none_or(blocks_mission));
         let settled = self.system.shared.iter().filter_map(|shared| {
             let column = shared.columns.start;
             let value = match (shared.slot, stored.get(&column)) {
                 (Slot::Stopped(_) | Slot::Aborted(_), None) => Num::FALSE,
+                (Slot::Standing(_), _) if is_never_blocked => GOES_ON.into(),
                 // Each group stores this in every instant.
-                (Slot::Waits(_), Some(values)) if values.len() == 1 => *values.iter().next()?,
+                (Slot::Standing(_), Some(values)) if values.len() == 1 => *values.iter().next()?,
                 (Slot::Published(_), _) if at_start.contains(&(column, Num::TRUE)) => Num::TRUE,
                 _ => return None,
             };
@@ -46,7 +51,7 @@ impl Program<'_, '_> {
     /// Drops each store of what an earlier block of the same turn has stored, on every path. It needs the recordings
     /// of all blocks.
     pub(super) fn drop_repeated_stores(&self, recordings: &mut IndexMap<BlockId, Recording>) {
-        // What holds on entry, with the node of a number standing for the parameter of that index.
+        // What the columns are known to hold when each block begins. Here node k stands for the block's parameter k.
         let mut entries: FxHashMap<_, _> = self.starts.iter().map(|&id| (id, Contents::default())).collect();
         let mut stale: BTreeSet<_> = self.starts.iter().copied().collect();
         while let Some(id) = stale.pop_first() {
@@ -74,7 +79,7 @@ impl Program<'_, '_> {
         }
     }
 
-    /// The contents at the end of a block, as far as an edge with these numbers lets its target know them.
+    /// What the target of an edge knows of the columns: the constants, and the numbers that it gets as parameters.
     fn pass(&self, contents: &Contents, target: BlockId, numbers: &[Num]) -> Contents {
         let parameters: FxHashMap<_, _> = (self[target].pattern.positions().into_iter().zip(0..))
             .map(|(position, parameter)| (numbers[position], Num::Node(NodeId(parameter))))
@@ -85,7 +90,7 @@ impl Program<'_, '_> {
 }
 
 impl Recording {
-    /// What holds on entry, in the numbers of its graph.
+    /// Restates what the columns hold when the block begins, with the nodes of its own graph for its parameters.
     fn contents(&self, entry: &Contents) -> Contents {
         let own = |x: Num| match x {
             Num::Known(_) => Some(x),

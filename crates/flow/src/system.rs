@@ -1,25 +1,23 @@
 //! A model made ready to run: its groups, its goals, and the columns that the groups share.
 
-use std::sync::{Mutex, PoisonError};
-
 use pars::model::{Model, ProcessId, SchemaId, SignalId, Type};
-use rustc_hash::FxHashMap;
-use vipars_base::keyed::Key;
 use vipars_logic::automaton::Automaton;
 
 use super::{Column, Goals, Policy};
 use crate::expr::{Draws, LoadedModel, Num, Overflow, Slot, Value};
-use crate::network::{Facts, Offer, Partition};
+use crate::network::{DeadlockTest, Facts, Partition};
+use crate::standing::States;
 
-/// What runs tell beyond their verdicts, measures and deadlocks.
+/// What runs report.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Detail {
+    /// Verdicts, measures and deadlocks.
     Verdicts,
-    /// Why and where each bad run went wrong.
+    /// Those, and why and where each bad run went wrong.
     Causes,
-    /// Less: the verdict of this criterion alone.
+    /// Only the verdict of this criterion.
     Only(u32),
-    /// In place of all that, these signals in every instant. Runs never retire.
+    /// Only these signals, in every instant up to the horizon.
     Signals(Vec<SignalId>),
 }
 
@@ -27,7 +25,7 @@ pub enum Detail {
 #[derive(Clone, Debug)]
 pub struct Shared {
     pub slot: Slot,
-    /// A value of its build.
+    /// A value of the slot's type, with zeros for its numbers.
     pub blank: Value,
     pub columns: std::ops::Range<Column>,
 }
@@ -43,12 +41,15 @@ pub struct System<'m> {
     pub policy: Policy,
 
     pub shared: Vec<Shared>,
-    /// Who waits on which port, by the number that names it.
-    waits: Mutex<FxHashMap<u64, Vec<String>>>,
+    pub deadlock: DeadlockTest<'m>,
+    /// Whether `deadlock` is worked out in every instant. Otherwise runs are tested only when something is decided.
+    pub(crate) follows_deadlock: bool,
+    /// It has slots only for the kernel, with [`Detail::Causes`].
+    pub states: States,
 }
 
 impl<'m> System<'m> {
-    /// The columns below this tell the runs apart.
+    /// The columns below this hold each run's key and number.
     pub const FIRST_SHARED: Column = 2;
 
     /// The system for the kernel, in as many groups as it allows.
@@ -64,17 +65,26 @@ impl<'m> System<'m> {
         let traced = if let Detail::Signals(traced) = &detail { Some(traced) } else { None };
         let mut observed = goals.usage.clone();
         observed.reads.extend(traced.into_iter().flatten());
-        observed.reads.extend(
-            goals.parts.iter().filter_map(|part| part.blame?.place).filter(|_| detail == Detail::Causes),
-        );
+        let deadlock = DeadlockTest::new(loaded, facts);
+        observed.reads.extend(deadlock.signals());
+        if detail == Detail::Causes {
+            observed
+                .reads
+                .extend(goals.causes.iter().filter_map(|cause| cause.place).chain(States::signals(loaded)));
+        }
         let partition = Partition::split(loaded, facts, root, &observed);
+        let states =
+            if detail == Detail::Causes { States::new(loaded, &partition) } else { States::default() };
 
+        let group_states =
+            states.slots.iter().filter(|slot| matches!(slot, Slot::State(_)) && partition.groups.len() > 1);
         let residuals = (0..goals.automata.len() as u32).map(Slot::Residual);
         let steps = (overflow == Overflow::Checked).then_some(Slot::Steps);
         let mut next = Self::FIRST_SHARED;
         let shared = partition
             .shared
             .iter()
+            .chain(group_states)
             .copied()
             .chain(residuals)
             .chain(steps)
@@ -87,6 +97,7 @@ impl<'m> System<'m> {
             });
         let shared = shared.collect();
         let (draws, policy) = (Draws::Sampled, Policy::SHIPPED);
+        let follows_deadlock = goals.usage.reads_deadlock;
         Self {
             loaded,
             goals,
@@ -97,7 +108,9 @@ impl<'m> System<'m> {
             draws,
             policy,
             shared,
-            waits: Mutex::default(),
+            deadlock,
+            follows_deadlock,
+            states,
         }
     }
 
@@ -106,7 +119,6 @@ impl<'m> System<'m> {
         let mut observed = goals.usage.clone();
         observed.watches.extend((0..loaded.model.schemas.len() as u32).map(SchemaId));
         let partition = Partition::whole(&loaded.model, root, &observed);
-        let (shared, waits) = Default::default();
         Self {
             loaded,
             goals,
@@ -116,8 +128,10 @@ impl<'m> System<'m> {
             overflow: Overflow::Checked,
             draws: Draws::Sampled,
             policy: Policy::SHIPPED,
-            shared,
-            waits,
+            shared: Vec::new(),
+            deadlock: DeadlockTest::new(loaded, facts),
+            follows_deadlock: true,
+            states: States::default(),
         }
     }
 
@@ -145,7 +159,8 @@ impl<'m> System<'m> {
 
     /// The shared columns whose values matter from one instant to the next.
     pub(crate) fn lasting_columns(&self) -> impl Iterator<Item = Column> {
-        let lasts = |shared: &&Shared| !matches!(shared.slot, Slot::Waits(_) | Slot::Active(_) | Slot::Steps);
+        let lasts =
+            |shared: &&Shared| !matches!(shared.slot, Slot::Standing(_) | Slot::Active(_) | Slot::Steps);
         self.shared.iter().filter(lasts).flat_map(|shared| shared.columns.clone())
     }
 
@@ -157,26 +172,15 @@ impl<'m> System<'m> {
             .map(|shared| shared.columns.start)
     }
 
-    /// The goals' automata, knowing no state but their first.
+    /// Fresh automata for the nested parts of the criteria. They build their states as runs reach them.
     pub fn automata(&self) -> Vec<Automaton> {
         self.goals.automata.iter().map(Automaton::new).collect()
     }
 
-    /// The value of [`Slot::Waits`] for a group that is stuck with these offers.
-    pub(super) fn name_waits(&self, offers: &[Offer]) -> f64 {
-        if offers.is_empty() {
-            return 0.0;
-        }
-        let texts: Vec<_> = offers.iter().map(|offer| offer.describe(&self.loaded.model)).collect();
-        let name = (Key::named(&texts.concat()).0 >> 12).max(1);
-        self.waits.lock().unwrap_or_else(PoisonError::into_inner).insert(name, texts);
-        name as f64
-    }
-
-    /// Who waits on which port, given each group's [`Slot::Waits`].
-    pub fn waits_named(&self, names: impl IntoIterator<Item = f64>) -> Vec<String> {
-        let waits = self.waits.lock().unwrap_or_else(PoisonError::into_inner);
-        names.into_iter().filter_map(|name| waits.get(&(name as u64))).flatten().cloned().collect()
+    /// The answer of the test for deadlock to each group's standing, followed by the values that it depends on.
+    pub fn test_deadlock(&self, numbers: &[f64]) -> f64 {
+        let (standings, values) = numbers.split_at(self.partition.groups.len());
+        self.deadlock.answer(&self.partition.skeleton, standings, values)
     }
 }
 

@@ -124,6 +124,8 @@ pub(super) enum Action {
     /// A pair of normal variates with these deviations. The operands are the occurrence and the two means.
     DrawNormals(Box<(Draw, [f64; 2])>),
     Progress(u32),
+    /// A guard, then the numbers that the test for deadlock takes.
+    Deadlock,
     /// From a column of booleans to a mask.
     Truths,
     /// From numbers to a mask.
@@ -242,7 +244,7 @@ impl Action {
         match self {
             Self::And | Self::Fail(_) | Self::Emit(_) => 0,
             // These two work only on the lanes that need them.
-            Self::Relate(_) | Self::Progress(_) => 1,
+            Self::Relate(_) | Self::Progress(_) | Self::Deadlock => 1,
             Self::SlowUnary(_) | Self::Power => 80,
             Self::Probe(..) => 30,
             Self::Clear(_) => 10,

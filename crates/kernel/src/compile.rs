@@ -363,6 +363,7 @@ impl Compiler<'_> {
                 (Action::Relate(comparison.clone()), guarded(self, Self::number))
             }
             Operation::Progress(automaton) => (Action::Progress(*automaton), guarded(self, Self::number)),
+            Operation::Deadlock => (Action::Deadlock, guarded(self, Self::number)),
             Operation::Draw(draw) => (Action::Draw(*draw), self.numbers(operands)),
             Operation::Input(_) | Operation::Tick => unreachable!("these have places"),
         };

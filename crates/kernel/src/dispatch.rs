@@ -25,6 +25,7 @@ pub(super) struct Dispatch<'a> {
     pub batch: &'a mut Batch,
     pub registers: &'a mut Registers,
     pub driver: &'a mut dyn Driver,
+    pub test_deadlock: &'a dyn Fn(&[f64]) -> f64,
 }
 
 /// A set that has no runs has no pages either.
@@ -88,7 +89,8 @@ impl pulp::WithSimd for Dispatch<'_> {
             self.part_members(page.map(|page| page.0), &stragglers);
             // This is the only call, since all that it inlines is compiled for each instruction set.
             let columns = page.map_or(&self.batch.gathered, |(page, _)| &self.batch.pages[page]);
-            let sound = self.registers.run(simd, code, columns, mask, self.tick, self.driver);
+            let sound =
+                self.registers.run(simd, code, columns, mask, self.tick, (self.driver, self.test_deadlock));
             let mut taken = [Mask::NONE; 2];
             taken
                 .iter_mut()

@@ -60,7 +60,7 @@ impl Registers {
         columns: &[Slab],
         lanes: Mask,
         tick: u32,
-        driver: &mut dyn Driver,
+        (driver, test_deadlock): (&mut dyn Driver, &dyn Fn(&[f64]) -> f64),
     ) -> Mask {
         let Self { tiles, spares: [out, second], masks, scalars, automata, members, tripped } = self;
         let (tiles, masks, scalars) = (&mut tiles[..], &mut masks[..], &scalars[..]);
@@ -165,7 +165,8 @@ impl Registers {
                             keys: columns[KEY as usize].tile(),
                             names: columns[NAME as usize].tile(),
                         };
-                        Outside { numbers, masks, runs, automata, driver }.call(step, out, second)
+                        Outside { numbers, masks, runs, automata, driver, test_deadlock }
+                            .call(step, out, second)
                     }
                 };
                 match outcome {

@@ -173,9 +173,18 @@ impl<'s, 'm> Kernel<'s, 'm> {
     ) -> ExitMasks {
         let common = |column| members(lanes).next().map_or(0.0, |lane| self.batch.get(lane, column));
         self.registers.prepare(code, tick, common);
+        let test_deadlock = &|numbers: &[f64]| self.program.system.test_deadlock(numbers);
         let (batch, registers) = (&mut self.batch, &mut self.registers);
-        let exit_masks =
-            self.arch.dispatch(Dispatch { code, lanes, members: pooled, tick, batch, registers, driver });
+        let exit_masks = self.arch.dispatch(Dispatch {
+            code,
+            lanes,
+            members: pooled,
+            tick,
+            batch,
+            registers,
+            driver,
+            test_deadlock,
+        });
         self.waste += exit_masks.waste;
         exit_masks
     }

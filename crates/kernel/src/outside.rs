@@ -18,6 +18,7 @@ pub(super) struct Outside<'a, 'h> {
     pub runs: Runs<'a>,
     pub automata: &'a mut [Automaton],
     pub driver: &'a mut (dyn Driver + 'h),
+    pub test_deadlock: &'a dyn Fn(&[f64]) -> f64,
 }
 
 impl Outside<'_, '_> {
@@ -85,6 +86,20 @@ impl Outside<'_, '_> {
                     Operand::Scalar(state) => out.0[span].fill(state),
                 }
                 progress(&mut self.automata[*number as usize], guard, [x(2), x(3)], out);
+            }
+            Action::Deadlock => {
+                // Neighbouring runs mostly ask the same question.
+                let operands: SmallVec<[_; 16]> = (1..places.len()).map(x).collect();
+                let (mut question, mut answer) = (SmallVec::<[f64; 16]>::new(), 0.0);
+                out.0[active.span()].fill(0.0);
+                for lane in guard().lanes() {
+                    let own = operands.iter().map(|x| x.at(lane));
+                    if !own.clone().eq(question.iter().copied()) {
+                        question = own.collect();
+                        answer = (self.test_deadlock)(&question);
+                    }
+                    out.0[lane] = answer;
+                }
             }
             _ => unreachable!("the others are vector loops"),
         }

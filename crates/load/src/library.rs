@@ -18,7 +18,7 @@ static MISSIONS: Dir = include_dir!("$CARGO_MANIFEST_DIR/missions");
 pub const STARTER: &str = include_str!("../missions/starter.pars");
 
 /// What the names of built-in sources begin with.
-pub const BUILT_IN: &str = "<library>/";
+pub const BUILT_IN: &str = Source::BUILT_IN;
 
 /// The names and texts of the built-in models, or of the example missions.
 pub fn built_in(missions: bool) -> impl Iterator<Item = (&'static str, &'static str)> {

@@ -51,7 +51,7 @@ impl Mission {
     }
 
     fn error(&self, fault: Diagnostic) -> Error {
-        Error::located(&self.loaded.sources, [fault])
+        Error::in_model(&self.loaded.sources, fault)
     }
 
     /// Its warnings, with those that watching a few runs gives.

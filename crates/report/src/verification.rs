@@ -1,13 +1,15 @@
 //! The result of `verify` as text.
 
 use vipars_base::format::{plain_within, significant};
-use vipars_engine::{CriterionResult, Failure, MeasureResult, Verification};
-use vipars_flow::Harm;
+use vipars_engine::{CriterionResult, Failure, FailureState, MeasureResult, Verification};
+use vipars_flow::{Harm, MissionStatus};
 
 use super::words::{command, counted, percent, probability, table, with_complement};
 
 /// More causes or kinds of deadlock than this are left to the JSON.
 const MOST_SHOWN: usize = 5;
+/// The same for the states of one cause.
+const MOST_STATES: usize = 3;
 
 /// The command that plays a run again.
 pub(super) fn replay(mission: &[String], seed: u64, run: u64) -> String {
@@ -32,11 +34,10 @@ pub fn text(result: &Verification, mission: &[String]) -> String {
     }
     for criterion in result.criteria.iter().filter(|criterion| !criterion.failures.is_empty()) {
         let verb = if criterion.is_mishap { "comes about" } else { "fails" };
-        let rows = criterion
-            .failures
-            .iter()
-            .take(MOST_SHOWN)
-            .map(|failure| vec![format!("{:>4}", percent(failure.share)), cause(failure)]);
+        let rows = criterion.failures.iter().take(MOST_SHOWN).flat_map(|failure| {
+            let states = states(failure).into_iter().map(|state| vec![String::new(), format!("  {state}")]);
+            [vec![format!("{:>4}", percent(failure.share)), cause(failure)]].into_iter().chain(states)
+        });
         let rows = table(&rows.collect::<Vec<_>>(), "  ");
         parts.push(format!(
             "Why `{}` {verb}\n{rows}  To replay one: {}\n",
@@ -78,6 +79,7 @@ fn criteria(result: &Verification) -> String {
     ]];
     for criterion in &result.criteria {
         let interval = match criterion.exact {
+            true if criterion.probability.is_none() => "-".into(),
             true => "exact".into(),
             false => ends(criterion).join(" to "),
         };
@@ -132,17 +134,62 @@ fn measure(measure: &MeasureResult) -> Vec<String> {
     std::iter::once(measure.name.clone()).chain(numbers).chain([probability(measure.never)]).collect()
 }
 
+/// A failure as a clause, given the words for what its part was.
+pub(crate) fn with_status(failure: &Failure, part: &str) -> String {
+    let at_deadline = matches!(failure.harm, Harm::Missed | Harm::Persisted);
+    match (failure.mission, at_deadline) {
+        (MissionStatus::Finished, true) => format!("the mission finished, but {part} at the deadline"),
+        (MissionStatus::Aborted, true) => format!("the mission gave up, and {part} at the deadline"),
+        (MissionStatus::Deadlock, true) => format!("the mission is in deadlock, and {part} at the deadline"),
+        (_, true) => format!("time ran out, and {part}"),
+        (MissionStatus::Finished, false) => format!("the mission has finished, and {part}"),
+        (MissionStatus::Aborted, false) => format!("the mission gave up, and {part}"),
+        (MissionStatus::Deadlock, false) => format!("the mission is in deadlock, and {part}"),
+        (_, false) => part.into(),
+    }
+}
+
+/// What the quantifiers around a failure's part stood for, and the robots that this makes it about.
+pub(crate) fn bindings(failure: &Failure) -> String {
+    let quoted =
+        |names: &[String]| Vec::from_iter(names.iter().map(|name| format!("`{name}`"))).join(" and ");
+    match (&failure.bindings[..], &failure.robots[..]) {
+        ([], _) => String::new(),
+        (bindings, robots @ [_, _]) => format!(" for {} (the robots {})", quoted(bindings), quoted(robots)),
+        (bindings, _) => format!(" for {}", quoted(bindings)),
+    }
+}
+
+/// The words between a failure's time and its position.
+pub(crate) fn near(failure: &Failure) -> String {
+    let robot = failure.robots.first().filter(|alias| !alias.is_empty());
+    robot.map_or(", near".into(), |alias| format!(", with `{alias}` near"))
+}
+
+/// The commonest states in which a failure happens, a clause each. One at time 0 has none worth telling.
+pub(crate) fn states(failure: &Failure) -> Vec<String> {
+    let describe = |own: &FailureState| {
+        let calls = own.state.iter().enumerate().map(|(index, state)| {
+            own.source.get(index).map_or(format!("`{state}`"), |place| format!("`{state}` ({place})"))
+        });
+        let word = if failure.mission == MissionStatus::Aborted { "last in" } else { "in" };
+        let calls =
+            (!own.state.is_empty()).then(|| format!("{word} {}", Vec::from_iter(calls).join(" and ")));
+        let clauses =
+            Vec::from_iter(calls.into_iter().chain(own.waits.iter().map(|wait| match failure.mission {
+                MissionStatus::Aborted => wait.replacen(" waits ", " waited ", 1),
+                _ => wait.clone(),
+            })));
+        let share = if own.share < 1.0 { format!("{} of them: ", percent(own.share)) } else { String::new() };
+        share + &clauses.join("; ")
+    };
+    failure.states.iter().filter(|_| failure.time.max > 0.0).take(MOST_STATES).map(describe).collect()
+}
+
 /// What went wrong, when and where, as a sentence.
 pub(crate) fn cause(failure: &Failure) -> String {
-    let what = match failure.harm {
-        Harm::Broken => "is false",
-        Harm::Missed => "is still false when time runs out",
-        Harm::Occurred => "is true",
-        Harm::Persisted => "is still true when time runs out",
-        _ => unreachable!("every kind of harm has its words"),
-    };
-    let items: Vec<_> = failure.items.iter().map(usize::to_string).collect();
-    let items = if items.is_empty() { String::new() } else { format!(" for item {}", items.join(", ")) };
+    let truth = matches!(failure.harm, Harm::Occurred | Harm::Persisted);
+    let what = with_status(failure, &format!("`{}` is {truth}{}", failure.part, bindings(failure)));
     let [early, median, late] =
         [failure.time.p05, failure.time.median, failure.time.p95].map(|time| significant(time, 4));
     let when = if early == late {
@@ -150,8 +197,8 @@ pub(crate) fn cause(failure: &Failure) -> String {
     } else {
         format!("typically at {median} s ({early} to {late} s)")
     };
-    let place = failure.position.map(|[x, y]| format!(", near ({x:.2}, {y:.2})")).unwrap_or_default();
-    format!("`{}`{items} {what}, {when}{place}", failure.part)
+    let place = failure.position.map(|[x, y]| format!("{} ({x:.2}, {y:.2})", near(failure)));
+    format!("{what}, {when}{}", place.unwrap_or_default())
 }
 
 /// How the result came about, as a sentence.

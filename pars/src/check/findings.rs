@@ -36,8 +36,11 @@ impl Checker<'_, '_> {
         }
     }
 
-    /// Reports an error about types, with the call that may be its cause.
-    pub(super) fn report_mismatch(&mut self, error: Diagnostic) {
+    /// Reports an error about types, with the message or the call that may be its cause.
+    pub(super) fn report_mismatch(&mut self, mut error: Diagnostic) {
+        error
+            .labels
+            .extend(self.frame.message.map(|message| (message, "when this is what is received".into())));
         let Some(call) = self.frame.call.filter(|_| self.pass != Pass::Infer) else {
             return self.report(error);
         };
@@ -46,6 +49,12 @@ impl Checker<'_, '_> {
         if is_local || self.findings.blamed_calls.insert(call) {
             self.report(error.label(call, "with the arguments of this call"));
         }
+    }
+
+    /// Whether a place is in a file that is fewer `use`s away from the mission than the current code.
+    pub(super) fn is_nearer_user(&self, span: Span) -> bool {
+        let units = &self.names.program.units;
+        units.iter().any(|unit| unit.file == span.file && unit.level < units[self.frame.unit].level)
     }
 
     /// The call to show for a type error inside a callee. Inside a library, it is the one that led into the library.

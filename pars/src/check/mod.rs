@@ -68,6 +68,8 @@ struct Frame<'a> {
     bound: Vec<usize>,
     /// The call that gave the parameters their types.
     call: Option<Span>,
+    /// A value, sent from a file nearer to the user, that gave a variable its type.
+    message: Option<Span>,
 }
 
 /// The state of the walk. Each part of it has a module, with the methods that use it.

@@ -146,8 +146,15 @@ impl Checker<'_, '_> {
         let (declared, outline) = (&self.names.processes[schema], &self.outlines[schema]);
         let bound =
             (0..outline.variables.len()).map(|at| usize::from(at < declared.item.parameters.len())).collect();
-        let frame =
-            Frame { unit: declared.unit, renaming, locals: Vec::new(), process: Some(index), bound, call };
+        let frame = Frame {
+            unit: declared.unit,
+            renaming,
+            locals: Vec::new(),
+            process: Some(index),
+            bound,
+            call,
+            message: None,
+        };
         self.processes.current = Some(index);
         let body = self.within(frame, |this| this.term(&declared.item.body, true));
         self.processes.current = None;
@@ -198,6 +205,12 @@ impl Checker<'_, '_> {
             }
         }
         grew.is_some()
+    }
+
+    /// What a variable of the current process holds so far.
+    pub(super) fn variable_slot(&self, name: &str) -> Option<&Slot> {
+        let process = &self.processes.all[self.frame.process?];
+        Some(&process.variables[*self.outlines[process.schema].index.get(name)?])
     }
 
     /// Binds a variable of the current process to values of `ty`, and gives the type that it holds.

@@ -1,6 +1,6 @@
 //! Terms: compositions and basic processes. It also tracks which variables may be bound at each point.
 
-use super::types::{reshapes, shapeless};
+use super::types::{join, reshapes, shapeless};
 use super::{Checker, Pass};
 use crate::model::{BinaryOp, Composition, Expr, Term, TermKind, Type};
 use crate::names::{Basic, Entity, bindings};
@@ -193,7 +193,21 @@ impl<'a> Checker<'_, 'a> {
         self.check_written(port, span);
         let id = self.port_id(port, span);
         let Some(result) = result else { return Some(TermKind::In(id, None)) };
-        let (sent, name) = (self.watch(port), self.target(result)?);
+        let (mut sent, name) = (self.watch(port), self.target(result)?);
+        let origin = self.channels.all[port].slot.origin;
+        if sent != Type::Never && self.is_nearer_user(origin) {
+            match self.variable_slot(name).filter(|held| join(&held.ty, &sent).is_none()) {
+                Some(held) => {
+                    let (port, expected) = (&self.channels.all[port].name, self.describe(&held.ty));
+                    let error = Diagnostic::error(format!("the port `{port}` takes {expected}"))
+                        .label(origin, format!("this is {}", self.describe(&sent)))
+                        .label(result.span, "it is received here");
+                    self.report(error);
+                    sent = Type::Never;
+                }
+                None => self.frame.message = Some(origin),
+            }
+        }
         let (variable, held) = self.bind(name, &sent, result.span);
         // A message is not converted when it arrives, so the senders must already give it the variable's type.
         if reshapes(&sent, &held) {

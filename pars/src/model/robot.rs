@@ -19,6 +19,14 @@ pub enum Role {
     BelievedPose,
     /// The signal with its battery's charge.
     Battery,
+    /// The signal with its laser's readings.
+    Echoes,
+    /// The signal with its camera's readings.
+    Sightings,
+    /// The param that says how far its laser reaches.
+    LaserRange,
+    /// The param that says how far its camera reaches.
+    CameraRange,
     /// The region that it covers.
     Footprint,
     /// The region that it must not touch.
@@ -33,12 +41,16 @@ pub enum Role {
     Travel,
 }
 
-const NAMES: [(&str, Role); 13] = [
+const NAMES: [(&str, Role); 17] = [
     ("Env", Role::Env),
     ("position", Role::Position),
     ("heading", Role::Heading),
     ("believed_pose", Role::BelievedPose),
     ("battery", Role::Battery),
+    ("echoes", Role::Echoes),
+    ("sightings", Role::Sightings),
+    ("laser_range", Role::LaserRange),
+    ("camera_range", Role::CameraRange),
     ("robot", Role::Footprint),
     ("obstacles", Role::Obstacles),
     ("start", Role::Start),

@@ -21,11 +21,12 @@ const OVERFLOWS: [Overflow; 2] = [Overflow::Speculative, Overflow::Checked];
 /// What a run emits, by tick and kind. Signs of zero aside, the numbers must be the same bit for bit.
 type Emissions = BTreeMap<(u32, EmissionKind), Vec<f64>>;
 
-/// Groups name their deadlocks in their own ways, and how soon a premise is seen does not matter.
+/// Groups number deadlocks and states in their own ways, and how soon a premise is seen does not matter.
 fn comparable(kind: EmissionKind, values: &[f64]) -> Option<Vec<f64>> {
     match kind {
         EmissionKind::Premise(_) => None,
-        EmissionKind::Deadlock => Some(Vec::new()),
+        EmissionKind::Deadlock => (values[0] != 0.0).then(|| vec![values[0].signum()]),
+        EmissionKind::Verdict(_) => Some(values.iter().copied().take(6).collect()),
         _ => Some(values.to_vec()),
     }
 }
@@ -137,7 +138,7 @@ fn assert_agreement(text: &str, stride: usize) {
 
 /// Checks a generated program under both policies. The seed says which gets which treatment of overflow, and which
 /// instruction set. It says whether blocks were merged.
-fn check_generated(text: &str, seed: u64) -> Result<bool, Skipped> {
+pub(super) fn check_generated(text: &str, seed: u64) -> Result<bool, Skipped> {
     let loaded = load(text)?;
     let runs = if seed.is_multiple_of(5) { MANY_RUNS } else { FEW_RUNS };
     let mut reference = Reference::new(Job::new(&loaded).unwrap(), text, runs, runs as usize / 7);

@@ -4,6 +4,7 @@
 //! Each test checks a few programs. `VIPARS_PROGRAMS=100000 cargo test -p vipars-engine generated -- --nocapture` shares
 //! that many out among the generators, and prints how many were checked and why the others were skipped.
 
+mod deadlock;
 mod filter;
 mod kernel;
 mod programs;

@@ -106,6 +106,9 @@ pub enum Operation {
     Draw(Draw),
     /// One step of the automaton with this number: a guard, the state, the true atoms, the faulty ones.
     Progress(u32),
+    /// The test for deadlock: a guard, the standing of each group, then the values that it depends on. It gives 0
+    /// where the guard is false.
+    Deadlock,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -321,6 +324,7 @@ impl Graph {
                 Range::new(if matches!(probe, Probe::Distance | Probe::Ray) { 0.0 } else { -size }, size)
             }
             Operation::Relate(_) => Range::new(-1.0, 1.0),
+            Operation::Deadlock => Range::within(u32::MAX.into()),
             Operation::Draw(draw) => {
                 let is_unbounded = self.draws == Draws::Weighted && overflow == Overflow::Checked;
                 let largest = |generated: f64| if is_unbounded { f64::MAX } else { generated };

@@ -24,9 +24,12 @@ pub enum Slot {
     Stopped(u32),
     /// The component with this number has aborted by itself.
     Aborted(u32),
-    /// How this group stands: -1 if a `Delay` runs or a port has both ends waiting; else 0 if nothing waits; else
-    /// a number that names who waits on which port.
-    Waits(u32),
+    /// Where this group's processes are at the end of the instant, for the test for deadlock.
+    Standing(u32),
+    /// The state of the mission's part in this group, for the account of failures.
+    State(u32),
+    /// What a group last stored as its state. It is constant in most blocks, which then need not store it again.
+    StoredState,
     /// This part of a criterion is known to hold.
     Holds(u32),
     /// This part of a criterion is known not to hold.
@@ -55,7 +58,9 @@ impl Slot {
             Self::Active(schema) => (5, schema.0),
             Self::Stopped(index) => (6, index),
             Self::Aborted(index) => (7, index),
-            Self::Waits(index) => (8, index),
+            Self::Standing(index) => (8, index),
+            Self::State(index) => (15, index),
+            Self::StoredState => (14, 5),
             Self::Holds(index) => (9, index),
             Self::Fails(index) => (10, index),
             Self::Residual(index) => (11, index),

@@ -224,6 +224,7 @@ impl<'a> Writer<'a> {
                 "uniform(0, 1)".into()
             }
             Operation::Draw(_) => "normal(0, 1)".into(),
+            Operation::Deadlock => format!("test_deadlock({})", list(0)),
             Operation::Progress(_) => format!("progress({})", list(0)),
         };
         (text, ATOM)

@@ -348,9 +348,10 @@ impl<'r, 'm> Runner<'r, 'm> {
         Ok(call.arguments.iter().map(|argument| self.evaluate(argument, scope)).collect::<Result<_, _>>()?)
     }
 
-    fn enter(&mut self, term: &Term, call: &Call, scope: &Scope) -> Result<Thread<'m>, Halt> {
+    fn enter(&mut self, term: &'m Term, call: &Call, scope: &Scope) -> Result<Thread<'m>, Halt> {
         let arguments = self.arguments(term, call, scope)?;
         let mut frame = self.open(call, arguments, scope.path.child(self.facts.key(term).0));
+        frame.call = Some(term);
         let results = call.results.iter().zip(&frame.process.results);
         frame.returns = results
             .map(|(&target, &source)| Return { target, source: Some(source), fallback: None })
@@ -377,12 +378,11 @@ impl<'r, 'm> Runner<'r, 'm> {
                 Scope { process: frame.process, variables: &mut frame.variables, path: frame.path };
             let progress = self.advance(&mut frame.body, &mut scope);
             self.turns.truncate(depth);
-            let (term, call, arguments, stops) =
-                match progress.map_err(|halt| self.locate(halt, frame.process))? {
-                    Progress::Blocked => return Ok(None),
-                    Progress::Ended(end) => return Ok(Some(end)),
-                    Progress::Tail(term, call, arguments, stops) => (term, call, arguments, stops),
-                };
+            let (term, call, arguments, stops) = match progress.map_err(|halt| self.locate(halt, frame))? {
+                Progress::Blocked => return Ok(None),
+                Progress::Ended(end) => return Ok(Some(end)),
+                Progress::Tail(term, call, arguments, stops) => (term, call, arguments, stops),
+            };
             let mut next = self.open(call, arguments, frame.path);
             next.returns = std::mem::take(&mut frame.returns);
             for result in &mut next.returns {
@@ -401,6 +401,7 @@ impl<'r, 'm> Runner<'r, 'm> {
             next.lap = frame.lap.take().map(|lap| Lap { turns: self.machine.add(lap.turns, 1.0), ..lap });
             next.must_stop = frame.must_stop || stops;
             next.is_mission |= frame.is_mission;
+            next.call = frame.call;
             *frame = next;
             self.last_loop = Some((frame.process.schema, term));
             if self.machine.is_recording() {
@@ -413,17 +414,20 @@ impl<'r, 'm> Runner<'r, 'm> {
         }
     }
 
-    /// Adds the process to an error that arose while it ran, if it stands for one of the user's own states or
-    /// nodes. The error itself may lie in a function that many of them share.
-    fn locate(&self, mut halt: Halt, process: &Process) -> Halt {
-        let (sources, span) = (&self.loaded.sources, self.loaded.model[process.schema].span);
-        if let Halt::Fault(fault) = &mut halt
-            && sources.origin(span).is_some()
+    /// Leads from an error that arose while a call ran to the user's own text: to the state or node that the process
+    /// stands for, or else to the call, if the error lies in the built-in library.
+    fn locate(&self, halt: Halt, frame: &Frame) -> Halt {
+        let Halt::Fault(mut fault) = halt else { return halt };
+        let (sources, span) = (&self.loaded.sources, self.loaded.model[frame.process.schema].span);
+        if sources.origin(span).is_some()
             && fault.labels.iter().all(|label| sources.origin(label.0).is_none())
         {
             fault.labels.push((span, "while this ran".into()));
         }
-        halt
+        if let Some(call) = frame.call {
+            *fault = fault.led_to_by(call.span, "it happens inside this call", sources);
+        }
+        Halt::Fault(fault)
     }
 
     /// Hands an ended call's results to its caller, and says how it ended.

@@ -1,6 +1,6 @@
 //! The second rule of an instant: the leftmost `Out` that has a listening `In` sends.
 
-use pars::model::{Composition, Model, PortId, SchemaId, Term, TermKind};
+use pars::model::{PortId, SchemaId, Term, TermKind};
 use vipars_base::keyed::Key;
 
 use super::Facts;
@@ -18,8 +18,6 @@ pub struct Offer<'m> {
     pub key: Key,
     pub port: PortId,
     pub sends: bool,
-    /// Whether a `#` around it has another branch that may end the wait.
-    pub optional: bool,
     /// The run of `hide` that the port is private to, if any.
     private_to: Option<Key>,
     /// False for an `In` that has already received in this instant.
@@ -28,12 +26,6 @@ pub struct Offer<'m> {
 }
 
 impl Offer<'_> {
-    /// Who waits for what.
-    pub fn describe(&self, model: &Model) -> String {
-        let verb = if self.sends { "send" } else { "receive" };
-        format!("{} waits to {verb} on {}", model[self.process].name, model[self.port].name)
-    }
-
     pub(super) fn shares_port(&self, other: &Self) -> bool {
         (self.port, self.private_to) == (other.port, other.private_to)
     }
@@ -49,13 +41,7 @@ struct Walk<'w, F> {
 }
 
 impl<'m, F: FnMut(Offer<'m>, &mut Thread<'m>, &mut Scope<'_, 'm>, &mut Vec<Key>)> Walk<'_, F> {
-    fn thread(
-        &mut self,
-        thread: &mut Thread<'m>,
-        scope: &mut Scope<'_, 'm>,
-        received: &mut Vec<Key>,
-        optional: bool,
-    ) {
+    fn thread(&mut self, thread: &mut Thread<'m>, scope: &mut Scope<'_, 'm>, received: &mut Vec<Key>) {
         match thread {
             Thread::Waiting(term) => {
                 let Some((port, sends)) = port_of(term) else { return };
@@ -63,34 +49,22 @@ impl<'m, F: FnMut(Offer<'m>, &mut Thread<'m>, &mut Scope<'_, 'm>, &mut Vec<Key>)
                 let private_to = self.hidden.iter().rfind(|(hidden, _)| *hidden == port).map(|(_, run)| *run);
                 let (process, ready, component) =
                     (scope.process.schema, !received.contains(&key), self.component);
-                let offer = Offer { term, process, key, port, sends, optional, private_to, ready, component };
+                let offer = Offer { term, process, key, port, sends, private_to, ready, component };
                 (self.visit)(offer, thread, scope, received);
             }
             Thread::Call(frame) => {
                 let mut scope =
                     Scope { process: frame.process, variables: &mut frame.variables, path: frame.path };
                 let received = frame.lap.as_mut().map_or(received, |lap| &mut lap.received);
-                self.thread(&mut frame.body, &mut scope, received, optional);
+                self.thread(&mut frame.body, &mut scope, received);
             }
             &mut Thread::Hide(term @ Term { kind: TermKind::Hide(ports, _), .. }, ref mut inner) => {
                 let run = scope.path.child(self.facts.key(term).0);
                 self.hidden.extend(ports.iter().map(|&port| (port, run)));
-                self.thread(inner, scope, received, optional);
+                self.thread(inner, scope, received);
                 self.hidden.truncate(self.hidden.len() - ports.len());
             }
-            Thread::Parallel(
-                Term { kind: TermKind::Parallel(Composition::Disabling, terms), .. },
-                branches,
-            ) => {
-                let rivals = terms.iter().filter(|term| !matches!(term.kind, TermKind::At(..))).count();
-                branches
-                    .iter_mut()
-                    .for_each(|branch| self.thread(branch, scope, received, optional || rivals > 1));
-            }
-            _ => thread
-                .children_mut()
-                .iter_mut()
-                .for_each(|child| self.thread(child, scope, received, optional)),
+            _ => thread.children_mut().iter_mut().for_each(|child| self.thread(child, scope, received)),
         }
     }
 }
@@ -105,7 +79,7 @@ fn each_offer<'m>(
     for component in components {
         walk.component = component.number;
         // An `In` outside every loop runs once, so that it has received need not be remembered.
-        walk.thread(&mut component.thread, &mut Scope::outermost(&loaded.model), &mut Vec::new(), false);
+        walk.thread(&mut component.thread, &mut Scope::outermost(&loaded.model), &mut Vec::new());
     }
 }
 

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use pars::Span;
 use pars::model::{
-    Expr, ExprKind, Model, PortId, ProcessId, SchemaId, SignalId, Status, Term, TermKind, VariableId,
+    Composition, Expr, ExprKind, Model, PortId, ProcessId, SchemaId, SignalId, Status, Term, TermKind,
+    VariableId,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use vipars_base::keyed::Key;
@@ -44,6 +46,21 @@ pub fn subterms(term: &Term) -> (&[Expr], Vec<&Term>) {
     }
 }
 
+/// A term and all terms inside it, without those of the processes that it calls.
+pub fn terms_in(term: &Term) -> impl Iterator<Item = &Term> {
+    let mut open = vec![term];
+    std::iter::from_fn(move || open.pop().inspect(|term| open.extend(subterms(term).1.into_iter().rev())))
+}
+
+/// The condition of an `if` or a `Cond`.
+pub(super) fn condition(term: &Term) -> Option<&Expr> {
+    if let TermKind::If(condition, ..) | TermKind::Cond(condition) = &term.kind {
+        Some(condition)
+    } else {
+        None
+    }
+}
+
 /// What some terms and expressions use, with all that they call.
 #[derive(Clone, Debug, Default)]
 pub struct Usage {
@@ -58,6 +75,9 @@ pub struct Usage {
     /// The processes that `active` asks about.
     pub watches: BTreeSet<SchemaId>,
     pub may_abort: bool,
+    pub reads_time: bool,
+    pub reads_deadlock: bool,
+    pub(super) variables: BTreeSet<VariableId>,
     /// Bodies that have been counted, by address.
     seen: FxHashSet<usize>,
 }
@@ -103,13 +123,16 @@ impl Usage {
                 ExprKind::Signal(signal) => self.reads.extend([signal]),
                 ExprKind::Previous(signal) => self.previous.extend([signal]),
                 ExprKind::Status(Status::Active(schema)) => self.watches.extend([schema]),
+                ExprKind::Status(Status::Deadlock) => self.reads_deadlock = true,
+                ExprKind::Time => self.reads_time = true,
+                ExprKind::Variable(variable) => self.variables.extend([variable]),
                 _ => {}
             }
         }
     }
 }
 
-fn address<T>(item: &T) -> usize {
+pub(super) fn address<T>(item: &T) -> usize {
     std::ptr::from_ref(item) as usize
 }
 
@@ -118,6 +141,7 @@ struct TermFacts {
     key: Key,
     reads: BTreeSet<VariableId>,
     binds: BTreeSet<VariableId>,
+    polled: Option<Span>,
 }
 
 /// Facts about every term of a model's processes, by the term's address.
@@ -129,6 +153,16 @@ impl Facts {
         for id in (0..model.processes.len() as u32).map(ProcessId) {
             let process = Key::named(&model[model[id].schema].name);
             facts.add(&model[id].body, process, &mut [0; 3]);
+            let [_, looping] = idle_paths(&model[id].body, id);
+            let reads_signal = |condition: &&Expr| {
+                let mut usage = Usage::default();
+                usage.add(model, condition);
+                !usage.reads.is_empty()
+            };
+            for delay in looping.into_iter().flatten() {
+                let polled = terms_in(&model[id].body).filter_map(condition).find(reads_signal);
+                facts.0.entry(delay).and_modify(|delay| delay.polled = polled.map(|polled| polled.span));
+            }
         }
         facts
     }
@@ -142,7 +176,7 @@ impl Facts {
         };
         counts[kind] += 1;
         let key = process.child(kind as u64).child(counts[kind]);
-        let mut facts = TermFacts { key, reads: BTreeSet::new(), binds: BTreeSet::new() };
+        let mut facts = TermFacts { key, reads: BTreeSet::new(), binds: BTreeSet::new(), polled: None };
         let (exprs, terms) = subterms(term);
         let mut open: Vec<_> = exprs.iter().collect();
         while let Some(expr) = open.pop() {
@@ -171,11 +205,45 @@ impl Facts {
         self.0[&address(term)].key
     }
 
+    /// If the term is a `Delay` of a polling loop, the condition that the loop waits on. A *polling loop* tests a signal,
+    /// and can go round without doing anything but let time pass.
+    pub fn polled(&self, term: &Term) -> Option<Span> {
+        self.0[&address(term)].polled
+    }
+
     pub(super) fn reads(&self, term: &Term) -> &BTreeSet<VariableId> {
         &self.0[&address(term)].reads
     }
 
     pub(super) fn binds(&self, term: &Term) -> &BTreeSet<VariableId> {
         &self.0[&address(term)].binds
+    }
+}
+
+/// Finds the paths through a term that touch no port or signal and call no other process. It gives the addresses of
+/// the `Delay`s on those that stop, and on those that call `process` again. Each is absent if there is no such path.
+fn idle_paths(term: &Term, process: ProcessId) -> [Option<BTreeSet<usize>>; 2] {
+    type Delays = Option<BTreeSet<usize>>;
+    let either = |a: Delays, b: Delays| a.into_iter().chain(b).reduce(|a, b| &a | &b);
+    let choice = |arms: Vec<&Term>| {
+        let paths = arms.into_iter().map(|arm| idle_paths(arm, process));
+        paths.fold([None, None], |[stops, loops], [a, b]| [either(stops, a), either(loops, b)])
+    };
+    match &term.kind {
+        TermKind::Delay(_) => [Some([address(term)].into()), None],
+        TermKind::Stop | TermKind::Let(..) | TermKind::Ran(..) | TermKind::Cond(_) => [Some([].into()), None],
+        TermKind::Call(call) if call.recursive && call.process == process => [None, Some([].into())],
+        TermKind::If(..) => choice(subterms(term).1),
+        // `Cond<c>; P | Cond<not c>; Q` is a choice as well.
+        TermKind::Parallel(Composition::Concurrent, branches)
+            if branches.iter().all(|branch| super::act::head_condition(branch).is_some()) =>
+        {
+            [None, choice(branches.iter().collect())[1].take()]
+        }
+        TermKind::Sequence(terms) => terms.iter().fold([Some([].into()), None], |[before, _], term| {
+            let after = |path: Delays| Some(before.as_ref()? | &path?);
+            idle_paths(term, process).map(after)
+        }),
+        _ => [None, None],
     }
 }

@@ -5,10 +5,9 @@ use vipars_base::keyed::Key;
 
 use super::Facts;
 use super::act::{Halt, Progress, Runner, Scope};
-use super::communicate::{self, Offer};
 use super::partition::{Skeleton, Stage};
 use super::thread::{End, Owner, Thread, Visitor};
-use crate::expr::{LoadedModel, Memory, Num, Slot};
+use crate::expr::{Machine, Memory, Num, Slot};
 
 /// One branch of the system's outermost compositions, inside the calls that lead to it.
 #[derive(Clone, Debug)]
@@ -16,17 +15,20 @@ pub(super) struct Component<'m> {
     /// Its place among all components, from the left.
     pub number: u32,
     pub thread: Thread<'m>,
-    /// Whether a composition around it has ended, once that has been asked since anything else could end.
+    /// Whether it is a branch of the mission. Otherwise the mission may still be called inside it.
+    pub in_mission: bool,
+    /// Whether a composition around it has ended, which aborts it. It is worked out afresh whenever another component
+    /// may have ended.
     doomed: Option<Num>,
 }
 
 impl<'m> Component<'m> {
-    pub(super) fn new(number: u32, thread: Thread<'m>) -> Self {
-        Self { number, thread, doomed: None }
+    pub(super) fn new(number: u32, thread: Thread<'m>, in_mission: bool) -> Self {
+        Self { number, thread, in_mission, doomed: None }
     }
 
     /// How it ended, unless it still runs or was aborted from outside.
-    fn own_end(&self) -> Option<End> {
+    pub(super) fn own_end(&self) -> Option<End> {
         if let (Thread::Ended(end), false) = (&self.thread, self.doomed == Some(Num::TRUE)) {
             Some(*end)
         } else {
@@ -34,7 +36,7 @@ impl<'m> Component<'m> {
         }
     }
 
-    fn runs(&self) -> bool {
+    pub(super) fn runs(&self) -> bool {
         !matches!(self.thread, Thread::Ended(_))
     }
 }
@@ -50,7 +52,7 @@ impl<'m> Scope<'_, 'm> {
 #[derive(Clone, Debug, Default)]
 pub struct Network<'m> {
     pub(super) components: Vec<Component<'m>>,
-    mission_called: bool,
+    pub(super) mission_called: bool,
     /// Whether a message has passed whose sender and receivers have not all stopped.
     serving: bool,
 }
@@ -58,7 +60,7 @@ pub struct Network<'m> {
 impl<'m> Network<'m> {
     /// Prepares for a stage, since other groups may have acted. The first of an instant also resets `active`.
     pub fn begin(&mut self, memory: &mut Memory, watched: &[SchemaId]) {
-        self.doubt();
+        self.recheck_compositions();
         if !watched.is_empty() {
             let running = self.running();
             watched.iter().for_each(|&schema| {
@@ -67,7 +69,8 @@ impl<'m> Network<'m> {
         }
     }
 
-    fn doubt(&mut self) {
+    /// Makes the running components check again whether a composition around them has ended.
+    fn recheck_compositions(&mut self) {
         self.components
             .iter_mut()
             .filter(|component| component.runs())
@@ -96,7 +99,7 @@ impl<'m> Network<'m> {
         loop {
             self.cancel(runner, skeleton)?;
             if self.sweep(runner, stage)? {
-                self.doubt();
+                self.recheck_compositions();
             } else if runner.serving {
                 runner.serving = false;
             } else if runner.send(&mut self.components, stage.senders)? {
@@ -143,24 +146,15 @@ impl<'m> Network<'m> {
         Ok(false)
     }
 
-    /// Ends the instant and moves on one tick. If nothing here can ever act again, it gives those that wait.
-    pub fn close(&mut self, runner: &Runner<'_, 'm>) -> Option<Vec<Offer<'m>>> {
-        self.components.iter_mut().for_each(|component| component.thread.elapse(runner.machine));
-        if self
-            .components
-            .iter()
-            .any(|component| component.thread.any(&|thread| matches!(thread, Thread::Timer(..))))
-        {
-            return None;
-        }
-        let offers = self.offers(runner.loaded, runner.facts);
-        let matched = offers.iter().any(|a| a.sends && offers.iter().any(|b| !b.sends && a.shares_port(b)));
-        (!matched).then_some(offers)
+    /// Ends the instant and moves on one tick.
+    pub(crate) fn close(&mut self, machine: &Machine) {
+        self.components.iter_mut().for_each(|component| component.thread.elapse(machine));
     }
 
-    /// The `In`s and `Out`s that wait, from left to right.
-    pub fn offers(&mut self, loaded: &'m LoadedModel, facts: &Facts) -> Vec<Offer<'m>> {
-        communicate::offers(loaded, facts, &mut self.components)
+    /// Whether it has branches of the mission as components, and all of them have stopped.
+    pub(crate) fn has_finished_its_part(&self) -> bool {
+        let mut own = self.components.iter().filter(|component| component.in_mission).peekable();
+        own.peek().is_some() && own.all(|component| component.own_end() == Some(End::Stopped))
     }
 
     /// The processes that are running, outermost first, each with how many calls are around it.

@@ -5,16 +5,23 @@
 
 mod act;
 mod communicate;
+mod deadlock;
 mod facts;
+mod futures;
+mod gates;
 mod instant;
 mod partition;
 mod thread;
+mod waits;
 
 pub(crate) use act::Runner;
 pub use act::{Event, Halt, MOST_STEPS, port_of};
 pub use communicate::Offer;
-pub use facts::{Facts, Usage, subexpressions, subterms};
+pub use deadlock::DeadlockTest;
+pub(crate) use deadlock::{GOES_ON, blocks_mission};
+pub use facts::{Facts, Usage, subexpressions, subterms, terms_in};
 pub use instant::Network;
 pub(crate) use partition::{Group, Partition};
 pub use thread::End;
 pub(crate) use thread::{Owner, Visitor};
+pub use waits::Wait;

@@ -75,7 +75,7 @@ impl Skeleton {
         }
     }
 
-    /// The components that may end another, or be ended by one.
+    /// The components that may abort another through a `#` or `&`, or be aborted by one.
     fn entangled(&self) -> Vec<u32> {
         match self {
             Self::Component(..) => Vec::new(),
@@ -110,6 +110,10 @@ pub struct Group<'m> {
     pub signals: Vec<SignalId>,
     /// The processes of its own that `active` asks about.
     pub watched: Vec<SchemaId>,
+    /// Whether `Mission` is called inside one of its components.
+    pub calls_mission: bool,
+    /// Whether any of the mission runs in it.
+    pub has_mission: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -130,11 +134,18 @@ impl<'m> Partition<'m> {
         let frame =
             Frame { is_mission: model.mission.is_none(), ..Frame::new(model, system, Vec::new(), Key(0)) };
         let mut network = Network::default();
-        network.components.push(Component::new(0, Thread::Call(Box::new(frame))));
+        network.components.push(Component::new(0, Thread::Call(Box::new(frame)), false));
         let signals = (0..model.signals.len() as u32).map(SignalId).collect();
         let watched = observed.watches.iter().copied().collect();
         Self {
-            groups: vec![Group { network, stages: vec![Stage::WHOLE], signals, watched }],
+            groups: vec![Group {
+                network,
+                stages: vec![Stage::WHOLE],
+                signals,
+                watched,
+                calls_mission: model.mission.is_some(),
+                has_mission: true,
+            }],
             skeleton: Skeleton::Component(0, true),
             mission: None,
             shared: BTreeSet::new(),
@@ -209,7 +220,7 @@ impl<'m> Partition<'m> {
         let reported = self.mission.iter().flat_map(Skeleton::numbers).chain(entangled.iter().copied());
         self.shared.extend(reported.flat_map(|number| [Slot::Stopped(number), Slot::Aborted(number)]));
         self.shared.extend([Slot::Done, Slot::Failed].into_iter().filter(|_| self.mission.is_none()));
-        self.shared.extend((0..members.len() as u32).map(Slot::Waits));
+        self.shared.extend((0..members.len() as u32).map(Slot::Standing));
         self.shared.extend(observed.watches.iter().map(|&schema| Slot::Active(schema)));
         self.shared.extend(
             (0..model.randoms.len() as u32).map(|random| Slot::Random(pars::model::RandomId(random))),
@@ -225,21 +236,25 @@ impl<'m> Partition<'m> {
             self.shared.extend(slots.into_iter().filter_map(|(slot, needed)| needed.then_some(slot)));
         }
 
+        let mission: BTreeSet<_> = self.mission.iter().flat_map(Skeleton::numbers).collect();
         let mut coupled = Vec::new();
         for (index, own) in members.iter().enumerate() {
             let mut network = Network::default();
-            network
-                .components
-                .extend(own.iter().map(|&number| Component::new(number, leaves[number as usize].0.clone())));
+            network.components.extend(own.iter().map(|&number| {
+                Component::new(number, leaves[number as usize].0.clone(), mission.contains(&number))
+            }));
             let runs = |schema: &&SchemaId| {
                 own.iter().any(|&number| leaves[number as usize].1.calls.contains(schema))
             };
             let watched = observed.watches.iter().filter(runs).copied().collect();
+            let calls_mission = model.mission.iter().any(|schema| runs(&schema));
             let mut group = Group {
                 network,
                 stages: Vec::new(),
                 signals: (&uses[index] - &shared).into_iter().collect(),
                 watched,
+                calls_mission,
+                has_mission: calls_mission || own.iter().any(|number| mission.contains(number)),
             };
             if uses[index].iter().any(contested) || own.iter().any(|number| entangled.contains(number)) {
                 coupled.extend(own.iter().map(|&number| (number, index)));
@@ -292,7 +307,7 @@ struct Splitter<'s, 'm> {
     facts: &'s Facts,
     observed: &'s Usage,
     leaves: Vec<(Thread<'m>, Usage)>,
-    /// The calls and `hide`s around the term at hand, outermost first.
+    /// The calls and `hide`s around the term at hand, outermost first. Each component gets a copy of them.
     spine: Vec<Thread<'m>>,
     mission: Option<Skeleton>,
 }
@@ -329,7 +344,8 @@ impl<'m> Splitter<'_, 'm> {
                     return self.leaf(term);
                 };
                 let path = path.child(self.facts.key(term).0);
-                let frame = Thread::Call(Box::new(Frame::new(model, call.process, arguments, path)));
+                let frame = Frame { call: Some(term), ..Frame::new(model, call.process, arguments, path) };
+                let frame = Thread::Call(Box::new(frame));
                 let skeleton = self.inside(frame, &callee.body, path, exposed);
                 if is_mission {
                     self.mission = Some(skeleton.clone());

@@ -7,7 +7,7 @@ use vipars_base::keyed::Key;
 use super::Facts;
 use crate::expr::{Machine, Num, Slot, Value};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum End {
     Stopped,
     Aborted,
@@ -24,7 +24,7 @@ pub(super) enum Thread<'m> {
     Served,
     /// A `Cond` or an `if` whose condition has been evaluated.
     Deciding(&'m Term, Num),
-    /// A `Delay`, its ticks left, and whether those are none, once that has been asked in this instant.
+    /// A `Delay`, the ticks that it has left, and whether it is due. The last is worked out once in each instant.
     Timer(&'m Term, Num, Option<Num>),
     /// The terms after the running one, and the running one.
     Sequence(&'m [Term], Box<Thread<'m>>),
@@ -43,6 +43,8 @@ pub(super) struct Frame<'m> {
     pub body: Thread<'m>,
     /// Names the chain of calls that led here. Continuing a loop leaves it as it is.
     pub path: Key,
+    /// The term that made the call, or that began the loop. The system itself has none.
+    pub call: Option<&'m Term>,
     pub returns: Vec<Return>,
     /// Present if the process is recursive.
     pub lap: Option<Lap>,
@@ -54,7 +56,7 @@ pub(super) struct Frame<'m> {
 /// What a loop has done in this instant.
 #[derive(Clone, Debug)]
 pub(super) struct Lap {
-    /// Its tail calls, which tell one occurrence of a draw from the next.
+    /// How often it has gone round, which tells one occurrence of a draw from the next.
     pub turns: Num,
     /// The `In`s that have received, in order.
     pub received: Vec<Key>,
@@ -74,7 +76,7 @@ pub(super) struct Return {
     pub fallback: Option<Value>,
 }
 
-/// Whose number a number is.
+/// What a number of the state belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Owner {
     Slot(Slot),
@@ -85,7 +87,8 @@ pub enum Owner {
     Condition(Key, Span),
 }
 
-/// Walks a state. Two states that give the same tags have numbers in the same places.
+/// Walks a state, which it sees as *tags* that say where control stands and as the numbers that are held there.
+/// Two states that give the same tags have the same *mode*, and numbers in the same places.
 pub(crate) trait Visitor {
     fn tag(&mut self, tag: u64);
 
@@ -115,7 +118,7 @@ pub(crate) trait Visitor {
 }
 
 impl<'m> Thread<'m> {
-    fn children(&self) -> &[Self] {
+    pub(super) fn children(&self) -> &[Self] {
         match self {
             Self::Sequence(_, inner) | Self::Hide(_, inner) => std::slice::from_ref(inner),
             Self::Parallel(_, branches) => branches,
@@ -133,9 +136,9 @@ impl<'m> Thread<'m> {
         }
     }
 
-    /// Whether it or a thread inside it passes the test.
-    pub(super) fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
-        test(self) || self.children().iter().any(|child| child.any(test))
+    /// Whether the call of `Mission` is inside it.
+    pub(super) fn has_mission(&self) -> bool {
+        matches!(self, Self::Call(frame) if frame.is_mission) || self.children().iter().any(Self::has_mission)
     }
 
     /// Adds the processes that are running, outermost first, each with how many calls are around it.
@@ -273,6 +276,7 @@ impl<'m> Frame<'m> {
             variables,
             body,
             path,
+            call: None,
             returns: Vec::new(),
             lap,
             must_stop: false,

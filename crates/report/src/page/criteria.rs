@@ -128,7 +128,7 @@ pub(super) fn cards(loaded: &LoadedModel, criteria: &[CriterionResult], confiden
                     (gauge(criterion))
                     p.aside {
                         span.range {
-                            @if criterion.exact { "Exact." } @else {
+                            @if criterion.probability.is_none() { "What is given never held." } @else if criterion.exact { "Exact." } @else {
                                 "Between " (chance(criterion.lower)) " and " (chance(criterion.upper)) ", at "
                                 @if criterion.approximate && criterion.filter.is_none() { "roughly " }
                                 (stated(confidence)) " confidence."

@@ -72,12 +72,15 @@ pub(super) fn section(review: &Review) -> Option<Section> {
         .deadlines
         .iter()
         .any(|deadline| deadline.curve.last().is_some_and(|last| last[0] > deadline.given));
+    // A criterion whose condition never held has no chance under any deadline.
+    let has_probability = |own: &&Deadline| review.result.criteria[own.criterion].probability.is_some();
+    let deadlines: Vec<_> = review.deadlines.iter().filter(has_probability).collect();
     let body = html! {
         p.lead {
             "The chance of success under each deadline, with all else unchanged."
             @if looks_beyond { " The dashed part looks past the mission's own deadline, with fewer runs." }
         }
-        @for deadline in review.deadlines { (panel(&review.result.criteria[deadline.criterion], deadline)) }
+        @for deadline in &deadlines { (panel(&review.result.criteria[deadline.criterion], deadline)) }
     };
-    (!review.deadlines.is_empty()).then_some(Section { id: "deadline", title: "How long to allow", body })
+    (!deadlines.is_empty()).then_some(Section { id: "deadline", title: "How long to allow", body })
 }

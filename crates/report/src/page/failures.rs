@@ -3,10 +3,11 @@
 use maud::{Markup, html};
 use vipars_engine::Failure;
 
-use super::frame::{Section, chance, command, prose, seconds};
+use super::frame::{Section, chance, command, prose, seconds, sentence};
 use super::map::Map;
 use super::plain::Plain;
 use super::{Review, places};
+use crate::verification::{near, states};
 use crate::words::{counted, percent};
 
 const MOST_SHOWN: usize = 6;
@@ -18,7 +19,8 @@ fn circumstances(failure: &Failure) -> String {
     } else {
         format!("Typically at {median} ({early} to {late})")
     };
-    let place = failure.position.map(|[x, y]| format!(", near ({x:.1},\u{a0}{y:.1})")).unwrap_or_default();
+    let place =
+        failure.position.map(|[x, y]| format!("{} ({x:.1},\u{a0}{y:.1})", near(failure))).unwrap_or_default();
     format!("{when}{place}.")
 }
 
@@ -40,7 +42,8 @@ pub(super) fn section(review: &Review, map: Option<&Map>) -> Option<Section> {
                         div {
                             p { (map.and_then(|map| map.badge(index, rank)).unwrap_or_default())
                                 (prose(&Plain(loaded).failure(&loaded.model.criteria[index], failure))) " "
-                                span.aside { (circumstances(failure)) } }
+                                span.aside { (prose(&circumstances(failure))) } }
+                            @for state in states(failure) { p.aside { (prose(&sentence(&state))) } }
                             (command(&review.replay(failure.run)))
                         }
                     }
@@ -52,7 +55,7 @@ pub(super) fn section(review: &Review, map: Option<&Map>) -> Option<Section> {
         }
         @if !result.deadlocks.is_empty() {
             div.causes {
-                h3 { "The software gets stuck in " (chance(result.deadlock)) " of all runs" }
+                h3 { "The mission comes into deadlock in " (chance(result.deadlock)) " of all runs" }
                 @for kind in result.deadlocks.iter().take(MOST_SHOWN) {
                     div.cause {
                         div { p.share { (chance(kind.probability)) } (bar(kind.probability)) }

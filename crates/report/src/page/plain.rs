@@ -7,10 +7,11 @@ use pars::model::{
 use vipars_analysis::review::{atoms, descendants};
 use vipars_base::format::significant;
 use vipars_engine::Failure;
-use vipars_flow::Harm;
 use vipars_flow::expr::LoadedModel;
+use vipars_flow::{Harm, MissionStatus};
 
 use super::frame::{listed, seconds, sentence};
+use crate::verification::{bindings, with_status};
 
 pub(super) struct Plain<'m>(pub &'m LoadedModel);
 
@@ -25,23 +26,28 @@ impl Plain<'_> {
     pub(super) fn failure(&self, criterion: &Criterion, failure: &Failure) -> String {
         let mut parts = atoms(&criterion.formula).into_iter().flat_map(|(atom, _)| descendants(atom));
         let part = parts.find(|part| part.span == failure.span && part.ty == Type::Bool);
-        let says = |truth| match part {
-            Some(part) => self.condition(part, truth),
-            None => format!("`{}` is {truth}", failure.part),
-        };
-        let what = match failure.harm {
-            Harm::Broken => says(false),
-            Harm::Occurred => says(true),
-            Harm::Missed => format!("time runs out, and {}", says(false)),
-            Harm::Persisted => format!("time runs out, and still {}", says(true)),
-            _ => unreachable!("every kind of harm has its words"),
-        };
-        let items: Vec<_> = failure.items.iter().map(usize::to_string).collect();
-        sentence(&if items.is_empty() {
-            what
-        } else {
-            format!("{what} (for item {}, counted from 0)", items.join(", "))
-        })
+        let truth = matches!(failure.harm, Harm::Occurred | Harm::Persisted);
+        let says = part.map_or(format!("`{}` is {truth}", failure.part), |part| match &part.kind {
+            // The sentence that frames it has told of the mission already.
+            ExprKind::Status(Status::Done | Status::Failed | Status::Deadlock)
+                if failure.mission != MissionStatus::Running =>
+            {
+                format!("`{}` is {truth}", failure.part)
+            }
+            _ => self.fact(part, truth),
+        });
+        sentence(&with_status(failure, &(says + &bindings(failure))))
+    }
+
+    /// That a Boolean had this value in some run. Unlike a requirement, a fact reads badly as "if …, then …".
+    fn fact(&self, expr: &Expr, truth: bool) -> String {
+        match &expr.kind {
+            ExprKind::Not(inner) => self.fact(inner, !truth),
+            ExprKind::Binary(BinaryOp::Implies, a, b) if truth => {
+                format!("{} or {}", self.operand(a, false), self.operand(b, true))
+            }
+            _ => self.condition(expr, truth),
+        }
     }
 
     fn code(&self, expr: &Expr) -> String {
@@ -143,7 +149,7 @@ impl Plain<'_> {
             ExprKind::Not(inner) => self.condition(inner, !truth),
             ExprKind::Status(Status::Done) => format!("the mission has {not}finished"),
             ExprKind::Status(Status::Failed) => format!("the mission has {not}given up"),
-            ExprKind::Status(Status::Deadlock) => format!("the software is {not}stuck"),
+            ExprKind::Status(Status::Deadlock) => format!("the mission is {not}in deadlock"),
             ExprKind::Status(Status::Active(id)) => format!("`{}` is {not}running", self.0.model[*id].name),
             ExprKind::Binary(joint @ (BinaryOp::And | BinaryOp::Or), ..) => {
                 let (mut open, mut parts) = (vec![expr], Vec::new());
@@ -177,8 +183,8 @@ impl Plain<'_> {
             BinaryOp::LessOrEqual => ["at most ", "more than "],
             BinaryOp::Greater => ["more than ", "at most "],
             BinaryOp::GreaterOrEqual => ["at least ", "less than "],
-            BinaryOp::Equal => ["", "not "],
-            _ => ["not ", ""],
+            BinaryOp::Equal => ["equal to ", "not equal to "],
+            _ => ["not equal to ", "equal to "],
         };
         let order = if truth { yes } else { no };
         let amount = match (&b.kind, self.real(b)) {

@@ -5,14 +5,14 @@ use pars::FileId;
 use pars::syntax::{self, Dialect, Expr, ExprKind};
 use serde_json::Value;
 use vipars_engine::{Error, Failure, Verdict, Verification};
-use vipars_flow::Harm;
+use vipars_flow::{Harm, MissionStatus};
 use vipars_load::Mission;
 
 use crate::supervise::expression::Facts;
 
-const KINDS: [&str; 6] = ["collision", "late", "lost", "stuck", "deadlock", "other"];
+const KINDS: [&str; 7] = ["collision", "late", "lost", "stuck", "deadlock", "gave_up", "other"];
 /// Only this many of each criterion's commonest causes are replayed.
-const MOST_CAUSES: usize = 4;
+const MOST_CAUSES: usize = 6;
 /// A robot counts as stuck if it has moved less than this many metres in this many seconds.
 const STUCK: (f64, f64) = (0.1, 5.0);
 
@@ -34,13 +34,15 @@ pub(super) fn diagnose(mission: &Mission, result: &Verification) -> Result<Facts
         let mean = findings.iter().map(|(weight, finding)| weight * of(finding)).sum::<f64>() / total;
         Value::from((mean * 1e3).round() / 1e3 + 0.0)
     };
-    let shares = KINDS.map(|kind| (kind.into(), mean(&|finding| f64::from(finding.0 == kind))));
+    // Knowledge bases count on `other` to include the missions that gave up.
+    let is = |found: &str, kind: &str| found == kind || (found, kind) == ("gave_up", "other");
+    let shares = KINDS.map(|kind| (kind.into(), mean(&|finding| f64::from(is(finding.0, kind)))));
     Ok(shares.into_iter().chain([("drift".into(), mean(&|finding| finding.1))]).collect())
 }
 
 /// The kind of a failure, and the drift when it happens.
 fn replay(mission: &Mission, seed: u64, failure: &Failure) -> Result<(&'static str, f64), Error> {
-    let end = failure.time.median;
+    let end = mission.loaded.seconds(failure.tick);
     let (mut earlier, mut last) = (Facts::new(), Facts::new());
     mission.simulate(seed, failure.run, false, |row| {
         let time = row["time"].as_f64().unwrap_or_default() / 1e3;
@@ -54,21 +56,24 @@ fn replay(mission: &Mission, seed: u64, failure: &Failure) -> Result<(&'static s
         Some((a["x"].as_f64()? - b["x"].as_f64()?).hypot(a["y"].as_f64()? - b["y"].as_f64()?))
     };
     let model = &mission.loaded.model;
-    let robots =
-        model.robots.iter().filter_map(|robot| Some((&model[robot.position?].name, robot.believed_pose)));
+    // In a team, only the robots that the failure is about count.
+    let robots = model
+        .robots
+        .iter()
+        .filter(|robot| failure.robots.is_empty() || failure.robots.contains(&robot.alias));
+    let robots = robots.filter_map(|robot| Some((&model[robot.position?].name, robot.believed_pose)));
     let drifts =
         robots.clone().filter_map(|(place, belief)| apart(last.get(place)?, last.get(&model[belief?].name)?));
     let progress =
         robots.filter_map(|(place, _)| apart(last.get(place)?, earlier.get(place)?)).reduce(f64::max);
-    let is = |status: &str| last.get(status) == Some(&Value::Bool(true));
     let part = syntax::parse_expr(FileId(0), &failure.part, Dialect::Model);
     let kind = match failure.harm {
         Harm::Broken | Harm::Occurred if part.as_ref().is_ok_and(is_about_contact) => "collision",
+        _ if failure.mission == MissionStatus::Deadlock => "deadlock",
+        _ if failure.mission == MissionStatus::Aborted => "gave_up",
         Harm::Broken | Harm::Occurred => "other",
-        _ if is("deadlock") => "deadlock",
-        _ if is("failed") => "other",
         // The controller believes that it has finished, and yet the goal was missed.
-        _ if is("done") => "lost",
+        _ if failure.mission == MissionStatus::Finished => "lost",
         _ if progress.is_some_and(|metres| metres < STUCK.0) => "stuck",
         _ => "late",
     };

@@ -157,7 +157,7 @@ impl Tune {
             let confidence = (1.0 - (1.0 - options.confidence) / f64::from(1 << winners)).min(0.999_999_999);
             let confidence = if winners == 0 { options.confidence } else { tidy(confidence, 1.0) };
             let seed = design::fresh_seed(options.seed, winners + 1);
-            let verification = confirm(&mission, &Options { seed, confidence, ..options.clone() })?;
+            let mut verification = confirm(&mission, &Options { seed, confidence, ..options.clone() })?;
             confirming_runs += verification.runs;
             let found = verification.verdict.is_none_or(|verdict| verdict == Verdict::Met);
             // The confirmation has shown that the filter is exact on this model, so search again without sampling
@@ -176,6 +176,7 @@ impl Tune {
                 Some(measure) => measure.of_verification(&mission, &verification)?,
                 None => None,
             };
+            measure.iter().try_for_each(|measure| measure.warn_of_worst_case(&mission, &mut verification))?;
             let total_runs = confirming_runs + race.trials.iter().map(|trial| trial.runs).sum::<u64>();
             let (settings, trials) = (trial.settings, race.trials);
             return Ok(Tuning { found, settings, objective, verification, total_runs, trials });

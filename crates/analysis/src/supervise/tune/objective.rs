@@ -14,7 +14,7 @@ const STATISTICS: [&str; 10] = ["mean", "sd", "min", "p05", "p25", "median", "p7
 
 pub(super) struct Measure {
     expression: Expression,
-    /// What makes its value a cost, of which less is better.
+    /// 1 to minimise and -1 to maximise, so that its value times this is a cost.
     pub sign: f64,
     /// Whether it reads a measure or a criterion, and so is not known without runs.
     pub is_sampled: bool,
@@ -60,6 +60,37 @@ impl Measure {
             }
         }
         Ok(measure)
+    }
+
+    /// Warns if it drives a criterion towards its threshold. That reads as a search for the worst case, but only
+    /// designs that meet the threshold compete.
+    pub(super) fn warn_of_worst_case(
+        &self,
+        mission: &Mission,
+        result: &mut Verification,
+    ) -> Result<(), Error> {
+        let (params, criteria) = (design::params(mission)?, &mission.loaded.model.criteria);
+        for criterion in criteria.iter().filter(|criterion| criterion.threshold.is_some()) {
+            let cost = |p| {
+                let probabilities = criteria
+                    .iter()
+                    .map(|it| (&it.name, Some(if it.name == criterion.name { p } else { 0.5 })));
+                Some(self.sign * self.of(&params, probabilities, &result.measures).ok()??)
+            };
+            let [good, bad] = if criterion.is_mishap() { [0.25, 0.75] } else { [0.75, 0.25] }.map(cost);
+            if good.zip(bad).is_some_and(|(good, bad)| bad < good) {
+                let warning = Diagnostic::warning(format!(
+                    "this is not the worst case of `{}`: `tune` looks only at designs that meet its threshold",
+                    criterion.name
+                ));
+                let warning = warning
+                    .at(criterion.span)
+                    .hint("`vipars sweep` with the same ranges shows those that fail too");
+                result.warnings.push(warning.brief(&mission.loaded.sources));
+                result.diagnostics.push(warning);
+            }
+        }
+        Ok(())
     }
 
     /// It has no value where it reads a measure that was never taken.

@@ -1,0 +1,197 @@
+//! Reasons to doubt a verdict that lie in the model's semantics and not in the statistics: what happens between two
+//! ticks, and a wait that may be a deadlock which the test for it cannot prove.
+
+use pars::Diagnostic;
+use vipars_flow::expr::{Memory, Slot};
+use vipars_flow::{Crossing, Emission, EmissionKind, Outcome};
+
+use super::interpreter::Interpreter;
+use super::tally::Tally;
+use super::trial::Waits;
+use super::{Job, Verdict, Verification, statistics};
+
+/// A step of more than this many metres that may pass something by is reason to watch more runs.
+const LONG_STEP: f64 = 0.1;
+/// Once this many runs have missed something, the search for more ends.
+const ENOUGH_RUNS: u64 = 8;
+/// The steps of the interpreter that one waiting run gets to show that it goes on, and that all together get.
+const STEPS_TO_GO_ON: u64 = 400_000;
+const STEPS_IN_ALL: u64 = 4 * STEPS_TO_GO_ON;
+
+/// A share of a criterion's runs that may have been judged wrongly.
+pub(super) struct Doubt {
+    criterion: usize,
+    share: f64,
+    /// The verdict that those runs could overturn.
+    threatens: Verdict,
+    pub warning: Diagnostic,
+}
+
+impl Doubt {
+    /// Adds its warning to a result, and leaves a verdict undecided that the doubtful runs could overturn.
+    pub(super) fn apply(mut self, result: &mut Verification) {
+        let criterion = &mut result.criteria[self.criterion];
+        let within_reach =
+            |threshold| (criterion.lower - self.share..=criterion.upper + self.share).contains(&threshold);
+        if criterion.verdict == Some(self.threatens) && criterion.threshold.is_some_and(within_reach) {
+            criterion.verdict = Some(Verdict::Undecided);
+            self.warning.message += &format!("; `{}` is left undecided", criterion.name);
+            let any_not_met =
+                result.criteria.iter().any(|criterion| criterion.verdict == Some(Verdict::NotMet));
+            result.verdict = Some(if any_not_met { Verdict::NotMet } else { Verdict::Undecided });
+        }
+        result.diagnostics.push(self.warning);
+    }
+}
+
+/// Where a run passed a condition by.
+#[derive(Clone, Copy)]
+struct Miss {
+    run: u64,
+    tick: u32,
+    length: f64,
+}
+
+/// Watches runs of the interpreter for conditions that come true only between two ticks.
+pub(super) struct BetweenTicks<'s> {
+    job: &'s Job<'s>,
+    /// Each with the runs that missed it, leaving out those whose outcome it would not have changed.
+    crossings: Vec<(Crossing<'s>, Vec<Miss>)>,
+    /// The memory of the instant before, and the criteria that were decided by then.
+    before: Option<Memory>,
+    decided: Vec<bool>,
+    runs: u64,
+    /// Whether a step has been long enough to put a verdict in doubt.
+    is_suspicious: bool,
+    /// How many points between ticks have been tested.
+    pub tests: u64,
+}
+
+impl<'s> BetweenTicks<'s> {
+    pub(super) fn new(job: &'s Job<'s>) -> Self {
+        let crossings =
+            job.goals.crossings(job.loaded).into_iter().map(|crossing| (crossing, Vec::new())).collect();
+        Self { job, crossings, before: None, decided: Vec::new(), runs: 0, is_suspicious: false, tests: 0 }
+    }
+
+    /// Whether more runs than usual should be watched, and to their ends.
+    pub(super) fn wants_more(&self) -> bool {
+        let most = self.crossings.iter().map(|(_, misses)| misses.len() as u64).max().unwrap_or(0);
+        self.is_suspicious && most < ENOUGH_RUNS
+    }
+
+    /// Sees the end of an instant. The runs come in the order of their numbers, from 0.
+    pub(super) fn observe(&mut self, memory: &Memory, tick: u32, emissions: &[Emission]) {
+        if tick == 0 {
+            (self.runs, self.before, self.decided) =
+                (self.runs + 1, None, vec![false; self.job.goals.criteria.len()]);
+        }
+        let run = self.runs - 1;
+        for (crossing, misses) in &mut self.crossings {
+            let is_open =
+                !self.decided[crossing.criterion] && misses.last().is_none_or(|miss| miss.run != run);
+            let Some(before) = self.before.as_ref().filter(|_| is_open) else { continue };
+            let step = crossing.step(self.job.loaded, [before, memory], tick);
+            self.tests += step.tests;
+            let has_verdict = self.job.goals.criteria[crossing.criterion].threshold.is_some();
+            self.is_suspicious |= has_verdict && (step.missed || step.length > LONG_STEP && crossing.harms);
+            misses.extend(step.missed.then_some(Miss { run, tick, length: step.length }));
+        }
+        for emission in emissions {
+            let EmissionKind::Verdict(index) = emission.kind else { continue };
+            let (index, outcome) =
+                (index as usize, Outcome::of(emission.values[0].known().unwrap_or_default()));
+            let is_bad = (outcome == Outcome::Holds) != self.job.goals.criteria[index].wants_truth;
+            self.decided[index] = true;
+            for (crossing, misses) in self.crossings.iter_mut().filter(|own| own.0.criterion == index) {
+                misses.pop_if(|miss| {
+                    miss.run == run && (outcome == Outcome::Excluded || is_bad == crossing.harms)
+                });
+            }
+        }
+        self.before = self.crossings.iter().any(|own| !self.decided[own.0.criterion]).then(|| memory.clone());
+    }
+
+    /// One doubt for each criterion and direction in which a run missed something.
+    pub(super) fn doubts(&self, seed: u64) -> Vec<Doubt> {
+        let mut groups = indexmap::IndexMap::<_, (_, _, std::collections::BTreeSet<_>)>::new();
+        for (crossing, misses) in self.crossings.iter().filter(|(_, misses)| !misses.is_empty()) {
+            let group = groups.entry((crossing.criterion, crossing.harms));
+            group
+                .or_insert((crossing.span(), misses[0], [].into()))
+                .2
+                .extend(misses.iter().map(|miss| miss.run));
+        }
+        let doubts = groups.into_iter().map(|((criterion, harms), (span, Miss { run, tick, length }, runs))| {
+            let (name, count) = (&self.job.loaded.model.criteria[criterion].name, runs.len() as u64);
+            let what = if harms { "an obstacle or another robot" } else { "its goal" };
+            let warning = Diagnostic::warning(format!(
+                "in {count} of {} trial runs a robot steps through {what} between two ticks, which `{name}` does not see",
+                self.runs
+            ));
+            let (when, length) = (self.job.when(tick), vipars_base::format::significant(length, 2));
+            let warning = warning
+                .label(span, format!("this changes and changes back within the step of {length} m that ends {when}"))
+                .hint(format!("set a shorter `tick`; `simulate --seed {seed} --run {run}` shows such a run"));
+            let share = statistics::clopper_pearson(count, self.runs, 0.05)[1];
+            Doubt { criterion, share, threatens: if harms { Verdict::Met } else { Verdict::NotMet }, warning }
+        });
+        doubts.collect()
+    }
+}
+
+/// Doubts about the criteria that read `deadlock`, if runs end with the whole mission waiting and no deadlock proved.
+/// Such runs are played on past their ends: one in which the mission goes on after all was rightly not called a deadlock.
+pub(super) fn about_deadlock(job: &Job, seed: u64, tally: &Tally, sampled: &Tally) -> Vec<Doubt> {
+    let (system, mut steps) = (job.whole(), 0);
+    let goes_on = |run: u64| {
+        let (mut run, mut waits, mut last) =
+            (Interpreter::new(job, &system, seed, run), Waits::default(), None);
+        let mut limit = u64::MAX;
+        while run.steps + u64::from(run.tick) < limit {
+            let mut events = Vec::new();
+            if run.step(Some(&mut events)).is_err() {
+                break;
+            }
+            waits.update(&mut run, &system, &events);
+            let now: Vec<_> = waits
+                .all()
+                .filter(|(wait, _)| wait.in_mission)
+                .map(|(wait, since)| (wait.key, since))
+                .collect();
+            // If a deadlock is proved later, a message was still under way and the test has followed it.
+            if last.as_ref().is_some_and(|last| *last != now) || last.is_some() && run.is(Slot::Deadlock) {
+                return (true, run.steps);
+            } else if run.decided && last.is_none() {
+                (last, limit) = (Some(now), run.steps + u64::from(run.tick) + STEPS_TO_GO_ON);
+            }
+        }
+        (false, run.steps)
+    };
+    let mut kinds: Vec<_> = tally.waiting.iter().map(|(waits, kind)| (kind.0 / tally.total, waits)).collect();
+    kinds.sort_by(|a, b| b.0.total_cmp(&a.0));
+    kinds.retain(|(_, waits)| {
+        let runs = sampled.waiting.get(*waits).map_or(&[][..], |kind| &kind.1);
+        let mut results = runs.iter().enumerate().map_while(|(index, &run)| {
+            let (goes_on, spent) =
+                (steps < STEPS_IN_ALL || index == 0 && steps < 2 * STEPS_IN_ALL).then(|| goes_on(run))?;
+            steps += spent;
+            Some(goes_on)
+        });
+        !(results.next() == Some(true) && results.all(|goes_on| goes_on))
+    });
+    let Some(&(_, waits)) = kinds.first() else { return Vec::new() };
+    let share = kinds.iter().map(|kind| kind.0).sum::<f64>().min(1.0);
+    let criteria = job.goals.reading_deadlock(job.loaded).map(|criterion| {
+        let warning = Diagnostic::warning(format!(
+            "vipars cannot tell whether the mission is in deadlock in {}% of the runs, which end while it waits",
+            vipars_base::format::significant(100.0 * share, 2)
+        ));
+        let warning = warning
+            .label(job.loaded.model.criteria[criterion].span, "this counts them as not in deadlock")
+            .hint(format!("in the commonest of them, {}", waits.replace('\n', "; ")))
+            .hint("`eventually [0, T] done` asks whether the mission ends, whatever holds it up");
+        Doubt { criterion, share, threatens: Verdict::Met, warning }
+    });
+    criteria.collect()
+}
