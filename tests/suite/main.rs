@@ -17,6 +17,7 @@ mod models;
 mod monitor;
 mod page;
 mod regions;
+mod released;
 mod supervise;
 mod support;
 mod sweep;
