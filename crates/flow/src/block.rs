@@ -1,4 +1,6 @@
-//! Blocks: a state whose numbers are parameters, and the recording of what follows from it.
+//! Blocks, which are like the basic blocks of a compiler. A block begins at a state of the processes in which some
+//! numbers are unknown parameters. Its recording is the straight-line arithmetic that the rules then do, up to the end of
+//! the instant or to a condition that depends on a parameter or a draw.
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
@@ -21,8 +23,8 @@ impl BlockId {
     }
 }
 
-/// What a block assumes about the numbers of its state: each is a constant, or the parameter whose index is that
-/// of the node. Numbers that are always equal share a parameter.
+/// What a block assumes about the numbers of its state, as in constant propagation. Each is either a known constant or a
+/// parameter, written as the node with the parameter's index. Numbers that are always equal share one parameter.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Pattern(Vec<Num>);
 
@@ -41,7 +43,7 @@ impl Pattern {
         Self::of(numbers.iter().map(|&x| x.node().map_or(Ok(x), Err)))
     }
 
-    /// The narrowest that also admits these.
+    /// The narrowest pattern that admits all that this one does, and these numbers too.
     pub(super) fn widened(&self, numbers: &[Num]) -> Self {
         Self::of(
             self.0.iter().zip(numbers).map(|(&old, &new)| {
@@ -50,7 +52,7 @@ impl Pattern {
         )
     }
 
-    /// Where each parameter first stands.
+    /// For each parameter, the index of the first number of the state that it stands for.
     pub(super) fn positions(&self) -> Vec<usize> {
         let mut positions = Vec::new();
         for (position, number) in self.0.iter().enumerate() {
@@ -60,7 +62,8 @@ impl Pattern {
     }
 }
 
-/// A state taken apart into its mode and its numbers.
+/// A state split into its mode and its numbers. The tags encode the mode: two states with equal tags differ only in
+/// their numbers.
 #[derive(Default)]
 pub(super) struct FlatState {
     pub tags: Vec<u64>,
@@ -94,9 +97,9 @@ impl<F: FnMut(Num) -> Num> Visitor for Rewrite<F> {
 /// Where runs go from a block.
 #[derive(Clone, Debug)]
 pub enum Edge {
-    /// With all the numbers of the target's state, and whether it belongs to the next instant.
+    /// On to another block, in this instant or the next. `numbers` are all those of the state in which it is entered.
     To { block: BlockId, numbers: Vec<Num>, next_instant: bool },
-    /// All is decided.
+    /// Every criterion and measure is decided, so the run need not go on.
     Retire,
     /// The model has an error.
     Fail(Fault),
@@ -121,9 +124,10 @@ pub struct Recording {
 pub struct Block<'m> {
     pub state: State<'m>,
     pub(super) pattern: Pattern,
-    /// Whose number each number of the state is.
+    /// For each number of the state, the variable or slot that it belongs to, and which of its components it is.
     pub owners: Vec<(Owner, usize)>,
-    /// The blocks of an instant run in the order of these: the stage, the group, and a rank that lets paths rejoin.
+    /// Blocks run in the order of these: the stage of the instant, the group, and a topological rank. The rank makes a
+    /// block wait for all that lead to it, so that runs which took different paths execute it together.
     pub priority: (u32, u32, u32),
     /// The column of each parameter that is live.
     pub columns: Vec<Option<Column>>,
@@ -209,7 +213,7 @@ pub(super) fn record<'m>(
     Recording { graph, checks, emissions, stores, condition, edges, steps }
 }
 
-/// What a number comes to once some conditions are settled.
+/// Simplifies a number on a branch where some conditions are known to be true or false.
 fn simplified(graph: &Graph, settled: &FxHashMap<NodeId, bool>, mut x: Num) -> Num {
     while let Some(node) = x.node() {
         let selects = graph[node].operation == Operation::Select;

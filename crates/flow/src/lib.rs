@@ -1,8 +1,11 @@
-//! Flow functions, the dynamic Bayesian network over them, and the batch kernel that runs them.
+//! The semantics of PARS, and the flow functions that are extracted from it.
 //!
-//! A *block* is what happens from one state of a group until the rules need a condition that is not known, as
-//! straight-line arithmetic. A period is a path of blocks from one instant to the next. Nothing here knows where
-//! random numbers come from, or what becomes of verdicts: that is the [`kernel::Driver`]'s business.
+//! [`expr`] evaluates expressions, and [`network`] applies the rules of an instant to processes. Both work on numbers that
+//! may be unknown, and then record their arithmetic instead of doing it. The other modules use that to turn a model into a
+//! [`Program`] of *blocks*: each is what happens from one state of a group of processes until the rules need a condition
+//! that is not known. A period is a path of blocks from one instant to the next.
+//!
+//! Nothing here knows how blocks are executed, where random numbers come from, or what becomes of verdicts.
 
 #![allow(missing_docs, reason = "only the other crates of vipars use this one")]
 

@@ -13,16 +13,17 @@ use crate::expr::Num;
 use crate::expr::graph::{Input, NodeId, Operation};
 use crate::network::Owner;
 
-/// Which columns serve what.
+/// How the columns of a batch are assigned to variables.
 #[derive(Clone)]
 pub(super) struct Layout {
     pub width: Column,
     /// For each shared column, whether some block reads it.
     pub read: Vec<bool>,
+    /// Whether every block that can be reached has been recorded. Only then is liveness known for the whole program.
     pub complete: bool,
     /// Each group's own columns.
     own: Vec<Vec<Column>>,
-    /// Where a number stood last, which is where it is best put again.
+    /// The column that each variable was last given. Giving it the same one in the next block saves a copy.
     homes: FxHashMap<(usize, Owner, usize), Column>,
 }
 
@@ -78,7 +79,8 @@ impl Program<'_, '_> {
         }
     }
 
-    /// Marks each live parameter of the new blocks with a column, for now any. All are live in an open block.
+    /// Liveness analysis, backwards to a fixpoint. It marks each live parameter of the new blocks with a placeholder
+    /// column. In a block that has not been recorded yet, all parameters count as live.
     fn find_live(&mut self, first: BlockId, recordings: &IndexMap<BlockId, Recording>) {
         for (index, block) in self.blocks.iter_mut().enumerate().skip(first.index()) {
             let open = !recordings.contains_key(&BlockId(index as u32));
@@ -125,7 +127,8 @@ impl Program<'_, '_> {
         }
     }
 
-    /// Leaves a value in its column where it only passes through from the block's first caller.
+    /// Gives each live parameter of a block a column. A value that is passed on unchanged from the block's first
+    /// predecessor stays in its column, which saves a copy.
     fn assign_columns(&mut self, id: BlockId, caller: Option<(BlockId, &Recording, &[Num])>) {
         let block = &self[id];
         let (group, positions) = (block.state.group, block.pattern.positions());

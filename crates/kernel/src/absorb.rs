@@ -1,4 +1,5 @@
-//! Lets slow steps take in the cheap ones before and after them, which then cost no pass over the lanes.
+//! A peephole pass that merges cheap steps into the slow step (a square root, a division or a draw) that comes before or
+//! after them. The processor has time for them while it waits for the slow one, and they need no pass over memory.
 
 use rustc_hash::FxHashMap;
 use vipars_base::operator::{Binary, Unary};
@@ -9,7 +10,7 @@ use super::code::{Action, Affine, Code, Fused, Place, Step, Tail, Uniform};
 const NEARBY: usize = 16;
 
 impl Code {
-    /// Each result must still have a tile of its own. `zero` is the scalar 0.
+    /// This must run before tiles are reused, while each result has a tile of its own. `zero` is the scalar 0.
     pub(super) fn absorb(&mut self, zero: Place) {
         let mut uses = vec![0u32; self.tiles as usize];
         let operands =
@@ -22,23 +23,25 @@ impl Code {
         }
         for section in &mut self.sections {
             let mut links = FxHashMap::<Place, Link>::default();
-            let private = |place: &&Place| matches!(**place, Place::Tile(tile) if uses[tile as usize] == 1);
+            let single_use =
+                |place: &&Place| matches!(**place, Place::Tile(tile) if uses[tile as usize] == 1);
             for (index, step) in section.steps.iter().enumerate() {
                 step.results
                     .iter()
-                    .filter(private)
+                    .filter(single_use)
                     .for_each(|&place| links.entry(place).or_default().writer = Some(index));
                 step.operands
                     .iter()
-                    .filter(private)
+                    .filter(single_use)
                     .for_each(|&place| links.entry(place).or_default().reader = Some(index));
             }
             let steps = section.steps.drain(..).map(Some).collect();
             let mut absorber = Absorber { uniforms: &self.uniforms, links, steps };
             for index in 0..absorber.steps.len() {
-                absorber.steps[index] = absorber.steps[index].take().map(|step| absorber.grown(step));
+                absorber.steps[index] =
+                    absorber.steps[index].take().map(|step| absorber.with_neighbours(step));
             }
-            (0..absorber.steps.len()).for_each(|index| absorber.spread(index, zero));
+            (0..absorber.steps.len()).for_each(|index| absorber.merge_normals(index, zero));
             section.steps.extend(absorber.steps.into_iter().flatten());
         }
     }
@@ -54,12 +57,13 @@ struct Link {
 struct Absorber<'a> {
     uniforms: &'a [Uniform],
     links: FxHashMap<Place, Link>,
-    /// Those that were taken in are gone.
+    /// The steps of the section, with `None` for each that has been merged into another.
     steps: Vec<Option<Step>>,
 }
 
 impl Absorber<'_> {
-    fn grown(&mut self, mut step: Step) -> Step {
+    /// A slow step, with the neighbours that it can absorb merged into it.
+    fn with_neighbours(&mut self, mut step: Step) -> Step {
         let (operands, results) = (&mut step.operands, &mut step.results);
         step.action = match step.action {
             Action::Unit(_) => {
@@ -88,8 +92,9 @@ impl Absorber<'_> {
         step
     }
 
-    /// Lets a pair of normal variates take in the steps that scale and shift them, and puts it where the later was.
-    fn spread(&mut self, index: usize, zero: Place) {
+    /// Merges a draw of two normal variates with the two steps that scale and shift them. The merged step takes the place
+    /// of the later one, because only there are both means known.
+    fn merge_normals(&mut self, index: usize, zero: Place) {
         let Some(Step { action: Action::Draw(draw), operands, results: results @ [_, Place::Tile(_)] }) =
             &self.steps[index]
         else {
@@ -121,7 +126,7 @@ impl Absorber<'_> {
         (self.steps[index], self.steps[earlier.0]) = (None, None);
     }
 
-    /// Takes in the step that writes an operand, if it is affine.
+    /// Removes the step that writes an operand if it is affine, and returns it for the caller to apply.
     fn head(&mut self, operand: &mut Place) -> Affine {
         let source =
             |step: &Step| step.operands.iter().copied().find(|place| !matches!(place, Place::Scalar(_)));
@@ -131,7 +136,7 @@ impl Absorber<'_> {
         affine
     }
 
-    /// Takes in the step that writes a tile, if `read` makes something of it.
+    /// Removes the step that writes a tile if `read` recognises it, and returns what `read` found.
     fn before<T>(&mut self, tile: Place, read: impl Fn(&Self, &Step) -> Option<T>) -> Option<T> {
         let index = self.links.get(&tile)?.writer?;
         let found = read(self, self.steps[index].as_ref()?)?;
@@ -139,7 +144,7 @@ impl Absorber<'_> {
         Some(found)
     }
 
-    /// Takes in the step that reads a result, if `read` makes something of it. Its result is then the result.
+    /// Removes the step that reads a result if `read` recognises it. `result` is redirected to where that step wrote.
     fn after<T>(&mut self, result: &mut Place, read: impl Fn(&Self, &Step) -> Option<T>) -> Option<T> {
         let index = self.links.get(result)?.reader?;
         let found = read(self, self.steps[index].as_ref()?)?;

@@ -1,9 +1,9 @@
-//! Lets results share tiles, so that a block works in little memory.
+//! Register allocation for tiles, by a linear scan. Reusing tiles keeps the working memory of a block in the cache.
 
 use super::code::{Code, Place};
 
 impl Code {
-    /// Until now each result has had a tile of its own.
+    /// Maps the virtual tiles, one for each result, to real ones. A real tile is free again after its last use.
     pub(super) fn reuse_tiles(&mut self) {
         let mut last_use = vec![0; self.tiles as usize];
         for (index, step) in self.sections.iter().flat_map(|section| &section.steps).enumerate() {

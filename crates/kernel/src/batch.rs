@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use vipars_flow::{BlockId, Column};
 
-use super::slab::Slab;
+use super::stored::StoredTile;
 use super::tile::{LANES, Mask, Tile};
 
 /// Some of a batch's lanes: a mask for each page.
@@ -38,19 +38,20 @@ fn first_lanes(count: usize) -> Lanes {
 }
 
 /// A tile of each column.
-pub(super) type Page = Vec<Slab>;
+pub(super) type Page = Vec<StoredTile>;
 
+/// The states of many runs.
 #[derive(Default)]
 pub struct Batch {
     pub(super) pages: Vec<Page>,
-    /// Room for runs of several pages.
+    /// A spare page, into which runs are gathered when their own pages have too few runs at a block.
     pub(super) gathered: Page,
     /// The runs that are neither decided nor failed.
     pub alive: Lanes,
     /// Where the runs begin the next instant. Each run that is alive is at one block of each group.
     pub waiting: BTreeMap<BlockId, Lanes>,
     width: usize,
-    /// Room for numbers that are on the move.
+    /// A buffer for the values of runs that are being moved to other lanes.
     scratch: Vec<f64>,
 }
 
@@ -65,7 +66,10 @@ impl Batch {
 
     pub(super) fn widen(&mut self, width: usize) {
         self.width = width;
-        self.pages.iter_mut().chain([&mut self.gathered]).for_each(|page| page.resize_with(width, Slab::new));
+        self.pages
+            .iter_mut()
+            .chain([&mut self.gathered])
+            .for_each(|page| page.resize_with(width, StoredTile::new));
     }
 
     pub fn count(&self) -> usize {
@@ -112,8 +116,9 @@ impl Batch {
             .insert(lane % LANES);
     }
 
-    /// Puts the runs at each of some ascending blocks side by side, with no gaps. Every run is at one of these,
-    /// and any other block has every run. Only the runs that are out of place move, and it gives their number.
+    /// Sorts the runs by the block at which they wait, and closes the gaps between them. `blocks` are those of one group,
+    /// in ascending order; in every other group all runs must wait at one block. Only the runs that are out of place are
+    /// moved, and their number is returned.
     pub(super) fn pack(&mut self, blocks: &[BlockId], columns: &[Column]) -> usize {
         let count = self.count();
         let (mut sources, mut targets, mut start) = (Vec::new(), Vec::new(), 0);
@@ -141,7 +146,7 @@ impl Batch {
         sources.len()
     }
 
-    /// Moves runs all at once. Each place is a page and a lane.
+    /// Moves each source to its target, reading all before writing any. Each place is a page and a lane.
     fn shift(&mut self, sources: &[(u32, u16)], targets: &[(u32, u16)], columns: &[Column]) {
         if sources.is_empty() {
             return;
@@ -152,12 +157,13 @@ impl Batch {
             for places in places.chunk_by(|a, b| a.0 == b.0) {
                 let page = &mut self.pages[places[0].0 as usize];
                 for (&column, numbers) in columns.iter().zip(self.scratch.chunks_mut(sources.len())) {
-                    let (slab, moves) = (&mut page[column as usize], numbers[first..].iter_mut().zip(places));
+                    let (stored, moves) =
+                        (&mut page[column as usize], numbers[first..].iter_mut().zip(places));
                     if reading {
-                        let tile = slab.tile();
+                        let tile = stored.tile();
                         moves.for_each(|(x, place)| *x = tile.0[usize::from(place.1)]);
                     } else {
-                        let tile: &mut Tile = slab.edit();
+                        let tile: &mut Tile = stored.edit();
                         moves.for_each(|(x, place)| tile.0[usize::from(place.1)] = *x);
                     }
                 }

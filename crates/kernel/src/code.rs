@@ -81,7 +81,7 @@ impl Affine {
     }
 }
 
-/// Three operations in turn, which are free while the processor waits for a square root.
+/// `last(max(floor, first(x)))`, applied to a length. It costs nothing while the processor waits for the square root.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Tail {
     pub first: Affine,
@@ -89,6 +89,7 @@ pub(super) struct Tail {
     pub last: Affine,
 }
 
+/// What a step does.
 #[derive(Clone, Debug)]
 #[repr(u8)]
 pub(super) enum Action {
@@ -97,32 +98,35 @@ pub(super) enum Action {
     /// An operation that has no vector form, and is done lane by lane.
     SlowUnary(Unary),
     Power,
-    /// Its operands a, and c of those with four or more, are tiles. Of the last two of five, the factor or limit is a
-    /// scalar.
+    /// Operand `a` is always a tile, and so is `c` in the forms with four or more operands. The factor `d` of `Advance`
+    /// and the limit `e` of `Near` and `Far` are scalars.
     Fused(Fused),
-    /// It gives both.
+    /// The sine and the cosine of one angle, as two results.
     SineAndCosine,
-    /// It gives both components. The first pair applies to its operands, and the second to its results.
+    /// Both components of a unit vector. The first pair of functions is applied to the operands, and the second to the
+    /// results.
     Unit(Box<[[Affine; 2]; 2]>),
-    /// The length of a vector of two components, and what follows.
+    /// The length of a vector of two components, with the operations that follow it.
     Length(Box<Tail>),
-    /// A division, with what applies to its numerator.
+    /// A division, with a function that is first applied to its numerator.
     Quotient(Affine),
     Select,
     Copy,
     Lookup(Arc<[u64]>),
-    /// A constant, given as bits for each member of a family.
+    /// A constant that differs between merged blocks, given as bits for each of them.
     Choose(Arc<[u64]>),
     /// `NearestX` gives both coordinates.
     Probe(Probe, Arc<Shape>),
     /// See [`Fused::Clear`].
     Clear(Arc<Shape>),
-    /// It gives a mask, or numbers where it may have to tell of an invalid region.
+    /// Whether two regions are in one of some RCC-8 relations. The result is a mask, unless a region may be invalid: then
+    /// it is a number, which is -1 for such a lane.
     Relate(Arc<Comparison>),
     /// `FirstNormal` gives both variates.
     Draw(Draw),
     /// A pair of normal variates with these deviations. The operands are the occurrence and the two means.
     DrawNormals(Box<(Draw, [f64; 2])>),
+    /// Steps the automaton with this index, which follows a nested temporal formula.
     Progress(u32),
     /// A guard, then the numbers that the test for deadlock takes.
     Deadlock,
@@ -175,26 +179,27 @@ impl Exit {
     }
 }
 
-/// How a scalar follows from earlier ones.
+/// How a value that is the same in all lanes is computed. The numbers are the indices of earlier scalars.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Uniform {
     Constant(f64),
     Tick,
     /// A column on which all runs agree.
-    Common(Column),
+    Input(Column),
     Unary(Unary, u32),
     Binary(Binary, u32, u32),
     Select(u32, u32, u32),
 }
 
+/// A compiled block.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Code {
     /// The columns that it reads lane by lane.
     pub(super) inputs: Vec<Column>,
     pub(super) uniforms: Vec<Uniform>,
-    /// Masks that are all or none, each with its scalar.
+    /// Conditions that are the same in all lanes: the index of a mask, and of the scalar that decides it.
     pub(super) broadcasts: Vec<(u32, u32)>,
-    /// The scalars through which the tick reaches the lanes.
+    /// The computed scalars that lanes use. They are the only way in which the tick can affect a run.
     pub(super) clocks: Vec<u32>,
     pub(super) sections: Vec<Section>,
     /// The stores for all lanes.
@@ -213,13 +218,13 @@ impl Code {
     }
 
     /// Works out the scalars for an instant.
-    pub(super) fn scalars(&self, tick: u32, common: impl Fn(Column) -> f64, scalars: &mut Vec<f64>) {
+    pub(super) fn scalars(&self, tick: u32, input: impl Fn(Column) -> f64, scalars: &mut Vec<f64>) {
         scalars.clear();
         for &uniform in &self.uniforms {
             let at = |index: u32| scalars[index as usize];
             scalars.push(match uniform {
                 Uniform::Constant(x) => x,
-                Uniform::Common(column) => common(column),
+                Uniform::Input(column) => input(column),
                 Uniform::Tick => tick.into(),
                 Uniform::Unary(operator, x) => operator.apply(at(x)),
                 Uniform::Binary(operator, a, b) => operator.apply(at(a), at(b)),
@@ -232,7 +237,7 @@ impl Code {
     pub fn read_clock(&self, tick: u32, readings: &mut Vec<f64>) {
         if !self.clocks.is_empty() {
             let mut scalars = Vec::new();
-            self.scalars(tick, |_| unreachable!("a block's own code has no commons"), &mut scalars);
+            self.scalars(tick, |_| unreachable!("a block's own code has no uniform inputs"), &mut scalars);
             readings.extend(self.clocks.iter().map(|&clock| scalars[clock as usize]));
         }
     }

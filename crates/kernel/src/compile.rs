@@ -1,4 +1,4 @@
-//! From a plan to code: only what is needed, only where it is needed, and in few passes over the lanes.
+//! Instruction selection: turns the scheduled nodes of a plan into steps on tiles, masks and scalars.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -48,34 +48,35 @@ struct Compiler<'a> {
     schedule: &'a Schedule<'a>,
     code: Code,
     places: FxHashMap<Num, Place>,
-    /// Masks as numbers and numbers as masks, made for all lanes or in the section at hand.
+    /// Conversions between masks and numbers that have been made already. One that a guarded section made is forgotten
+    /// when that section ends, because it holds only for that section's lanes.
     converted: FxHashMap<Num, Place>,
     conjunctions: Conjunctions,
     /// The columns that are read as conditions. A boolean stored there will change few lanes.
     booleans: FxHashSet<Column>,
-    /// Those of the section at hand.
+    /// The steps of the section that is being compiled.
     steps: Vec<Step>,
-    /// For all lanes, and for each edge.
+    /// The stores for all lanes, then those for the lanes that take each exit.
     stores: [Vec<Store>; 3],
 }
 
 impl Compiler<'_> {
     fn inputs(&mut self, plan: &Plan) {
         let nodes = || self.schedule.sections.iter().flat_map(|section| &section.nodes);
-        let tells = self
+        let emits = self
             .schedule
             .sections
             .iter()
             .flat_map(|section| &section.sinks)
             .any(|sink| matches!(sink, Sink::Emit(..)));
-        if tells || nodes().any(|&node| matches!(self.graph[node].operation, Operation::Draw(_))) {
+        if emits || nodes().any(|&node| matches!(self.graph[node].operation, Operation::Draw(_))) {
             self.code.inputs.extend(0..System::FIRST_SHARED);
         }
         for &node in nodes() {
             if let Operation::Input(input) = self.graph[node].operation {
                 let column = plan.column(input);
                 if self.graph[node].uniform {
-                    self.scalar(Num::Node(node), Uniform::Common(column));
+                    self.scalar(Num::Node(node), Uniform::Input(column));
                 } else {
                     self.places.insert(Num::Node(node), Place::Column(column));
                     self.code.inputs.push(column);
@@ -99,6 +100,7 @@ impl Compiler<'_> {
             let (converted, cost) = (self.converted.clone(), self.code.cost);
             self.section(section);
             self.close(guard);
+            // A guarded section is often skipped, so it counts half towards the cost.
             (self.converted, self.code.cost) = (converted, cost.midpoint(self.code.cost));
         }
         guards.split_off(sections.len())
@@ -202,7 +204,7 @@ impl Compiler<'_> {
         }
     }
 
-    /// The place of a number that lanes use.
+    /// The place of a number that lanes use. If it is a computed scalar, that is noted, since it may depend on the tick.
     fn used(&mut self, x: Num) -> Place {
         let place = self.place(x);
         if let (Place::Scalar(scalar), Num::Node(_)) = (place, x) {
@@ -227,7 +229,7 @@ impl Compiler<'_> {
         numbers.iter().map(|&x| self.number(x)).collect()
     }
 
-    /// Numbers in pairs whose order changes no result. Scalars go last.
+    /// The places of operands that commute in pairs. In each pair a scalar is put last, which halves the loops needed.
     fn commuting(&mut self, numbers: &[Num]) -> Vec<Place> {
         let mut places = self.numbers(numbers);
         for pair in places.chunks_exact_mut(2) {

@@ -1,7 +1,7 @@
-//! Runs one block over a batch, and parts the batch at its branch.
+//! Runs one block over a batch, and finds which runs take which of its exits.
 //!
-//! Where a page has many runs at the block, all its lanes are computed and the results masked. Stragglers are
-//! gathered into a tile of their own. Neither changes a result.
+//! Where a page has many runs at the block, all its lanes are computed and the results are masked. Where it has few,
+//! these *stragglers* are gathered with those of other pages into a spare page. The choice never changes a result.
 
 use vipars_base::simd::WORD;
 
@@ -19,7 +19,7 @@ pub(super) const MOVE_COST: usize = 8;
 pub(super) struct Dispatch<'a> {
     pub code: &'a Code,
     pub lanes: &'a [Mask],
-    /// With the code of a family, the members whose runs these are.
+    /// If the code is that of merged blocks: the runs of each of those blocks.
     pub members: &'a [Pooled],
     pub tick: u32,
     pub batch: &'a mut Batch,
@@ -28,18 +28,18 @@ pub(super) struct Dispatch<'a> {
     pub test_deadlock: &'a dyn Fn(&[f64]) -> f64,
 }
 
-/// A set that has no runs has no pages either.
+/// What became of the runs that executed a block. An empty set of runs is an empty vector.
 #[derive(Default)]
 pub(super) struct ExitMasks {
     /// The runs that took each exit.
     pub exits: [Lanes; 2],
     pub failed: Lanes,
-    /// The work that a batch in perfect order would have been spared.
+    /// The work that would have been saved if the batch were sorted by mode.
     pub waste: usize,
 }
 
 impl ExitMasks {
-    /// What became of some of the runs.
+    /// The same, restricted to the runs in `own`.
     pub(super) fn among(&self, own: &[Mask]) -> Self {
         let among = |lanes: &Lanes| {
             let masks = lanes.iter().zip(own).map(|(&mask, &own)| mask & own);
@@ -86,18 +86,18 @@ impl pulp::WithSimd for Dispatch<'_> {
                 None if stragglers.is_empty() => return exit_masks,
                 None => self.gather(&stragglers[..stragglers.len().min(LANES)]),
             };
-            self.part_members(page.map(|page| page.0), &stragglers);
+            self.assign_members(page.map(|page| page.0), &stragglers);
             // This is the only call, since all that it inlines is compiled for each instruction set.
             let columns = page.map_or(&self.batch.gathered, |(page, _)| &self.batch.pages[page]);
-            let sound =
+            let error_free =
                 self.registers.run(simd, code, columns, mask, self.tick, (self.driver, self.test_deadlock));
             let mut taken = [Mask::NONE; 2];
             taken
                 .iter_mut()
                 .zip(&code.exits)
-                .for_each(|(taken, exit)| *taken = sound & self.registers.masks[exit.0.index()]);
+                .for_each(|(taken, exit)| *taken = error_free & self.registers.masks[exit.0.index()]);
             let [first, second] = &mut exit_masks.exits;
-            let parts = [(first, taken[0]), (second, taken[1]), (&mut exit_masks.failed, mask & !sound)];
+            let parts = [(first, taken[0]), (second, taken[1]), (&mut exit_masks.failed, mask & !error_free)];
             for (lanes, mask) in parts.into_iter().filter(|part| !part.1.is_empty()) {
                 lanes.resize(page_count, Mask::NONE);
                 match page {
@@ -108,9 +108,9 @@ impl pulp::WithSimd for Dispatch<'_> {
                 }
             }
             if let Some((page, _)) = page {
-                self.store(simd, page, sound, taken);
+                self.store(simd, page, error_free, taken);
             } else {
-                self.scatter(&stragglers, sound, taken);
+                self.scatter(&stragglers, error_free, taken);
                 stragglers.drain(..stragglers.len().min(LANES));
             }
         }
@@ -118,9 +118,9 @@ impl pulp::WithSimd for Dispatch<'_> {
 }
 
 impl Dispatch<'_> {
-    /// Tells the registers which lanes each member has, in a page or else among the gathered runs.
+    /// Tells the registers which lanes belong to each merged block, in a page or else among the gathered runs.
     #[inline(always)]
-    fn part_members(&mut self, page: Option<usize>, runs: &[(u32, u16)]) {
+    fn assign_members(&mut self, page: Option<usize>, runs: &[(u32, u16)]) {
         self.registers.members.clear();
         for (member, turn) in self.members {
             let has = |lane: usize| turn.lanes[runs[lane].0 as usize].has(runs[lane].1.into());
@@ -132,13 +132,13 @@ impl Dispatch<'_> {
     }
 
     #[inline(always)]
-    fn store<S: pulp::Simd>(&mut self, simd: S, page: usize, sound: Mask, taken: [Mask; 2]) {
+    fn store<S: pulp::Simd>(&mut self, simd: S, page: usize, error_free: Mask, taken: [Mask; 2]) {
         let mut lasting = self.batch.alive[page];
         for (exit, taken) in self.code.exits.iter().zip(taken) {
             lasting = if exit.1.goes_on() { lasting } else { lasting & !taken };
         }
         let lists = std::iter::once(&self.code.stores).chain(self.code.exits.iter().map(|exit| &exit.2));
-        for (stores, mask) in lists.zip([sound, taken[0], taken[1]]) {
+        for (stores, mask) in lists.zip([error_free, taken[0], taken[1]]) {
             if !mask.is_empty() && !stores.is_empty() {
                 self.registers.store(simd, stores, &mut self.batch.pages[page], mask, lasting & !mask);
             }
@@ -162,10 +162,11 @@ impl Dispatch<'_> {
         Mask::first(first)
     }
 
-    fn scatter(&mut self, runs: &[(u32, u16)], sound: Mask, taken: [Mask; 2]) {
+    fn scatter(&mut self, runs: &[(u32, u16)], error_free: Mask, taken: [Mask; 2]) {
         let lists = std::iter::once(&self.code.stores).chain(self.code.exits.iter().map(|exit| &exit.2));
         let mut moves = Vec::with_capacity(LANES);
-        for (stores, mask) in lists.zip([sound, taken[0], taken[1]]).filter(|(stores, _)| !stores.is_empty())
+        for (stores, mask) in
+            lists.zip([error_free, taken[0], taken[1]]).filter(|(stores, _)| !stores.is_empty())
         {
             moves.clear();
             moves.extend(mask.lanes().map(|lane| (runs[lane].0, runs[lane].1, lane as u16)));

@@ -1,4 +1,4 @@
-//! What an engine must do for the kernel, and what it is told.
+//! The interface between the kernel and an engine.
 
 use vipars_flow::EmissionKind;
 use vipars_flow::expr::graph::Draw;
@@ -15,7 +15,8 @@ pub struct Runs<'a> {
 }
 
 impl Runs<'_> {
-    /// Hands over each lane with its values. That a premise holds is news only once.
+    /// Calls `take` with each lane and its values. For a premise one lane is enough, since all that matters is whether it
+    /// ever held.
     pub fn each(self, kind: EmissionKind, values: &[Operand], mut take: impl FnMut(usize, &[f64])) {
         let mut numbers = smallvec::SmallVec::<[f64; 8]>::from_elem(0.0, values.len());
         for lane in self.mask.lanes().take(if let EmissionKind::Premise(_) = kind { 1 } else { LANES }) {
@@ -25,14 +26,14 @@ impl Runs<'_> {
     }
 }
 
-/// What becomes of a standard normal variate.
+/// The deviation and the mean of a normal distribution.
 #[derive(Clone, Copy)]
 pub struct NormalParams<'a> {
     pub deviation: f64,
     pub mean: Operand<'a>,
 }
 
-/// Gives the kernel its random numbers, and takes its news.
+/// What an engine provides to the kernel: it supplies the random draws, and receives verdicts and other emissions.
 pub trait Driver {
     /// Fills the first tile, or both with a pair of normal variates. The operands are the occurrence and the thresholds.
     fn draw(&mut self, runs: Runs, draw: Draw, operands: &[Operand], out: [&mut Tile; 2]);
@@ -53,9 +54,11 @@ pub trait Driver {
         }
     }
 
+    /// Receives an emission, such as a verdict, from each of these runs.
     fn emit(&mut self, runs: Runs, kind: EmissionKind, values: &[Operand]);
 
-    /// Whether it knows a run's draws by their order. A block then always runs its own code, whatever the other runs are.
+    /// Whether it identifies a run's draws by their order, as the exact filter does. The kernel then runs each block's
+    /// own code, never a merged or specialised one, in which the order could differ.
     fn counts_draws(&self) -> bool {
         false
     }

@@ -7,8 +7,8 @@ use vipars_logic::automaton::Automaton;
 
 use super::arithmetic::{Loops, Squares};
 use super::code::{Action, Code, Fused, Place};
-use super::outside::Outside;
-use super::slab::Slab;
+use super::lanewise::Lanewise;
+use super::stored::StoredTile;
 use super::tile::{Mask, Operand, Span, Tile};
 use super::{Driver, KEY, NAME, Runs, functions};
 
@@ -20,7 +20,7 @@ pub(super) struct Registers {
     pub masks: Vec<Mask>,
     pub scalars: Vec<f64>,
     pub automata: Vec<Automaton>,
-    /// The lanes of each member of a family that has some in this tile.
+    /// While merged blocks run: the index of each block that has runs in this page, with their lanes.
     pub members: Vec<(usize, Mask)>,
     /// The first of the block's checks that has failed.
     pub tripped: Option<u32>,
@@ -40,11 +40,11 @@ impl Registers {
     }
 
     /// Gets ready for a block in this instant.
-    pub(super) fn prepare(&mut self, code: &Code, tick: u32, common: impl Fn(Column) -> f64) {
+    pub(super) fn prepare(&mut self, code: &Code, tick: u32, input: impl Fn(Column) -> f64) {
         self.tiles.resize_with(self.tiles.len().max(code.tiles as usize), Tile::new);
         self.masks.resize(self.masks.len().max(code.masks as usize), Mask::NONE);
         self.tripped = None;
-        code.scalars(tick, common, &mut self.scalars);
+        code.scalars(tick, input, &mut self.scalars);
         for &(mask, scalar) in &code.broadcasts {
             let all = self.scalars[scalar as usize] > 0.0;
             set(&mut self.masks, Place::Mask(mask), if all { Mask::ALL } else { Mask::NONE });
@@ -57,16 +57,16 @@ impl Registers {
         &mut self,
         simd: S,
         code: &Code,
-        columns: &[Slab],
+        columns: &[StoredTile],
         lanes: Mask,
         tick: u32,
         (driver, test_deadlock): (&mut dyn Driver, &dyn Fn(&[f64]) -> f64),
     ) -> Mask {
         let Self { tiles, spares: [out, second], masks, scalars, automata, members, tripped } = self;
         let (tiles, masks, scalars) = (&mut tiles[..], &mut masks[..], &scalars[..]);
-        let mut sound = lanes;
+        let mut error_free = lanes;
         for section in &code.sections {
-            let mut active = sound & masks[section.guard.index()];
+            let mut active = error_free & masks[section.guard.index()];
             if active.is_empty() {
                 continue;
             }
@@ -165,7 +165,7 @@ impl Registers {
                             keys: columns[KEY as usize].tile(),
                             names: columns[NAME as usize].tile(),
                         };
-                        Outside { numbers, masks, runs, automata, driver, test_deadlock }
+                        Lanewise { numbers, masks, runs, automata, driver, test_deadlock }
                             .call(step, out, second)
                     }
                 };
@@ -177,17 +177,18 @@ impl Registers {
                         std::mem::swap(&mut tiles[step.results[1].index()], second);
                     }
                     Outcome::Failing(failing, check) if !failing.is_empty() => {
-                        (sound, active, *tripped) = (sound & !failing, active & !failing, tripped.or(check));
+                        (error_free, active, *tripped) =
+                            (error_free & !failing, active & !failing, tripped.or(check));
                     }
                     Outcome::Failing(..) | Outcome::Nothing => {}
                 }
             }
         }
-        sound
+        error_free
     }
 }
 
-/// What a step gives. Tiles are in the spares.
+/// The result of a step. A result that is a tile has been written to a spare tile.
 pub(super) enum Outcome {
     Nothing,
     Mask(Mask),
@@ -207,7 +208,7 @@ fn set(masks: &mut [Mask], place: Place, mask: Mask) {
 /// Where steps find their numbers.
 #[derive(Clone, Copy)]
 pub(super) struct Numbers<'a> {
-    columns: &'a [Slab],
+    columns: &'a [StoredTile],
     tiles: &'a [Box<Tile>],
     scalars: &'a [f64],
 }

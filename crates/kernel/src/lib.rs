@@ -1,6 +1,15 @@
-//! The batch kernel: runs the blocks of a program over many states at once, with SIMD chosen at run time.
+//! The batch kernel: compiles the blocks of a program, and runs them over many runs at once with SIMD instructions
+//! that are chosen at run time.
 //!
-//! Every engine uses it. They differ in their [`Driver`], and in what they do to the batch between instants.
+//! A *batch* holds the states of a few thousand runs. Each run has a *lane*, and each variable a *column*. The lanes are
+//! cut into *pages* of 512, and one column of one page is a *tile*, on which every step of the code works. A *mask* is a
+//! set of a page's lanes; Booleans are kept as masks.
+//!
+//! A block is compiled in this order: `plan` lists what it must compute, `schedule` decides for which lanes, `compile`
+//! chooses the steps, `absorb` merges neighbouring steps, and `allocate` assigns tiles. `dispatch` and `execute` run it.
+//!
+//! Every engine uses the kernel. The engines differ only in their [`Driver`], and in what they do to the batch between
+//! instants.
 
 #![allow(missing_docs, reason = "only the other crates of vipars use this one")]
 
@@ -16,14 +25,14 @@ mod driver;
 mod executable;
 mod execute;
 mod functions;
+mod lanewise;
 mod merged;
 mod order;
-mod outside;
 mod plan;
 mod queue;
 mod schedule;
-mod slab;
 mod store;
+mod stored;
 mod tile;
 mod uniform;
 
@@ -46,33 +55,36 @@ use vipars_flow::network::MOST_STEPS;
 use vipars_flow::{BlockId, Column, Program};
 use vipars_logic::automaton;
 
-/// The columns that tell the runs apart. Only hosts know what they hold.
+/// Two columns that travel with each run, and that the kernel only hands to the driver. The sampler keeps in them the
+/// key of the run's random draws and the run's number.
 pub const KEY: Column = 0;
 pub const NAME: Column = 1;
 
-/// An automaton of this size is cleared of the states that no run is in.
+/// Once the automaton of a nested formula has grown to this size, the states that no run is in are dropped.
 pub const AUTOMATON_SIZE: usize = 1 << 20;
 
-/// A run that tripped a check. The kernel knows the place and the cause, but not the values.
+/// A run in which a check failed, such as that for a division by zero. The kernel knows the place in the model and the
+/// cause. To learn the values, the interpreter replays the run.
 pub struct Failure {
     pub name: f64,
     pub tick: u32,
     pub fault: Fault,
 }
 
+/// Plays a batch of runs, one instant at a time. Each thread has its own.
 pub struct Kernel<'s, 'm> {
     pub program: Executable<'s, 'm>,
     pub batch: Batch,
     /// Of the runs that have had an error, the one with the least name.
     pub failure: Option<Failure>,
-    /// All that it has computed, in additions.
+    /// An estimate of all the work that it has done. The unit of work is one addition in one lane.
     pub work: u64,
     registers: Registers,
     uniform_inputs: UniformInputs,
     arch: pulp::Arch,
-    /// Work lost to disorder since the batch was last rearranged.
+    /// The work that has been lost, since the batch was last sorted, because runs of different modes shared pages.
     waste: usize,
-    /// The waste that is borne before it is rearranged again.
+    /// The batch is sorted again when `waste` exceeds this, which is about what sorting costs.
     patience: usize,
     automaton_limit: usize,
 }
@@ -142,7 +154,8 @@ impl<'s, 'm> Kernel<'s, 'm> {
         Ok(())
     }
 
-    /// Plays with a family's code those runs of a turn, and of its family's other turns, that gain by it.
+    /// Runs the code that several merged blocks share, on the pages that hold runs of more than one of them. Those runs
+    /// are taken out of `turn` and out of the queue.
     fn play_together(
         &mut self,
         merged: &MergedBlocks,
@@ -189,7 +202,7 @@ impl<'s, 'm> Kernel<'s, 'm> {
         exit_masks
     }
 
-    /// Sends on the runs that have had their turn.
+    /// Passes the runs that have executed a block on to its successors, or retires them, or records their error.
     fn route(&mut self, turn: &Turn, exit_masks: ExitMasks, tick: u32, queue: &mut Queue) {
         let block = self.program.blocks[turn.block.index()].clone();
         let (recording, code) = (block.recorded(), self.program.compiled(turn.block).code.clone());

@@ -14,13 +14,14 @@ use vipars_flow::expr::{Graph, Num, Overflow};
 use super::code::{Code, Exit};
 use super::plan::{Plan, Sink};
 
-/// More like blocks than this make several families, so that looking for those that have runs stays cheap.
+/// At most so many blocks share one code, so that looking for those that have runs stays cheap.
 const MOST_MEMBERS: usize = 32;
 
+/// Blocks that share one code.
 pub(crate) struct MergedBlocks {
     /// In ascending order.
     pub members: Vec<BlockId>,
-    /// Its exits stand for those of each member.
+    /// Its exits only say which way each run goes. Where that leads is looked up in the run's own block.
     pub(super) code: Code,
 }
 
@@ -34,7 +35,7 @@ enum Term {
     Hole(u32),
 }
 
-/// A plan without its constants.
+/// A plan with a hole in the place of each constant. Blocks of equal form can be merged.
 #[derive(PartialEq, Eq, Hash)]
 struct Form {
     /// The stage and the group.
@@ -48,7 +49,7 @@ struct Form {
 /// A block, and the bits of its constant for each hole.
 type Member = (BlockId, Vec<u64>);
 
-/// Sorts blocks into families.
+/// Collects blocks by their [`Form`].
 #[derive(Default)]
 pub(crate) struct BlockMerger(IndexMap<Form, Vec<Member>, FxBuildHasher>);
 
@@ -59,7 +60,7 @@ impl BlockMerger {
         self.0.entry(form).or_default().push((id, constants));
     }
 
-    /// Those of two or more.
+    /// Compiles one code for each form that two or more blocks have.
     pub fn compile(&self, overflow: Overflow) -> impl Iterator<Item = MergedBlocks> {
         self.0.iter().flat_map(move |(form, members)| {
             members.chunks(MOST_MEMBERS).filter(|members| members.len() > 1).map(move |members| {

@@ -53,7 +53,7 @@ impl Kernel<'_, '_> {
         order
     }
 
-    /// Sorts the batch by mode once disorder has cost more than sorting does.
+    /// Sorts the batch by mode if mixed pages have by now wasted more work than sorting costs.
     pub fn tidy(&mut self) {
         if self.waste > self.patience {
             self.sort();

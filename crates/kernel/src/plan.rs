@@ -9,15 +9,15 @@ use vipars_flow::{Column, EmissionKind, Recording};
 
 use super::code::Exit;
 
-/// What a block computes numbers for.
+/// An effect of a block. Only the nodes that a sink or an exit depends on are compiled.
 #[derive(PartialEq, Eq, Hash)]
 pub(super) enum Sink<T = Num> {
-    /// With the index of the check.
+    /// A condition under which the run has an error, with the index of the check.
     Fail(T, u32),
     /// A number that may be too large to store.
     Limit(T),
     Emit(EmissionKind, Vec<T>),
-    /// For all lanes (0), or for those of the first or second edge.
+    /// A new value for a column: in all lanes (0), or in those that take the first (1) or the second (2) exit.
     Store(usize, Column, T),
 }
 
@@ -43,9 +43,9 @@ pub(crate) struct Plan<'a> {
     pub(super) graph: &'a Graph,
     /// The columns of the block's parameters.
     pub(super) columns: &'a [Option<Column>],
-    /// Each with its guard.
+    /// Each sink with its guard, the condition under which it takes effect.
     pub(super) sinks: Vec<(Num, Sink)>,
-    /// Each with its condition.
+    /// Each exit with the condition under which a run takes it.
     pub(super) exits: SmallVec<[(Num, Exit); 2]>,
 }
 

@@ -16,9 +16,10 @@ pub(super) struct Turn {
     pub steps: u32,
 }
 
-/// A turn that is played with its family's code, and the place of its block in that family.
+/// A turn that is played with the code of merged blocks, and the index of its own block among those.
 pub(super) type Pooled = (usize, Turn);
 
+/// The turns that are due, in the order of their blocks' priorities.
 #[derive(Default)]
 pub(super) struct Queue(BTreeMap<((u32, u32, u32), BlockId), Turn>);
 
@@ -34,8 +35,8 @@ impl Queue {
         self.0.pop_first().map(|entry| entry.1)
     }
 
-    /// Takes from a turn just popped, and from those of its family that wait, the runs that are better played together. A block keeps
-    /// the pages that it has to itself and fills well.
+    /// Takes out of `own`, and out of the waiting turns of the blocks that are merged with it, the runs that are better
+    /// played together. A block keeps a page only if it has that page to itself and fills at least half of it.
     pub(super) fn pool(&mut self, program: &Program, merged: &MergedBlocks, own: &mut Turn) -> Vec<Pooled> {
         let key = |block: BlockId| (program[block].priority, block);
         let mut waiting: Vec<_> =

@@ -22,7 +22,7 @@ pub(super) struct Section<'a> {
 pub(super) struct Schedule<'a> {
     /// The first is for all lanes.
     pub sections: Vec<Section<'a>>,
-    /// Nodes that take in their operands, which then appear in no section.
+    /// Nodes that one fused step computes together with their operands. Those operands appear in no section.
     pub fused: FxHashMap<NodeId, (Fused, SmallVec<[Num; 5]>)>,
     /// The earlier of two nodes that one step computes, with the later.
     pub twins: FxHashMap<NodeId, NodeId>,
@@ -63,6 +63,7 @@ impl<'a> Schedule<'a> {
             .filter_map(Num::node)
             .for_each(|node| uses[node.0 as usize] += 1);
 
+        // A node belongs to the section that uses it, or to the first section if several do.
         let mut homes: Vec<Option<usize>> = vec![None; graph.len()];
         let claim = |homes: &mut [Option<usize>], x: Num, section: usize| {
             if let Some(node) = x.node() {
@@ -96,7 +97,8 @@ impl<'a> Schedule<'a> {
         schedule
     }
 
-    /// The operation that comes for free with this one, and whether this one is the second result.
+    /// The operation that the same step computes as well, such as the cosine with the sine, and whether this operation
+    /// is the second result of that step.
     pub(super) fn twin(operation: &Operation) -> Option<(Operation, bool)> {
         let normal = |site, variate| Operation::Draw(Draw { site, variate });
         Some(match operation {
@@ -137,12 +139,13 @@ fn fuse(graph: &Graph, id: NodeId, uses: &[u32]) -> Option<(Fused, SmallVec<[Num
         Binary::Min => Binary::Max,
         _ => return None,
     };
-    let private = |x: Num| x.node().is_some_and(|node| uses[node.0 as usize] == 1) && varies(graph, x);
-    let [first, second] = [left, right].map(|x| graph.operands_of(inner, x).filter(|_| private(x)));
+    let single_use = |x: Num| x.node().is_some_and(|node| uses[node.0 as usize] == 1) && varies(graph, x);
+    let [first, second] = [left, right].map(|x| graph.operands_of(inner, x).filter(|_| single_use(x)));
     let advance = |product: Option<(Num, Num)>, e: Num| {
-        let (sum, d) = product.filter(|&(sum, d)| private(sum) && d.known().is_some() && varies(graph, e))?;
+        let (sum, d) =
+            product.filter(|&(sum, d)| single_use(sum) && d.known().is_some() && varies(graph, e))?;
         let (left, right) = graph.operands_of(Binary::Add, sum)?;
-        let [first, second] = [left, right].map(|x| graph.operands_of(inner, x).filter(|_| private(x)));
+        let [first, second] = [left, right].map(|x| graph.operands_of(inner, x).filter(|_| single_use(x)));
         let ((a, b), c) = first.map(|pair| (pair, right)).or(second.map(|pair| (pair, left)))?;
         varies(graph, c).then(|| (Fused::Advance, smallvec![a, b, c, d, e]))
     };
@@ -180,17 +183,17 @@ fn clearance(graph: &Graph, margin: Num, reach: Num, uses: &[u32]) -> Option<Sma
 
 /// The operands of [`Fused::Near`], if `square` is the squared distance of two points and only compared with `limit`.
 fn separation(graph: &Graph, square: Num, limit: Num, uses: &[u32]) -> Option<SmallVec<[Num; 5]>> {
-    let private = |operator, x: Num, count| {
+    let single_use = |operator, x: Num, count| {
         let node = x.node().filter(|&node| uses[node.0 as usize] == count && !graph[node].uniform);
         node.and_then(|_| graph.operands_of(operator, x))
     };
     let difference = |square| {
-        let (gap, _) = private(Binary::Multiply, square, 1).filter(|(a, b)| a == b)?;
+        let (gap, _) = single_use(Binary::Multiply, square, 1).filter(|(a, b)| a == b)?;
         // Taking 0 away changes no square.
         let whole = varies(graph, gap).then_some((gap, Num::Known(0.0)));
-        private(Binary::Subtract, gap, 2).or(whole)
+        single_use(Binary::Subtract, gap, 2).or(whole)
     };
-    let (x, y) = private(Binary::Add, square, 1).filter(|_| limit.known().is_some())?;
+    let (x, y) = single_use(Binary::Add, square, 1).filter(|_| limit.known().is_some())?;
     let ((a, b), (c, d)) = (difference(x)?, difference(y)?);
     Some(smallvec![a, b, c, d, limit])
 }

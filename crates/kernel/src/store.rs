@@ -5,7 +5,7 @@ use pulp::Simd;
 use super::arithmetic::{FEW_LANES, Loops};
 use super::code::{Place, Store};
 use super::execute::Registers;
-use super::slab::Slab;
+use super::stored::StoredTile;
 use super::tile::{LANES, Mask, Operand, Span};
 
 impl Registers {
@@ -15,7 +15,7 @@ impl Registers {
         &mut self,
         simd: S,
         stores: &[Store],
-        page: &mut [Slab],
+        page: &mut [StoredTile],
         mask: Mask,
         kept: Mask,
     ) {
@@ -32,6 +32,7 @@ impl Registers {
             let column = &mut page[store.column as usize];
             match store.value {
                 Place::Mask(ones) => column.set_truths(mask, self.masks[ones as usize]),
+                // Swapping the tile in is cheaper than copying it, once the few kept lanes have been copied into it.
                 Place::Tile(tile) if store.last && few_kept => {
                     let (new, column) = (&mut self.tiles[tile as usize], column.edit());
                     listed.iter().for_each(|&lane| new.0[usize::from(lane)] = column.0[usize::from(lane)]);
@@ -55,7 +56,7 @@ impl Registers {
     pub(super) fn store_lanes(
         &self,
         store: &Store,
-        column: &mut Slab,
+        column: &mut StoredTile,
         moves: impl Iterator<Item = (u16, u16)>,
     ) {
         let moves = moves.map(|(to, from)| (usize::from(to) % LANES, usize::from(from) % LANES));

@@ -82,7 +82,7 @@ impl Code {
     fn uniform_inputs(&self) -> impl Iterator<Item = Column> {
         self.uniforms
             .iter()
-            .filter_map(|&uniform| if let Uniform::Common(column) = uniform { Some(column) } else { None })
+            .filter_map(|&uniform| if let Uniform::Input(column) = uniform { Some(column) } else { None })
     }
 
     /// The inputs of the model that it does not read as conditions, which are cheap as they are.

@@ -63,7 +63,7 @@ impl LoadedModel {
         Ok(self.evaluate(expr)?.num().known().unwrap_or_default())
     }
 
-    /// Lends an evaluator that knows nothing of any run.
+    /// Calls `work` with an evaluator for constant expressions, which has no signals and no variables.
     pub fn with_evaluator<T>(&self, work: impl FnOnce(&mut Evaluator) -> T) -> T {
         work(&mut Evaluator::new(self, &Machine::computing(Key(0), 0), &Memory::default()))
     }

@@ -38,7 +38,7 @@ pub(super) fn holds(m: &Machine, relations: RelationSet, a: &Value, b: &Value) -
     }
 
     let (apart, inside) = if moves(&a) { clear_cases(m, &a, &b) } else { (Num::FALSE, Num::FALSE) };
-    // Where being deep inside is rare and means no more than overlapping does, it is not worth a test.
+    // For `DC` and its negation, being deep inside is rare and gives the same answer as overlapping, so it is not tested.
     let inside = if relations == RelationSet::DC || relations == RelationSet::DC.complement() {
         Num::FALSE
     } else {

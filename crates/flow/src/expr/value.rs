@@ -25,7 +25,7 @@ pub enum Tag {
     Items,
     /// A region or a distribution: the arguments of the function that makes it.
     Made(Builtin),
-    /// An unknown condition, and two regions or distributions of different build.
+    /// An unknown condition, and two regions or distributions of different structure between which it chooses.
     Either,
 }
 
@@ -53,7 +53,7 @@ impl Value {
         }
     }
 
-    /// The number that the type checker promised.
+    /// The number, for a value that the type checker has shown to be a real, a Boolean or an enum.
     pub fn num(&self) -> Num {
         match self {
             Self::Num(x) => *x,
@@ -82,7 +82,7 @@ impl Value {
         leaves
     }
 
-    /// The value of the same build with each number changed.
+    /// The value of the same structure with each number changed.
     pub fn map(&self, change: &mut impl FnMut(Num) -> Num) -> Self {
         match self {
             Self::Num(x) => change(*x).into(),
@@ -91,7 +91,7 @@ impl Value {
         }
     }
 
-    /// Gives tags that tell its build from any other.
+    /// Calls `tag` with numbers that identify its structure, that is, all but the numbers at its leaves.
     pub(crate) fn describe_build(&self, tag: &mut impl FnMut(u64)) {
         tag(match self {
             Self::Num(_) => 0,

@@ -27,8 +27,8 @@ pub struct Component {
     pub states: usize,
 }
 
-/// The ways that lead to a term: a state, and what has been decided since.
-type Ways = Vec<(usize, Vec<String>)>;
+/// The paths that lead to a term. Each is the state that it starts from, and the conditions along it.
+type Paths = Vec<(usize, Vec<String>)>;
 
 struct Builder<'m> {
     loaded: &'m LoadedModel,
@@ -66,30 +66,32 @@ pub(super) fn automata(loaded: &LoadedModel) -> Vec<Automaton> {
 }
 
 impl Builder<'_> {
-    /// Ends these ways in a state, and gives the way on. `identity` tells states of one text apart.
-    fn enter(&mut self, text: String, identity: usize, ways: Ways) -> Ways {
-        if ways.is_empty() {
-            return ways;
+    /// Adds a transition for each path into a state, and returns the empty path that starts there. `identity` tells apart
+    /// states that have the same text.
+    fn enter(&mut self, text: String, identity: usize, paths: Paths) -> Paths {
+        if paths.is_empty() {
+            return paths;
         }
         let state = self.states.insert_full((text, identity)).0;
         self.transitions
-            .extend(ways.into_iter().map(|(from, conditions)| (from, state, conditions.join(" and "))));
+            .extend(paths.into_iter().map(|(from, conditions)| (from, state, conditions.join(" and "))));
         vec![(state, Vec::new())]
     }
 
-    fn term(&mut self, term: &Term, ways: Ways) -> Ways {
-        /// Where more ways than this meet, their conditions are left out.
-        const MOST_WAYS: usize = 16;
+    fn term(&mut self, term: &Term, paths: Paths) -> Paths {
+        /// Where more paths than this meet, their conditions are left out.
+        const MOST_PATHS: usize = 16;
         let text = |span| self.loaded.text(span);
         let under = |condition: String| {
-            ways.iter()
+            paths
+                .iter()
                 .map(|(from, before)| (*from, [&before[..], std::slice::from_ref(&condition)].concat()))
                 .collect()
         };
         match &term.kind {
-            TermKind::Stop | TermKind::Let(..) | TermKind::Set(..) | TermKind::Ran(..) => ways,
+            TermKind::Stop | TermKind::Let(..) | TermKind::Set(..) | TermKind::Ran(..) => paths,
             TermKind::Abort => {
-                self.enter("abort".into(), 0, ways);
+                self.enter("abort".into(), 0, paths);
                 Vec::new()
             }
             TermKind::Cond(condition) => {
@@ -101,17 +103,17 @@ impl Builder<'_> {
             TermKind::If(condition, yes, no) => {
                 let (holds, fails) =
                     (under(text(condition.span)), under(format!("not ({})", text(condition.span))));
-                let ways = [self.term(yes, holds), self.term(no, fails)].concat();
-                let origins = || ways.iter().map(|way| (way.0, Vec::new())).collect::<IndexSet<_>>();
-                if ways.len() > MOST_WAYS { origins().into_iter().collect() } else { ways }
+                let paths = [self.term(yes, holds), self.term(no, fails)].concat();
+                let origins = || paths.iter().map(|path| (path.0, Vec::new())).collect::<IndexSet<_>>();
+                if paths.len() > MOST_PATHS { origins().into_iter().collect() } else { paths }
             }
-            TermKind::Sequence(terms) => terms.iter().fold(ways, |ways, term| self.term(term, ways)),
-            TermKind::Hide(_, inner) => self.term(inner, ways),
+            TermKind::Sequence(terms) => terms.iter().fold(paths, |paths, term| self.term(term, paths)),
+            TermKind::Hide(_, inner) => self.term(inner, paths),
             TermKind::Call(call) if call.recursive => {
                 self.fixpoint(call);
                 let callee = &self.loaded.model[self.loaded.model[call.process].schema].name;
                 let again = self.loaded.model[call.process].schema == self.process.schema;
-                self.enter(if again { "start".into() } else { format!("start of {callee}") }, 0, ways);
+                self.enter(if again { "start".into() } else { format!("start of {callee}") }, 0, paths);
                 Vec::new()
             }
             _ => {
@@ -123,7 +125,7 @@ impl Builder<'_> {
                         self.fixpoint(call);
                     }
                 }
-                let on = self.enter(text, std::ptr::from_ref(term) as usize, ways);
+                let on = self.enter(text, std::ptr::from_ref(term) as usize, paths);
                 if let TermKind::At(..) = term.kind { Vec::new() } else { on }
             }
         }

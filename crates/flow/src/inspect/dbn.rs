@@ -31,7 +31,8 @@ pub(crate) type Dbn = DiGraph<(Kind, String), ()>;
 
 type Parents = BTreeSet<NodeIndex>;
 
-/// What reaches a block within an instant: the parents of each parameter, and of getting there at all.
+/// What a block depends on within an instant: the parents of each of its parameters, and those of the conditions that
+/// lead to it.
 #[derive(Clone, Default, PartialEq)]
 struct Inflow {
     parameters: FxHashMap<String, Parents>,
@@ -108,7 +109,7 @@ impl Builder<'_> {
     fn propagate(&mut self, id: BlockId, recording: &Recording) -> Vec<BlockId> {
         let (inflow, graph, names) = (self.inflows[&id].clone(), &recording.graph, self.names);
         let told =
-            recording.emissions.iter().filter_map(|emission| Some((names.kind(emission.kind)?, emission)));
+            recording.emissions.iter().filter_map(|emission| Some((names.subject(emission.kind)?, emission)));
         let arguments =
             recording.targets().flat_map(|(target, numbers, _)| self.program[target].arguments(numbers));
         let roots = arguments
@@ -166,7 +167,7 @@ impl Builder<'_> {
             let variable = self.node(Kind::After, names.column(column));
             self.link(&parents(x, &inflow.control), variable);
         }
-        // That a run goes on at all says nothing about where.
+        // A branch whose other edge ends the run does not influence the next mode.
         let forks = recording.edges.iter().all(|edge| matches!(edge, Edge::To { .. }));
         let control = parents(if forks { recording.condition } else { Num::TRUE }, &inflow.control);
         let mut grown = Vec::new();

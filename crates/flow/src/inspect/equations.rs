@@ -24,10 +24,10 @@ pub struct Flow {
     pub steps: Vec<Step>,
 }
 
-/// One way out of a block.
+/// One exit of a block.
 #[derive(Serialize)]
 pub struct Step {
-    /// Absent on the last way.
+    /// The condition under which runs take it. The last exit takes all other runs, and has none.
     pub condition: Option<String>,
     /// Absent if the run ends.
     pub block: Option<usize>,
@@ -59,7 +59,7 @@ pub(super) fn flows(program: &Program, names: &Names) -> Vec<Flow> {
         let emissions: Vec<_> = recording
             .emissions
             .iter()
-            .filter_map(|emission| Some((names.kind(emission.kind)?, emission)))
+            .filter_map(|emission| Some((names.subject(emission.kind)?, emission)))
             .collect();
         let told = emissions
             .iter()

@@ -1,5 +1,5 @@
-//! The stages from processes to the dynamic Bayesian network, in the model's own names. It changes nothing, and
-//! prints nothing.
+//! Describes each stage from processes to the dynamic Bayesian network in the model's own names, as data for
+//! `vipars inspect` to print.
 
 mod automata;
 mod dbn;
@@ -22,7 +22,7 @@ pub struct Inspection {
     pub components: Vec<Component>,
     /// One for each block that has been explored.
     pub flows: Vec<Flow>,
-    /// Whether those are all.
+    /// Whether every block that can be reached has been explored.
     pub complete: bool,
     pub dbn: Dbn,
 }

@@ -9,7 +9,7 @@ use crate::goals::operands;
 use crate::network::{Event, Owner, subexpressions, subterms};
 use crate::{BlockId, Column, EmissionKind, Program, block};
 
-/// What a block's events tell.
+/// What is learnt about a block by recording it again with a log of the rules' events.
 #[derive(Default)]
 pub(super) struct Narration {
     pub messages: Vec<String>,
@@ -22,8 +22,8 @@ pub(super) struct Names<'a> {
     model: &'a Model,
     /// By block: the names of its parameters, and its narration.
     pub blocks: Vec<(Vec<String>, Narration)>,
-    /// The params whose values no other param has, by the bits of those.
-    loaded: FxHashMap<u64, Option<String>>,
+    /// The name of the param that has a value, by the bits of that value. It is `None` if the value is ambiguous.
+    params: FxHashMap<u64, Option<String>>,
 }
 
 /// What is written after a value's name to name its `component`-th number.
@@ -49,7 +49,7 @@ fn suffix(ty: &Type, component: usize) -> String {
 impl<'a> Names<'a> {
     pub(super) fn new(program: &'a Program<'a, 'a>) -> Self {
         let (loaded, model) = (program.system.loaded, &program.system.loaded.model);
-        let mut names = Self { program, model, blocks: Vec::new(), loaded: FxHashMap::default() };
+        let mut names = Self { program, model, blocks: Vec::new(), params: FxHashMap::default() };
         for definition in
             model.definitions.iter().filter(|definition| definition.value.constant && !definition.is_region)
         {
@@ -58,10 +58,10 @@ impl<'a> Names<'a> {
                 numbers.iter().enumerate().filter_map(|(component, x)| Some((component, x.known()?)))
             {
                 let name = definition.name.clone() + &suffix(&definition.value.ty, component);
-                names.loaded.entry(x.to_bits()).and_modify(|name| *name = None).or_insert(Some(name));
+                names.params.entry(x.to_bits()).and_modify(|name| *name = None).or_insert(Some(name));
             }
         }
-        // A number that is also written out somewhere may well be that one.
+        // A constant that is also written as a literal may come from that literal, so it is not given a param's name.
         let bodies = model.processes.iter().map(|process| &process.body);
         let (mut terms, mut exprs): (Vec<_>, Vec<_>) =
             (bodies.collect(), model.functions.iter().map(|function| &function.body).collect());
@@ -79,7 +79,7 @@ impl<'a> Names<'a> {
         while let Some(expr) = exprs.pop() {
             exprs.extend(subexpressions(expr));
             if let ExprKind::Real(x) = expr.kind {
-                names.loaded.remove(&x.to_bits());
+                names.params.remove(&x.to_bits());
             }
         }
         names.blocks = (0..program.blocks.len() as u32)
@@ -89,7 +89,7 @@ impl<'a> Names<'a> {
     }
 
     pub(super) fn constant(&self, x: f64) -> String {
-        let named = self.loaded.get(&x.to_bits()).filter(|_| x != 0.0 && x != 1.0).cloned().flatten();
+        let named = self.params.get(&x.to_bits()).filter(|_| x != 0.0 && x != 1.0).cloned().flatten();
         named.unwrap_or_else(|| Num::Known(vipars_base::format::rounded(x, 10)).to_string())
     }
 
@@ -164,7 +164,7 @@ impl<'a> Names<'a> {
     }
 
     /// The criterion or measure that an emission is about, if it is about one.
-    pub(super) fn kind(&self, kind: EmissionKind) -> Option<String> {
+    pub(super) fn subject(&self, kind: EmissionKind) -> Option<String> {
         match kind {
             EmissionKind::Verdict(index) => {
                 Some(format!("criterion {}", self.model.criteria[index as usize].name))

@@ -11,8 +11,8 @@ use super::execute::{Numbers, Outcome};
 use super::tile::{Mask, Operand, Tile};
 use super::{Driver, NormalParams, Runs};
 
-/// What such a step may use.
-pub(super) struct Outside<'a, 'h> {
+/// All that such a step may read or change.
+pub(super) struct Lanewise<'a, 'h> {
     pub numbers: Numbers<'a>,
     pub masks: &'a [Mask],
     pub runs: Runs<'a>,
@@ -21,7 +21,7 @@ pub(super) struct Outside<'a, 'h> {
     pub test_deadlock: &'a dyn Fn(&[f64]) -> f64,
 }
 
-impl Outside<'_, '_> {
+impl Lanewise<'_, '_> {
     #[inline(never)]
     pub(super) fn call(&mut self, step: &Step, out: &mut Tile, second: &mut Tile) -> Outcome {
         let (numbers, places, active) = (self.numbers, &step.operands[..], self.runs.mask);
@@ -34,8 +34,8 @@ impl Outside<'_, '_> {
                 self.driver.draw(self.runs, *draw, &[x(0)], [out, second])
             }
             Action::Draw(draw) => self.driver.draw(self.runs, *draw, &all(), [out, second]),
-            Action::DrawNormals(spread) => {
-                let (draw, deviations) = **spread;
+            Action::DrawNormals(normals) => {
+                let (draw, deviations) = **normals;
                 let normals = [0, 1].map(|own| NormalParams { deviation: deviations[own], mean: x(1 + own) });
                 self.driver.draw_normal(self.runs, draw, x(0), normals, [out, second]);
             }

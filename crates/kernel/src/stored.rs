@@ -1,5 +1,6 @@
-//! One column of one page. It remembers the booleans among its numbers as bits, since these seldom change and are
-//! read in every instant. It also remembers which lanes were last found or set to be equal.
+//! A tile that stores one column of one page, with two caches that save passes over its numbers. It keeps Booleans as
+//! bits too, since these seldom change and are read in every instant. And it remembers which lanes were last found or
+//! set to be equal.
 
 use std::cell::Cell;
 
@@ -7,7 +8,7 @@ use vipars_base::operator::truth;
 
 use super::tile::{Mask, Tile};
 
-pub(super) struct Slab {
+pub(super) struct StoredTile {
     tile: Box<Tile>,
     /// The lanes that are known to hold 0 or 1.
     known: Cell<Mask>,
@@ -18,7 +19,7 @@ pub(super) struct Slab {
     equal: Cell<Mask>,
 }
 
-impl Slab {
+impl StoredTile {
     pub(super) fn new() -> Self {
         Self {
             tile: Tile::new(),
