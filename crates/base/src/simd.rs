@@ -187,6 +187,44 @@ impl<T: BitOrAssign> Interleaved<T> {
     }
 }
 
+/// Runs `$work`, a [`pulp::WithSimd`] or a closure, compiled for the instruction set `$arch`.
+///
+/// It does what [`Arch::dispatch`] does, but in a function called `$name`. A profile then shows each loop by that name,
+/// where it would otherwise show all of them as one function of `pulp`.
+#[macro_export]
+macro_rules! dispatch {
+    ($name:ident, $arch:expr, $work:expr) => {{
+        #[cfg(target_arch = "x86_64")]
+        #[allow(unsafe_code, non_snake_case)]
+        #[inline(always)]
+        fn $name<W: pulp::WithSimd>(arch: pulp::Arch, work: W) -> W::Output {
+            #[target_feature(enable = "avx2,bmi1,bmi2,fma,lzcnt,popcnt")]
+            fn avx2<W: pulp::WithSimd>(simd: pulp::x86::V3, work: W) -> W::Output {
+                work.with_simd(simd)
+            }
+            #[target_feature(enable = "avx2,bmi1,bmi2,fma,lzcnt,popcnt")]
+            #[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl")]
+            fn avx512<W: pulp::WithSimd>(simd: pulp::x86::V4, work: W) -> W::Output {
+                work.with_simd(simd)
+            }
+            match arch {
+                // SAFETY: a `V3` can only be made on a processor that has all the features that `avx2` enables.
+                pulp::Arch::V3(simd) => unsafe { avx2(simd, work) },
+                // SAFETY: likewise for `V4` and `avx512`.
+                pulp::Arch::V4(simd) => unsafe { avx512(simd, work) },
+                _ => work.with_simd(pulp::Scalar::new()),
+            }
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        #[allow(non_snake_case)]
+        #[inline(never)]
+        fn $name<W: pulp::WithSimd>(arch: pulp::Arch, work: W) -> W::Output {
+            arch.dispatch(work)
+        }
+        $name($arch, $work)
+    }};
+}
+
 thread_local!(static CHOSEN: Cell<Option<Arch>> = const { Cell::new(None) });
 
 /// The widest instruction set of this processor, unless [`on_each_instruction_set`] has chosen another.

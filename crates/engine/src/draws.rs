@@ -49,14 +49,11 @@ impl<F: FnMut(Runs, EmissionKind, &[Operand])> Driver for Keyed<F> {
         normals: [NormalParams; 2],
         out: [&mut Tile; 2],
     ) {
-        self.arch.dispatch(KeyedDraw {
-            runs: &runs,
-            draw,
-            occurrence,
-            normals: &normals,
-            halves: &mut self.halves,
-            out,
-        });
+        vipars_base::dispatch!(
+            keyed_draws,
+            self.arch,
+            KeyedDraw { runs: &runs, draw, occurrence, normals: &normals, halves: &mut self.halves, out }
+        );
     }
 
     fn emit(&mut self, runs: Runs, kind: EmissionKind, values: &[Operand]) {

@@ -90,7 +90,7 @@ impl<S: Simd> Loops<S> {
             (Binary::Min, Operand::Tile(a)) => with!(b; fill!(self, out, a b => a.min(b))),
             (Binary::Max, Operand::Tile(a)) => with!(b; fill!(self, out, a b => a.max(b))),
             (Binary::Subtract, _) => with!(a b; fill!(self, out, a b => a - b)),
-            _ => super::functions::binary(self, out, operator, a, b),
+            _ => unreachable!("the compiler gives it another loop"),
         }
     }
 

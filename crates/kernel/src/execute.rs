@@ -7,6 +7,7 @@ use vipars_logic::automaton::Automaton;
 
 use super::arithmetic::{Loops, Squares};
 use super::code::{Action, Code, Fused, Place};
+use super::functions::LaneLoop;
 use super::lanewise::Lanewise;
 use super::stored::StoredTile;
 use super::tile::{Mask, Operand, Span, Tile};
@@ -24,6 +25,8 @@ pub(super) struct Registers {
     pub members: Vec<(usize, Mask)>,
     /// The first of the block's checks that has failed.
     pub tripped: Option<u32>,
+    /// The instruction set that the kernel runs on.
+    arch: pulp::Arch,
 }
 
 impl Registers {
@@ -36,6 +39,7 @@ impl Registers {
             automata,
             members: Vec::new(),
             tripped: None,
+            arch: vipars_base::simd::arch(),
         }
     }
 
@@ -62,7 +66,7 @@ impl Registers {
         tick: u32,
         (driver, test_deadlock): (&mut dyn Driver, &dyn Fn(&[f64]) -> f64),
     ) -> Mask {
-        let Self { tiles, spares: [out, second], masks, scalars, automata, members, tripped } = self;
+        let Self { tiles, spares: [out, second], masks, scalars, automata, members, tripped, arch } = self;
         let (tiles, masks, scalars) = (&mut tiles[..], &mut masks[..], &scalars[..]);
         let mut error_free = lanes;
         for section in &code.sections {
@@ -71,6 +75,7 @@ impl Registers {
                 continue;
             }
             let loops = Loops { simd, span: Span::of(active) };
+            let lane_loop = LaneLoop { arch: *arch, span: loops.span };
             for step in &section.steps {
                 let (numbers, places) = (Numbers { columns, tiles, scalars }, &step.operands[..]);
                 macro_rules! x {
@@ -103,6 +108,10 @@ impl Registers {
                         let limit = scalars[places[0].index()];
                         Outcome::Failing(active & numbers.exceeding(loops, &places[1..], limit), None)
                     }
+                    Action::Binary(operator @ (Binary::Ratio | Binary::Mod | Binary::Atan2)) => {
+                        functions::binary(lane_loop, out, operator, x!(0), x!(1));
+                        Outcome::Tile
+                    }
                     Action::Binary(operator) => {
                         loops.binary(out, operator, x!(0), x!(1));
                         Outcome::Tile
@@ -133,23 +142,23 @@ impl Registers {
                         Outcome::Tile
                     }
                     Action::Unary(operator) => {
-                        functions::unary(loops, out, operator, x!(0).tile());
+                        functions::unary(lane_loop, out, operator, x!(0).tile());
                         Outcome::Tile
                     }
                     Action::SineAndCosine => {
-                        functions::sine_and_cosine(loops, (out, second), x!(0).tile());
+                        functions::sine_and_cosine(lane_loop, (out, second), x!(0).tile());
                         Outcome::Tiles
                     }
                     Action::Unit(ref around) => {
-                        functions::unit(loops, (out, second), (x!(0).tile(), x!(1).tile()), around);
+                        functions::unit(lane_loop, (out, second), (x!(0).tile(), x!(1).tile()), around);
                         Outcome::Tiles
                     }
                     Action::Length(ref tail) => {
-                        functions::length(loops, out, (x!(0).tile(), x!(1).tile()), tail);
+                        functions::length(lane_loop, out, (x!(0).tile(), x!(1).tile()), tail);
                         Outcome::Tile
                     }
                     Action::Quotient(head) => {
-                        functions::quotient(loops, out, head, x!(0).tile(), x!(1));
+                        functions::quotient(lane_loop, out, head, x!(0).tile(), x!(1));
                         Outcome::Tile
                     }
                     Action::Relate(_)

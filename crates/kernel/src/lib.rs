@@ -188,16 +188,11 @@ impl<'s, 'm> Kernel<'s, 'm> {
         self.registers.prepare(code, tick, common);
         let test_deadlock = &|numbers: &[f64]| self.program.system.test_deadlock(numbers);
         let (batch, registers) = (&mut self.batch, &mut self.registers);
-        let exit_masks = self.arch.dispatch(Dispatch {
-            code,
-            lanes,
-            members: pooled,
-            tick,
-            batch,
-            registers,
-            driver,
-            test_deadlock,
-        });
+        let exit_masks = vipars_base::dispatch!(
+            block_arithmetic,
+            self.arch,
+            Dispatch { code, lanes, members: pooled, tick, batch, registers, driver, test_deadlock }
+        );
         self.waste += exit_masks.waste;
         exit_masks
     }

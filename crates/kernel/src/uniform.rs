@@ -46,7 +46,9 @@ impl UniformInputs {
         }
         self.0.resize_with(program.blocks.len(), Versions::default);
         let versions = &mut self.0[turn.block.index()];
-        let is_common = |&column: &Column| arch.dispatch(IsCommon { batch, lanes: &turn.lanes, column });
+        let is_common = |&column: &Column| {
+            vipars_base::dispatch!(is_uniform, arch, IsCommon { batch, lanes: &turn.lanes, column })
+        };
         versions.turns = (versions.turns + 1) % program.system.policy.uniform_period;
         if versions.turns == 0 {
             let mut columns: Vec<_> =

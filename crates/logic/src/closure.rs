@@ -127,7 +127,7 @@ impl Closure {
                 Ok(())
             }
         }
-        pulp::Arch::new().dispatch(Propagation(self))
+        vipars_base::dispatch!(path_consistency, pulp::Arch::new(), Propagation(self))
     }
 
     /// Narrows the relations of `a` to all others, by way of `via`.

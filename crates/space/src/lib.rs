@@ -184,7 +184,11 @@ impl Shape {
     pub fn nearests(&self, wanted: &[u64], p: [&[f64]; 2], out: [&mut [f64]; 2]) {
         let [x, y] = out.map(|column| column.as_chunks_mut().0);
         if self.is_plain() {
-            return simd::arch().dispatch(plain::Nearests { solids: &self.solids, wanted, p, out: [x, y] });
+            return vipars_base::dispatch!(
+                nearest_points,
+                simd::arch(),
+                plain::Nearests { solids: &self.solids, wanted, p, out: [x, y] }
+            );
         }
         for_tiles(
             wanted,
@@ -203,7 +207,11 @@ impl Shape {
     /// Sets the bits of the lanes whose [`margin`](Self::margin) from a plain shape is above a positive `reach`, up
     /// to rounding.
     pub fn clears(&self, wanted: &[u64], p: [&[f64]; 2], reach: f64, out: &mut [u64]) {
-        simd::arch().dispatch(plain::Clears { solids: &self.solids, wanted, p, reach, out });
+        vipars_base::dispatch!(
+            clearances,
+            simd::arch(),
+            plain::Clears { solids: &self.solids, wanted, p, reach, out }
+        );
     }
 
     /// [`ray`](Self::ray) by the batch.
@@ -239,5 +247,5 @@ fn for_tiles(wanted: &[u64], count: usize, work: impl FnMut(usize, u64)) {
             }
         }
     }
-    simd::arch().dispatch(Tiles(&wanted[..count], work));
+    vipars_base::dispatch!(shape_queries, simd::arch(), Tiles(&wanted[..count], work));
 }

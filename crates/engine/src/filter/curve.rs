@@ -68,7 +68,7 @@ pub(super) fn standings(
             standing.cell << 24 | (index & 0x7fff) << 9 | u32::from(z < 0.0) << 8 | (depth as u32).min(255);
     }
     let bits = (CURVE_BITS / axes.len().max(1)).min(16);
-    let places = simd::arch().dispatch(Places { axes: &axes, bits });
+    let places = vipars_base::dispatch!(hilbert_places, simd::arch(), Places { axes: &axes, bits });
     standings.iter_mut().zip(places).for_each(|(standing, along)| standing.along = along);
     standings
 }

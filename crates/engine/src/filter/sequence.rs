@@ -84,7 +84,7 @@ impl Sequence {
                 left = left & !own;
             }
             if is_normal {
-                self.arch.dispatch(Probits(&mut out.0[runs.mask.span()]));
+                vipars_base::dispatch!(probits, self.arch, Probits(&mut out.0[runs.mask.span()]));
             } else if draw.variate == Variate::Exponential {
                 runs.mask.lanes().for_each(|lane| out.0[lane] = -Unary::Ln.apply(out.0[lane]));
             }
