@@ -23,8 +23,7 @@ fn timed(work: impl FnOnce()) -> Duration {
 
 /// Milliseconds a state, where the atoms are true at one state in `period`.
 fn formulas(period: i64, margins: bool) -> f64 {
-    let mut options = Options::default();
-    options.margins = margins;
+    let options = Options { margins, ..Options::default() };
     let mut monitor = Monitor::new(options);
     for index in 0..FORMULAS {
         let formula =

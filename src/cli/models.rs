@@ -23,7 +23,7 @@ impl Models {
     pub(super) fn run(self) -> Result<Exit, Error> {
         match self.name {
             Some(name) => console::print(&Library::open_built_in(&name, &name).map_err(Error::new)?.text)?,
-            None if self.json => console::print_json(&Catalogue::new())?,
+            None if self.json => console::print_json(&Catalogue::built_in())?,
             None => console::print(&Catalogue::new().text())?,
         }
         Ok(Exit::Fine)

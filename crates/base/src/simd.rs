@@ -230,7 +230,7 @@ thread_local!(static CHOSEN: Cell<Option<Arch>> = const { Cell::new(None) });
 /// The widest instruction set of this processor, unless [`on_each_instruction_set`] has chosen another.
 #[inline]
 pub fn arch() -> Arch {
-    CHOSEN.get().unwrap_or_else(Arch::new)
+    CHOSEN.get().unwrap_or_default()
 }
 
 /// Does some work once on each instruction set that this processor has, so that tests can show that they agree.

@@ -9,6 +9,7 @@ use super::Driver;
 use super::batch::{Batch, Lanes};
 use super::code::Code;
 use super::execute::Registers;
+use super::lanewise::DeadlockTest;
 use super::queue::Pooled;
 use super::tile::{LANES, Mask};
 
@@ -25,7 +26,7 @@ pub(super) struct Dispatch<'a> {
     pub batch: &'a mut Batch,
     pub registers: &'a mut Registers,
     pub driver: &'a mut dyn Driver,
-    pub test_deadlock: &'a dyn Fn(&[f64]) -> f64,
+    pub test_deadlock: DeadlockTest<'a>,
 }
 
 /// What became of the runs that executed a block. An empty set of runs is an empty vector.

@@ -8,7 +8,7 @@ use vipars_logic::automaton::Automaton;
 use super::arithmetic::{Loops, Squares};
 use super::code::{Action, Code, Fused, Place};
 use super::functions::LaneLoop;
-use super::lanewise::Lanewise;
+use super::lanewise::{DeadlockTest, Lanewise};
 use super::stored::StoredTile;
 use super::tile::{Mask, Operand, Span, Tile};
 use super::{Driver, KEY, NAME, Runs, functions};
@@ -64,7 +64,7 @@ impl Registers {
         columns: &[StoredTile],
         lanes: Mask,
         tick: u32,
-        (driver, test_deadlock): (&mut dyn Driver, &dyn Fn(&[f64]) -> f64),
+        (driver, test_deadlock): (&mut dyn Driver, DeadlockTest),
     ) -> Mask {
         let Self { tiles, spares: [out, second], masks, scalars, automata, members, tripped, arch } = self;
         let (tiles, masks, scalars) = (&mut tiles[..], &mut masks[..], &scalars[..]);

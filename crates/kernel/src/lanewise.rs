@@ -11,6 +11,9 @@ use super::execute::{Numbers, Outcome};
 use super::tile::{Mask, Operand, Tile};
 use super::{Driver, NormalParams, Runs};
 
+/// [`System::test_deadlock`](vipars_flow::System::test_deadlock) of the program that is running.
+pub(super) type DeadlockTest<'a> = &'a dyn Fn(&[f64]) -> f64;
+
 /// All that such a step may read or change.
 pub(super) struct Lanewise<'a, 'h> {
     pub numbers: Numbers<'a>,
@@ -18,7 +21,7 @@ pub(super) struct Lanewise<'a, 'h> {
     pub runs: Runs<'a>,
     pub automata: &'a mut [Automaton],
     pub driver: &'a mut (dyn Driver + 'h),
-    pub test_deadlock: &'a dyn Fn(&[f64]) -> f64,
+    pub test_deadlock: DeadlockTest<'a>,
 }
 
 impl Lanewise<'_, '_> {

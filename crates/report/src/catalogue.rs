@@ -65,7 +65,7 @@ impl Entry {
 
 impl Catalogue {
     /// Reads the built-in library.
-    pub fn new() -> Self {
+    pub fn built_in() -> Self {
         Self {
             models: built_in(false).map(Entry::new).collect(),
             missions: built_in(true).map(Entry::new).collect(),

@@ -250,6 +250,7 @@ impl Graph {
         Self { nodes: Vec::new(), recorded: FxHashMap::default(), overflow, draws: Draws::Sampled }
     }
 
+    #[allow(clippy::len_without_is_empty, reason = "it is only used to size tables by node")]
     pub fn len(&self) -> usize {
         self.nodes.len()
     }

@@ -26,6 +26,7 @@ const SAMPLES: u64 = 2000;
 /// The model that predicts the runs.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[allow(clippy::large_enum_variant, reason = "a comparison has only one")]
 pub enum Robot {
     /// A robot on the standard interface: the `env` and `settings` of these inputs.
     Given(Inputs),
