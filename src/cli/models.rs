@@ -24,7 +24,7 @@ impl Models {
         match self.name {
             Some(name) => console::print(&Library::open_built_in(&name, &name).map_err(Error::new)?.text)?,
             None if self.json => console::print_json(&Catalogue::built_in())?,
-            None => console::print(&Catalogue::new().text())?,
+            None => console::print(&Catalogue::built_in().text())?,
         }
         Ok(Exit::Fine)
     }
