@@ -21,7 +21,7 @@ pub use vipars_engine::{
     Verdict, Verification, Workers,
 };
 pub use vipars_flow::{Harm, MissionStatus};
-pub use vipars_load::{Inputs, Mission, Translation, translate};
+pub use vipars_load::{Distro, Inputs, Mission, Translation, translate};
 
 #[doc(no_inline)]
 pub use self::{supervisor::*, sweep::*, tune::*};

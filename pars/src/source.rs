@@ -68,7 +68,7 @@ impl Sources {
     }
 
     /// Copies the texts of `other` that these spans lie in, and makes the spans point into the copies.
-    pub(crate) fn import<'s>(&mut self, other: &Self, spans: impl Iterator<Item = &'s mut Span>) {
+    pub fn import<'s>(&mut self, other: &Self, spans: impl Iterator<Item = &'s mut Span>) {
         let mut copies = FxHashMap::default();
         for span in spans {
             span.file = *copies.entry(span.file).or_insert_with(|| self.add(other.get(span.file).clone()));

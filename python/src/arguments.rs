@@ -15,10 +15,19 @@ pub(crate) struct Inputs {
     env: Vec<PathBuf>,
     overlay: Option<PathBuf>,
     nodes: Vec<PathBuf>,
+    tree: Option<String>,
+    #[pyo3(from_py_with = distro)]
+    distro: Option<vipars::Distro>,
+    script: Option<PathBuf>,
+    leaves: bool,
     settings: Vec<String>,
     criteria: Vec<String>,
     requirements: Vec<String>,
     files: Option<BTreeMap<PathBuf, Vec<u8>>>,
+}
+
+fn distro(name: &Bound<PyAny>) -> PyResult<Option<vipars::Distro>> {
+    name.extract::<Option<String>>()?.map(|name| name.parse().map_err(PyValueError::new_err)).transpose()
 }
 
 impl From<Inputs> for vipars::Inputs {
@@ -29,6 +38,10 @@ impl From<Inputs> for vipars::Inputs {
             env: inputs.env,
             overlay: inputs.overlay,
             nodes: inputs.nodes,
+            tree: inputs.tree,
+            distro: inputs.distro,
+            script: inputs.script,
+            leaves: inputs.leaves,
             settings: inputs.settings,
             criteria: inputs.criteria,
             requirements: inputs.requirements,

@@ -161,3 +161,16 @@ def test_ctrl_c_stops_the_command():
             assert process.wait(60) == -signal.SIGINT
         finally:
             process.kill()
+
+
+def test_a_behaviour_tree_is_verified_with_its_stand_ins(tmp_path):
+    trees = '<BehaviorTree ID="One"><A/></BehaviorTree><BehaviorTree ID="Two"><Sequence><A/><A/></Sequence></BehaviorTree>'
+    tree, leaves, case = (tmp_path / name for name in ("tree.xml", "leaves.pars", "case.json"))
+    tree.write_text(f'<root BTCPP_format="4">{trees}</root>')
+    leaves.write_text(vipars.translate(tree, tree="Two", leaves=True).text)
+    result = vipars.verify(tree, nodes=leaves, tree="Two", distro="kilted")
+    assert result["succeeded"].probability == pytest.approx(0.9**2)
+
+    case.write_text(json.dumps({"leaves": {"A": {"kind": "action", "script": [[1, "FAILURE"]]}}}))
+    rows = vipars.simulate(tree, tree="One", script=case).rows
+    assert [row["tree"]["status"] for row in rows] == ["RUNNING", "FAILURE"]

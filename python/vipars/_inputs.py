@@ -12,6 +12,7 @@ Paths = Path | Iterable[Path]
 Settings = Mapping[str, object]
 Criteria = str | Iterable[str] | Mapping[str, str]
 Requirements = str | Iterable[str] | Mapping[str, float]
+Distro = Literal["humble", "jazzy", "kilted", "rolling"]
 Engine = Literal["auto", "filter", "sample"]
 
 
@@ -53,6 +54,11 @@ def inputs(
     settings: Settings | None = None,
     criteria: Criteria = (),
     require: Requirements = (),
+    *,
+    tree: str | None = None,
+    distro: Distro | None = None,
+    script: Path | None = None,
+    leaves: bool = False,
 ) -> dict[str, Any]:
     """What makes up a mission."""
     if isinstance(criteria, Mapping):
@@ -64,6 +70,10 @@ def inputs(
         "env": listed(env),
         "overlay": overlay,
         "nodes": listed(nodes),
+        "tree": tree,
+        "distro": distro,
+        "script": script,
+        "leaves": leaves,
         "settings": [f"{name}={written(value)}" for name, value in (settings or {}).items()],
         "criteria": listed(criteria),
         "requirements": listed(require),

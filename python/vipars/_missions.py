@@ -6,7 +6,19 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from . import _cluster, _native
-from ._inputs import Criteria, Engine, Path, Paths, Requirements, Settings, inputs, listed, whole, written
+from ._inputs import (
+    Criteria,
+    Distro,
+    Engine,
+    Path,
+    Paths,
+    Requirements,
+    Settings,
+    inputs,
+    listed,
+    whole,
+    written,
+)
 from ._record import build
 from .results import Comparison, Sweep, Trace, Translation, Verification
 
@@ -20,6 +32,8 @@ def verify(
     env: Paths = (),
     overlay: Path | None = None,
     nodes: Paths = (),
+    tree: str | None = None,
+    distro: Distro | None = None,
     settings: Settings | None = None,
     criteria: Criteria = (),
     require: Requirements = (),
@@ -39,10 +53,12 @@ def verify(
     """Finds how likely a mission is to meet its criteria.
 
     Args:
-        mission: A `.pars` file or a name in the built-in library, or MissionLab's `.cnl` or `.cdl` files.
+        mission: A `.pars` file or a name in the built-in library, a behaviour tree, or MissionLab's files.
         env: Robots and worlds, such as `"pioneer3at.pars"`.
         overlay: The map of a MissionLab mission.
-        nodes: PARS files with more nodes for it.
+        nodes: PARS files with the leaves of a tree, or with more nodes for a MissionLab mission.
+        tree: The ID of the behaviour tree to run, if the file has several.
+        distro: The version of Nav2's nodes. By default Humble's for a tree of format 3, and otherwise Jazzy's.
         settings: New values of params and regions. A tuple is a vector, and a text is an expression.
         criteria: More formulas, alone or by name.
         require: The least probability of criteria by name, or texts such as `"crash <= 0.01"`.
@@ -62,7 +78,7 @@ def verify(
     Raises:
         Error: If the input is bad. A criterion that is not met is a result.
     """
-    given = inputs(mission, env, overlay, nodes, settings, criteria, require)
+    given = inputs(mission, env, overlay, nodes, settings, criteria, require, tree=tree, distro=distro)
     how = _options(engine, precision, relative_precision, confidence, runs, max_runs, seed, threads, memory)
     workers = None
     if client is not None:
@@ -78,20 +94,40 @@ def simulate(
     env: Paths = (),
     overlay: Path | None = None,
     nodes: Paths = (),
+    tree: str | None = None,
+    distro: Distro | None = None,
     settings: Settings | None = None,
     criteria: Criteria = (),
     seed: int = 0,
     run: int = 0,
     events: bool = False,
+    script: Path | None = None,
 ) -> Trace:
-    """Plays the run that `verify` knows by this seed and number. `events` adds every call, wait, send and draw."""
-    rows = _native.simulate(inputs(mission, env, overlay, nodes, settings, criteria), seed, run, events)
+    """Plays the run that `verify` knows by this seed and number. `events` adds every call, wait, send and draw.
+
+    With `script`, a JSON file of scripts for a tree's leaves, it is a dry run whose rows have `tree`.
+    """
+    given = inputs(mission, env, overlay, nodes, settings, criteria, tree=tree, distro=distro, script=script)
+    rows = _native.simulate(given, seed, run, events)
     return Trace(tuple(map(json.loads, rows)))
 
 
-def translate(mission: Paths, *, overlay: Path | None = None, nodes: Paths = ()) -> Translation:
-    """Writes a MissionLab mission, or a team of them, as PARS."""
-    text, warnings = _native.translate(inputs(mission, overlay=overlay, nodes=nodes))
+def translate(
+    mission: Paths,
+    *,
+    env: Paths = (),
+    overlay: Path | None = None,
+    nodes: Paths = (),
+    tree: str | None = None,
+    distro: Distro | None = None,
+    leaves: bool = False,
+) -> Translation:
+    """Writes a behaviour tree, a MissionLab mission or a team of them as PARS.
+
+    With `leaves`, it writes stand-ins for the leaves and entries that a tree needs, in place of the tree.
+    """
+    given = inputs(mission, env, overlay, nodes, tree=tree, distro=distro, leaves=leaves)
+    text, warnings = _native.translate(given)
     return Translation(text, tuple(warnings))
 
 
@@ -115,6 +151,8 @@ def compare(
     env: Paths = (),
     overlay: Path | None = None,
     nodes: Paths = (),
+    tree: str | None = None,
+    distro: Distro | None = None,
     settings: Settings | None = None,
     criteria: Criteria = (),
     engine: Engine = "auto",
@@ -146,10 +184,11 @@ def compare(
         deadlines: Seconds by which the `goal` must be reached, to compare in their place.
         goal: A formula. The default is `done`.
     """
-    if mission is None and (env or overlay or nodes or settings or criteria):
-        raise ValueError("env, overlay, nodes, settings and criteria go with a mission")
+    if mission is None and (env or overlay or nodes or tree or distro or settings or criteria):
+        raise ValueError("env, overlay, nodes, tree, distro, settings and criteria go with a mission")
+    given = inputs(mission or (), env, overlay, nodes, settings, criteria, tree=tree, distro=distro)
     study = {
-        "mission": None if mission is None else inputs(mission, env, overlay, nodes, settings, criteria),
+        "mission": None if mission is None else given,
         "predicted": listed(predicted),
         "successes": listed(successes),
         "trials": listed(trials),
@@ -176,6 +215,8 @@ def sweep(
     env: Paths = (),
     overlay: Path | None = None,
     nodes: Paths = (),
+    tree: str | None = None,
+    distro: Distro | None = None,
     settings: Settings | None = None,
     criteria: Criteria = (),
     require: Requirements = (),
@@ -199,7 +240,7 @@ def sweep(
 
     An error of the model at some settings is not raised: it is that point's `error`.
     """
-    given = inputs(mission, env, overlay, nodes, settings, criteria, require)
+    given = inputs(mission, env, overlay, nodes, settings, criteria, require, tree=tree, distro=distro)
     how = _options(engine, precision, relative_precision, confidence, runs, max_runs, seed, threads, memory)
     axes = [f"{name}={','.join(map(written, listed(values)))}" for name, values in vary.items()]
     grid = _native.Sweep(given, axes, levels)

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::quantities::count;
-use crate::{Engine, Error, Inputs, Mission, Options, Progress};
+use crate::{Distro, Engine, Error, Inputs, Mission, Options, Progress};
 
 /// What makes up a mission.
 #[derive(clap::Args, Clone)]
 pub(super) struct MissionArguments {
-    /// The mission: a .pars file, a name in the built-in library, or MissionLab's .cnl or .cdl files
+    /// The mission: a .pars file, a name in the built-in library, a behaviour tree, or MissionLab's .cnl or .cdl files
     #[arg(required = true, value_name = "MISSION")]
     pub mission: Vec<PathBuf>,
     /// A robot or a world, such as pioneer3at.pars
@@ -20,9 +20,11 @@ pub(super) struct MissionArguments {
     /// The map of a MissionLab mission
     #[arg(long, value_name = "FILE.ovl")]
     pub overlay: Option<PathBuf>,
-    /// More CNL nodes for a MissionLab mission, written in PARS
+    /// A tree's leaves, or more CNL nodes for a MissionLab mission, written in PARS
     #[arg(long, value_name = "FILE.pars")]
     pub nodes: Vec<PathBuf>,
+    #[command(flatten)]
+    pub tree: TreeArguments,
     /// Override a param or a region
     #[arg(long = "set", value_name = "NAME=EXPR")]
     pub settings: Vec<String>,
@@ -34,10 +36,33 @@ pub(super) struct MissionArguments {
     pub requirements: Vec<String>,
 }
 
+/// The flags of a mission that is a behaviour tree.
+#[derive(clap::Args, Clone)]
+pub(super) struct TreeArguments {
+    /// The behaviour tree to run, if the file has several
+    #[arg(long, value_name = "ID")]
+    pub tree: Option<String>,
+    /// The version of Nav2's nodes: humble, jazzy, kilted or rolling [default: humble for format 3, else jazzy]
+    #[arg(long, value_name = "NAME")]
+    pub distro: Option<Distro>,
+}
+
 impl MissionArguments {
     pub(super) fn inputs(&self) -> Inputs {
-        let Self { mission, env, overlay, nodes, settings, criteria, requirements } = self.clone();
-        Inputs { mission, env, overlay, nodes, settings, criteria, requirements, ..Inputs::default() }
+        let Self { mission, env, overlay, nodes, tree, settings, criteria, requirements } = self.clone();
+        let TreeArguments { tree, distro } = tree;
+        Inputs {
+            mission,
+            env,
+            overlay,
+            nodes,
+            tree,
+            distro,
+            settings,
+            criteria,
+            requirements,
+            ..Inputs::default()
+        }
     }
 
     pub(super) fn load(&self) -> Result<Mission, Error> {

@@ -9,7 +9,7 @@ use vipars_monitor::LogOptions;
 use vipars_report as report;
 use vipars_report::page::Origin;
 
-use super::arguments::EngineArguments;
+use super::arguments::{EngineArguments, TreeArguments};
 use super::calibrate::LayoutFlags;
 use super::quantities::{length, pair, rate, seconds};
 use super::{Exit, choices, console, page};
@@ -63,6 +63,11 @@ pub(super) struct Compare {
     /// A robot or a world, such as pioneer3at.pars
     #[arg(long, value_name = "FILE", help_heading = "Prediction")]
     env: Vec<PathBuf>,
+    /// A tree's leaves, or more CNL nodes for a MissionLab mission, written in PARS
+    #[arg(long, value_name = "FILE.pars", help_heading = "Prediction", requires = "mission")]
+    nodes: Vec<PathBuf>,
+    #[command(flatten)]
+    tree: TreeArguments,
     /// Override a param or a region
     #[arg(long = "set", value_name = "NAME=EXPR", help_heading = "Prediction")]
     settings: Vec<String>,
@@ -134,10 +139,16 @@ pub(super) struct Compare {
 }
 
 impl Compare {
+    /// The mission, without the criteria that flags add.
+    fn inputs(&self) -> Inputs {
+        let TreeArguments { tree, distro } = self.tree.clone();
+        let [mission, env, nodes] = [&self.mission, &self.env, &self.nodes].map(Vec::clone);
+        Inputs { mission, env, nodes, tree, distro, settings: self.settings.clone(), ..Inputs::default() }
+    }
+
     fn compare(self) -> Result<Comparison, Error> {
-        let Self { mission, env, settings, criteria, .. } = self;
-        let (inputs, options) =
-            (Inputs { mission, env, settings, criteria, ..Inputs::default() }, self.engine.options());
+        let inputs = Inputs { criteria: self.criteria.clone(), ..self.inputs() };
+        let options = self.engine.options();
         let has_files = inputs.mission.len() + inputs.env.len() > 0;
         if !self.replay.is_empty() {
             let robot = match (self.cross_validate, has_files) {
@@ -178,13 +189,7 @@ impl Compare {
     }
 
     pub(super) fn run(self, command: String) -> Result<Exit, Error> {
-        let (path, Self { mission, env, settings, .. }) = (self.report.clone(), &self);
-        let inputs = Inputs {
-            mission: mission.clone(),
-            env: env.clone(),
-            settings: settings.clone(),
-            ..Inputs::default()
-        };
+        let (path, inputs, Self { mission, env, .. }) = (self.report.clone(), self.inputs(), &self);
         // The page lists the mission's files. If it does not load, the comparison below reports why.
         let mission =
             (path.is_some() && mission.len() + env.len() > 0).then(|| Mission::load(&inputs).ok()).flatten();

@@ -51,7 +51,7 @@ enum Command {
     Monitor(monitor::Watch),
     /// Find the closure and the consistency of an RCC-8 network
     Regions(regions::Regions),
-    /// Write a MissionLab mission as PARS
+    /// Write a behaviour tree or a MissionLab mission as PARS
     Translate(translate::Translate),
     /// Test predictions against real trials: counts, a table of outcomes, or logs
     Compare(Box<compare::Compare>),

@@ -17,12 +17,16 @@ pub(super) struct Models {
     /// Print the list as JSON
     #[arg(long, conflicts_with = "name")]
     json: bool,
+    /// Print the library's behaviours as a TreeNodesModel, to draw a mission with them in Groot2
+    #[arg(long, conflicts_with_all = ["name", "json"])]
+    groot: bool,
 }
 
 impl Models {
     pub(super) fn run(self) -> Result<Exit, Error> {
         match self.name {
             Some(name) => console::print(&Library::open_built_in(&name, &name).map_err(Error::new)?.text)?,
+            None if self.groot => console::print(&vipars_load::tree_nodes_model()?)?,
             None if self.json => console::print_json(&Catalogue::built_in())?,
             None => console::print(&Catalogue::built_in().text())?,
         }

@@ -1,10 +1,11 @@
 //! `vipars simulate`.
 
 use std::io::{BufWriter, Write};
+use std::path::PathBuf;
 
 use super::arguments::MissionArguments;
 use super::{Exit, console};
-use crate::Error;
+use crate::{Error, Inputs, Mission};
 
 #[derive(clap::Args)]
 pub(super) struct Simulate {
@@ -19,6 +20,9 @@ pub(super) struct Simulate {
     /// Tell every call, wait and send, in each row's `events`
     #[arg(long)]
     events: bool,
+    /// Make a dry run of a behaviour tree, with leaves that follow the scripts in this file
+    #[arg(long, value_name = "CASE.json")]
+    script: Option<PathBuf>,
     /// The rows are JSON with or without this
     #[arg(long)]
     json: bool,
@@ -26,7 +30,7 @@ pub(super) struct Simulate {
 
 impl Simulate {
     pub(super) fn run(self) -> Result<Exit, Error> {
-        let mission = self.mission.load()?;
+        let mission = Mission::load(&Inputs { script: self.script, ..self.mission.inputs() })?;
         console::warn(&mission.warnings, &mission.loaded.sources);
         let (mut out, mut written) = (BufWriter::new(std::io::stdout()), Ok(()));
         let played = mission.simulate(self.seed, self.run, self.events, |row| {

@@ -21,5 +21,6 @@ mod released;
 mod supervise;
 mod support;
 mod sweep;
+mod trees;
 mod tune;
 mod verdicts;

@@ -125,7 +125,11 @@ pub(super) fn distributions(
     tally: &Tally,
     work: Option<u64>,
 ) -> Result<Distributions, Stop> {
-    let system = job.for_filter(Detail::Signals(crate::paths::simple_signals(job)), overflow);
+    // A translation declares several signals for each node of a tree. Tracing those would make every state differ.
+    let (model, sources) = (&job.loaded.model, &job.loaded.sources);
+    let mut signals = crate::paths::simple_signals(job);
+    signals.retain(|&id| model[id].initial.is_none() || sources.origin(model[id].span).is_none());
+    let system = job.for_filter(Detail::Signals(signals), overflow);
     let program = Executable::new(&system)?;
     let carry = |points, cell| {
         let (mut trace, ticks) = (Trace::new(&system, cell, points), std::cell::Cell::new(0));

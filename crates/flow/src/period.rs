@@ -212,6 +212,9 @@ impl<'m> State<'m> {
     /// Drops what nothing will read, so that states which differ only in that are one.
     pub(super) fn tidy(&mut self, system: &System) {
         self.network.forget(system.facts);
+        // Carried along, signals that only some other question might read would make every block as large as the model.
+        let read = &system.partition.read;
+        self.memory.0.retain(|slot, _| !matches!(slot, Slot::Signal(signal) if !read.contains(signal)));
         let between_instants = matches!(self.phase, Phase::Before(0) | Phase::Judged(_));
         self.memory
             .0

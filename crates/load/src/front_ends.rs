@@ -7,12 +7,12 @@ use pars::front_end::{self, DefaultRobot, FrontEnd, Input, Omit};
 use pars::syntax::{Declaration, parse_file};
 use pars::{Compilation, Diagnostic, FileId, Loader, Request, Source, Sources};
 use translator::MissionLab;
-use vipars_engine::Error;
+use vipars_engine::{Error, with_large_stack};
 
-use super::{Inputs, Library};
+use super::{Inputs, Library, trees};
 use crate::files::{self, Files};
 
-/// Every front end, with the options that `inputs` gives it.
+/// Every front end but that for behaviour trees, with the options that `inputs` gives it.
 fn front_ends(inputs: &Inputs, files: &Files) -> Result<Vec<Box<dyn FrontEnd>>, Error> {
     let overlay = inputs.overlay.as_ref().map(|path| read(files, path)).transpose()?;
     Ok(vec![Box::new(MissionLab { overlay, general: inputs.general })])
@@ -36,19 +36,24 @@ impl Translation {
     }
 }
 
-/// Translates the `.cnl` or `.cdl` files in [`Inputs::mission`], with [`Inputs::overlay`] and [`Inputs::nodes`].
+/// Translates the behaviour tree, or the `.cnl` or `.cdl` files, in [`Inputs::mission`].
 pub fn translate(inputs: &Inputs) -> Result<Translation, Error> {
     let files = Files::new(inputs.files.clone());
-    let front_ends = front_ends(inputs, &files)?;
-    // If none recognises the files, the first says what it expects.
-    let front_end = choose(&front_ends, inputs).unwrap_or(&*front_ends[0]);
-    let (translation, sources) = run(front_end, inputs, &files, &[], Omit::default())?;
+    let (translation, sources) = if trees::is_tree(inputs)? {
+        with_large_stack(|| trees::translate(inputs, &files))?
+    } else {
+        let front_ends = front_ends(inputs, &files)?;
+        // If none recognises the files, the first says what it expects.
+        let front_end = choose(&front_ends, inputs).unwrap_or(&*front_ends[0]);
+        run(front_end, inputs, &files, &[], Omit::default())?
+    };
     Ok(Translation { text: translation.text, diagnostics: translation.warnings, sources })
 }
 
 /// Whether a mission is in another format than PARS.
 pub fn is_translated(inputs: &Inputs) -> bool {
-    front_ends(&Inputs::default(), &Files::default()).is_ok_and(|all| choose(&all, inputs).is_some())
+    trees::is_tree(inputs).unwrap_or(false)
+        || front_ends(&Inputs::default(), &Files::default()).is_ok_and(|all| choose(&all, inputs).is_some())
 }
 
 fn choose<'f>(front_ends: &'f [Box<dyn FrontEnd>], inputs: &Inputs) -> Option<&'f dyn FrontEnd> {
@@ -56,7 +61,7 @@ fn choose<'f>(front_ends: &'f [Box<dyn FrontEnd>], inputs: &Inputs) -> Option<&'
     all.find(|front_end| inputs.mission.iter().any(|path| front_end.recognises(&path.to_string_lossy())))
 }
 
-fn read(files: &Files, path: &Path) -> Result<Source, Error> {
+pub(crate) fn read(files: &Files, path: &Path) -> Result<Source, Error> {
     match files.read(path, pars::limits::MODEL_BYTES) {
         Ok(bytes) => Ok(Source { name: path.display().to_string(), text: files::decode(&bytes) }),
         Err(cause) => Err(Error::new(format!("cannot read {}: {cause}", path.display()))),
@@ -101,7 +106,7 @@ pub(super) fn compile(inputs: &Inputs, files: &Files) -> Result<Compilation, Err
         }
         None if inputs.overlay.is_some() || !inputs.nodes.is_empty() => {
             return Err(Error::new(
-                "`--overlay` and `--nodes` go with a `.cnl` or `.cdl` mission, not with PARS",
+                "`--overlay` and `--nodes` go with a `.cnl` or `.cdl` mission, not with PARS; `--nodes` also with a tree",
             ));
         }
         None => (open(&inputs.mission)?, open(&inputs.env)?, None),

@@ -5,6 +5,7 @@ mod front_ends;
 mod library;
 mod mission;
 mod ros_map;
+mod trees;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -13,19 +14,29 @@ pub use front_ends::{Translation, is_translated, translate};
 pub use library::{BUILT_IN, Library, STARTER, built_in};
 pub use mission::Mission;
 pub use ros_map::read_map;
+pub use trees::tree_nodes_model;
+pub use vipars_tree::Distro;
 
 /// What makes up a mission. Begin with [`Inputs::new`], and change what you need.
 #[derive(Clone, Debug, Default)]
 pub struct Inputs {
     /// The mission's files: at their paths, or else in the built-in library. MissionLab's `.cnl` and `.cdl`
-    /// files are translated, and several make one team.
+    /// files are translated, and several make one team. So are behaviour trees, in `.xml` or `.btproj` files.
     pub mission: Vec<PathBuf>,
     /// Robots and worlds, likewise.
     pub env: Vec<PathBuf>,
     /// The map of a MissionLab mission.
     pub overlay: Option<PathBuf>,
-    /// PARS files that add nodes to a MissionLab mission.
+    /// PARS files that define the leaves of a behaviour tree, or add nodes to a MissionLab mission.
     pub nodes: Vec<PathBuf>,
+    /// The ID of the behaviour tree to run, in place of the one that its file names.
+    pub tree: Option<String>,
+    /// Whose version of Nav2's nodes a behaviour tree has. By default Humble's for format 3, and otherwise Jazzy's.
+    pub distro: Option<Distro>,
+    /// A JSON file of scripts for a tree's leaves. [`Mission::simulate`] is then a dry run, whose rows have `tree`.
+    pub script: Option<PathBuf>,
+    /// Whether [`translate`] gives stand-ins for what a tree leaves undefined, in place of the tree itself.
+    pub leaves: bool,
     /// Whether a linear MissionLab mission is written as a general automaton too.
     #[doc(hidden)]
     pub general: bool,

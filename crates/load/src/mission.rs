@@ -9,8 +9,9 @@ use serde_json::{Map, Value};
 use vipars_engine::{Error, Job, Options, Verification, lint, with_large_stack};
 use vipars_flow::Goals;
 use vipars_flow::expr::{Fault, LoadedModel, Maps};
+use vipars_tree::Outline;
 
-use super::{Inputs, front_ends, read_map};
+use super::{Inputs, front_ends, read_map, trees};
 use crate::files::Files;
 
 /// A controller with its robot, world and criteria.
@@ -21,6 +22,11 @@ pub struct Mission {
     /// Those that are known without running it.
     #[doc(hidden)]
     pub warnings: Vec<Diagnostic>,
+    /// Its nodes, if it is a behaviour tree.
+    #[doc(hidden)]
+    pub tree: Option<Outline>,
+    /// Whether the tree's leaves follow scripts.
+    is_dry_run: bool,
 }
 
 impl Mission {
@@ -28,8 +34,13 @@ impl Mission {
     pub fn load(inputs: &Inputs) -> Result<Self, Error> {
         with_large_stack(|| {
             let files = Arc::new(Files::new(inputs.files.clone()));
-            let pars::Compilation { sources, model, mut diagnostics, .. } =
-                front_ends::compile(inputs, &files)?;
+            let (compilation, tree) = match trees::is_tree(inputs)? {
+                true => {
+                    trees::compile(inputs, &files).map(|(compilation, tree)| (compilation, Some(tree)))?
+                }
+                false => (front_ends::compile(inputs, &files)?, None),
+            };
+            let pars::Compilation { sources, model, mut diagnostics, .. } = compilation;
             let Some(model) = model else { return Err(Error::located(&sources, diagnostics)) };
             let map_files = files.clone();
             let maps = Maps::new(move |yaml, unknown_is_free| read_map(&map_files, yaml, unknown_is_free));
@@ -40,7 +51,13 @@ impl Mission {
             if diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error) {
                 return Err(Error::located(&sources, diagnostics));
             }
-            Ok(Self { loaded: loaded.into(), files, warnings: diagnostics })
+            Ok(Self {
+                loaded: loaded.into(),
+                files,
+                warnings: diagnostics,
+                tree,
+                is_dry_run: inputs.script.is_some(),
+            })
         })
     }
 
@@ -86,11 +103,23 @@ impl Mission {
         seed: u64,
         run: u64,
         events: bool,
-        take: impl FnMut(Map<String, Value>) -> bool + Send,
+        mut take: impl FnMut(Map<String, Value>) -> bool + Send,
     ) -> Result<(), Error> {
+        let dry_run = self.tree.as_ref().filter(|_| self.is_dry_run);
+        let mut exception = None;
+        let take = |mut row: Map<String, Value>| {
+            let Some(tree) = dry_run else { return take(row) };
+            let goes_on = tree.describe_tick(&mut row).map_err(|thrown| exception = Some(thrown));
+            if !events {
+                row.shift_remove("events");
+            }
+            goes_on.is_ok_and(|goes_on| take(row) && goes_on)
+        };
         self.with_job(|job| {
-            vipars_engine::simulate(job, seed, run, events, take).map_err(|fault: Fault| job.error(*fault))
-        })
+            let played = vipars_engine::simulate(job, seed, run, events || dry_run.is_some(), take);
+            played.map_err(|fault: Fault| job.error(*fault))
+        })?;
+        exception.map_or(Ok(()), |exception| Err(self.error(exception)))
     }
 
     /// Every file that it has read, maps included. With these as [`Inputs::files`], it loads without a disk.

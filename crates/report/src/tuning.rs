@@ -22,6 +22,8 @@ pub fn words(inputs: &Inputs, thresholds: bool) -> Vec<String> {
         ("--env", inputs.env.iter().map(path).collect()),
         ("--overlay", inputs.overlay.iter().map(path).collect()),
         ("--nodes", inputs.nodes.iter().map(path).collect()),
+        ("--tree", inputs.tree.iter().cloned().collect()),
+        ("--distro", inputs.distro.iter().map(ToString::to_string).collect()),
         ("--set", inputs.settings.clone()),
         ("--criterion", inputs.criteria.clone()),
         ("--require", if thresholds { inputs.requirements.clone() } else { Vec::new() }),

@@ -126,6 +126,8 @@ pub struct Partition<'m> {
     pub shared: BTreeSet<Slot>,
     /// The signals that `prev` reads.
     pub remembered: BTreeSet<SignalId>,
+    /// The signals that some process or criterion reads, now or with `prev`.
+    pub read: BTreeSet<SignalId>,
 }
 
 impl<'m> Partition<'m> {
@@ -137,6 +139,7 @@ impl<'m> Partition<'m> {
         network.components.push(Component::new(0, Thread::Call(Box::new(frame)), false));
         let signals = (0..model.signals.len() as u32).map(SignalId).collect();
         let watched = observed.watches.iter().copied().collect();
+        let usage = Usage::of_term(model, &model[system].body);
         Self {
             groups: vec![Group {
                 network,
@@ -149,7 +152,12 @@ impl<'m> Partition<'m> {
             skeleton: Skeleton::Component(0, true),
             mission: None,
             shared: BTreeSet::new(),
-            remembered: &Usage::of_term(model, &model[system].body).previous | &observed.previous,
+            remembered: &usage.previous | &observed.previous,
+            read: [&usage, observed]
+                .iter()
+                .flat_map(|it| it.reads.iter().chain(&it.previous))
+                .copied()
+                .collect(),
         }
     }
 
