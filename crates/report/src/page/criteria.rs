@@ -26,10 +26,7 @@ pub(super) fn banner(result: &Verification) -> Markup {
         }
         Some(Verdict::Met) => ("Go", format!("{these} met.")),
         Some(Verdict::NotMet) => ("No-go", format!("{these} not met.")),
-        Some(Verdict::Undecided) => (
-            "Undecided",
-            format!("{these} too close to call. More runs (`--max-runs`) or a safer design can settle it."),
-        ),
+        Some(Verdict::Undecided) => ("Undecided", format!("{these} {}", why_undecided(criteria))),
         None => {
             ("No verdict", "Nothing says how likely success must be. `--require` sets a requirement.".into())
         }
@@ -167,4 +164,17 @@ pub(super) fn section(review: &Review) -> Section {
         }
     };
     Section { id: "criteria", title: "What must hold", body }
+}
+
+/// The end of a sentence about the undecided criteria, with what would settle them.
+fn why_undecided(criteria: &[CriterionResult]) -> &'static str {
+    let undecided = criteria.iter().filter(|criterion| criterion.verdict == Some(Verdict::Undecided));
+    for (criterion, threshold) in undecided.filter_map(|criterion| Some((criterion, criterion.threshold?))) {
+        if criterion.exact || !(criterion.lower..=criterion.upper).contains(&threshold) {
+            return "in doubt, whatever the number of runs. See the warnings.";
+        } else if threshold == 0.0 || threshold == 1.0 {
+            return "not settled. Only an exact result can meet a threshold of 0 or 1.";
+        }
+    }
+    "too close to call. More runs (`--max-runs`) or a safer design can settle it."
 }
