@@ -313,3 +313,55 @@ fn an_error_without_a_place_names_its_file() {
         Scratch::new().with("mine.pars", model).run(&[command, "mine.pars"]).assert_refused(&["mine.pars: "]);
     }
 }
+
+#[test]
+fn a_deadlock_that_cannot_be_proved_leaves_the_verdict_undecided_however_rare() {
+    // With `broken` nothing ever grants. The others are still waiting at 2 s too, or have finished.
+    let model = |p, delay, criteria| {
+        format!(
+            "random broken ~ bernoulli({p})  signal granted = false
+            process Wait = if granted then Stop else (Delay<tick>; Wait)
+            process Relay<n> = Delay<{delay}>; if n > 0 then Set<granted, true> else Relay<n>
+            process Env = Relay<if broken then 0 else 1>  process Mission = Wait
+            {criteria}"
+        )
+    };
+    let beside = "criterion ends: eventually [0, 2 s] done
+        criterion free >= 0.99: always [0, 2 s] not deadlock given broken";
+    for (p, delay, criteria, code) in [
+        (0.0005, "3 s", "criterion free >= 1: always [0, 2 s] not deadlock", 3),
+        (0.0005, "3 s", "criterion free >= 0.9: always [0, 2 s] not deadlock given broken", 3),
+        (0.005, "tick", beside, 3),
+        (1e-9, "3 s", "criterion free >= 0.99: always [0, 2 s] not deadlock", 0),
+    ] {
+        let output = verify(&model(p, delay, criteria), &[]);
+        assert_eq!(output.code, code, "{criteria}\n{}", output.stderr);
+    }
+}
+
+#[test]
+fn a_step_through_a_wall_counts_among_the_runs_that_are_given() {
+    let model = "random fast ~ bernoulli(0.05)
+        process Go<x = 0> = (At<(x, 0)> # Delay<tick>); Go<x + (if fast then 1 else 0.01)>  process SYS = Go
+        region body = circle(position, 0.25)  region wall = rect((3.5, -2), (3.52, 2))";
+    for criterion in [
+        "safe >= 0.9: always [0, 1 s] DC(body, wall) given fast",
+        "far >= 0.9: eventually [0, 1 s] position.x > 5 given (fast and always [0, 1 s] DC(body, wall))",
+    ] {
+        let output = verify(model, &["--criterion", criterion]);
+        assert!(output.code == 3 && output.stderr.contains("between two ticks"), "{output:?}");
+    }
+}
+
+#[test]
+fn a_failure_is_not_placed_at_a_robot_that_may_have_no_part_in_it() {
+    // Only `c` reaches the pit, at (0.75, 6).
+    let model = "use \"ideal.pars\" as a  use \"ideal.pars\" as c  set c.start = (0, 6)
+        region pit = rect((1, 5), (2, 7))  process Env = a.Env | c.Env
+        process Mission = In<a.pose>; Out<a.command, (0.5, 0)>; Out<c.command, (0.5, 0)>; Mission
+        criterion either: always [0, 3 s] DC(union(a.robot, c.robot), pit)
+        criterion implied: always [0, 3 s] (a.position.x > 0.5 -> DC(c.robot, pit))";
+    let result = verify(model, &["--runs", "20"]).json();
+    let [either, implied] = [0, 1].map(|index| &result["criteria"][index]["failures"][0]["position"]);
+    assert!(either.is_null() && number(&implied[1]) == 6.0, "{either} {implied}");
+}

@@ -3,7 +3,7 @@
 
 use pars::Diagnostic;
 use vipars_flow::expr::{Memory, Slot};
-use vipars_flow::{Crossing, Emission, EmissionKind, Outcome};
+use vipars_flow::{Crossing, Emission, EmissionKind, Outcome, System};
 
 use super::interpreter::Interpreter;
 use super::tally::Tally;
@@ -17,6 +17,10 @@ const ENOUGH_RUNS: u64 = 8;
 /// The steps of the interpreter that one waiting run gets to show that it goes on, and that all together get.
 const STEPS_TO_GO_ON: u64 = 400_000;
 const STEPS_IN_ALL: u64 = 4 * STEPS_TO_GO_ON;
+/// How many runs of each way of waiting are played on at first.
+const FIRST_RUNS: usize = 32;
+/// The steps that may be spent on further waiting runs, to show that too few are stuck to overturn a verdict.
+const STEPS_TO_CLEAR: u64 = 30_000_000;
 
 /// A share of a criterion's runs that may have been judged wrongly.
 pub(super) struct Doubt {
@@ -61,6 +65,8 @@ pub(super) struct BetweenTicks<'s> {
     before: Option<Memory>,
     decided: Vec<bool>,
     runs: u64,
+    /// For each criterion, how many of the runs do not count because what is `given` failed.
+    excluded: Vec<u64>,
     /// Whether a step has been long enough to put a verdict in doubt.
     is_suspicious: bool,
     /// How many points between ticks have been tested.
@@ -71,7 +77,17 @@ impl<'s> BetweenTicks<'s> {
     pub(super) fn new(job: &'s Job<'s>) -> Self {
         let crossings =
             job.goals.crossings(job.loaded).into_iter().map(|crossing| (crossing, Vec::new())).collect();
-        Self { job, crossings, before: None, decided: Vec::new(), runs: 0, is_suspicious: false, tests: 0 }
+        let excluded = vec![0; job.goals.criteria.len()];
+        Self {
+            job,
+            crossings,
+            before: None,
+            decided: Vec::new(),
+            runs: 0,
+            excluded,
+            is_suspicious: false,
+            tests: 0,
+        }
     }
 
     /// Whether more runs than usual should be watched, and to their ends.
@@ -103,6 +119,7 @@ impl<'s> BetweenTicks<'s> {
                 (index as usize, Outcome::of(emission.values[0].known().unwrap_or_default()));
             let is_bad = (outcome == Outcome::Holds) != self.job.goals.criteria[index].wants_truth;
             self.decided[index] = true;
+            self.excluded[index] += u64::from(outcome == Outcome::Excluded);
             for (crossing, misses) in self.crossings.iter_mut().filter(|own| own.0.criterion == index) {
                 misses.pop_if(|miss| {
                     miss.run == run && (outcome == Outcome::Excluded || is_bad == crossing.harms)
@@ -124,55 +141,54 @@ impl<'s> BetweenTicks<'s> {
         }
         let doubts = groups.into_iter().map(|((criterion, harms), (span, Miss { run, tick, length }, runs))| {
             let (name, count) = (&self.job.loaded.model.criteria[criterion].name, runs.len() as u64);
+            let counted = self.runs - self.excluded[criterion];
             let what = if harms { "an obstacle or another robot" } else { "its goal" };
             let warning = Diagnostic::warning(format!(
-                "in {count} of {} trial runs a robot steps through {what} between two ticks, which `{name}` does not see",
-                self.runs
+                "in {count} of {counted} trial runs a robot steps through {what} between two ticks, which `{name}` does not see"
             ));
             let (when, length) = (self.job.when(tick), vipars_base::format::significant(length, 2));
             let warning = warning
                 .label(span, format!("this changes and changes back within the step of {length} m that ends {when}"))
                 .hint(format!("set a shorter `tick`; `simulate --seed {seed} --run {run}` shows such a run"));
-            let share = statistics::clopper_pearson(count, self.runs, 0.05)[1];
+            let share = statistics::clopper_pearson(count, counted, 0.05)[1];
             Doubt { criterion, share, threatens: if harms { Verdict::Met } else { Verdict::NotMet }, warning }
         });
         doubts.collect()
     }
 }
 
+/// Plays a run on past its end. It returns whether the waiting mission then goes on, and the steps that this took.
+fn goes_on<'s>(job: &'s Job<'s>, system: &'s System<'s>, seed: u64, run: u64) -> (bool, u64) {
+    let (mut run, mut waits, mut last) = (Interpreter::new(job, system, seed, run), Waits::default(), None);
+    let mut limit = u64::MAX;
+    while run.steps + u64::from(run.tick) < limit {
+        let mut events = Vec::new();
+        if run.step(Some(&mut events)).is_err() {
+            break;
+        }
+        waits.update(&mut run, system, &events);
+        let now: Vec<_> =
+            waits.all().filter(|(wait, _)| wait.in_mission).map(|(wait, since)| (wait.key, since)).collect();
+        // If a deadlock is proved later, a message was still under way and the test has followed it.
+        if last.as_ref().is_some_and(|last| *last != now) || last.is_some() && run.is(Slot::Deadlock) {
+            return (true, run.steps);
+        } else if run.decided && last.is_none() {
+            (last, limit) = (Some(now), run.steps + u64::from(run.tick) + STEPS_TO_GO_ON);
+        }
+    }
+    (false, run.steps)
+}
+
 /// Doubts about the criteria that read `deadlock`, if runs end with the whole mission waiting and no deadlock proved.
 /// Such runs are played on past their ends: one in which the mission goes on after all was rightly not called a deadlock.
-pub(super) fn about_deadlock(job: &Job, seed: u64, tally: &Tally, sampled: &Tally) -> Vec<Doubt> {
+pub(super) fn about_deadlock(job: &Job, result: &Verification, tally: &Tally, sampled: &Tally) -> Vec<Doubt> {
     let (system, mut steps) = (job.whole(), 0);
-    let goes_on = |run: u64| {
-        let (mut run, mut waits, mut last) =
-            (Interpreter::new(job, &system, seed, run), Waits::default(), None);
-        let mut limit = u64::MAX;
-        while run.steps + u64::from(run.tick) < limit {
-            let mut events = Vec::new();
-            if run.step(Some(&mut events)).is_err() {
-                break;
-            }
-            waits.update(&mut run, &system, &events);
-            let now: Vec<_> = waits
-                .all()
-                .filter(|(wait, _)| wait.in_mission)
-                .map(|(wait, since)| (wait.key, since))
-                .collect();
-            // If a deadlock is proved later, a message was still under way and the test has followed it.
-            if last.as_ref().is_some_and(|last| *last != now) || last.is_some() && run.is(Slot::Deadlock) {
-                return (true, run.steps);
-            } else if run.decided && last.is_none() {
-                (last, limit) = (Some(now), run.steps + u64::from(run.tick) + STEPS_TO_GO_ON);
-            }
-        }
-        (false, run.steps)
-    };
+    let goes_on = |run| goes_on(job, &system, result.seed, run);
     let mut kinds: Vec<_> = tally.waiting.iter().map(|(waits, kind)| (kind.0 / tally.total, waits)).collect();
     kinds.sort_by(|a, b| b.0.total_cmp(&a.0));
-    kinds.retain(|(_, waits)| {
+    let (stuck, moving): (Vec<_>, Vec<_>) = kinds.into_iter().partition(|(_, waits)| {
         let runs = sampled.waiting.get(*waits).map_or(&[][..], |kind| &kind.1);
-        let mut results = runs.iter().enumerate().map_while(|(index, &run)| {
+        let mut results = runs.iter().take(FIRST_RUNS).enumerate().map_while(|(index, &run)| {
             let (goes_on, spent) =
                 (steps < STEPS_IN_ALL || index == 0 && steps < 2 * STEPS_IN_ALL).then(|| goes_on(run))?;
             steps += spent;
@@ -180,18 +196,47 @@ pub(super) fn about_deadlock(job: &Job, seed: u64, tally: &Tally, sampled: &Tall
         });
         !(results.next() == Some(true) && results.all(|goes_on| goes_on))
     });
-    let Some(&(_, waits)) = kinds.first() else { return Vec::new() };
-    let share = kinds.iter().map(|kind| kind.0).sum::<f64>().min(1.0);
-    let criteria = job.goals.reading_deadlock(job.loaded).map(|criterion| {
-        let warning = Diagnostic::warning(format!(
-            "vipars cannot tell whether the mission is in deadlock in {}% of the runs, which end while it waits",
-            vipars_base::format::significant(100.0 * share, 2)
-        ));
-        let warning = warning
-            .label(job.loaded.model.criteria[criterion].span, "this counts them as not in deadlock")
-            .hint(format!("in the commonest of them, {}", waits.replace('\n', "; ")))
-            .hint("`eventually [0, T] done` asks whether the mission ends, whatever holds it up");
-        Doubt { criterion, share, threatens: Verdict::Met, warning }
-    });
-    criteria.collect()
+    let Some(&(_, commonest)) = stuck.first().or(moving.first()) else { return Vec::new() };
+    let [stuck_share, moving_share] =
+        [&stuck, &moving].map(|kinds| kinds.iter().fold(0.0, |sum, kind| sum + kind.0));
+
+    // That a few runs went on does not show that all would, unless the model has no other run than these.
+    let mut unplayed: Vec<_> = moving.iter().flat_map(|kind| &sampled.waiting[kind.1].1).copied().collect();
+    unplayed.sort_unstable_by(|a, b| b.cmp(a));
+    let (mut played, mut stayed) = (0, 0);
+    let mut doubts = Vec::new();
+    for criterion in job.goals.reading_deadlock(job.loaded) {
+        // The runs that a `given` lets count may be just those that are stuck.
+        let weights = tally.criteria[criterion].weights;
+        let counted = (weights[Outcome::Holds as usize] + weights[Outcome::Fails as usize]) / tally.total;
+        let mut share = (stuck_share / counted).min(1.0);
+        let own = &result.criteria[criterion];
+        if let (Some(Verdict::Met), Some(threshold), false) =
+            (own.verdict, own.threshold, result.states == Some(1))
+        {
+            let room = (threshold - own.lower).abs().min((threshold - own.upper).abs());
+            let bound = |stayed, played| {
+                let rate = statistics::clopper_pearson(stayed, played, 1.0 - result.confidence)[1];
+                ((stuck_share + moving_share * rate) / counted).min(1.0)
+            };
+            let can_clear = bound(stayed, played + unplayed.len() as u64) < room;
+            while can_clear && stayed == 0 && steps < STEPS_TO_CLEAR && bound(stayed, played) >= room {
+                let Some((goes_on, spent)) = unplayed.pop().map(goes_on) else { break };
+                (played, stayed, steps) = (played + 1, stayed + u64::from(!goes_on), steps + spent);
+            }
+            share = Some(bound(stayed, played)).filter(|&bound| bound >= room).unwrap_or(share);
+        }
+        if share > 0.0 && counted > 0.0 {
+            let warning = Diagnostic::warning(format!(
+                "vipars cannot tell whether the mission is in deadlock in up to {}% of the runs, which end while it waits",
+                vipars_base::format::significant(100.0 * share, 2)
+            ));
+            let warning = warning
+                .label(job.loaded.model.criteria[criterion].span, "this counts them as not in deadlock")
+                .hint(format!("in the commonest of them, {}", commonest.replace('\n', "; ")))
+                .hint("`eventually [0, T] done` asks whether the mission ends, whatever holds it up");
+            doubts.push(Doubt { criterion, share, threatens: Verdict::Met, warning });
+        }
+    }
+    doubts
 }

@@ -74,8 +74,8 @@ fn describe_event(job: &Job, event: &Event) -> Option<Json> {
             json!({"event": "draw", "process": model[*process].name, "variable": variable.name, "value": to_json(value, &variable.ty, model)})
         }
         Event::Bind { .. } | Event::Random(..) => return None,
-        Event::End(schema, _) if Some(*schema) == system => return None,
-        Event::End(schema, end) => {
+        Event::End(schema, ..) if Some(*schema) == system => return None,
+        Event::End(schema, end, _) => {
             json!({"event": if *end == End::Stopped { "stop" } else { "abort" }, "process": model[*schema].name})
         }
         Event::Wait { term, process, .. } => {

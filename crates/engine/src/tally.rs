@@ -15,7 +15,7 @@ const MOST_BINS: u32 = 1000;
 const EXAMPLES: usize = 5;
 const INCIDENTS: usize = 500;
 /// How many runs are kept of those that end while the mission waits in one way.
-const WAITING_RUNS: usize = 32;
+const WAITING_RUNS: usize = 2000;
 
 /// How many ticks one bin of time has. Bin k ends with tick k times this number.
 pub(super) fn stride(horizon: u32) -> u32 {

@@ -2,7 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 use pars::Diagnostic;
-use pars::model::{Expr, ExprKind, RelationSet, Type};
+use pars::model::{Expr, ExprKind, RelationSet, TermKind, Type};
 use rustc_hash::FxHashMap;
 use vipars_base::keyed::Key;
 use vipars_flow::expr::{Evaluator, Fault, Machine, Num, Slot};
@@ -45,7 +45,7 @@ impl<'s> Waits<'s> {
         let lasts = |wait: &Wait| {
             !events.iter().any(|event| match *event {
                 Event::Wait { key, .. } => key == wait.key,
-                Event::End(process, _) => process == wait.process && system.facts.polled(wait.term).is_some(),
+                Event::End(_, _, call) => call == wait.key && system.facts.polled(wait.term).is_some(),
                 _ => false,
             })
         };
@@ -135,7 +135,10 @@ impl<'s> Trial<'s> {
             // A loop that polls is often meant to be idle, unless it holds up a mission that never ends.
             let holds_up = wait.in_mission && !has_ended;
             let is_abandoned = match port_of(wait.term) {
-                _ if deadlock => wait.in_mission,
+                // Where nothing at all goes on, the deadlock in the result says enough.
+                _ if deadlock => {
+                    wait.in_mission && now.iter().any(|other| matches!(other.term.kind, TermKind::Delay(_)))
+                }
                 _ if wait.optional => false,
                 _ if holds_up && endless.contains(&wait.key) => true,
                 port => is_whole && is_long(since, length) && (port.is_some() || holds_up),

@@ -181,7 +181,7 @@ impl Attempt<'_> {
             distributions: distributions.transpose()?,
             diagnostics: [self.doubts(&findings, tally), findings.warnings.clone()].concat(),
         };
-        let doubts = crate::doubts::about_deadlock(job, self.seed, tally, &sampler.tally);
+        let doubts = crate::doubts::about_deadlock(job, &result, tally, &sampler.tally);
         doubts.into_iter().for_each(|doubt| doubt.apply(&mut result));
         Ok(result)
     }

@@ -12,7 +12,7 @@ use vipars_base::keyed::Key;
 use vipars_space::Shape;
 
 use super::Goals;
-use super::goals::{Atom, Test, Window};
+use super::goals::{Atom, Claim, Test, Window};
 use crate::expr::{Evaluator, LoadedModel, Machine, Memory, Num, Slot, Value};
 use crate::network::{Usage, subexpressions};
 
@@ -56,25 +56,41 @@ impl<'m> Goals<'m> {
     /// The conditions of the criteria that a step could pass by. Those under nested temporal operators are left out.
     pub fn crossings(&self, loaded: &'m LoadedModel) -> Vec<Crossing<'m>> {
         let mut crossings = Vec::new();
-        for part in &self.parts {
-            let (Test::Until { window, hold, goal }, Some(blame)) = (&part.test, part.blame) else {
-                continue;
-            };
+        // Each part comes with its criterion, and with the truth value that does harm. For a part of what is `given`,
+        // that is the value that would take a run out of the count.
+        let blamed = self
+            .parts
+            .iter()
+            .filter_map(|part| Some((part, part.blame?.criterion, part.blame?.harmful, true)));
+        let given = self.criteria.iter().enumerate().flat_map(|(criterion, goal)| {
+            let parts = goal.given.iter().flat_map(|given| parts_towards(given, false));
+            parts.map(move |(index, harmful)| (&self.parts[index as usize], criterion, harmful, false))
+        });
+        for (part, criterion, harmful, either_way) in blamed.chain(given) {
+            let Test::Until { window, hold, goal } = &part.test else { continue };
             let breach = hold.iter().map(|hold| {
-                (
-                    Atom { negated: !hold.negated, ..hold.clone() },
-                    Window { from: 0, ..*window },
-                    !blame.harmful,
-                )
+                (Atom { negated: !hold.negated, ..hold.clone() }, Window { from: 0, ..*window }, !harmful)
             });
-            for (event, window, harms) in breach.chain([(goal.clone(), *window, blame.harmful)]) {
+            for (event, window, harms) in breach.chain([(goal.clone(), *window, harmful)]) {
                 let shapes = Shapes::of(loaded, &event);
-                if !shapes.signals.is_empty() || !shapes.moving.is_empty() {
-                    crossings.push(Crossing { criterion: blame.criterion, harms, window, event, shapes });
+                if (harms || either_way) && !(shapes.signals.is_empty() && shapes.moving.is_empty()) {
+                    crossings.push(Crossing { criterion, harms, window, event, shapes });
                 }
             }
         }
         crossings
+    }
+}
+
+/// The parts of a claim, each with its truth value that tends to give the claim this `value`.
+fn parts_towards(claim: &Claim, value: bool) -> Vec<(u32, bool)> {
+    match claim {
+        Claim::Atom(index) => vec![(*index, value)],
+        Claim::Not(inner) => parts_towards(inner, !value),
+        Claim::All(members) | Claim::Any(members) => {
+            members.iter().flat_map(|member| parts_towards(member, value)).collect()
+        }
+        Claim::Until(never, ..) => match *never {},
     }
 }
 

@@ -235,7 +235,7 @@ fn robots_in<'m>(loaded: &'m LoadedModel, atom: &Atom) -> Vec<&'m str> {
     }
     let mut robots = robots_read(loaded, atom, atom.expr);
     let mut core = atom.expr;
-    while let ExprKind::Not(inner) = &core.kind {
+    while let ExprKind::Not(inner) | ExprKind::Binary(BinaryOp::Implies, _, inner) = &core.kind {
         core = inner;
     }
     // In `DC(wing.robot, wing.obstacles)` the obstacles may hold the whole team.
@@ -246,12 +246,28 @@ fn robots_in<'m>(loaded: &'m LoadedModel, atom: &Atom) -> Vec<&'m str> {
         _ => geometric_operands(core),
     };
     sides.sort_by_key(|side| !is_footprint(side));
-    let subject =
-        sides.into_iter().map(|side| robots_read(loaded, atom, side)).find(|robots| robots.len() == 1);
-    if robots.len() > 2 {
+    let subject = sides
+        .into_iter()
+        .chain([core])
+        .map(|side| robots_read(loaded, atom, side))
+        .find(|robots| robots.len() == 1);
+    if robots.len() > 2 || subject.is_none() && chooses(loaded, core) {
         robots.clear();
     }
     subject.into_iter().flatten().chain(robots).collect::<IndexSet<_>>().into_iter().collect()
+}
+
+/// Whether an expression chooses among its operands during a run, as `min`, `union` and `if` do. If it reads two robots,
+/// only one of them may then have a part in a failure.
+fn chooses(loaded: &LoadedModel, expr: &Expr) -> bool {
+    use pars::model::Builtin::{Max, Min, Union};
+    !expr.constant
+        && match &expr.kind {
+            ExprKind::Builtin(Min | Max | Union, _) | ExprKind::If(..) | ExprKind::Reduce(..) => true,
+            ExprKind::Definition(id) => chooses(loaded, &loaded.model[*id].value),
+            ExprKind::Call(function, _) if chooses(loaded, &loaded.model[*function].body) => true,
+            _ => subexpressions(expr).into_iter().any(|inner| chooses(loaded, inner)),
+        }
 }
 
 /// The operands of `distance` or `within`.

@@ -119,6 +119,10 @@ impl States {
                 all.waits.extend(own.waits);
             }
         }
+        // The branches of one call can lie in several groups, each of which names it.
+        if all.places.is_empty() {
+            all.calls.dedup();
+        }
         all
     }
 }

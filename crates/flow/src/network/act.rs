@@ -40,7 +40,8 @@ impl From<Fault> for Halt {
 #[derive(Clone, Debug)]
 pub enum Event<'m> {
     Call(&'m Process, Vec<Value>),
-    End(SchemaId, End),
+    /// A call has ended. The key tells it from other calls of the same process.
+    End(SchemaId, End, Key),
     /// A `Ran` or a `let` binds a variable.
     Bind {
         process: SchemaId,
@@ -445,7 +446,7 @@ impl<'r, 'm> Runner<'r, 'm> {
         if frame.is_mission {
             self.memory.set(if end == End::Stopped { Slot::Done } else { Slot::Failed }, Num::TRUE);
         }
-        self.tell(|| Event::End(frame.process.schema, end));
+        self.tell(|| Event::End(frame.process.schema, end, frame.path));
         end
     }
 
