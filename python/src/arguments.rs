@@ -111,11 +111,9 @@ impl TryFrom<Times> for LogOptions {
     type Error = PyErr;
 
     fn try_from(given: Times) -> PyResult<Self> {
-        let mut options = Self::default();
-        options.time_field = given.time_field;
-        options.time_unit =
+        let time_unit =
             given.time_unit.map(|unit| unit.parse()).transpose().map_err(PyValueError::new_err)?;
-        Ok(options)
+        Ok(Self { time_field: given.time_field, time_unit, ..Self::default() })
     }
 }
 

@@ -6,7 +6,7 @@ use vipars_flow::expr::{Memory, Slot};
 use vipars_flow::{Crossing, Emission, EmissionKind, Outcome, System};
 
 use super::interpreter::Interpreter;
-use super::tally::Tally;
+use super::tally::{Outcomes, Tally};
 use super::trial::Waits;
 use super::{Job, Verdict, Verification, statistics};
 
@@ -93,7 +93,13 @@ impl<'s> BetweenTicks<'s> {
     /// Whether more runs than usual should be watched, and to their ends.
     pub(super) fn wants_more(&self) -> bool {
         let most = self.crossings.iter().map(|(_, misses)| misses.len() as u64).max().unwrap_or(0);
-        self.is_suspicious && most < ENOUGH_RUNS
+        // A criterion whose `given` has excluded most of the runs has hardly been watched yet.
+        let is_unseen = |(crossing, _): &(Crossing, _)| {
+            let excluded = self.excluded[crossing.criterion];
+            let has_verdict = self.job.goals.criteria[crossing.criterion].threshold.is_some();
+            has_verdict && excluded > 0 && self.runs - excluded < ENOUGH_RUNS
+        };
+        (self.is_suspicious || self.crossings.iter().any(is_unseen)) && most < ENOUGH_RUNS
     }
 
     /// Sees the end of an instant. The runs come in the order of their numbers, from 0.
@@ -201,6 +207,8 @@ pub(super) fn about_deadlock(job: &Job, result: &Verification, tally: &Tally, sa
         [&stuck, &moving].map(|kinds| kinds.iter().fold(0.0, |sum, kind| sum + kind.0));
 
     // That a few runs went on does not show that all would, unless the model has no other run than these.
+    let is_single = |outcomes: &Outcomes| outcomes.counts.iter().sum::<u64>() == 1;
+    let is_deterministic = result.states == Some(1) && tally.criteria.iter().all(is_single);
     let mut unplayed: Vec<_> = moving.iter().flat_map(|kind| &sampled.waiting[kind.1].1).copied().collect();
     unplayed.sort_unstable_by(|a, b| b.cmp(a));
     let (mut played, mut stayed) = (0, 0);
@@ -211,9 +219,7 @@ pub(super) fn about_deadlock(job: &Job, result: &Verification, tally: &Tally, sa
         let counted = (weights[Outcome::Holds as usize] + weights[Outcome::Fails as usize]) / tally.total;
         let mut share = (stuck_share / counted).min(1.0);
         let own = &result.criteria[criterion];
-        if let (Some(Verdict::Met), Some(threshold), false) =
-            (own.verdict, own.threshold, result.states == Some(1))
-        {
+        if let (Some(Verdict::Met), Some(threshold), false) = (own.verdict, own.threshold, is_deterministic) {
             let room = (threshold - own.lower).abs().min((threshold - own.upper).abs());
             let bound = |stayed, played| {
                 let rate = statistics::clopper_pearson(stayed, played, 1.0 - result.confidence)[1];
