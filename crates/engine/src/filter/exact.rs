@@ -62,6 +62,8 @@ pub(crate) struct Exact<'s, 'm> {
     transitions: Vec<(u32, f64)>,
     emissions: Vec<CachedEmission>,
     epoch: u32,
+    /// How many rows are of this epoch.
+    valid_rows: usize,
     /// The states that runs can be in now, with their weights.
     present: Vec<(u32, f64)>,
     /// The next instant's weights by state, which are zero between instants.
@@ -97,6 +99,7 @@ impl<'s, 'm> Exact<'s, 'm> {
             transitions,
             emissions,
             epoch: 1,
+            valid_rows: 0,
             present,
             next,
             work: 0,
@@ -116,12 +119,14 @@ impl<'s, 'm> Exact<'s, 'm> {
                 self.forget_transitions();
             }
             self.rows.resize(self.states.len(), Row::default());
-            let unknown: Vec<_> = self
-                .present
+            // Once every state has its row, there is nothing to look for.
+            let candidates = if self.valid_rows == self.states.len() { &[] } else { &self.present[..] };
+            let unknown: Vec<_> = candidates
                 .iter()
                 .map(|state| state.0)
                 .filter(|&state| self.rows[state as usize].epoch != self.epoch)
                 .collect();
+            self.valid_rows += unknown.len();
             for states in unknown.chunks(Kernel::capacity(&self.kernel.program).min(2 * LANES)) {
                 if let Err(inexact) = self.work_out(states, tick)? {
                     return Ok(Err(inexact));
@@ -164,6 +169,7 @@ impl<'s, 'm> Exact<'s, 'm> {
 
     fn forget_transitions(&mut self) {
         self.epoch += 1;
+        self.valid_rows = 0;
         self.transitions.clear();
         self.emissions.clear();
     }
@@ -282,18 +288,13 @@ impl<'s, 'm> Exact<'s, 'm> {
         self.next.resize(self.states.len(), 0.0);
         // Where most states have probability, looking through all of them beats keeping a list, and keeps their order.
         let is_dense = self.states.len() < 4 * self.present.len();
-        let mut reached = Vec::new();
-        for &(state, weight) in &self.present {
+        let (mut reached, mut emitting) = (Vec::new(), Vec::new());
+        let push = if is_dense { push_forward::<true> } else { push_forward::<false> };
+        let followed =
+            push(&self.present, &self.rows, &self.transitions, &mut self.next, &mut reached, &mut emitting);
+        self.work += TRANSITION_WORK * (followed + self.present.len()) as u64;
+        for (state, weight) in emitting {
             let row = &self.rows[state as usize];
-            for &(target, probability) in
-                &self.transitions[row.transitions.start as usize..row.transitions.end as usize]
-            {
-                let next = &mut self.next[target as usize];
-                if !is_dense && *next == 0.0 {
-                    reached.push(target);
-                }
-                *next += weight * probability + FLOOR;
-            }
             for emission in &self.emissions[row.emissions.start as usize..row.emissions.end as usize] {
                 sink.emit(
                     emission.kind,
@@ -303,7 +304,6 @@ impl<'s, 'm> Exact<'s, 'm> {
                     as_probability(weight * emission.probability),
                 );
             }
-            self.work += TRANSITION_WORK * (row.transitions.len() as u64 + 1);
         }
         self.present.clear();
         let mut take = |state: u32| {
@@ -340,4 +340,36 @@ impl<'s, 'm> Exact<'s, 'm> {
 /// A weight as a probability, which is never 0.
 fn as_probability(weight: f64) -> f64 {
     (weight / TOTAL).max(LEAST_POSITIVE)
+}
+
+/// Adds to `next` the probability that leaves the `present` states, and returns how many transitions it followed. It
+/// lists the states that have emissions in `emitting`, and unless `DENSE` the targets in `reached`.
+///
+/// This is the filter's innermost loop. As a function of plain slices it keeps all of them in registers.
+#[inline(never)]
+fn push_forward<const DENSE: bool>(
+    present: &[(u32, f64)],
+    rows: &[Row],
+    transitions: &[(u32, f64)],
+    next: &mut [f64],
+    reached: &mut Vec<u32>,
+    emitting: &mut Vec<(u32, f64)>,
+) -> usize {
+    let mut followed = 0;
+    for &(state, weight) in present {
+        let row = &rows[state as usize];
+        let transitions = &transitions[row.transitions.start as usize..row.transitions.end as usize];
+        for &(target, probability) in transitions {
+            let next = &mut next[target as usize];
+            if !DENSE && *next == 0.0 {
+                reached.push(target);
+            }
+            *next += weight * probability + FLOOR;
+        }
+        followed += transitions.len();
+        if !row.emissions.is_empty() {
+            emitting.push((state, weight));
+        }
+    }
+    followed
 }
