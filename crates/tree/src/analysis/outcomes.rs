@@ -156,8 +156,7 @@ impl Analysis<'_> {
             forced.add(status, entered.filter(|_| fires != Some(false)));
             // A node that is not idle is ticked whatever these say, and only a skip leaves it idle for sure.
             let stays_idle = status == Skipped && !forced.can(Success) && !forced.can(Failure);
-            entered =
-                entered.filter(|_| fires != Some(true) || !(stays_idle || !may_tick_again(self.tree, id)));
+            entered = entered.filter(|_| fires != Some(true) || !stays_idle && may_tick_again(self.tree, id));
         }
         let own = match entered {
             Some(before) => self.tick(id, before),
