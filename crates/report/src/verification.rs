@@ -172,7 +172,8 @@ pub(crate) fn states(failure: &Failure) -> Vec<String> {
         let calls = own.state.iter().enumerate().map(|(index, state)| {
             own.source.get(index).map_or(format!("`{state}`"), |place| format!("`{state}` ({place})"))
         });
-        let word = if failure.mission == MissionStatus::Aborted { "last in" } else { "in" };
+        let has_ended = matches!(failure.mission, MissionStatus::Aborted | MissionStatus::Finished);
+        let word = if has_ended { "last in" } else { "in" };
         let calls =
             (!own.state.is_empty()).then(|| format!("{word} {}", Vec::from_iter(calls).join(" and ")));
         let clauses =
