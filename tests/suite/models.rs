@@ -15,8 +15,8 @@ process Repeat<order> = Out<command, order>; Repeat<order>
 process Hold<order, period> = Repeat<order> # Delay<period>
 fn near(a, b) = abs(a - b) < 1e-6
 ";
-const STILL: &str = "process Mission = Hold<(0, 0), 1 min>\n";
-const NO_SLIP: &str = "set terrain_firm_slip = (0, 0)\n";
+pub const STILL: &str = "process Mission = Hold<(0, 0), 1 min>\n";
+pub const NO_SLIP: &str = "set terrain_firm_slip = (0, 0)\n";
 
 fn verify(file: &str, runs: u32, options: &[&str]) -> Value {
     let fixed = ["verify", file, "--json", "--engine", "sample", "--seed", "1", "--runs", &runs.to_string()];
@@ -39,7 +39,7 @@ fn assert_chance(found: f64, expected: f64, what: &str) {
 
 /// Holds each formula of the model to its probability, at each of the ticks.
 #[track_caller]
-fn expect_at(ticks: &[&str], model: &[&str], answers: &[(&str, f64)]) {
+pub fn expect_at(ticks: &[&str], model: &[&str], answers: &[(&str, f64)]) {
     let criteria = answers.iter().enumerate().map(|(i, (formula, _))| format!("criterion c{i}: {formula}\n"));
     let scratch =
         Scratch::new().with("test.pars", model.join("\n") + PRELUDE + &criteria.collect::<String>());
@@ -58,7 +58,7 @@ fn expect_at(ticks: &[&str], model: &[&str], answers: &[(&str, f64)]) {
 
 /// The same answers at the default tick and at half of it.
 #[track_caller]
-fn expect(model: &[&str], answers: &[(&str, f64)]) {
+pub fn expect(model: &[&str], answers: &[(&str, f64)]) {
     expect_at(&["0.1", "0.05"], model, answers);
 }
 

@@ -99,7 +99,7 @@ impl<'m> Goals<'m> {
             builder.add_premises(antecedents);
             builder.goals.criteria.push(goal);
         }
-        for expr in model.measures.iter().flat_map(|measure| [&measure.condition, &measure.value]) {
+        for expr in model.measures.iter().flat_map(model::Measure::exprs) {
             builder.goals.usage.add(model, expr);
         }
         Ok(builder.goals)

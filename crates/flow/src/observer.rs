@@ -3,14 +3,14 @@
 //! An atom is evaluated only while its value can still matter, so only then can it be an error.
 
 use pars::Diagnostic;
-use pars::model::{ExprKind, SignalId};
+use pars::model::{Aggregate, Builtin, Expr, ExprKind, SignalId, Type};
 use vipars_logic::automaton;
 use vipars_logic::automaton::{Automaton, Stuck, Valuation};
 
 use super::goals::{Atom, Claim, GOES_ON, Goal, OPENED, Test, Window};
 use super::{Detail, MissionStatus, System};
 use crate::expr::graph::Operation;
-use crate::expr::{Draws, Evaluator, Fault, Machine, Memory, Num, Slot, Value};
+use crate::expr::{Draws, Evaluator, Fault, Machine, Memory, Num, Slot, Value, query};
 use crate::network::{GOES_ON as MISSION_GOES_ON, blocks_mission};
 
 /// What an emission is about.
@@ -91,6 +91,31 @@ struct Judging {
     harms: Vec<(Num, usize)>,
 }
 
+/// Takes this instant's value of an expression into its least, greatest or sum `so_far`.
+fn fold(
+    m: &Machine,
+    evaluator: &mut Evaluator,
+    aggregate: Aggregate,
+    expr: &Expr,
+    so_far: Option<Num>,
+) -> Result<Num, Fault> {
+    if let (Aggregate::Least, ExprKind::Builtin(Builtin::Distance, both)) = (aggregate, &expr.kind)
+        && both[0].ty == Type::Region
+    {
+        // In most instants a cheap bound shows that the distance is not the least.
+        let (a, b) = (evaluator.value(&both[0])?, evaluator.value(&both[1])?);
+        m.locate(expr.span);
+        return Ok(query::distance(m, &a, &b, so_far));
+    }
+    let value = evaluator.num(expr)?;
+    m.locate(expr.span);
+    Ok(so_far.map_or(value, |so_far| match aggregate {
+        Aggregate::Least => m.min(so_far, value),
+        Aggregate::Greatest => m.max(so_far, value),
+        Aggregate::Sum => m.add(so_far, value),
+    }))
+}
+
 impl Observer<'_, '_> {
     /// Observes the instant, and says whether all is decided.
     pub(super) fn observe(&mut self) -> Result<Num, Fault> {
@@ -143,9 +168,21 @@ impl Observer<'_, '_> {
         for (index, measure) in (0..).zip(&system.loaded.model.measures) {
             let taken = self.memory.num(Slot::Measured(index));
             let mut evaluator = Evaluator::new(system.loaded, m, self.memory);
-            let now = evaluator.holds_if(m.not(taken), &measure.condition)?;
-            let is_time = matches!(measure.value.kind, ExprKind::Time);
-            let value = m.when(m.and(now, !is_time), || evaluator.num(&measure.value))?;
+            let open = m.not(taken);
+            let holds = measure.condition.as_ref().map(|condition| evaluator.holds_if(open, condition));
+            let mut now = holds.transpose()?.unwrap_or(Num::FALSE);
+            let value = if let Some(aggregate) = measure.aggregate {
+                now = m.or(now, m.and(open, self.is_last()));
+                let so_far = self.memory.get(Slot::Aggregate(index)).map(Value::num);
+                let value = m.when(open, || fold(m, &mut evaluator, aggregate, &measure.value, so_far))?;
+                // Runs that differ only in a measure that is taken are in the same state.
+                let kept = m.select(m.or(taken, now), 0.0, value.unwrap_or(Num::FALSE));
+                self.memory.set(Slot::Aggregate(index), kept);
+                value
+            } else {
+                let is_time = matches!(measure.value.kind, ExprKind::Time);
+                m.when(m.and(now, !is_time), || evaluator.num(&measure.value))?
+            };
             self.emit(now, EmissionKind::Measure(index), value.into_iter().collect());
             self.memory.set(Slot::Measured(index), m.or(taken, now));
             decided = m.and(decided, m.or(m.or(taken, now), self.is_last()));

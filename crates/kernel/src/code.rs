@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use vipars_base::operator::{Binary, Unary};
 use vipars_flow::expr::Fault;
 use vipars_flow::expr::graph::{Comparison, Draw, Probe};
+use vipars_flow::expr::query::Query;
 use vipars_flow::{BlockId, Column, EmissionKind};
 use vipars_space::Shape;
 
@@ -122,6 +123,8 @@ pub(super) enum Action {
     /// Whether two regions are in one of some RCC-8 relations. The result is a mask, unless a region may be invalid: then
     /// it is a number, which is -1 for such a lane.
     Relate(Arc<Comparison>),
+    /// A number that depends on two regions. It is -1 for a lane in which one is invalid.
+    Query(Arc<Query>),
     /// `FirstNormal` gives both variates.
     Draw(Draw),
     /// A pair of normal variates with these deviations. The operands are the occurrence and the two means.
@@ -248,8 +251,8 @@ impl Action {
     pub(super) fn cost(&self) -> u32 {
         match self {
             Self::And | Self::Fail(_) | Self::Emit(_) => 0,
-            // These two work only on the lanes that need them.
-            Self::Relate(_) | Self::Progress(_) | Self::Deadlock => 1,
+            // These work only on the lanes that need them.
+            Self::Relate(_) | Self::Query(_) | Self::Progress(_) | Self::Deadlock => 1,
             Self::SlowUnary(_) | Self::Power => 80,
             Self::Probe(..) => 30,
             Self::Clear(_) => 10,

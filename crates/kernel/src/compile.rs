@@ -364,6 +364,7 @@ impl Compiler<'_> {
             Operation::Relate(comparison) => {
                 (Action::Relate(comparison.clone()), guarded(self, Self::number))
             }
+            Operation::Query(query) => (Action::Query(query.clone()), guarded(self, Self::number)),
             Operation::Progress(automaton) => (Action::Progress(*automaton), guarded(self, Self::number)),
             Operation::Deadlock => (Action::Deadlock, guarded(self, Self::number)),
             Operation::Draw(draw) => (Action::Draw(*draw), self.numbers(operands)),

@@ -82,6 +82,13 @@ impl Lanewise<'_, '_> {
                 out.0[active.span()].fill(0.0);
                 guard().lanes().for_each(|lane| out.0[lane] = holds(lane));
             }
+            Action::Query(query) => {
+                out.0[active.span()].fill(0.0);
+                for lane in guard().lanes() {
+                    let own: SmallVec<[f64; 64]> = (1..places.len()).map(|index| x(index).at(lane)).collect();
+                    out.0[lane] = query.answer(&own).unwrap_or(-1.0);
+                }
+            }
             Action::Progress(number) => {
                 let (guard, span) = (guard(), active.span());
                 match x(1) {

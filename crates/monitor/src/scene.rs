@@ -225,6 +225,12 @@ impl Scene {
         shape.map_or(f64::NAN, |shape| shape.distance(point))
     }
 
+    /// The distance between two regions, which is NaN unless both shapes are known.
+    pub(super) fn separation(&self, a: RegionId, b: RegionId) -> f64 {
+        let [a, b] = [a, b].map(|region| self.regions[region as usize].shape.as_ref().map(Piece::Shape));
+        a.zip(b).and_then(|(a, b)| space::separation(&[a], &[b], space::FAR).ok()).unwrap_or(f64::NAN)
+    }
+
     /// The relation of two regions by their shapes alone.
     fn computed(&self, a: RegionId, b: RegionId) -> Result<RelationSet, String> {
         match [a, b].map(|region| self.regions[region as usize].shape.as_ref().map(Piece::Shape)) {

@@ -37,6 +37,8 @@ pub(super) enum Real {
     Fold(Binary, f64, NeedId),
     Length(NeedId),
     Distance(Box<[Real; 2]>, RegionId),
+    /// The distance between two regions.
+    Separation(RegionId, RegionId),
 }
 
 /// A condition on one sample.
@@ -205,6 +207,7 @@ impl Now<'_> {
                 items.iter().fold(*first, |result, item| binary(*operator, result, number(item)))
             }),
             Real::Length(need) => self.items(*need).map_or(f64::NAN, |items| items.len() as f64),
+            Real::Separation(a, b) => self.scene.separation(*a, *b),
             Real::Distance(point, region) => {
                 self.scene.distance([self.real(&point[0]), self.real(&point[1])], *region)
             }

@@ -1,6 +1,6 @@
 //! Regions of the plane, which are unions of discs, rectangles, polygons and ROS maps. This crate gives the distance,
-//! the nearest point and the range of a ray to a region, one at a time or by the batch, and the exact RCC-8 relation
-//! of two regions.
+//! the nearest point and the range of a ray to a region, one at a time or by the batch, and of two regions their exact
+//! RCC-8 relation, their distance, and their first contact while they move.
 //!
 //! A caller describes a region by [`Piece`]s. Each is validated into a *solid*, a closed set that is not empty, and a
 //! [`Shape`] is a union of solids that is prepared for queries. In a batch, each query is one *lane*, and 64 lanes are
@@ -23,7 +23,9 @@ mod plane;
 mod polygon;
 mod predicate;
 mod rcc8;
+mod separation;
 mod solid;
+mod sweep;
 #[cfg(test)]
 mod tests;
 mod tolerance;
@@ -39,7 +41,9 @@ pub use grid::Frame;
 use lanes::{Columns, alone};
 use plane::Rect;
 pub use rcc8::{related, relation};
+pub use separation::separation;
 use solid::{Group, Solid};
+pub use sweep::{NO_TOUCH, Sweep};
 pub use tolerance::relation_within;
 pub use validate::MAX_LENGTH;
 use vipars_base::simd;

@@ -100,7 +100,7 @@ impl Definitions {
             Declaration::Criterion(_, question) => {
                 exprs.extend(question.given.iter().chain([&question.formula]))
             }
-            Declaration::Measure(_, value, condition) => exprs.extend([value, condition]),
+            Declaration::Measure(_, it) => exprs.extend(it.condition.iter().chain([&it.value])),
             Declaration::Process(process) => {
                 exprs.extend(process.parameters.iter().filter_map(|parameter| parameter.default.as_ref()));
                 terms.push(&process.body);

@@ -23,7 +23,7 @@ enum Form {
 }
 
 /// Each function's name, its parameters as a hint shows them, and what it is. `…` allows more.
-const FUNCTIONS: [(&str, &str, Form); 49] = {
+const FUNCTIONS: [(&str, &str, Form); 50] = {
     use {Builtin::*, Form::Plain};
     [
         ("abs", "x", Plain(Abs)),
@@ -55,10 +55,11 @@ const FUNCTIONS: [(&str, &str, Form); 49] = {
         ("rect", "corner, opposite", Plain(Rect)),
         ("polygon", "[points], …", Plain(Polygon)),
         ("union", "region, …", Plain(Union)),
-        ("distance", "point, region", Plain(Distance)),
+        ("distance", "point or region, region", Plain(Distance)),
         ("nearest", "point, region", Plain(Nearest)),
         ("ray", "point, heading, region, max", Plain(Ray)),
         ("within", "point or region, region", Plain(Within)),
+        ("first_touch", "body, from, to, before, after, leap", Plain(FirstTouch)),
         ("normal", "mean, sd", Plain(Normal)),
         ("mvnormal", "mean, [rows of the covariance]", Plain(MvNormal)),
         ("uniform", "lo, hi", Plain(Uniform)),
@@ -219,11 +220,13 @@ impl<'a> Checker<'_, 'a> {
             Rotate => (vec![POINT, Real], POINT),
             Circle => (vec![POINT, Real], Region),
             Rect => (vec![POINT, POINT], Region),
+            Distance if arguments[0].ty == Region => (vec![Region, Region], Real),
             Distance => (vec![POINT, Region], Real),
             Nearest => (vec![POINT, Region], POINT),
             Ray => (vec![POINT, Real, Region, Real], Real),
             Within if arguments[0].ty == Region => (vec![Region, Region], Bool),
             Within => (vec![POINT, Region], Bool),
+            FirstTouch => (vec![Region, Type::Vector(3), Type::Vector(3), Region, Region, Real], Real),
             Exponential => (vec![Real], distribution(Real)),
             Bernoulli => (vec![Real], distribution(Bool)),
             Unit if arguments[0].ty == ZERO => return (arguments[0].kind.clone(), ZERO),

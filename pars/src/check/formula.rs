@@ -49,8 +49,9 @@ impl<'a> Checker<'_, 'a> {
             let (measure, reads) = self.apart(|this| {
                 this.in_unit(declared.unit, |this| Measure {
                     name: declared.name.clone(),
-                    value: this.atom(declared.item.0, &Type::Real),
-                    condition: this.atom(declared.item.1, &Type::Bool),
+                    aggregate: declared.item.aggregate,
+                    value: this.atom(&declared.item.value, &Type::Real),
+                    condition: declared.item.condition.as_ref().map(|it| this.atom(it, &Type::Bool)),
                     doc: names.program.doc(declared.span),
                     span: declared.span,
                 })

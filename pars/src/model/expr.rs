@@ -220,7 +220,7 @@ pub enum Builtin {
     Polygon,
     /// `union(…)` of regions and lists of regions.
     Union,
-    /// `distance(point, region)`.
+    /// `distance(point or region, region)`.
     Distance,
     /// `nearest(point, region)`.
     Nearest,
@@ -228,6 +228,8 @@ pub enum Builtin {
     Ray,
     /// `within(point or region, region)`.
     Within,
+    /// `first_touch(body, from, to, before, after, leap)`, of a region, two poses, two regions and a real.
+    FirstTouch,
     /// `normal(real, real)`, or `normal(vector, real or vector)`.
     Normal,
     /// `mvnormal(vector, covariance)`, whose rows are a list of vectors or of lists of reals.

@@ -50,19 +50,56 @@ pub enum Bound {
     AtMost,
 }
 
-/// `measure n: value when condition`.
+/// How a measure combines the values of many instants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Aggregate {
+    /// `least`.
+    Least,
+    /// `greatest`.
+    Greatest,
+    /// `sum`.
+    Sum,
+}
+
+impl Aggregate {
+    /// The one that is written as this word.
+    pub fn named(word: &str) -> Option<Self> {
+        [Self::Least, Self::Greatest, Self::Sum].into_iter().find(|aggregate| aggregate.word() == word)
+    }
+
+    /// How it is written.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Least => "least",
+            Self::Greatest => "greatest",
+            Self::Sum => "sum",
+        }
+    }
+}
+
+/// `measure n: value when condition`, or `measure n: least value until condition` and its like.
 #[derive(Clone, Debug)]
 pub struct Measure {
     /// Its name, with the instance's prefix.
     pub name: String,
+    /// Without one, it is the value of a single instant.
+    pub aggregate: Option<Aggregate>,
     /// A real.
     pub value: Expr,
-    /// A Boolean.
-    pub condition: Expr,
+    /// A Boolean, in whose first true instant the measure is taken. An aggregate is taken at the horizon at the
+    /// latest, and needs none.
+    pub condition: Option<Expr>,
     /// Its documentation comment.
     pub doc: Arc<str>,
     /// The name in the declaration.
     pub span: Span,
+}
+
+impl Measure {
+    /// Its value and its condition.
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        std::iter::once(&self.value).chain(&self.condition)
+    }
 }
 
 /// A formula of metric temporal logic.

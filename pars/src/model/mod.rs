@@ -11,7 +11,9 @@ mod term;
 mod types;
 
 pub use expr::{BinaryOp, Builtin, Comprehension, Expr, ExprKind, Reduction, Status};
-pub use formula::{Bound, Criterion, Formula, FormulaKind, Interval, Measure, Quantifier, Threshold};
+pub use formula::{
+    Aggregate, Bound, Criterion, Formula, FormulaKind, Interval, Measure, Quantifier, Threshold,
+};
 pub use robot::{Robot, Role, split_alias};
 pub use term::{Call, Composition, Process, Term, TermKind, Variable};
 pub use types::Type;

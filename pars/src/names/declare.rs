@@ -29,8 +29,8 @@ impl<'a> Names<'a> {
                     self.criteria.push(criterion);
                     first.map_or(Ok(()), |first| Err(twice(name, first)))
                 }
-                Declaration::Measure(name, value, condition) => {
-                    let measure = self.declared(unit, name, (value, condition));
+                Declaration::Measure(name, measure) => {
+                    let measure = self.declared(unit, name, measure);
                     let first = questions.insert(measure.name.clone(), name.span);
                     self.measures.push(measure);
                     first.map_or(Ok(()), |first| Err(twice(name, first)))

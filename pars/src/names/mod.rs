@@ -56,7 +56,7 @@ pub(crate) struct Names<'a> {
     pub functions: Vec<Declared<(&'a [Name], &'a Expr)>>,
     pub processes: Vec<Declared<&'a Process>>,
     pub criteria: Vec<Declared<&'a Question>>,
-    pub measures: Vec<Declared<(&'a Expr, &'a Expr)>>,
+    pub measures: Vec<Declared<&'a crate::syntax::Measure>>,
     /// Every port that some process names.
     pub ports: FxHashSet<String>,
     /// The `set`s of names that nobody declares, with their units.

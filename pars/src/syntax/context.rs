@@ -3,6 +3,7 @@
 
 use super::Dialect;
 use super::lexer::{Keyword, Lexeme, Token};
+use crate::model::Aggregate;
 use crate::{Diagnostic, Span, limits};
 
 /// What the parser is asked to read.
@@ -53,12 +54,34 @@ struct Classifier<'a, 'b> {
     in_formula: bool,
     in_process: bool,
     in_header: bool,
+    /// Whether this is a measure that begins with `least`, `greatest` or `sum`.
+    in_aggregate: bool,
     /// Where a quantifier's colon is to be supplied.
     colon_before: Option<usize>,
 }
 
 /// Classifies the first declaration of `input`, or for any other start all of it.
 pub(super) fn classify<'a>(input: &[Lexeme<'a>], start: Start, dialect: Dialect) -> Piece<'a> {
+    let piece = classify_as(input, start, dialect, false);
+    if is_aggregate(&piece.lexemes) { classify_as(input, start, dialect, true) } else { piece }
+}
+
+/// Where the value of a measure begins, after `measure name:`.
+const MEASURED: usize = 3;
+
+/// Whether a declaration is a measure over many instants. Its first word is not reserved, so only the lack of a `when`
+/// tells `least -x` from a subtraction. A lone call, as in `sum(list)`, is taken for a measure that lacks its `when`.
+fn is_aggregate(lexemes: &[Lexeme<'_>]) -> bool {
+    let has = |keyword| lexemes.iter().any(|lexeme| lexeme.token == Token::Keyword(keyword));
+    let Some([word, next, ..]) = lexemes.get(MEASURED..) else { return false };
+    let is_call = word.text == "sum" && next.token == Token::OpenParen && next.span.start == word.span.end;
+    lexemes[0].token == Token::Keyword(Keyword::Measure)
+        && Aggregate::named(word.text).is_some()
+        && !has(Keyword::When)
+        && (!is_call || has(Keyword::Until))
+}
+
+fn classify_as<'a>(input: &[Lexeme<'a>], start: Start, dialect: Dialect, in_aggregate: bool) -> Piece<'a> {
     let mut pass = Classifier {
         input,
         at: 0,
@@ -69,6 +92,7 @@ pub(super) fn classify<'a>(input: &[Lexeme<'a>], start: Start, dialect: Dialect)
         in_formula: matches!(start, Start::Expr | Start::Criterion | Start::Question),
         in_process: false,
         in_header: false,
+        in_aggregate,
         colon_before: None,
     };
     let in_file = start == Start::Declaration;
@@ -305,7 +329,11 @@ impl<'a> Classifier<'a, '_> {
         if let Some(keyword) = reserved(word) {
             return Some(keyword);
         }
-        if self.after_operand {
+        if self.in_aggregate && self.at == MEASURED {
+            return Some(Keyword::Aggregate);
+        } else if self.in_aggregate && self.after_operand && word == "until" && self.frames.is_empty() {
+            return Some(Keyword::MeasuredUntil);
+        } else if self.after_operand {
             return infix(word);
         }
         let is_declared_name = self.at == 1 && declaration_keyword(self.input[0].text).is_some();

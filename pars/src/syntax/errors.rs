@@ -76,6 +76,7 @@ impl Stop<'_, '_> {
                 "text" => "a file name in double quotes".to_owned(),
                 "open angle" => "`<`".to_owned(),
                 "close angle" => "`>`".to_owned(),
+                "measured until" => "`until`".to_owned(),
                 other => format!("`{other}`"),
             })
             .collect();
@@ -179,8 +180,10 @@ impl Stop<'_, '_> {
                 "a decimal is written with a point, and a vector in parentheses"
             }
             _ if self.expects("else") && !is_operand => "an `if` needs an `else`; `else Stop` does nothing",
-            _ if self.expects("when") && token.is_none() => {
-                "a measure is written `measure name: value when condition`"
+            _ if self.expects("when") && (token.is_none() || self.before.len() == 4)
+                || self.expects("measured until") =>
+            {
+                "a measure is written `measure name: value when condition`, or `measure name: least value until condition` with `least`, `greatest` or `sum`"
             }
             _ if self.expects(":") && self.expects("*") => {
                 "a `:` follows a threshold, and a quantifier's list"

@@ -97,6 +97,8 @@ pub(crate) enum Token {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Keyword {
+    /// `least`, `greatest` or `sum` at the start of a measure.
+    Aggregate,
     Always,
     And,
     As,
@@ -115,6 +117,8 @@ pub(crate) enum Keyword {
     In,
     Let,
     Measure,
+    /// The `until` that ends such a measure. It binds more loosely than any operator.
+    MeasuredUntil,
     Not,
     Or,
     Param,

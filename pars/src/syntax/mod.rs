@@ -26,8 +26,8 @@ pub(crate) use lexer::one_line;
 pub use lexer::words;
 pub use number::{Number, Unit};
 pub use tree::{
-    Call, Comment, Declaration, Expr, ExprKind, File, Interval, Item, Name, Parameter, Process, Question,
-    Temporal, Term, TermKind,
+    Call, Comment, Declaration, Expr, ExprKind, File, Interval, Item, Measure, Name, Parameter, Process,
+    Question, Temporal, Term, TermKind,
 };
 
 use crate::model::Bound;

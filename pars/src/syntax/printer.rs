@@ -267,7 +267,14 @@ impl Display for Declaration {
                 write!(f, ": {}", question.formula)?;
                 question.given.as_ref().map_or(Ok(()), |given| write!(f, " given {given}"))
             }
-            Self::Measure(name, value, condition) => write!(f, "measure {name}: {value} when {condition}"),
+            Self::Measure(name, measure) => {
+                let (word, joint) = match measure.aggregate {
+                    Some(aggregate) => (format!("{} ", aggregate.word()), "until"),
+                    None => (String::new(), "when"),
+                };
+                write!(f, "measure {name}: {word}{}", measure.value)?;
+                measure.condition.as_ref().map_or(Ok(()), |condition| write!(f, " {joint} {condition}"))
+            }
         }
     }
 }

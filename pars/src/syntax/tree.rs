@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Number, Unit};
 use crate::Span;
-use crate::model::{BinaryOp, Bound, Composition, Quantifier, RelationSet};
+use crate::model::{Aggregate, BinaryOp, Bound, Composition, Quantifier, RelationSet};
 
 /// One file.
 #[derive(Clone, Debug, Default)]
@@ -73,8 +73,19 @@ pub enum Declaration {
     Process(Process),
     /// `criterion n >= p: F given G`.
     Criterion(Name, Question),
-    /// `measure n: e when c`.
-    Measure(Name, Expr, Expr),
+    /// `measure n: e when c`, or `measure n: least e until c` and its like.
+    Measure(Name, Measure),
+}
+
+/// What a measure asks.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Measure {
+    /// `least`, `greatest` or `sum`.
+    pub aggregate: Option<Aggregate>,
+    /// What is measured.
+    pub value: Expr,
+    /// What follows `when`, or with an aggregate `until`.
+    pub condition: Option<Expr>,
 }
 
 /// What a criterion asks.

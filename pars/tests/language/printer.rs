@@ -48,7 +48,7 @@ proptest! {
     fn printing_keeps_the_tree(formula in expr(true), a in expr(false), b in expr(false), term in term()) {
         let text = format!(
             "criterion c >= ({b}): ({formula}) given ({formula})\nprocess P<x, y = ({b})>(i)(o)<r> = {term}\n\
-             measure m: ({a}) when ({b})\nfn f(x) = ({a})\nuse \"a\" as b\nenum E {{ A, B }}\nshared p, q"
+             measure m: ({a}) when ({b})\nmeasure n: sum ({a}) until ({b})\nmeasure o: least ({a})\nfn f(x) = ({a})\nuse \"a\" as b\nenum E {{ A, B }}\nshared p, q"
         );
         let (tree, errors) = parse_file(FileId(0), &text);
         prop_assert_eq!(errors, [], "{}", text);

@@ -57,6 +57,8 @@ impl Generator {
                 "ln(2.5 + $R)",
                 "exp(min($R, 2))",
                 "distance($V, $G)",
+                "min(distance($G, $G), 9)",
+                "first_touch($G, (0, 0, 0), (0.5, -0.25, 0.5), $G, $G, 2)",
                 "ray($V, $R, $G, 5)",
                 "dot($V, $V)",
                 "(abs($R) ^ 1.5)",
@@ -211,6 +213,12 @@ impl Generator {
             self.size(3),
         ));
         lines.push(self.fill(&["measure m: a + 3 * b + position.x when time > 1.25 s or $B"], 2));
+        let aggregates = [
+            "measure n: least distance($G, $G) until $B",
+            "measure n: greatest a",
+            "measure n: sum b until $B",
+        ];
+        lines.push(self.fill(&aggregates, 1));
         lines.join("\n") + "\n"
     }
 }

@@ -52,6 +52,8 @@ fn program(seed: u64) -> String {
         format!("(if DC({a}, {b}) then 1 else 0)"),
         format!("(if {{{}}}({a}, {b}) then 1 else 0)", relations.join(", ")),
         format!("(if within({a}, {b}) then 1 else 0)"),
+        format!("distance({a}, {b})"),
+        format!("first_touch({a}, ({x}, {y}, {direction}), (0, 0, 0), {b}, {b}, 1)"),
         format!("distance(({x}, {y}), {a})"),
         format!("norm(nearest(({x}, {y}), {b}) - ({x}, {y}))"),
         format!("ray(({x}, {y}), {direction}, {a}, 5)"),

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use vipars_base::operator::{Binary, Unary};
 
 use super::value::Tag;
-use super::{Machine, Num, Value, distribution, region, relation};
+use super::{Machine, Num, Value, distribution, query, region, relation};
 
 impl Arithmetic for Machine {
     type Num = Num;
@@ -43,6 +43,10 @@ pub(super) fn apply(m: &Machine, function: Builtin, values: &[Value], arguments:
         Builtin::Empty | Builtin::Circle | Builtin::Rect | Builtin::Polygon | Builtin::Union => {
             region::make(m, function, values)
         }
+        Builtin::Distance if arguments[0].ty == Type::Region => {
+            query::distance(m, &values[0], &values[1], None).into()
+        }
+        Builtin::FirstTouch => query::first_touch(m, values).into(),
         Builtin::Distance => region::distance(m, point(0), &values[1]).into(),
         Builtin::Nearest => region::nearest(m, point(0), &values[1]).into_iter().collect(),
         Builtin::Ray => {

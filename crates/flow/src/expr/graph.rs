@@ -15,6 +15,7 @@ use vipars_base::operator::{Binary, Unary, truth};
 use vipars_space as space;
 use vipars_space::{FAR, Piece, Point, Shape};
 
+use super::query::Query;
 use super::range::{Overflow, Range};
 
 /// A number: known now, or the result of a recorded operation.
@@ -102,6 +103,8 @@ pub enum Operation {
     Probe(Probe, ByAddress<Arc<Shape>>),
     /// A guard, then the numbers of the comparison. False where the guard is.
     Relate(Arc<Comparison>),
+    /// A guard, then the numbers of the query. It gives 0 where the guard is false, and -1 for an invalid region.
+    Query(Arc<Query>),
     /// The occurrence, then the weights of a discrete draw.
     Draw(Draw),
     /// One step of the automaton with this number: a guard, the state, the true atoms, the faulty ones.
@@ -325,6 +328,7 @@ impl Graph {
                 Range::new(if matches!(probe, Probe::Distance | Probe::Ray) { 0.0 } else { -size }, size)
             }
             Operation::Relate(_) => Range::new(-1.0, 1.0),
+            Operation::Query(_) => Range::new(-1.0, FAR),
             Operation::Deadlock => Range::within(u32::MAX.into()),
             Operation::Draw(draw) => {
                 let is_unbounded = self.draws == Draws::Weighted && overflow == Overflow::Checked;

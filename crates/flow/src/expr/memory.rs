@@ -38,6 +38,8 @@ pub enum Slot {
     Residual(u32),
     /// This measure has been taken.
     Measured(u32),
+    /// The least, the greatest or the sum so far of this measure's value. It is absent before the first instant.
+    Aggregate(u32),
     /// This criterion's verdict has been given.
     Decided(u32),
     /// 1 while the mission runs, 2 once it is done, and 3 once it has failed.
@@ -65,6 +67,7 @@ impl Slot {
             Self::Fails(index) => (10, index),
             Self::Residual(index) => (11, index),
             Self::Measured(index) => (12, index),
+            Self::Aggregate(index) => (16, index),
             Self::Decided(index) => (13, index),
             Self::Done => (14, 0),
             Self::Failed => (14, 1),

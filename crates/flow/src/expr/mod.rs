@@ -13,6 +13,7 @@ mod loaded;
 mod machine;
 mod maps;
 mod memory;
+pub mod query;
 mod range;
 mod region;
 mod relation;

@@ -123,8 +123,20 @@ pub(super) fn fix(m: &Machine, region: &Value, span: Span) -> Result<Value, Faul
 
 /// Queries a fixed shape at a point; a ray has its direction and reach in `rest`.
 pub(super) fn probe(m: &Machine, probe: Probe, shape: &ByAddress<Arc<Shape>>, p: Point, rest: &[Num]) -> Num {
+    probe_where(m, Num::TRUE, probe, shape, p, rest)
+}
+
+/// As [`probe`], with any number as the result where it is not `needed`.
+pub(super) fn probe_where(
+    m: &Machine,
+    needed: Num,
+    probe: Probe,
+    shape: &ByAddress<Arc<Shape>>,
+    p: Point,
+    rest: &[Num],
+) -> Num {
     // A margin is cheap, and without a guard all who ask for it share one.
-    let guard = if probe == Probe::Margin { Num::TRUE } else { m.guard() };
+    let guard = if probe == Probe::Margin { Num::TRUE } else { m.and(m.guard(), needed) };
     let operands: SmallVec<[Num; 6]> = [guard].iter().chain(&p).chain(rest).copied().collect();
     let known: Option<SmallVec<[f64; 6]>> = operands[1..].iter().map(|x| x.known()).collect();
     let result = match (probe, known) {
@@ -174,7 +186,7 @@ impl Part {
     }
 
     /// The distance from `p`, and the nearest point.
-    fn approach(&self, m: &Machine, p: Point) -> (Num, Point) {
+    pub(super) fn approach(&self, m: &Machine, p: Point) -> (Num, Point) {
         let points = self.points();
         let nearest = match &self.outline {
             Outline::Fixed(shape) => {

@@ -12,7 +12,7 @@ use super::region::{self, Part, Point};
 use super::{Machine, Num, Value};
 
 /// More than the rounding error of a margin, anywhere within 10,000 km of the origin.
-const SLACK: f64 = 1e-7;
+pub(super) const SLACK: f64 = 1e-7;
 
 /// Whether `a` stands to `b` in one of the relations.
 pub(super) fn holds(m: &Machine, relations: RelationSet, a: &Value, b: &Value) -> Num {
@@ -58,7 +58,7 @@ pub(super) fn holds(m: &Machine, relations: RelationSet, a: &Value, b: &Value) -
     ])
 }
 
-const INVALID: &str = "a region is invalid";
+pub(super) const INVALID: &str = "a region is invalid";
 
 /// Whether the moving parts `a` are clearly apart from `b`, and whether they are clearly in its interior.
 fn clear_cases(m: &Machine, a: &[Part], b: &[Part]) -> (Num, Num) {
@@ -87,7 +87,7 @@ fn clear_cases(m: &Machine, a: &[Part], b: &[Part]) -> (Num, Num) {
 }
 
 /// A disc round a moving part. It is the smallest for a disc or a rectangle, upright or not.
-fn bounding_disc(m: &Machine, part: &Part) -> (Point, Num) {
+pub(super) fn bounding_disc(m: &Machine, part: &Part) -> (Point, Num) {
     let points = part.points();
     if part.outline == Outline::Disc {
         return (points[0], part.numbers[2]);

@@ -220,6 +220,9 @@ impl<'a> Writer<'a> {
                 let relations: Vec<_> = relations.map(|relation| relation.1).collect();
                 return (format!("{} and {}({})", at(0, 2), relations.join("|"), list(1)), 2);
             }
+            Operation::Query(query) => {
+                return (format!("if {} then {}({}) else 0", at(0, 1), query.name(), list(1)), 0);
+            }
             Operation::Draw(draw) if matches!(draw.variate, Variate::Uniform | Variate::Discrete) => {
                 "uniform(0, 1)".into()
             }

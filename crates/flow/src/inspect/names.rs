@@ -1,6 +1,6 @@
 //! The model's names for the numbers of blocks.
 
-use pars::model::{ExprKind, FormulaKind, Model, ProcessId, SignalId, Type};
+use pars::model::{ExprKind, FormulaKind, Measure, Model, ProcessId, SignalId, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::expr::graph::{Input, NodeId, Operation};
@@ -70,7 +70,7 @@ impl<'a> Names<'a> {
             formulas.extend(operands(formula));
             exprs.extend(if let FormulaKind::Atom(expr) = &formula.kind { Some(expr) } else { None });
         }
-        exprs.extend(model.measures.iter().flat_map(|measure| [&measure.value, &measure.condition]));
+        exprs.extend(model.measures.iter().flat_map(Measure::exprs));
         while let Some(term) = terms.pop() {
             let (own, inner) = subterms(term);
             exprs.extend(own);
@@ -132,6 +132,7 @@ impl<'a> Names<'a> {
             Slot::Active(id) => format!("active({})", model[id].name),
             Slot::Decided(index) => format!("decided({})", model.criteria[index as usize].name),
             Slot::Measured(index) => format!("taken({})", model.measures[index as usize].name),
+            Slot::Aggregate(index) => format!("so_far({})", model.measures[index as usize].name),
             Slot::Residual(index) => format!("progression({index})"),
             other => format!("{other:?}").to_lowercase(),
         }

@@ -53,7 +53,7 @@ pub(super) fn wires(model: &Model) -> (Vec<Wire>, Vec<Wire>) {
     }
     for measure in &model.measures {
         let mut usage = Usage::default();
-        [&measure.value, &measure.condition].into_iter().for_each(|expr| usage.add(model, expr));
+        measure.exprs().for_each(|expr| usage.add(model, expr));
         readers.push((format!("measure {}", measure.name), usage));
     }
     for (name, usage) in readers {

@@ -196,6 +196,9 @@ impl Compiler<'_> {
                     _ => Real::Constant(self.domain(list)?.len() as f64),
                 }
             }
+            ("distance", [a, b]) if self.has_shape(a)? && self.has_shape(b)? => {
+                Real::Separation(self.shaped(a)?, self.shaped(b)?)
+            }
             ("distance", [a, b]) if self.sort(b)? == Sort::Region => {
                 Real::Distance(self.point(a)?.into(), self.shaped(b)?)
             }

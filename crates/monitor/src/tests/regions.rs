@@ -102,3 +102,10 @@ fn no_safety_formula_passes_on_a_contradiction() {
     assert_eq!(output.events("contradiction", &["time", "constraints"]), expected);
     assert_eq!(output.events("consistent", &["time"]), json!([[2]]));
 }
+
+#[test]
+fn two_regions_have_a_distance() {
+    let spec = "region wall = rect((3, 4), (5, 5))\nregion cart = circle((x, 0), 1)\nformula wide: always distance(cart, wall) > 3.5\nformula exact: distance(wall, cart) == 4\n";
+    let samples = json!([{"time": 0, "x": 0}, {"time": 100, "x": 1}]);
+    assert_eq!(run_spec(spec, samples).verdicts(), "violated 100, satisfied 0");
+}

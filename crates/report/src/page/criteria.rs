@@ -1,7 +1,7 @@
 //! The top of a review: go or no-go, and each criterion with its probability.
 
 use maud::{Markup, html};
-use pars::model::ExprKind;
+use pars::model::{Aggregate, Builtin, ExprKind, Measure};
 use vipars_base::format::significant;
 use vipars_engine::{CriterionResult, Verdict, Verification};
 use vipars_flow::expr::LoadedModel;
@@ -139,6 +139,24 @@ pub(super) fn cards(loaded: &LoadedModel, criteria: &[CriterionResult], confiden
     }
 }
 
+/// What a measure asks, as it is declared.
+fn written(loaded: &LoadedModel, measure: &Measure) -> String {
+    let word = measure.aggregate.map(|aggregate| format!("{} ", aggregate.word())).unwrap_or_default();
+    let joint = if measure.aggregate.is_some() { "until" } else { "when" };
+    let end = measure.condition.as_ref().map(|condition| format!(" {joint} {}", loaded.text(condition.span)));
+    format!("{word}{}{}", loaded.text(measure.value.span), end.unwrap_or_default())
+}
+
+/// The unit of a measure after a space, where its form shows one.
+fn unit(measure: &Measure) -> &'static str {
+    match measure.value.kind {
+        _ if measure.aggregate == Some(Aggregate::Sum) => "",
+        ExprKind::Time => "\u{a0}s",
+        ExprKind::Builtin(Builtin::Distance, _) => "\u{a0}m",
+        _ => "",
+    }
+}
+
 /// The criteria's cards, and a table of the measures.
 pub(super) fn section(review: &Review) -> Section {
     let (result, model) = (review.result, &review.mission.loaded.model);
@@ -148,10 +166,9 @@ pub(super) fn section(review: &Review) -> Section {
             div.scroll { table.numbers #measures {
                 thead { tr { th { "Measure" } th { "Mean" } th { "Median" } th { "9 in 10 lie in" } th { "Never taken" } } }
                 tbody { @for (declared, measure) in model.measures.iter().zip(&result.measures) {
-                    @let unit = if matches!(declared.value.kind, ExprKind::Time) { "\u{a0}s" } else { "" };
+                    @let unit = unit(declared);
                     tr {
-                        @let [value, condition] = [&declared.value, &declared.condition].map(|expr| review.mission.loaded.text(expr.span));
-                        th { (measure.name) " " code.aside { (value) " when " (condition) } }
+                        th { (measure.name) " " code.aside { (written(&review.mission.loaded, declared)) } }
                         @if let Some(summary) = &measure.summary {
                             td { (significant(summary.mean, 4)) (unit) }
                             td { (significant(summary.median, 4)) (unit) }

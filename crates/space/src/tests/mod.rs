@@ -1,5 +1,6 @@
 //! What the tests of regions share: owned pieces and random scenes.
 
+mod contact;
 mod queries;
 mod relations;
 
