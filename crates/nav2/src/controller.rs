@@ -160,8 +160,11 @@ impl<'k> Controller<'_, 'k> {
             review.take(reader, &critic, &prefix, &keys::DWB_CRITIC);
         }
         review.report(reader);
-        let is_sideways = |key| scope.number(key).is_some_and(|speed| speed != 0.0);
-        if let Some(key) = ["max_vel_y", "min_vel_y"].into_iter().find(|key| is_sideways(key)) {
+        // Files for a differential drive often leave a sideways speed in, which DWB then cannot reach.
+        let allows = |key: &&str| scope.number(key).is_some_and(|limit| limit != 0.0);
+        if let Some(key) =
+            ["max_vel_y", "min_vel_y"].into_iter().find(allows).filter(|_| allows(&"acc_lim_y"))
+        {
             reader.derive("robot_is_omnidirectional", true, scope, key);
         }
     }

@@ -43,9 +43,15 @@ impl File {
         self.node(name).section.is_some()
     }
 
-    /// Galactic and Foxy had a recoveries server, and no velocity smoother.
+    /// Galactic and Foxy had a recoveries server, and no velocity smoother. Later files may still carry its section.
     pub fn predates_humble(&self) -> bool {
-        self.has("recoveries_server") && !self.has("behavior_server")
+        let text = |node: &str, key: &str| self.node(node).scope().text(key).unwrap_or_default();
+        let is_later =
+            ["behavior_server", "velocity_smoother", "collision_monitor"].iter().any(|name| self.has(name))
+                || self.node("controller_server").entries.contains_key("progress_checker_plugins")
+                || text("amcl", "robot_model_type").contains("::")
+                || text("planner_server", "GridBased.plugin").contains("::");
+        self.has("recoveries_server") && !is_later
     }
 
     /// Since Jazzy, all of Nav2's own plugins are named with `::`, and behaviours read two costmaps.
@@ -79,6 +85,15 @@ impl File {
                 }
             } else if !section.is_in(&self.namespace) {
                 others.push(section);
+            } else if let Some(stray) = &section.stray {
+                let message =
+                    format!("`{}` stands outside `{PARAMETERS}`, so ROS cannot read the file", stray.text);
+                reader.fail(Diagnostic::error(message).at(stray.span).hint("indent it further"));
+            } else if name == "recoveries_server" && !self.predates_humble() && !self.has("behavior_server") {
+                let message = "since Humble, Nav2 has no `recoveries_server`, so it ignores this section";
+                reader.warn(
+                    Diagnostic::warning(message).at(section.span).hint("did you mean `behavior_server`?"),
+                );
             } else if section.misses_its_costmap() {
                 let message = format!(
                     "Nav2 would ignore this section, since its node is `{name}/{name}`; vipars reads it"

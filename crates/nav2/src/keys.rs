@@ -78,7 +78,7 @@ pub(crate) const DWB: Keys = Keys {
         FROM_LIBRARY,
         "discretize_by_time=false limit_vel_cmd_in_traj=false prune_plan=true",
         "critics default_critic_namespaces short_circuit_trajectory_evaluation stateful time_granularity \
-         include_last_point marker_lifetime sim_period prune_distance path_length_tolerance",
+         include_last_point marker_lifetime sim_period path_length_tolerance",
     )
 };
 

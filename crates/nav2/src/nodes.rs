@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use pars::{Diagnostic, Span};
 
-use crate::limits;
 use crate::yaml::{Pair, Use, Value};
+use crate::{Named, limits};
 
 /// The key under which a node's parameters stand.
 pub(crate) const PARAMETERS: &str = "ros__parameters";
@@ -60,6 +60,8 @@ pub(crate) struct Section {
     pub span: Span,
     pub body: Use,
     pub is_shared: bool,
+    /// A key beside it that leads to no other section, and so has lost its indentation.
+    pub stray: Option<Named>,
 }
 
 impl Section {
@@ -114,7 +116,9 @@ fn collect<'a>(
     is_shared: bool,
     sections: &mut Vec<Section>,
 ) -> Result<(), Diagnostic> {
-    for pair in map.value.pairs().unwrap_or_default() {
+    let pairs = map.value.pairs().unwrap_or_default();
+    let stray = pairs.iter().find(|pair| pair.key != PARAMETERS && !holds_section(&pair.value));
+    for pair in pairs {
         check_length(above.iter().map(|outer| outer.key.len() + 1).sum::<usize>() + pair.key.len(), pair)?;
         let is_shared = is_shared || pair.is_merged || pair.value.is_alias();
         if pair.key == PARAMETERS {
@@ -122,7 +126,8 @@ fn collect<'a>(
             let parts = keys.iter().flat_map(|key| key.split('/')).filter(|part| !part.is_empty());
             let span = above.last().unwrap_or(&pair).key_span;
             let parts = parts.map(str::to_owned).collect();
-            sections.push(Section { parts, keys, span, body: pair.value.clone(), is_shared });
+            let stray = stray.map(|stray| Named { text: stray.key.clone(), span: stray.key_span });
+            sections.push(Section { parts, keys, span, body: pair.value.clone(), is_shared, stray });
         } else {
             above.push(pair);
             collect(&pair.value, above, is_shared, sections)?;
@@ -130,6 +135,14 @@ fn collect<'a>(
         }
     }
     Ok(())
+}
+
+fn holds_section(map: &Use) -> bool {
+    map.value
+        .pairs()
+        .unwrap_or_default()
+        .iter()
+        .any(|pair| pair.key == PARAMETERS || holds_section(&pair.value))
 }
 
 fn check_length(length: usize, pair: &Pair) -> Result<(), Diagnostic> {

@@ -45,7 +45,8 @@ impl Review {
                 let absent = || known.clone().filter(|known| scope.get(known).is_none());
                 let renamed = keys::renamed(key).filter(|new| absent().any(|known| known == *new));
                 if let Some(near) = renamed.or_else(|| pars::nearest(key, absent())) {
-                    let message = format!("{} has no setting `{key}`, so Nav2 ignores it", self.title);
+                    let since = if renamed.is_some() { "since Humble, " } else { "" };
+                    let message = format!("{since}{} has no setting `{key}`, so Nav2 ignores it", self.title);
                     reader.warn(
                         Diagnostic::warning(message)
                             .at(entry.key_span)

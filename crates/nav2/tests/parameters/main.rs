@@ -1,5 +1,6 @@
 //! Parameter files to settings and back, against the library that ships.
 
+mod coverage;
 mod mistakes;
 mod mutations;
 mod real;
@@ -21,6 +22,9 @@ impl Loader for Library {
         })
     }
 }
+
+/// The library has a file `nav2_….pars` for each of these.
+const PARTS: [&str; 8] = ["servers", "costmaps", "monitor", "rpp", "dwb", "mppi", "shim", "amcl"];
 
 /// A small file that deserves no warning.
 const PLAIN: &str = include_str!("plain.yaml");
@@ -90,7 +94,7 @@ fn assert_said(diagnostics: &[Diagnostic], expected: &[&str]) {
 #[track_caller]
 fn assert_compiles(parameters: &Parameters) {
     let mut text = String::new();
-    for part in ["servers", "costmaps", "monitor", "rpp", "dwb", "mppi", "shim", "amcl"] {
+    for part in PARTS {
         let source = Library.load("", &format!("nav2_{part}.pars")).unwrap().text;
         for (item, declaration) in pars::syntax::parse_file(FileId(0), &source).0.parsed() {
             use pars::syntax::Declaration::{Enum, Function, Param};

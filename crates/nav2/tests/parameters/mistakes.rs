@@ -47,6 +47,13 @@ fn a_value_that_cannot_be_read_is_an_error_at_its_place() {
         &edited(&[("smoother:\n  ros__", "smoother:\n  ros_")]),
         "`velocity_smoother` has no `ros__parameters`",
     );
+    assert_refused(
+        &edited(&[(
+            "      robot_radius: 0.3",
+            "      width: 4\n    robot_radius: 0.3\n    ros__parameters:",
+        )]),
+        "`robot_radius` stands outside",
+    );
     assert_refused(&with_controller("dwb_core::DWBLocalPlanner", &["max_vel_x: 0.3"]), "has no `critics`");
 }
 

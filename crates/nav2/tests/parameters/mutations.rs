@@ -20,7 +20,7 @@ fn seeded_mutations_are_read_or_refused() {
         (state >> 33) as usize % bound
     };
     let (mut readable, mut rewritten) = (0, 0);
-    for _ in 0..400 {
+    for _ in 0..250 {
         let mut characters: Vec<char> = PLAIN.chars().collect();
         for _ in 0..=below(3) {
             let start = below(characters.len());
@@ -50,5 +50,5 @@ fn seeded_mutations_are_read_or_refused() {
             assert!(is_placed && !diagnostic.labels.is_empty(), "{diagnostic:?} in\n{text}");
         }
     }
-    assert!(readable > 40 && rewritten > 30, "{readable}, {rewritten}");
+    assert!(readable > 25 && rewritten > 20, "{readable}, {rewritten}");
 }

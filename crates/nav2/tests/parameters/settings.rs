@@ -296,3 +296,23 @@ fn amcl_is_fitted_unless_the_file_plainly_uses_something_else() {
     assert_values(&without, &[("amcl_fitted", "false")]);
     assert_said(&without.doubts, &["`slam_toolbox` localises the robot"]);
 }
+
+#[test]
+fn a_base_is_omnidirectional_if_its_controller_can_send_it_sideways() {
+    let dwb =
+        |limit| with_controller("a::DWBLocalPlanner", &["critics: [PathDist]", "max_vel_y: 0.5", limit]);
+    let mppi = with_controller("a::MPPIController", &["critics: [GoalCritic]", "motion_model: Omni"]);
+    for (text, expected) in [(dwb("acc_lim_y: 1.0"), "true"), (dwb("acc_lim_y: 0.0"), ""), (mppi, "true")] {
+        assert_values(&read(&text), &[("robot_is_omnidirectional", expected)]);
+    }
+}
+
+#[test]
+fn a_recoveries_server_counts_only_in_a_file_from_before_humble() {
+    let later = format!("{PLAIN}recoveries_server: {{ros__parameters: {{max_rotational_vel: 0.7}}}}");
+    assert_values(&read(&later), &[("behavior_max_rotational_vel", ""), ("smoother_enabled", "")]);
+    assert_said(&read(&later).warnings, &["did you mean `behavior_server`?"]);
+    let galactic = read(&later.replace("velocity_smoother", "base").replace("planner::", "planner/"));
+    assert_values(&galactic, &[("behavior_max_rotational_vel", "0.7 rad/s"), ("smoother_enabled", "false")]);
+    assert!(galactic.predates_jazzy && galactic.warnings.is_empty());
+}
