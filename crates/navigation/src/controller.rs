@@ -2,14 +2,18 @@
 
 use serde::Deserialize;
 
+use crate::dwb::Dwb;
 use crate::local::LocalCostmap;
+use crate::mppi::Mppi;
 use crate::rpp::Rpp;
-use crate::{MEMORY, Point, Pose, Velocity};
+use crate::{Point, Pose, Velocity};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Controller {
     Rpp(Rpp),
+    Dwb(Box<Dwb>),
+    Mppi(Box<Mppi>),
 }
 
 /// Which part of the path a controller looks at.
@@ -76,6 +80,8 @@ impl Controller {
     pub fn check(&self) -> Result<(), String> {
         match self {
             Self::Rpp(rpp) => rpp.check(),
+            Self::Dwb(dwb) => dwb.check(),
+            Self::Mppi(mppi) => mppi.check(),
         }
     }
 
@@ -83,26 +89,30 @@ impl Controller {
     pub fn memory_used(&self) -> usize {
         match self {
             Self::Rpp(_) => 1,
+            Self::Dwb(_) => Dwb::MEMORY,
+            Self::Mppi(mppi) => mppi.memory_used(),
         }
     }
 
     pub fn is_random(&self) -> bool {
-        match self {
-            Self::Rpp(_) => false,
-        }
+        matches!(self, Self::Mppi(_))
     }
 
     /// `half_extent` is half of the local costmap's longer side.
     pub fn pruning(&self, half_extent: f64) -> Pruning {
         match self {
             Self::Rpp(rpp) => rpp.pruning(half_extent),
+            Self::Dwb(dwb) => dwb.pruning(half_extent),
+            Self::Mppi(mppi) => mppi.pruning(half_extent),
         }
     }
 
     /// The command of one cycle, if there is a valid one.
-    pub fn command(&self, view: &View, memory: &mut [f64; MEMORY]) -> Option<Velocity> {
+    pub fn command(&self, view: &View, memory: &mut [f64]) -> Option<Velocity> {
         match self {
             Self::Rpp(rpp) => rpp.command(view, &mut memory[0]),
+            Self::Dwb(dwb) => dwb.command(view, memory),
+            Self::Mppi(mppi) => mppi.command(view, memory),
         }
     }
 }

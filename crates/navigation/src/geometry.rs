@@ -69,6 +69,27 @@ pub(crate) fn direction(angle: f64) -> Point {
     [cos, sin]
 }
 
+/// The unit vector at an angle, to within 1e-5, in a quarter of the time that [`direction`] takes.
+#[inline(always)]
+pub(crate) fn rough_direction(angle: f64) -> Point {
+    // The Taylor series of half the angle converge quickly.
+    let half = wrap(angle) / 2.0;
+    let (z, squared) = (half * half, half * half * half * half);
+    let sin = half
+        * (1.0 - z * (1.0 / 6.0)
+            + squared * (1.0 / 120.0 - z * (1.0 / 5040.0) + squared * (1.0 / 362_880.0)));
+    let tail = 1.0 / 40_320.0 - z * (1.0 / 3_628_800.0);
+    let cos = 1.0 - z * 0.5 + squared * (1.0 / 24.0 - z * (1.0 / 720.0) + squared * tail);
+    [cos * cos - sin * sin, 2.0 * sin * cos]
+}
+
+/// The unit vector along `vector`, or `otherwise` if that has no length.
+#[inline(always)]
+pub(crate) fn unit_or(vector: Point, otherwise: Point) -> Point {
+    let length = norm(vector);
+    if length > 1e-12 { vector.map(|x| x / length) } else { otherwise }
+}
+
 /// `point`, turned about the origin by the angle of the unit vector `by`.
 #[inline(always)]
 pub(crate) fn rotate(point: Point, by: Point) -> Point {
@@ -121,11 +142,15 @@ pub(crate) fn sides(corners: &[Point]) -> impl Iterator<Item = (Point, Point)> {
     (0..corners.len()).map(|i| (corners[i], corners[if i + 1 == corners.len() { 0 } else { i + 1 }]))
 }
 
-pub(crate) fn distance_to_segment(point: Point, from: Point, to: Point) -> f64 {
+pub(crate) fn nearest_on_segment(point: Point, from: Point, to: Point) -> Point {
     let side = minus(to, from);
     let squared = dot(side, side);
     let share = if squared > 0.0 { (dot(minus(point, from), side) / squared).clamp(0.0, 1.0) } else { 0.0 };
-    distance(point, along(from, side, share))
+    along(from, side, share)
+}
+
+pub(crate) fn distance_to_segment(point: Point, from: Point, to: Point) -> f64 {
+    distance(point, nearest_on_segment(point, from, to))
 }
 
 /// The distance from a point to the nearest side of a polygon.

@@ -5,8 +5,10 @@
 
 #![allow(missing_docs, reason = "only the other crates of vipars use this one")]
 
+mod amcl;
 mod cache;
 mod controller;
+mod dwb;
 mod footprint;
 mod geometry;
 mod global;
@@ -15,15 +17,19 @@ mod inflation;
 mod laser;
 mod local;
 mod marks;
+mod memo;
 mod monitor;
+mod mppi;
 mod planner;
 mod rpp;
 mod settings;
+mod shim;
 mod stack;
 mod things;
 
 use std::sync::Arc;
 
+pub use amcl::{Amcl, AmclSettings};
 pub use grid::Occupancy;
 pub use settings::Settings;
 pub use stack::Stack;
@@ -44,7 +50,7 @@ pub type Mark = [f64; 3];
 pub type PlanKey = [f64; 2];
 
 /// How many numbers a controller may remember from one cycle to the next.
-pub const MEMORY: usize = 12;
+pub const MEMORY: usize = 48;
 
 #[derive(Clone)]
 pub struct Maps {

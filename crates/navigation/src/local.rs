@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use crate::footprint::Footprint;
 use crate::geometry::{Frame, floor};
 use crate::grid::{Cell, DistanceGrid, Lattice, Occupancy};
-use crate::inflation::{Inflation, LETHAL, with_keep_out};
+use crate::inflation::{Inflation, LETHAL, Profile, with_keep_out};
 use crate::marks::{CellSet, Marked};
 use crate::settings::LocalSettings;
 use crate::{Maps, Mark, Point, Situation};
@@ -146,6 +146,23 @@ impl LocalCostmap<'_> {
         self.layers.lattice.resolution
     }
 
+    pub fn lattice(&self) -> &Lattice {
+        &self.layers.lattice
+    }
+
+    /// The window's lowest cell, and the one just beyond its highest.
+    pub fn window(&self) -> [Cell; 2] {
+        self.window
+    }
+
+    pub fn inflation_profile(&self) -> &Profile {
+        &self.layers.inflation.profile
+    }
+
+    pub fn has_keep_out(&self) -> bool {
+        self.layers.keep_out.is_some()
+    }
+
     /// The cell that holds a point.
     #[inline(always)]
     pub fn cell(&self, point: Point) -> Cell {
@@ -180,15 +197,24 @@ impl LocalCostmap<'_> {
     #[inline]
     pub fn distance(&self, point: Point) -> f64 {
         let cell = self.cell(point);
-        let mut squared = self.squared_distance(cell, u32::MAX);
-        if let Some(mask) = &self.layers.keep_out {
-            let lattice = self.layers.lattice;
-            let is_kept_out = |index| mask.at(lattice.centre(lattice.cell_at(index))) == Occupancy::OCCUPIED;
-            let distances =
-                self.layers.keep_out_distances.get_or_init(|| DistanceGrid::new(lattice, is_kept_out));
-            squared = squared.min(distances.squared(lattice.cell(self.on_map(cell))));
-        }
-        f64::from(squared).sqrt() * self.resolution()
+        self.obstacle_distance(cell).min(self.keep_out_distance(cell))
+    }
+
+    /// The distance in metres from a cell to the nearest lethal cell that is inflated.
+    #[inline(always)]
+    pub fn obstacle_distance(&self, cell: Cell) -> f64 {
+        f64::from(self.squared_distance(cell, u32::MAX)).sqrt() * self.resolution()
+    }
+
+    /// The distance in metres from a cell to the nearest keep-out zone.
+    #[inline(always)]
+    pub fn keep_out_distance(&self, cell: Cell) -> f64 {
+        let Some(mask) = &self.layers.keep_out else { return f64::INFINITY };
+        let lattice = self.layers.lattice;
+        let is_kept_out = |index| mask.at(lattice.centre(lattice.cell_at(index))) == Occupancy::OCCUPIED;
+        let distances =
+            self.layers.keep_out_distances.get_or_init(|| DistanceGrid::new(lattice, is_kept_out));
+        f64::from(distances.squared(lattice.cell(self.on_map(cell)))).sqrt() * self.resolution()
     }
 
     /// How far the robot's centre can move from a point, with any heading, before its outline may meet a lethal cell

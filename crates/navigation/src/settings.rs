@@ -5,6 +5,7 @@ use serde::Deserialize;
 use crate::Point;
 use crate::controller::Controller;
 use crate::monitor::MonitorSettings;
+use crate::shim::Shim;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -19,6 +20,8 @@ pub struct Settings {
     pub(crate) scan: ScanSettings,
     pub(crate) monitor: MonitorSettings,
     pub(crate) controller: Controller,
+    #[serde(default)]
+    pub(crate) shim: Shim,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -118,6 +121,7 @@ impl Settings {
         check_range("scan", &[("beams", self.scan.beams)], 1.0, 10_000.0)?;
         check_range("scan", &[("field", self.scan.field), ("range", self.scan.range)], 0.0, 1e6)?;
         self.monitor.check()?;
+        self.shim.check()?;
         self.controller.check()
     }
 }

@@ -13,6 +13,7 @@ use crate::marks::Update;
 use crate::monitor::Monitor;
 use crate::planner::{Path, Planner};
 use crate::settings::ObstacleSettings;
+use crate::shim::Shim;
 use crate::{
     Command, Cycle, Following, Maps, Mark, Plan, Point, Pose, Route, Settings, Situation, Thing, Velocity,
 };
@@ -24,6 +25,7 @@ pub struct Stack {
     laser: Laser,
     monitor: Monitor,
     controller: Controller,
+    shim: Shim,
     period: f64,
     xy_goal_tolerance: f64,
     yaw_goal_tolerance: f64,
@@ -43,6 +45,7 @@ impl Stack {
             monitor: Monitor::new(settings.monitor, &local.footprint),
             local,
             controller: settings.controller,
+            shim: settings.shim,
             period: settings.period,
             xy_goal_tolerance: settings.xy_goal_tolerance,
             yaw_goal_tolerance: settings.yaw_goal_tolerance,
@@ -56,7 +59,7 @@ impl Stack {
 
     /// How many numbers of [`Following::memory`] the controller uses.
     pub fn memory_used(&self) -> usize {
-        self.controller.memory_used()
+        usize::from(self.shim.enabled) + self.controller.memory_used()
     }
 
     /// Whether the controller reads [`Cycle::seed`].
@@ -176,7 +179,13 @@ impl Stack {
             xy_goal_tolerance: self.xy_goal_tolerance,
             yaw_goal_tolerance: self.yaw_goal_tolerance,
         };
-        let velocity = if near.is_empty() { None } else { self.controller.command(&view, &mut state.memory) };
+        let velocity = match &mut state.memory {
+            _ if near.is_empty() => None,
+            [own, rest @ ..] if self.shim.enabled => {
+                self.shim.command(&view, own, |view| self.controller.command(view, rest))
+            }
+            memory => self.controller.command(&view, memory),
+        };
         let velocity = velocity.filter(|velocity| velocity.iter().all(|x| x.is_finite()));
         Command {
             is_valid: velocity.is_some(),
