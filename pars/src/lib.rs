@@ -13,6 +13,7 @@ pub mod limits;
 mod load;
 pub mod model;
 mod names;
+pub mod namespace;
 mod source;
 mod source_map;
 mod structure;

@@ -1,10 +1,7 @@
 //! Turns MissionLab's labels into distinct PARS names.
 
-use std::collections::{HashMap, HashSet};
-
-/// Words that PARS reads as syntax wherever they stand, or at the start of a line.
-const KEYWORDS: &str = "if then else and or not true false for in let hide until always eventually forall exists \
-    given when as use shared param region set random signal enum fn process criterion measure";
+pub(crate) use pars::namespace::Namespace as Names;
+use pars::namespace::unreserved;
 
 /// A label's letters and digits, with one `_` for whatever lies between them. `fallback` stands for an empty
 /// label, and before a leading digit.
@@ -16,44 +13,12 @@ pub(crate) fn identifier(label: &str, fallback: &str) -> String {
     if !name.starts_with(|c: char| c.is_ascii_alphabetic()) {
         name.insert_str(0, fallback);
     }
-    if KEYWORDS.split_whitespace().any(|keyword| keyword == name) {
-        name.push('_');
-    }
-    name
+    unreserved(name)
 }
 
 /// A label as it may stand in a comment.
 pub(crate) fn remark(label: &str) -> String {
     label.replace(char::is_control, " ")
-}
-
-/// The names that are taken in one namespace.
-#[derive(Default)]
-pub(crate) struct Names {
-    taken: HashSet<String>,
-    /// The last number that was tried on each name.
-    suffixes: HashMap<String, usize>,
-}
-
-impl Names {
-    pub fn reserving<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
-        Self { taken: names.into_iter().map(str::to_owned).collect(), suffixes: HashMap::new() }
-    }
-
-    pub fn is_taken(&self, name: &str) -> bool {
-        self.taken.contains(name)
-    }
-
-    /// Takes the name, or else the first free one of `name_2`, `name_3`, ….
-    pub fn claim(&mut self, wanted: &str) -> String {
-        let mut name = wanted.to_owned();
-        while !self.taken.insert(name.clone()) {
-            let suffix = self.suffixes.entry(wanted.to_owned()).or_insert(1);
-            *suffix += 1;
-            name = format!("{wanted}_{suffix}");
-        }
-        name
-    }
 }
 
 #[cfg(test)]

@@ -5,9 +5,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-/// Words that mean something to PARS itself.
-const KEYWORDS: &str = "if then else and or not true false for in let hide until always eventually forall exists \
-    given when as use shared param region set random signal enum fn process criterion measure";
+pub(crate) use pars::namespace::Namespace;
+use pars::namespace::{KEYWORDS, unreserved};
+
 const PREDECLARED: &str = "Delay Ran In Out Cond At Set Stop Abort DC EC PO EQ TPP NTPP TPPi NTPPi TPPI NTPPI Env \
     Mission SYS tick horizon time done failed deadlock active prev pi empty";
 
@@ -46,36 +46,12 @@ pub(crate) fn identifier(label: &str) -> String {
     if !is_name(&name) {
         name.insert(0, '_');
     }
-    if KEYWORDS.split_whitespace().any(|keyword| keyword == name) {
-        name.push('_');
-    }
-    name
+    unreserved(name)
 }
 
 /// Whether a user's declaration of this name would be refused, or would hide something that the translation needs.
 pub(crate) fn is_predeclared(name: &str) -> bool {
     PREDECLARED.split_whitespace().any(|word| word == name)
-}
-
-/// A set of names that are taken.
-#[derive(Clone, Default)]
-pub(crate) struct Namespace {
-    taken: HashSet<String>,
-    /// The last number that was tried on each name.
-    suffixes: HashMap<String, usize>,
-}
-
-impl Namespace {
-    /// Takes the name, or else the first free one of `name_2`, `name_3`, ….
-    pub fn claim(&mut self, wanted: &str) -> String {
-        let mut name = wanted.to_owned();
-        while !self.taken.insert(name.clone()) {
-            let suffix = self.suffixes.entry(wanted.to_owned()).or_insert(1);
-            *suffix += 1;
-            name = format!("{wanted}_{suffix}");
-        }
-        name
-    }
 }
 
 /// The names of one translation.
@@ -88,10 +64,8 @@ pub(crate) struct Names {
 
 impl Names {
     pub fn avoiding(users: &HashSet<String>) -> Self {
-        let own =
-            [FIXED, PREDECLARED, KEYWORDS].into_iter().flat_map(str::split_whitespace).map(str::to_owned);
-        let mut namespace =
-            Namespace { taken: own.chain(users.iter().cloned()).collect(), ..Default::default() };
+        let own = [FIXED, PREDECLARED, KEYWORDS].into_iter().flat_map(str::split_whitespace);
+        let mut namespace = Namespace::reserving(own.chain(users.iter().map(String::as_str)));
         let contested = FIXED.split_whitespace().filter(|word| users.contains(*word));
         Self { replaced: contested.map(|word| (word, namespace.claim(word))).collect(), namespace }
     }
