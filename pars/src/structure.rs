@@ -91,6 +91,7 @@ fn variables(process: &Process) -> Outline<'_> {
         terms.extend(term.children());
         match &term.kind {
             TermKind::Let(_, expr) | TermKind::If(expr, ..) => exprs.push(expr),
+            TermKind::TimeLimit(_, expr) | TermKind::Retry(_, expr) => exprs.push(expr),
             TermKind::Call(call) => {
                 let binds = matches!(Basic::named(&call.name.text), None | Some(Basic::In | Basic::Ran));
                 exprs.extend(call.arguments.iter().chain(call.results.iter().flatten().filter(|_| !binds)));
@@ -124,6 +125,8 @@ impl Walk<'_, '_> {
         for (index, child) in children.iter().enumerate() {
             let own = match term.kind {
                 TermKind::Sequence(_) if index + 1 < children.len() => Some("before a `;`"),
+                TermKind::Fallback(_) if index + 1 < children.len() => Some("before a `?`"),
+                TermKind::TimeLimit(..) | TermKind::Retry(..) => Some("under `within`"),
                 TermKind::Parallel(Composition::Disabling, _) => Some("under `#`"),
                 TermKind::Parallel(Composition::Joint, _) => Some("under `&`"),
                 TermKind::Hide(..) => Some("under `hide`"),
@@ -133,6 +136,7 @@ impl Walk<'_, '_> {
             extent.depth = extent.depth.max(inner.depth);
             extent.width = match term.kind {
                 TermKind::Parallel(..) => extent.width.saturating_add(inner.width),
+                TermKind::TimeLimit(..) => inner.width.saturating_add(1),
                 _ => extent.width.max(inner.width),
             };
         }
@@ -144,7 +148,7 @@ impl Walk<'_, '_> {
                 (None, Some(obstacle)) => self.diagnostics.push(
                     Diagnostic::error(format!("the recursive call of `{}` is not a tail call", call.name))
                         .label(term.span, format!("this stands {obstacle}"))
-                        .hint("a process may call itself only as its last step, as in `(P # Q); Loop`; `;` binds tighter than `#`, `&` and `|`"),
+                        .hint("a process may call itself only as its last step, as in `(P # Q); Loop`; `;` binds tighter than `?`, `#`, `&` and `|`"),
                 ),
                 (None, None) => {}
             }

@@ -1,13 +1,13 @@
 //! Errors and warnings that need the values of constants, but no run.
 
-use pars::Diagnostic;
 use pars::model::{BinaryOp, Expr, ExprKind, Term, TermKind, Type};
+use pars::{Diagnostic, Span};
 use rustc_hash::FxHashSet;
 use vipars_flow::expr::{LoadedModel, Num, TICK_TOLERANCE};
-use vipars_flow::network::{subexpressions, subterms};
+use vipars_flow::network::{Usage, subexpressions, subterms};
 
-/// Finds invalid constant distributions and regions, constant delays that are rounded, and sensors that are asked for
-/// more than their range. The first two are not sought in what a constant condition rules out.
+/// Finds invalid constant distributions and regions, constant delays that are rounded, fallbacks and retries of what
+/// cannot abort, and sensors that are asked for more than their range. The first two are not sought in what a constant condition rules out.
 pub fn lint(loaded: &LoadedModel) -> Vec<Diagnostic> {
     let model = &loaded.model;
     let mut linter =
@@ -74,6 +74,14 @@ impl<'m> Linter<'m> {
                 let aborts = |term: &&Term| matches!(&term.kind, TermKind::Cond(condition) if self.known(condition) == Some(0.0));
                 terms.truncate(terms.iter().position(aborts).unwrap_or(terms.len()));
             }
+            TermKind::Fallback(alternatives) => {
+                for pair in alternatives.windows(2) {
+                    self.needs_abort(&pair[0], pair[1].span, "this alternative never runs");
+                }
+            }
+            TermKind::Retry(count, body) => {
+                self.needs_abort(body, count.span, "there is never a second attempt")
+            }
             TermKind::Call(call) => {
                 terms.extend(Some(&self.loaded.model[call.process].body).filter(|body| self.is_new(*body)))
             }
@@ -97,6 +105,16 @@ impl<'m> Linter<'m> {
             _ => {}
         }
         terms
+    }
+
+    /// Warns of what happens only when a term aborts, if it cannot.
+    fn needs_abort(&mut self, term: &Term, at: Span, message: &str) {
+        if !Usage::of_term(&self.loaded.model, term).may_abort {
+            let warning = Diagnostic::warning(message).at(at).label(term.span, "this cannot abort");
+            self.found.insert(warning.hint(
+                "a process aborts by `Abort`, by `Cond`, or by a time limit, as in `P within 30 s`; `?` binds tighter than `#`",
+            ));
+        }
     }
 
     fn expr(&mut self, expr: &'m Expr) {

@@ -111,6 +111,7 @@ impl Definitions {
             terms.extend(term.children());
             match &term.kind {
                 TermKind::Let(_, e) | TermKind::If(e, ..) => exprs.push(e),
+                TermKind::TimeLimit(_, e) | TermKind::Retry(_, e) => exprs.push(e),
                 TermKind::Call(call) => {
                     exprs.extend(call.arguments.iter().chain(call.results.iter().flatten()));
                     if matches!(call.name.text.as_str(), "In" | "Out" | "At" | "Set") {
@@ -192,6 +193,13 @@ fn abilities_of(term: &Term, processes: &HashMap<String, Abilities>) -> Abilitie
             };
             return Abilities { stops, aborts, waits };
         }
+        TermKind::Fallback(_) => {
+            let stops = parts.iter().any(|part| part.stops);
+            return Abilities { stops, aborts: parts.iter().all(|part| part.aborts), waits };
+        }
+        TermKind::TimeLimit(..) => return Abilities { aborts: aborts || waits, ..parts[0] },
+        // The number of attempts may be zero.
+        TermKind::Retry(..) => return Abilities { aborts: true, ..parts[0] },
         TermKind::Sequence(_) | TermKind::Parallel(Composition::Joint, _) => {
             parts.iter().all(|part| part.stops)
         }

@@ -17,7 +17,7 @@ const COMPARISONS: [(&str, BinaryOp); 6] = [
 ];
 
 impl<'a> Checker<'_, 'a> {
-    /// `tail` says that the process ends when the term does.
+    /// `tail` says that the process ends when the term stops.
     pub(super) fn term(&mut self, term: &'a syntax::Term, tail: bool) -> Term {
         let span = term.span;
         let kind = match &term.kind {
@@ -31,6 +31,24 @@ impl<'a> Checker<'_, 'a> {
                     }
                 }
                 TermKind::Sequence(all)
+            }
+            Written::Fallback(terms) => {
+                TermKind::Fallback(terms.iter().map(|term| self.term(term, tail)).collect())
+            }
+            Written::TimeLimit(body, time) => self.time_limit(body, time, tail, span),
+            Written::Retry(body, count) => {
+                if let Syntax::Number(number) = &count.kind
+                    && number.unit.is_some()
+                {
+                    let error = Diagnostic::error("a number of attempts has no unit").at(count.span);
+                    self.report(error.hint("for both limits, write `P within 30 s within 3 attempts`"));
+                }
+                let count = self.operand_of(count, &Type::Real);
+                // An attempt may see what an earlier one has bound.
+                self.count_bindings(body, 1);
+                let attempt = self.term(body, tail);
+                self.count_bindings(body, -1);
+                TermKind::Retry(count, attempt.into())
             }
             // A branch may see what any other binds, but of its own bindings only the earlier ones.
             Written::Parallel(composition, branches) => {
@@ -69,6 +87,27 @@ impl<'a> Checker<'_, 'a> {
             }
         };
         Term { kind, span }
+    }
+
+    /// `P within t`, as `P # (Delay<t>; Abort)`.
+    fn time_limit(
+        &mut self,
+        body: &'a syntax::Term,
+        time: &'a syntax::Expr,
+        tail: bool,
+        span: Span,
+    ) -> TermKind {
+        let body = self.term(body, tail);
+        if let Syntax::Number(number) = &time.kind
+            && number.unit.is_none()
+        {
+            let error = Diagnostic::error("this limit needs a unit").at(time.span);
+            self.report(error.hint(format!("write `{number} s` for a time, or `{number} attempts`")));
+        }
+        self.check_time_unit(time);
+        let timer = [TermKind::Delay(self.operand_of(time, &Type::Real)), TermKind::Abort];
+        let timer = TermKind::Sequence(timer.map(|kind| Term { kind, span }).into());
+        TermKind::Parallel(Composition::Disabling, vec![body, Term { kind: timer, span }])
     }
 
     fn count_bindings(&mut self, term: &syntax::Term, change: isize) {

@@ -294,7 +294,13 @@ fn settle_term(term: &mut Term) {
         | TermKind::At(_, expr)
         | TermKind::Set(_, expr)
         | TermKind::Let(_, expr) => settle(expr),
-        TermKind::Sequence(terms) | TermKind::Parallel(_, terms) => terms.iter_mut().for_each(settle_term),
+        TermKind::Sequence(terms) | TermKind::Fallback(terms) | TermKind::Parallel(_, terms) => {
+            terms.iter_mut().for_each(settle_term)
+        }
+        TermKind::Retry(count, body) => {
+            settle(count);
+            settle_term(body);
+        }
         TermKind::If(condition, yes, no) => {
             settle(condition);
             [yes, no].into_iter().for_each(|arm| settle_term(arm));

@@ -59,7 +59,12 @@ pub enum TermKind {
     Let(VariableId, Expr),
     /// `P ; Q ; …`: two or more terms, none of them a sequence itself.
     Sequence(Vec<Term>),
-    /// `#`, `&` or `|` over two or more terms, grouped as they were written.
+    /// `P ? Q ? …`: two or more terms, each of which runs if the one before has aborted.
+    Fallback(Vec<Term>),
+    /// `P within n attempts`.
+    Retry(Expr, Box<Term>),
+    /// `#`, `&` or `|` over two or more terms, grouped as they were written. `P within t` is here as
+    /// `P # (Delay<t>; Abort)`.
     Parallel(Composition, Vec<Term>),
     /// `if c then P else Q`.
     If(Expr, Box<Term>, Box<Term>),
@@ -87,8 +92,8 @@ pub struct Call {
     pub process: ProcessId,
     /// One for each parameter; defaults are filled in, and read none of the callee's variables.
     pub arguments: Vec<Expr>,
-    /// The caller's variables that get the callee's first results, all different. A call in tail position
-    /// that was written without a result list has the caller's own results here, as far as both have any.
+    /// The caller's variables that get the callee's first results, all different. A call that can be the last
+    /// step and was written without a result list has the caller's own results here, as far as both have any.
     pub results: Vec<VariableId>,
     /// Whether the callee can reach a call of the caller. Such a call is in tail position, and continues the loop.
     pub recursive: bool,

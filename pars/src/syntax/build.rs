@@ -70,19 +70,26 @@ impl Builder {
         self.expr(start, ExprKind::Binary(op, Box::new(a), Box::new(b)), end)
     }
 
-    /// A composition, or a sequence if there is none; or the only term.
+    /// A concurrent composition, or the only term.
     pub fn compose<'a>(
         self,
         start: u32,
-        how: Option<Composition>,
+        how: Composition,
+        terms: Vec<Term>,
+        end: u32,
+    ) -> Result<Term, Failure<'a>> {
+        self.chain(start, |terms| TermKind::Parallel(how, terms), terms, end)
+    }
+
+    /// The terms as the parts of one, or the only term.
+    pub fn chain<'a>(
+        self,
+        start: u32,
+        kind: impl FnOnce(Vec<Term>) -> TermKind,
         mut terms: Vec<Term>,
         end: u32,
     ) -> Result<Term, Failure<'a>> {
-        match how {
-            _ if terms.len() == 1 => Ok(terms.remove(0)),
-            Some(how) => self.term(start, TermKind::Parallel(how, terms), end),
-            None => self.term(start, TermKind::Sequence(terms), end),
-        }
+        if terms.len() == 1 { Ok(terms.remove(0)) } else { self.term(start, kind(terms), end) }
     }
 }
 

@@ -39,7 +39,7 @@ enum Frame {
     Guard,
     /// An `if` expression, up to its `else`.
     Conditional,
-    /// The value of a `let`.
+    /// The value of a `let`, or the limit after `within`.
     Binding,
 }
 
@@ -235,8 +235,10 @@ impl<'a> Classifier<'a, '_> {
         match lexeme.token {
             Token::Word => {
                 lexeme.token = self.keyword(lexeme.text).map_or(Token::Word, Token::Keyword);
-                ends_operand =
-                    matches!(lexeme.token, Token::Word | Token::Keyword(Keyword::True | Keyword::False));
+                ends_operand = matches!(
+                    lexeme.token,
+                    Token::Word | Token::Keyword(Keyword::True | Keyword::False | Keyword::Attempts)
+                );
                 if let Token::Keyword(keyword) = lexeme.token {
                     self.enter(keyword);
                 }
@@ -297,7 +299,7 @@ impl<'a> Classifier<'a, '_> {
                 self.in_header = false;
             }
             Token::Assign if self.frames.is_empty() => self.in_header = false,
-            Token::Semicolon | Token::Hash | Token::Ampersand | Token::Bar => {
+            Token::Semicolon | Token::Question | Token::Hash | Token::Ampersand | Token::Bar => {
                 self.close(Frame::Binding);
             }
             _ => {}
@@ -334,7 +336,12 @@ impl<'a> Classifier<'a, '_> {
         } else if self.in_aggregate && self.after_operand && word == "until" && self.frames.is_empty() {
             return Some(Keyword::MeasuredUntil);
         } else if self.after_operand {
-            return infix(word);
+            let in_binding = self.frames.last() == Some(&Frame::Binding);
+            return match word {
+                "within" if self.among_terms() || in_binding => Some(Keyword::Within),
+                "attempt" | "attempts" if in_binding => Some(Keyword::Attempts),
+                _ => infix(word),
+            };
         }
         let is_declared_name = self.at == 1 && declaration_keyword(self.input[0].text).is_some();
         let before_name = !self.word(1).is_empty();
@@ -373,6 +380,11 @@ impl<'a> Classifier<'a, '_> {
             Keyword::Then => _ = self.close(Frame::Guard),
             Keyword::Else => _ = self.close(Frame::Conditional) || self.close(Frame::Binding),
             Keyword::Let => self.frames.push(Frame::Binding),
+            Keyword::Within => {
+                self.close(Frame::Binding);
+                self.frames.push(Frame::Binding);
+            }
+            Keyword::Attempts => _ = self.close(Frame::Binding),
             Keyword::Forall | Keyword::Exists
                 if self.dialect == Dialect::Monitor && !reaches(&self.input[self.at + 3..], Token::Colon) =>
             {

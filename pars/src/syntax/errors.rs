@@ -81,7 +81,7 @@ impl Stop<'_, '_> {
             })
             .collect();
         if continues {
-            let operator = if self.expects("*") { "an operator" } else { "`;`, `#`, `&`, `|`" };
+            let operator = if self.expects("*") { "an operator" } else { "`;`, `?`, `#`, `&`, `|`" };
             options.insert(0, operator.to_owned());
         }
         if options.len() == usize::from(continues) {
@@ -109,8 +109,9 @@ impl Stop<'_, '_> {
                 _ => {}
             }
         }
-        let ends =
-            self.found.is_none_or(|found| matches!(found.text, ")" | "]" | "}" | ";" | "#" | "|" | "&"));
+        let ends = self
+            .found
+            .is_none_or(|found| matches!(found.text, ")" | "]" | "}" | ";" | "?" | "#" | "|" | "&"));
         open.pop()
             .filter(|_| ends && [")", "]", "}", "close angle"].iter().any(|closer| self.expects(closer)))
     }
@@ -129,8 +130,11 @@ impl Stop<'_, '_> {
                 return Some(format!("a declaration starts with one of: {}", declarations.join(", ")));
             }
         }
+        if let Some(hint) = self.about_limits(found) {
+            return Some(hint.to_owned());
+        }
         if token == Some(Token::Word) && self.expects("*") {
-            let operators = ["and", "or", "until", "then", "else", "given", "when", "for"];
+            let operators = ["and", "or", "until", "then", "else", "given", "when", "for", "attempts"];
             if let Some(word) = nearest(found, operators.into_iter().filter(|word| self.expects(word))) {
                 return Some(format!("did you mean `{word}`?"));
             }
@@ -146,6 +150,31 @@ impl Stop<'_, '_> {
             return Some(format!("did you mean `{meant}` for `{written}`?"));
         }
         self.remedy(previous, token, found).map(str::to_owned)
+    }
+
+    /// Recognises other ways to write a retry, a time limit or a fallback, and the `c ? a : b` of other languages.
+    fn about_limits(&self, found: &str) -> Option<&'static str> {
+        let previous = self.before.last().map_or("", |lexeme| lexeme.text);
+        let is_one_of = |words: &[&str]| words.contains(&found) || words.contains(&previous);
+        let has_question = self.before.iter().any(|lexeme| lexeme.token == Token::Question);
+        let is_number =
+            self.found.is_some_and(|found| matches!(found.token, Token::Number(_) | Token::Minus));
+        Some(match found {
+            "?" if self.expects("*") => "to choose between two values, write `if c then a else b`",
+            ":" if has_question => "to choose between two values, write `if c then a else b`",
+            _ if previous == "?" && is_number => "to choose between two values, write `if c then a else b`",
+            _ if previous == "?" => "`?` stands between two processes; `P ? Stop` goes on however P ends",
+            "?" if self.expects("else") => "an arm of `if` is a single term: put a fallback in parentheses",
+            _ if !self.expects("within") => return None,
+            _ if is_one_of(&["retry", "retries", "try", "tries", "times", "attempts"]) => {
+                "to try a process again when it aborts, write `P within 3 attempts`"
+            }
+            _ if is_one_of(&["timeout", "within"]) || nearest(found, ["within"]).is_some() => {
+                "to give a process a time limit, write `P within 30 s`"
+            }
+            "or" | "else" | "otherwise" if !self.expects("*") => "to run Q if P aborts, write `P ? Q`",
+            _ => return None,
+        })
     }
 
     fn remedy(&self, previous: Option<Token>, token: Option<Token>, found: &str) -> Option<&'static str> {

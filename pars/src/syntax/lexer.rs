@@ -81,6 +81,8 @@ pub(crate) enum Token {
     Ampersand,
     #[token("|")]
     Bar,
+    #[token("?")]
+    Question,
     /// Text that is not a token. Operators of other languages are kept whole, so that a hint can name them.
     #[token("&&")]
     #[token("||")]
@@ -102,6 +104,7 @@ pub(crate) enum Keyword {
     Always,
     And,
     As,
+    Attempts,
     Criterion,
     Else,
     Enum,
@@ -133,6 +136,7 @@ pub(crate) enum Keyword {
     Until,
     Use,
     When,
+    Within,
 }
 
 #[derive(Clone, Copy, Debug)]

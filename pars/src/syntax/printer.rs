@@ -203,13 +203,19 @@ fn joint(term: &Term) -> (u8, &'static str) {
         TermKind::Parallel(Composition::Concurrent, _) => (0, " | "),
         TermKind::Parallel(Composition::Joint, _) => (1, " & "),
         TermKind::Parallel(Composition::Disabling, _) => (2, " # "),
-        TermKind::Sequence(_) => (3, "; "),
-        _ => (4, ""),
+        TermKind::Fallback(_) => (3, " ? "),
+        TermKind::Sequence(_) => (4, "; "),
+        _ => (5, ""),
     }
 }
 
 fn single(term: &Term) -> Grouped<'_, Term> {
-    Grouped(term, matches!(term.kind, TermKind::Parallel(..) | TermKind::Sequence(_)))
+    Grouped(term, matches!(term.kind, TermKind::Parallel(..) | TermKind::Fallback(_) | TermKind::Sequence(_)))
+}
+
+/// What stands before `within`.
+fn limited(term: &Term) -> Grouped<'_, Term> {
+    Grouped(term, !matches!(term.kind, TermKind::Call(_) | TermKind::TimeLimit(..) | TermKind::Retry(..)))
 }
 
 impl Display for Term {
@@ -221,7 +227,9 @@ impl Display for Term {
                 write!(f, "{}{}", call.name, parts(&arguments, &call.ports, results))
             }
             TermKind::Let(name, value) => write!(f, "let {name} = {value}"),
-            TermKind::Sequence(terms) | TermKind::Parallel(_, terms) => {
+            TermKind::TimeLimit(body, time) => write!(f, "{} within {time}", limited(body)),
+            TermKind::Retry(body, count) => write!(f, "{} within {count} attempts", limited(body)),
+            TermKind::Sequence(terms) | TermKind::Fallback(terms) | TermKind::Parallel(_, terms) => {
                 let (own, separator) = joint(self);
                 f.write_str(&joined(terms.iter().map(|term| Grouped(term, joint(term).0 <= own)), separator))
             }

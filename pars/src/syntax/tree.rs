@@ -142,6 +142,12 @@ pub enum TermKind {
     Let(Name, Box<Expr>),
     /// `P ; Q ; …`.
     Sequence(Vec<Term>),
+    /// `P ? Q ? …`.
+    Fallback(Vec<Term>),
+    /// `P within t`.
+    TimeLimit(Box<Term>, Box<Expr>),
+    /// `P within n attempts`.
+    Retry(Box<Term>, Box<Expr>),
     /// `P # Q`, `P & Q` or `P | Q`, with two or more terms.
     Parallel(Composition, Vec<Term>),
     /// `if c then P else Q`.
@@ -393,9 +399,11 @@ impl Term {
     pub fn children(&self) -> Vec<&Self> {
         match &self.kind {
             TermKind::Call(_) | TermKind::Let(..) => Vec::new(),
-            TermKind::Sequence(terms) | TermKind::Parallel(_, terms) => terms.iter().collect(),
+            TermKind::Sequence(terms) | TermKind::Fallback(terms) | TermKind::Parallel(_, terms) => {
+                terms.iter().collect()
+            }
             TermKind::If(_, yes, no) => vec![yes, no],
-            TermKind::Hide(_, body) => vec![body],
+            TermKind::Hide(_, body) | TermKind::TimeLimit(body, _) | TermKind::Retry(body, _) => vec![body],
         }
     }
 

@@ -27,11 +27,11 @@ fn pieces(text: &str) -> Vec<&str> {
 
 fn check_calls(model: &Model, term: &Term) {
     match &term.kind {
-        TermKind::Sequence(terms) | TermKind::Parallel(_, terms) => {
+        TermKind::Sequence(terms) | TermKind::Fallback(terms) | TermKind::Parallel(_, terms) => {
             terms.iter().for_each(|it| check_calls(model, it))
         }
         TermKind::If(_, yes, no) => [yes, no].into_iter().for_each(|arm| check_calls(model, arm)),
-        TermKind::Hide(_, inner) => check_calls(model, inner),
+        TermKind::Hide(_, inner) | TermKind::Retry(_, inner) => check_calls(model, inner),
         TermKind::Call(call) => {
             let callee = &model[call.process];
             assert!(

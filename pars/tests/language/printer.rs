@@ -14,8 +14,10 @@ fn fill(form: &str, parts: &[String]) -> String {
 
 /// Only a criterion may have temporal operators.
 fn expr(temporal: bool) -> impl Strategy<Value = String> + Clone {
-    const LEAVES: &[&str] =
-        &["a", "s", "min", "set", "when", "a.b", "1", "2.5 m", "3 m/s", "1e-3", "true", "[]", "\"t\""];
+    const LEAVES: &[&str] = &[
+        "a", "s", "min", "set", "when", "within", "attempts", "a.b", "1", "2.5 m", "3 m/s", "1e-3", "true",
+        "[]", "\"t\"",
+    ];
     #[rustfmt::skip]
     const FORMS: &[&str] = &[
         "$ + $", "$ - $", "$ * $", "$ / $", "$ ^ $", "$ ++ $", "$ < $", "$ > $", "$ >= $", "$ == $", "$ and $",
@@ -31,8 +33,12 @@ fn expr(temporal: bool) -> impl Strategy<Value = String> + Clone {
 
 fn term() -> impl Strategy<Value = String> {
     const LEAVES: &[&str] =
-        &["Stop", "a.P<$, $>", "P<><r>", "P(a)()", "P<$>()(b, c)<r>", "Out<c><$>", "let v = $"];
-    const FORMS: &[&str] = &["$; $", "$ # $ # $", "$ & $", "$ | $", "if @ then $ else $", "hide a, b in $"];
+        &["Stop", "within", "a.P<$, $>", "P<><r>", "P(a)()", "P<$>()(b, c)<r>", "Out<c><$>", "let v = $"];
+    #[rustfmt::skip]
+    const FORMS: &[&str] = &[
+        "$; $", "$ ? $ ? $", "$ # $ # $", "$ & $", "$ | $", "if @ then $ else $", "hide a, b in $",
+        "$ within @", "$ within @ attempts",
+    ];
     let leaf =
         (select(LEAVES), prop::collection::vec(expr(false), 2)).prop_map(|(form, parts)| fill(form, &parts));
     leaf.prop_recursive(3, 12, 3, |inner| {

@@ -157,6 +157,8 @@ impl Generator {
                 "($T; $T)",
                 "($T; $T; $T)",
                 "($T # $T)",
+                "(($T; Cond<$B>) ? $T)",
+                "(($T; Cond<$B>) within (1 + mod(floor($R), 3)) attempts ? Stop)",
                 "($T | $T)",
                 "($T & $T)",
                 "(if $B then $T else $T)",

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use crate::expr::LoadedModel;
-use crate::network::subterms;
+use crate::network::{Usage, subterms};
 
 /// Its states are where the process can wait: at a basic process, at a call, or at a composition of them.
 #[derive(Serialize)]
@@ -36,6 +36,8 @@ struct Builder<'m> {
     states: IndexSet<(String, usize)>,
     transitions: IndexSet<(usize, usize, String)>,
     fixpoints: IndexSet<String>,
+    /// Inside an alternative that another follows: the paths that have aborted, and so lead to that other.
+    caught: Option<Paths>,
 }
 
 pub(super) fn automata(loaded: &LoadedModel) -> Vec<Automaton> {
@@ -52,6 +54,7 @@ pub(super) fn automata(loaded: &LoadedModel) -> Vec<Automaton> {
             states: [("start".into(), 0)].into(),
             transitions: IndexSet::new(),
             fixpoints: IndexSet::new(),
+            caught: None,
         };
         let ends = builder.term(&process.body, vec![(0, Vec::new())]);
         builder.enter("stop".into(), 0, ends);
@@ -78,9 +81,14 @@ impl Builder<'_> {
         vec![(state, Vec::new())]
     }
 
+    fn abort(&mut self, paths: Paths) {
+        match &mut self.caught {
+            Some(caught) => caught.extend(paths),
+            None => _ = self.enter("abort".into(), 0, paths),
+        }
+    }
+
     fn term(&mut self, term: &Term, paths: Paths) -> Paths {
-        /// Where more paths than this meet, their conditions are left out.
-        const MOST_PATHS: usize = 16;
         let text = |span| self.loaded.text(span);
         let under = |condition: String| {
             paths
@@ -91,21 +99,31 @@ impl Builder<'_> {
         match &term.kind {
             TermKind::Stop | TermKind::Let(..) | TermKind::Set(..) | TermKind::Ran(..) => paths,
             TermKind::Abort => {
-                self.enter("abort".into(), 0, paths);
+                self.abort(paths);
                 Vec::new()
             }
             TermKind::Cond(condition) => {
                 let (holds, fails) =
                     (under(text(condition.span)), under(format!("not ({})", text(condition.span))));
-                self.enter("abort".into(), 0, fails);
+                self.abort(fails);
                 holds
             }
             TermKind::If(condition, yes, no) => {
                 let (holds, fails) =
                     (under(text(condition.span)), under(format!("not ({})", text(condition.span))));
-                let paths = [self.term(yes, holds), self.term(no, fails)].concat();
-                let origins = || paths.iter().map(|path| (path.0, Vec::new())).collect::<IndexSet<_>>();
-                if paths.len() > MOST_PATHS { origins().into_iter().collect() } else { paths }
+                met([self.term(yes, holds), self.term(no, fails)].concat())
+            }
+            TermKind::Fallback(terms) => {
+                let (mut stops, mut open) = (Vec::new(), paths);
+                let outer = self.caught.take();
+                for term in &terms[..terms.len() - 1] {
+                    self.caught = Some(Vec::new());
+                    stops.extend(self.term(term, open));
+                    open = met(self.caught.take().unwrap_or_default());
+                }
+                self.caught = outer;
+                stops.extend(self.term(&terms[terms.len() - 1], open));
+                met(stops)
             }
             TermKind::Sequence(terms) => terms.iter().fold(paths, |paths, term| self.term(term, paths)),
             TermKind::Hide(_, inner) => self.term(inner, paths),
@@ -126,6 +144,11 @@ impl Builder<'_> {
                     }
                 }
                 let on = self.enter(text, std::ptr::from_ref(term) as usize, paths);
+                if self.caught.is_some() && Usage::of_term(&self.loaded.model, term).may_abort {
+                    let when = |end: &str| on.iter().map(|path| (path.0, vec![end.to_owned()])).collect();
+                    self.abort(when("it aborts"));
+                    return when("it stops");
+                }
                 if let TermKind::At(..) = term.kind { Vec::new() } else { on }
             }
         }
@@ -144,6 +167,13 @@ impl Builder<'_> {
             format!("{name}<{}>", arguments.join(", "))
         });
     }
+}
+
+/// Paths that meet. Where they are many, their conditions are left out.
+fn met(paths: Paths) -> Paths {
+    const MOST_PATHS: usize = 16;
+    let origins = || paths.iter().map(|path| (path.0, Vec::new())).collect::<IndexSet<_>>();
+    if paths.len() > MOST_PATHS { origins().into_iter().collect() } else { paths }
 }
 
 pub(super) fn components(model: &Model) -> Vec<Component> {
@@ -175,7 +205,8 @@ fn basic_processes(model: &Model, term: &Term) -> usize {
             TermKind::Call(call) => {
                 open.extend(called.insert(call.process).then_some(&model[call.process].body))
             }
-            TermKind::Sequence(_) | TermKind::Parallel(..) | TermKind::Hide(..) => {}
+            TermKind::Sequence(_) | TermKind::Fallback(_) | TermKind::Retry(..) => {}
+            TermKind::Parallel(..) | TermKind::Hide(..) => {}
             _ => count += 1,
         }
         open.extend(subterms(term).1);

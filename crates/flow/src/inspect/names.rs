@@ -116,6 +116,8 @@ impl<'a> Names<'a> {
             Owner::Result(_, id, index) => format!("{}.result{index}[{component}]", process(id)),
             Owner::Timer(_, id, _) => format!("{}.ticks_left", process(id)),
             Owner::Turns(_, id) => format!("{}.turns", process(id)),
+            Owner::AttemptsLeft(_, id, _) => format!("{}.attempts_left", process(id)),
+            Owner::AttemptsNow(_, id, _) => format!("{}.attempts_now", process(id)),
             Owner::Condition(_, span) => format!("[{}]", self.program.system.loaded.text(span)),
         }
     }

@@ -9,9 +9,9 @@ use pars::model::{
 };
 use rustc_hash::FxHashMap;
 use vipars_base::keyed::Key;
-use vipars_base::operator::Binary;
+use vipars_base::operator::{Binary, Unary};
 
-use super::thread::{End, Frame, Lap, Return, Thread};
+use super::thread::{End, Frame, Lap, Retry, Return, Thread};
 use super::{Facts, Offer};
 use crate::expr::{Evaluator, Fault, LoadedModel, Machine, Memory, Num, Slot, TICK_TOLERANCE, Value};
 
@@ -82,6 +82,8 @@ pub struct Runner<'r, 'm> {
     turns: Vec<Num>,
     recorded_turns: FxHashMap<Key, u32>,
     last_loop: Option<(SchemaId, &'m Term)>,
+    /// How many attempts the retry that ran last has begun in this instant, if that is known.
+    attempts_now: u32,
 }
 
 /// The process that a thread belongs to.
@@ -118,6 +120,7 @@ impl<'r, 'm> Runner<'r, 'm> {
             turns: Vec::new(),
             recorded_turns: FxHashMap::default(),
             last_loop: None,
+            attempts_now: 0,
         }
     }
 
@@ -140,6 +143,9 @@ impl<'r, 'm> Runner<'r, 'm> {
         }
         let error = Diagnostic::error(format!("the instant does not end within {MOST_STEPS} steps"));
         Err(Box::new(match self.last_loop {
+            _ if self.attempts_now > MOST_STEPS / 100 => error.at(term.span).hint(
+                "attempts follow each other without time passing: put a `Delay<tick>` in them, or allow fewer",
+            ),
             Some((schema, call)) => error
                 .label(
                     call.span,
@@ -181,6 +187,15 @@ impl<'r, 'm> Runner<'r, 'm> {
                     Progress::Ended(End::Aborted) => Thread::Ended(End::Aborted),
                     other => return Ok(other),
                 },
+                Thread::Fallback(rest, running) => match self.advance(running, scope)? {
+                    Progress::Ended(End::Stopped) => Thread::Ended(End::Stopped),
+                    Progress::Ended(End::Aborted) => fallback(rest),
+                    other => return Ok(other),
+                },
+                Thread::Retry(retry) => match self.retry(retry, scope)? {
+                    Progress::Ended(end) => Thread::Ended(end),
+                    other => return Ok(other),
+                },
                 Thread::Hide(_, inner) => match self.advance(inner, scope)? {
                     Progress::Ended(end) => Thread::Ended(end),
                     other => return Ok(other),
@@ -203,6 +218,7 @@ impl<'r, 'm> Runner<'r, 'm> {
         let stopped = Thread::Ended(End::Stopped);
         match &term.kind {
             TermKind::Sequence(terms) => return Ok(sequence(terms)),
+            TermKind::Fallback(terms) => return Ok(fallback(terms)),
             TermKind::Hide(_, inner) => return Ok(Thread::Hide(term, Box::new(Thread::Fresh(inner)))),
             TermKind::Parallel(composition, terms) => {
                 return self.branch_out(term, *composition, terms, scope);
@@ -230,6 +246,17 @@ impl<'r, 'm> Runner<'r, 'm> {
                 let ticks = m.ceil(m.subtract(m.divide(seconds, self.loaded.tick), TICK_TOLERANCE));
                 m.settle()?;
                 Thread::Timer(term, ticks, None)
+            }
+            TermKind::Retry(count, body) => {
+                let left = self.evaluate(count, scope)?.num();
+                m.locate(count.span);
+                let is_count = m.and(m.at_most(0.0, left), m.equal(m.unary(Unary::Round, left), left));
+                let cause = "a number of attempts must be a whole number, and not negative";
+                m.require(is_count, cause, || format!("this is {left}"));
+                m.settle()?;
+                // The first attempt begins as the later ones do, so that a count of zero needs no case of its own.
+                let attempt = Thread::Ended(End::Aborted);
+                Thread::Retry(Box::new(Retry { term, body, attempt, left, exhausted: None, lap: Lap::NEW }))
             }
             TermKind::Ran(distribution, variable) => {
                 let distribution = self.evaluate(distribution, scope)?;
@@ -271,6 +298,43 @@ impl<'r, 'm> Runner<'r, 'm> {
             let outer = if depth > 2 { m.binary(Binary::Mod, outer, MODULUS.into()) } else { outer };
             m.add(m.multiply(outer, RADIX), turns)
         })
+    }
+
+    /// Runs attempts until one stops or waits, or none is left.
+    fn retry(&mut self, retry: &mut Retry<'m>, scope: &mut Scope<'_, 'm>) -> Result<Progress<'m>, Halt> {
+        let m = self.machine;
+        loop {
+            self.turns.push(retry.lap.turns);
+            let progress = self.advance(&mut retry.attempt, scope);
+            self.turns.pop();
+            match progress? {
+                Progress::Ended(End::Aborted) => {}
+                other => return Ok(other),
+            }
+            match *retry.exhausted.get_or_insert_with(|| m.at_most(retry.left, 0.0)) {
+                Num::Known(0.0) => {}
+                Num::Known(_) => return Ok(Progress::Ended(End::Aborted)),
+                unknown => return Err(Halt::Fork(unknown)),
+            }
+            (retry.attempt, retry.exhausted) = (Thread::Fresh(retry.body), None);
+            retry.left = m.subtract(retry.left, 1.0);
+            retry.lap.turns = m.add(retry.lap.turns, 1.0);
+            self.attempts_now = retry.lap.turns.known().map_or(0, |turns| turns as u32);
+            self.count_step(retry.term)?;
+            self.count_turn(scope.path.child(self.facts.key(retry.term).0))?;
+        }
+    }
+
+    /// Cuts a recording in which the loop or retry that has this key has gone round often enough.
+    fn count_turn(&mut self, key: Key) -> Result<(), Halt> {
+        if self.machine.is_recording() {
+            let turns = self.recorded_turns.entry(key).or_default();
+            *turns += 1;
+            if *turns >= MOST_RECORDED_TURNS {
+                return Err(Halt::Cut);
+            }
+        }
+        Ok(())
     }
 
     /// Starts a composition. The `Cond`s at the heads of a `|` all see the state as it is now.
@@ -405,13 +469,7 @@ impl<'r, 'm> Runner<'r, 'm> {
             next.call = frame.call;
             *frame = next;
             self.last_loop = Some((frame.process.schema, term));
-            if self.machine.is_recording() {
-                let turns = self.recorded_turns.entry(frame.path).or_default();
-                *turns += 1;
-                if *turns >= MOST_RECORDED_TURNS {
-                    return Err(Halt::Cut);
-                }
-            }
+            self.count_turn(frame.path)?;
         }
     }
 
@@ -506,6 +564,14 @@ fn sequence(terms: &[Term]) -> Thread<'_> {
         [] => Thread::Ended(End::Stopped),
         [last] => Thread::Fresh(last),
         [first, rest @ ..] => Thread::Sequence(rest, Box::new(Thread::Fresh(first))),
+    }
+}
+
+fn fallback(terms: &[Term]) -> Thread<'_> {
+    match terms {
+        [] => Thread::Ended(End::Aborted),
+        [last] => Thread::Fresh(last),
+        [first, rest @ ..] => Thread::Fallback(rest, Box::new(Thread::Fresh(first))),
     }
 }
 

@@ -41,9 +41,17 @@ struct Walk<'w, F> {
 }
 
 impl<'m, F: FnMut(Offer<'m>, &mut Thread<'m>, &mut Scope<'_, 'm>, &mut Vec<Key>)> Walk<'_, F> {
-    fn thread(&mut self, thread: &mut Thread<'m>, scope: &mut Scope<'_, 'm>, received: &mut Vec<Key>) {
+    fn thread(
+        &mut self,
+        thread: &mut Thread<'m>,
+        scope: &mut Scope<'_, 'm>,
+        mut received: Option<&mut Vec<Key>>,
+    ) {
         match thread {
             Thread::Waiting(term) => {
+                // An `In` outside every loop and retry runs once, so that it has received need not be remembered.
+                let mut forgotten = Vec::new();
+                let received = received.unwrap_or(&mut forgotten);
                 let Some((port, sends)) = port_of(term) else { return };
                 let key = scope.path.child(self.facts.key(term).0);
                 let private_to = self.hidden.iter().rfind(|(hidden, _)| *hidden == port).map(|(_, run)| *run);
@@ -55,8 +63,12 @@ impl<'m, F: FnMut(Offer<'m>, &mut Thread<'m>, &mut Scope<'_, 'm>, &mut Vec<Key>)
             Thread::Call(frame) => {
                 let mut scope =
                     Scope { process: frame.process, variables: &mut frame.variables, path: frame.path };
-                let received = frame.lap.as_mut().map_or(received, |lap| &mut lap.received);
+                let received = frame.lap.as_mut().map(|lap| &mut lap.received).or(received);
                 self.thread(&mut frame.body, &mut scope, received);
+            }
+            // A loop around the retry goes on remembering, so that the `In` still sets the pace of that loop.
+            Thread::Retry(retry) => {
+                self.thread(&mut retry.attempt, scope, received.or(Some(&mut retry.lap.received)));
             }
             &mut Thread::Hide(term @ Term { kind: TermKind::Hide(ports, _), .. }, ref mut inner) => {
                 let run = scope.path.child(self.facts.key(term).0);
@@ -64,7 +76,10 @@ impl<'m, F: FnMut(Offer<'m>, &mut Thread<'m>, &mut Scope<'_, 'm>, &mut Vec<Key>)
                 self.thread(inner, scope, received);
                 self.hidden.truncate(self.hidden.len() - ports.len());
             }
-            _ => thread.children_mut().iter_mut().for_each(|child| self.thread(child, scope, received)),
+            _ => thread
+                .children_mut()
+                .iter_mut()
+                .for_each(|child| self.thread(child, scope, received.as_deref_mut())),
         }
     }
 }
@@ -78,8 +93,7 @@ fn each_offer<'m>(
     let mut walk = Walk { facts, hidden: Vec::new(), component: 0, visit };
     for component in components {
         walk.component = component.number;
-        // An `In` outside every loop runs once, so that it has received need not be remembered.
-        walk.thread(&mut component.thread, &mut Scope::outermost(&loaded.model), &mut Vec::new());
+        walk.thread(&mut component.thread, &mut Scope::outermost(&loaded.model), None);
     }
 }
 

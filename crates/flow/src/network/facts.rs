@@ -39,7 +39,10 @@ pub fn subterms(term: &Term) -> (&[Expr], Vec<&Term>) {
         | TermKind::At(_, expr)
         | TermKind::Set(_, expr)
         | TermKind::Let(_, expr) => (std::slice::from_ref(expr), Vec::new()),
-        TermKind::Sequence(terms) | TermKind::Parallel(_, terms) => (&[], terms.iter().collect()),
+        TermKind::Sequence(terms) | TermKind::Fallback(terms) | TermKind::Parallel(_, terms) => {
+            (&[], terms.iter().collect())
+        }
+        TermKind::Retry(count, body) => (std::slice::from_ref(count), vec![body]),
         TermKind::If(condition, yes, no) => (std::slice::from_ref(condition), vec![yes, no]),
         TermKind::Hide(_, inner) => (&[], vec![inner]),
         TermKind::Call(call) => (&call.arguments, Vec::new()),
@@ -83,7 +86,7 @@ pub struct Usage {
 }
 
 impl Usage {
-    pub(crate) fn of_term(model: &Model, term: &Term) -> Self {
+    pub fn of_term(model: &Model, term: &Term) -> Self {
         let mut usage = Self::default();
         let mut open = vec![term];
         while let Some(term) = open.pop() {
@@ -95,7 +98,7 @@ impl Usage {
                 TermKind::Out(port, _) => usage.sends.extend([port]),
                 TermKind::At(signal, _) | TermKind::Set(signal, _) => usage.publishes.extend([signal]),
                 TermKind::Hide(ports, _) => usage.hides.extend(ports),
-                TermKind::Abort | TermKind::Cond(_) => usage.may_abort = true,
+                TermKind::Abort | TermKind::Cond(_) | TermKind::Retry(..) => usage.may_abort = true,
                 TermKind::Call(call) => {
                     let callee = &model[call.process];
                     usage.calls.insert(callee.schema);
@@ -153,7 +156,7 @@ impl Facts {
         for id in (0..model.processes.len() as u32).map(ProcessId) {
             let process = Key::named(&model[model[id].schema].name);
             facts.add(&model[id].body, process, &mut [0; 3]);
-            let [_, looping] = idle_paths(&model[id].body, id);
+            let looping = idle_paths(&model[id].body, id).loops;
             let reads_signal = |condition: &&Expr| {
                 let mut usage = Usage::default();
                 usage.add(model, condition);
@@ -220,30 +223,66 @@ impl Facts {
     }
 }
 
-/// Finds the paths through a term that touch no port or signal and call no other process. It gives the addresses of
-/// the `Delay`s on those that stop, and on those that call `process` again. Each is absent if there is no such path.
-fn idle_paths(term: &Term, process: ProcessId) -> [Option<BTreeSet<usize>>; 2] {
-    type Delays = Option<BTreeSet<usize>>;
-    let either = |a: Delays, b: Delays| a.into_iter().chain(b).reduce(|a, b| &a | &b);
-    let choice = |arms: Vec<&Term>| {
-        let paths = arms.into_iter().map(|arm| idle_paths(arm, process));
-        paths.fold([None, None], |[stops, loops], [a, b]| [either(stops, a), either(loops, b)])
-    };
+/// The addresses of the `Delay`s on some paths. It is absent if there is no such path.
+type Delays = Option<BTreeSet<usize>>;
+
+/// The paths through a term that touch no port or signal and call no other process, by how they end.
+#[derive(Default)]
+struct IdlePaths {
+    stops: Delays,
+    aborts: Delays,
+    /// Those that call the process again.
+    loops: Delays,
+}
+
+impl IdlePaths {
+    fn or(self, other: Self) -> Self {
+        let either = |a: Delays, b: Delays| a.into_iter().chain(b).reduce(|a, b| &a | &b);
+        Self {
+            stops: either(self.stops, other.stops),
+            aborts: either(self.aborts, other.aborts),
+            loops: either(self.loops, other.loops),
+        }
+    }
+
+    /// These paths as continuations of those `before`.
+    fn after(self, before: &Delays) -> Self {
+        let joined = |path: Delays| Some(before.as_ref()? | &path?);
+        Self { stops: joined(self.stops), aborts: joined(self.aborts), loops: joined(self.loops) }
+    }
+}
+
+fn idle_paths(term: &Term, process: ProcessId) -> IdlePaths {
+    let (none, at_once) = (IdlePaths::default, || Some(BTreeSet::new()));
+    let choice =
+        |arms: Vec<&Term>| arms.into_iter().map(|arm| idle_paths(arm, process)).fold(none(), IdlePaths::or);
     match &term.kind {
-        TermKind::Delay(_) => [Some([address(term)].into()), None],
-        TermKind::Stop | TermKind::Let(..) | TermKind::Ran(..) | TermKind::Cond(_) => [Some([].into()), None],
-        TermKind::Call(call) if call.recursive && call.process == process => [None, Some([].into())],
+        TermKind::Delay(_) => IdlePaths { stops: Some([address(term)].into()), ..none() },
+        TermKind::Stop | TermKind::Let(..) | TermKind::Ran(..) => IdlePaths { stops: at_once(), ..none() },
+        TermKind::Abort => IdlePaths { aborts: at_once(), ..none() },
+        TermKind::Cond(_) => IdlePaths { stops: at_once(), aborts: at_once(), loops: None },
+        TermKind::Call(call) if call.recursive && call.process == process => {
+            IdlePaths { loops: at_once(), ..none() }
+        }
         TermKind::If(..) => choice(subterms(term).1),
         // `Cond<c>; P | Cond<not c>; Q` is a choice as well.
         TermKind::Parallel(Composition::Concurrent, branches)
             if branches.iter().all(|branch| super::act::head_condition(branch).is_some()) =>
         {
-            [None, choice(branches.iter().collect())[1].take()]
+            IdlePaths { loops: choice(branches.iter().collect()).loops, ..none() }
         }
-        TermKind::Sequence(terms) => terms.iter().fold([Some([].into()), None], |[before, _], term| {
-            let after = |path: Delays| Some(before.as_ref()? | &path?);
-            idle_paths(term, process).map(after)
-        }),
-        _ => [None, None],
+        TermKind::Sequence(terms) => {
+            terms.iter().fold(IdlePaths { stops: at_once(), ..none() }, |mut paths, term| {
+                let next = idle_paths(term, process).after(&paths.stops.take());
+                paths.or(next)
+            })
+        }
+        TermKind::Fallback(terms) => {
+            terms.iter().fold(IdlePaths { aborts: at_once(), ..none() }, |mut paths, term| {
+                let next = idle_paths(term, process).after(&paths.aborts.take());
+                paths.or(next)
+            })
+        }
+        _ => none(),
     }
 }

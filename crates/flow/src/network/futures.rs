@@ -27,6 +27,10 @@ pub(super) enum Position {
     Running(usize),
     /// What runs, and the terms that follow.
     Sequence(Box<Self>, Vec<usize>),
+    /// What runs, and the alternatives that follow.
+    Fallback(Box<Self>, Vec<usize>),
+    /// The attempt that runs, and the term that each attempt runs.
+    Retry(Box<Self>, usize),
     Parallel(Composition, Vec<Self>),
     Call {
         call: Option<usize>,
@@ -50,6 +54,10 @@ impl Position {
             Thread::Sequence(rest, running) => {
                 Self::Sequence(inner(running).into(), rest.iter().map(address).collect())
             }
+            Thread::Fallback(rest, running) => {
+                Self::Fallback(inner(running).into(), rest.iter().map(address).collect())
+            }
+            Thread::Retry(retry) => Self::Retry(inner(&retry.attempt).into(), address(retry.body)),
             Thread::Hide(_, hidden) => inner(hidden),
             Thread::Parallel(term, branches) => {
                 let TermKind::Parallel(composition, _) = term.kind else {
@@ -235,6 +243,14 @@ impl Search<'_, '_> {
                 let first = self.position(running, call);
                 self.then(first, rest.iter().map(|term| terms[term]), call)
             }
+            Position::Fallback(running, rest) => {
+                let first = self.position(running, call);
+                self.otherwise(first, rest.iter().map(|term| terms[term]), call)
+            }
+            Position::Retry(attempt, body) => {
+                let attempt = self.position(attempt, call);
+                if attempt.aborts { attempt.or(self.term(terms[body], call)) } else { attempt }
+            }
             Position::Parallel(composition, branches) => {
                 let branches: Vec<_> = branches.iter().map(|branch| self.position(branch, call)).collect();
                 self.compose(*composition, &branches)
@@ -269,6 +285,20 @@ impl Search<'_, '_> {
         future
     }
 
+    fn otherwise<'t>(
+        &mut self,
+        mut future: Future,
+        alternatives: impl Iterator<Item = &'t Term>,
+        call: Option<&Term>,
+    ) -> Future {
+        for term in alternatives {
+            if future.aborts {
+                future = Future { aborts: false, ..future }.or(self.term(term, call));
+            }
+        }
+        future
+    }
+
     fn term(&mut self, term: &Term, call: Option<&Term>) -> Future {
         const ACTS: Future = Future { acts: true, ..Future::NOTHING };
         let (model, gates) = (self.of.model, &self.of.gates);
@@ -296,6 +326,9 @@ impl Search<'_, '_> {
                 arms.fold(Future::NOTHING, |future, (arm, _)| future.or(self.term(arm, call)))
             }
             TermKind::Sequence(terms) => self.then(Future::STOPS, terms.iter(), call),
+            TermKind::Fallback(terms) => self.otherwise(ended(End::Aborted), terms.iter(), call),
+            // The number of attempts may be zero.
+            TermKind::Retry(_, body) => self.term(body, call).or(ended(End::Aborted)),
             TermKind::Hide(_, inner) => self.term(inner, call),
             TermKind::Parallel(composition, branches) => {
                 let branches: Vec<_> = branches.iter().map(|branch| self.term(branch, call)).collect();

@@ -28,6 +28,9 @@ pub(super) enum Thread<'m> {
     Timer(&'m Term, Num, Option<Num>),
     /// The terms after the running one, and the running one.
     Sequence(&'m [Term], Box<Thread<'m>>),
+    /// The alternatives after the running one, and the running one.
+    Fallback(&'m [Term], Box<Thread<'m>>),
+    Retry(Box<Retry<'m>>),
     Parallel(&'m Term, Vec<Thread<'m>>),
     Hide(&'m Term, Box<Thread<'m>>),
     Call(Box<Frame<'m>>),
@@ -53,7 +56,21 @@ pub(super) struct Frame<'m> {
     pub is_mission: bool,
 }
 
-/// What a loop has done in this instant.
+/// A running `P within n attempts`.
+#[derive(Clone, Debug)]
+pub(super) struct Retry<'m> {
+    pub term: &'m Term,
+    /// What each attempt runs.
+    pub body: &'m Term,
+    pub attempt: Thread<'m>,
+    /// The attempts that have not begun.
+    pub left: Num,
+    /// Whether none is left. It is worked out when an attempt has aborted.
+    pub exhausted: Option<Num>,
+    pub lap: Lap,
+}
+
+/// What a loop or a retry has done in this instant.
 #[derive(Clone, Debug)]
 pub(super) struct Lap {
     /// How often it has gone round, which tells one occurrence of a draw from the next.
@@ -64,6 +81,12 @@ pub(super) struct Lap {
 
 impl Lap {
     pub(super) const NEW: Self = Self { turns: Num::Known(0.0), received: Vec::new() };
+
+    fn visit(&mut self, visitor: &mut impl Visitor, owner: Owner) {
+        self.turns = visitor.number(owner, 0, self.turns);
+        visitor.tag(self.received.len() as u64);
+        self.received.iter().for_each(|key| visitor.tag(key.0));
+    }
 }
 
 /// One result on its way to the first caller of a loop.
@@ -84,6 +107,9 @@ pub enum Owner {
     Result(Key, ProcessId, usize),
     Timer(Key, ProcessId, Span),
     Turns(Key, ProcessId),
+    AttemptsLeft(Key, ProcessId, Span),
+    /// The attempts that a retry has begun in this instant.
+    AttemptsNow(Key, ProcessId, Span),
     Condition(Key, Span),
 }
 
@@ -120,7 +146,10 @@ pub(crate) trait Visitor {
 impl<'m> Thread<'m> {
     pub(super) fn children(&self) -> &[Self] {
         match self {
-            Self::Sequence(_, inner) | Self::Hide(_, inner) => std::slice::from_ref(inner),
+            Self::Sequence(_, inner) | Self::Fallback(_, inner) | Self::Hide(_, inner) => {
+                std::slice::from_ref(inner)
+            }
+            Self::Retry(retry) => std::slice::from_ref(&retry.attempt),
             Self::Parallel(_, branches) => branches,
             Self::Call(frame) => std::slice::from_ref(&frame.body),
             _ => &[],
@@ -129,7 +158,10 @@ impl<'m> Thread<'m> {
 
     pub(super) fn children_mut(&mut self) -> &mut [Self] {
         match self {
-            Self::Sequence(_, inner) | Self::Hide(_, inner) => std::slice::from_mut(inner),
+            Self::Sequence(_, inner) | Self::Fallback(_, inner) | Self::Hide(_, inner) => {
+                std::slice::from_mut(inner)
+            }
+            Self::Retry(retry) => std::slice::from_mut(&mut retry.attempt),
             Self::Parallel(_, branches) => branches,
             Self::Call(frame) => std::slice::from_mut(&mut frame.body),
             _ => &mut [],
@@ -155,6 +187,7 @@ impl<'m> Thread<'m> {
         match self {
             Self::Timer(_, left, due) => (*left, *due) = (machine.subtract(*left, 1.0), None),
             Self::Call(frame) if frame.lap.is_some() => frame.lap = Some(Lap::NEW),
+            Self::Retry(retry) => retry.lap = Lap::NEW,
             _ => {}
         }
         self.children_mut().iter_mut().for_each(|child| child.elapse(machine));
@@ -166,7 +199,8 @@ impl<'m> Thread<'m> {
         let ahead = match self {
             Self::Fresh(term) | Self::Deciding(term, _) => std::slice::from_ref(*term),
             Self::Waiting(term) if matches!(term.kind, TermKind::Out(..)) => std::slice::from_ref(*term),
-            Self::Sequence(rest, _) => rest,
+            Self::Sequence(rest, _) | Self::Fallback(rest, _) => rest,
+            Self::Retry(retry) => std::slice::from_ref(retry.body),
             Self::Call(frame) => {
                 let mut live = vec![false; frame.variables.len()];
                 frame
@@ -203,6 +237,8 @@ impl<'m> Thread<'m> {
             Self::Hide(term, _) => (8, address(term)),
             Self::Call(frame) => (9, frame.path.0),
             Self::Ended(end) => (10, *end as u64),
+            Self::Fallback(rest, _) => (11, rest.first().map_or(0, address)),
+            Self::Retry(retry) => (12 + u64::from(retry.exhausted.is_some()), address(retry.term)),
         };
         visitor.tag(kind);
         visitor.tag(detail);
@@ -212,6 +248,12 @@ impl<'m> Thread<'m> {
                 *left = visitor.number(Owner::Timer(path, process, term.span), 0, *left);
                 due.iter_mut().for_each(|due| visitor.decision(Owner::Condition(path, term.span), due));
             }
+            Self::Retry(retry) => {
+                let span = retry.term.span;
+                retry.left = visitor.number(Owner::AttemptsLeft(path, process, span), 0, retry.left);
+                retry.exhausted.iter_mut().for_each(|it| visitor.decision(Owner::Condition(path, span), it));
+                retry.lap.visit(visitor, Owner::AttemptsNow(path, process, span));
+            }
             Self::Call(frame) => {
                 (path, process) = (frame.path, frame.id);
                 frame.visit(visitor);
@@ -219,6 +261,15 @@ impl<'m> Thread<'m> {
             _ => {}
         }
         self.children_mut().iter_mut().for_each(|child| child.visit(visitor, path, process));
+    }
+
+    /// Whether a concurrent composition runs in it, outside every call.
+    fn has_branches(&self) -> bool {
+        match self {
+            Self::Parallel(..) => true,
+            Self::Call(_) => false,
+            _ => self.children().iter().any(Self::has_branches),
+        }
     }
 
     /// Where it stands, as calls and the basic processes that wait: `Env(Delay # Odo(Out<pos>) # At)`.
@@ -234,14 +285,9 @@ impl<'m> Thread<'m> {
             }
             Self::Fresh(_) | Self::Served | Self::Deciding(..) => "…".into(),
             Self::Parallel(Term { kind: TermKind::Parallel(composition, _), .. }, branches) => {
-                let grouped = |branch: &Self| match branch {
-                    Self::Parallel(..) => format!("({})", branch.describe(model)),
-                    Self::Sequence(_, running) | Self::Hide(_, running)
-                        if matches!(**running, Self::Parallel(..)) =>
-                    {
-                        format!("({})", branch.describe(model))
-                    }
-                    _ => branch.describe(model),
+                let grouped = |branch: &Self| match branch.has_branches() {
+                    true => format!("({})", branch.describe(model)),
+                    false => branch.describe(model),
                 };
                 branches.iter().map(grouped).collect::<Vec<_>>().join(symbol(*composition))
             }
@@ -294,9 +340,7 @@ impl<'m> Frame<'m> {
             visitor.optional(Owner::Result(self.path, self.id, index), &mut result.fallback);
         }
         if let Some(lap) = &mut self.lap {
-            lap.turns = visitor.number(Owner::Turns(self.path, self.id), 0, lap.turns);
-            visitor.tag(lap.received.len() as u64);
-            lap.received.iter().for_each(|key| visitor.tag(key.0));
+            lap.visit(visitor, Owner::Turns(self.path, self.id));
         }
     }
 }
