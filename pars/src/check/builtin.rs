@@ -18,12 +18,13 @@ enum Form {
     Len,
     Range,
     Previous,
+    IsBound,
     Active,
     Map,
 }
 
 /// Each function's name, its parameters as a hint shows them, and what it is. `…` allows more.
-const FUNCTIONS: [(&str, &str, Form); 50] = {
+const FUNCTIONS: [(&str, &str, Form); 51] = {
     use {Builtin::*, Form::Plain};
     [
         ("abs", "x", Plain(Abs)),
@@ -74,6 +75,7 @@ const FUNCTIONS: [(&str, &str, Form); 50] = {
         ("len", "list", Form::Len),
         ("range", "count", Form::Range),
         ("prev", "signal", Form::Previous),
+        ("is_bound", "variable", Form::IsBound),
         ("active", "Process", Form::Active),
         ("map", "\"file.yaml\"", Form::Map),
     ]
@@ -138,6 +140,7 @@ impl<'a> Checker<'_, 'a> {
         match (form, arguments) {
             (Form::Plain(Builtin::Min), [list]) => self.reduction(Reduction::Min, list),
             (Form::Plain(Builtin::Max), [list]) => self.reduction(Reduction::Max, list),
+            (Form::IsBound, [variable]) => self.boundness(variable),
             (Form::Plain(function), _) if fits => {
                 let arguments = self.exprs(arguments);
                 self.plain(function, arguments)
@@ -155,6 +158,14 @@ impl<'a> Checker<'_, 'a> {
                 self.refuse(Diagnostic::error(message).at(span).hint(format!("write `{name}({parameters})`")))
             }
         }
+    }
+
+    fn boundness(&mut self, argument: &'a syntax::Expr) -> Typed {
+        let variable = self.expr(argument);
+        if !matches!(variable.kind, ExprKind::Variable(_)) && variable.ty != Type::Never {
+            return self.refuse(Diagnostic::error("`is_bound` takes a variable of the process").at(argument.span));
+        }
+        (ExprKind::Builtin(Builtin::IsBound, vec![variable]), Type::Bool)
     }
 
     fn previous(&mut self, argument: &syntax::Expr, span: Span) -> Typed {

@@ -160,6 +160,8 @@ pub enum Reduction {
 /// Built-in functions. Points are vectors of two; all else is real unless it says otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Builtin {
+    /// `is_bound(v)`. Its argument is a variable, which is not evaluated.
+    IsBound,
     /// `abs(x)`.
     Abs,
     /// `sign(x)`.

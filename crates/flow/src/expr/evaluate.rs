@@ -116,6 +116,10 @@ impl<'a> Evaluator<'a> {
                 let arguments = self.values(arguments)?;
                 self.call(&model[*function].body, arguments)?
             }
+            ExprKind::Builtin(Builtin::IsBound, variable) => {
+                let is_bound = matches!(variable[0].kind, ExprKind::Variable(id) if self.variables[id.index()].is_some());
+                Num::from(is_bound).into()
+            }
             ExprKind::Builtin(function, arguments) => {
                 let mut values = self.values(arguments)?;
                 values.extend(self.precise_weights(*function, arguments, &values)?);
