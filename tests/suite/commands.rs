@@ -34,6 +34,31 @@ fn the_rules_of_the_language_hold() {
     }
 }
 
+/// Attempts are independent, whether or not time passes between them.
+#[test]
+fn retries_and_time_limits_have_their_closed_forms() {
+    let model = "process Toss = Ran<bernoulli(0.3)><ok>; Cond<ok>
+        process Grasp = Ran<choice([1, 1, 2])><k>; Delay<(1 + k) * 1 s>; Toss
+        signal first = false signal second = false
+        process SYS = Toss within 2 attempts within 4 attempts; Set<first, true>
+            | (Grasp within 2 s within 3 attempts ? Toss); Set<second, true>
+        criterion at_once: first
+        criterion in_time: eventually [0, 6 s] second";
+    let scratch = Scratch::new().with("m.pars", model);
+    let expected = [1.0 - 0.7_f64.powi(8), 1.0 - 0.85_f64.powi(3) * 0.7];
+    for engine in ENGINES {
+        let result =
+            scratch.run(&["verify", "m.pars", "--engine", engine, "--runs", "20000", "--json"]).json();
+        for (criterion, p) in result["criteria"].as_array().unwrap().iter().zip(expected) {
+            let tolerance = if engine == "sample" { 4.0 * (p * (1.0 - p) / 2e4).sqrt() } else { 1e-12 };
+            assert!(
+                (criterion["probability"].as_f64().unwrap() - p).abs() < tolerance,
+                "{engine}: {criterion}"
+            );
+        }
+    }
+}
+
 /// The first line of each file in `tests/mistakes` has the parts of its message.
 #[test]
 fn mistakes_get_their_errors_and_warnings() {

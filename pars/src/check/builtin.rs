@@ -163,7 +163,8 @@ impl<'a> Checker<'_, 'a> {
     fn boundness(&mut self, argument: &'a syntax::Expr) -> Typed {
         let variable = self.expr(argument);
         if !matches!(variable.kind, ExprKind::Variable(_)) && variable.ty != Type::Never {
-            return self.refuse(Diagnostic::error("`is_bound` takes a variable of the process").at(argument.span));
+            return self
+                .refuse(Diagnostic::error("`is_bound` takes a variable of the process").at(argument.span));
         }
         (ExprKind::Builtin(Builtin::IsBound, vec![variable]), Type::Bool)
     }
