@@ -17,6 +17,9 @@ use crate::{Job, Options};
 
 /// Up to so many states stay known though no probability is in them.
 const SPARE_STATES: usize = 50_000;
+/// Many states emit the same, such as a verdict. So many emissions are shared among the rows, and reach the sink once
+/// in an instant with the sum of their weights.
+const SHARED_EMISSIONS: usize = 16;
 /// The work of playing a lane and of following a transition, in the kernel's additions.
 const LANE_WORK: u64 = 250;
 const TRANSITION_WORK: u64 = 6;
@@ -60,7 +63,9 @@ pub(crate) struct Exact<'s, 'm> {
     states: States,
     rows: Vec<Row>,
     transitions: Vec<(u32, f64)>,
-    emissions: Vec<CachedEmission>,
+    /// Each emission of a row, as its place in `emitted` and its probability.
+    emissions: Vec<(u32, f64)>,
+    emitted: Vec<CachedEmission>,
     epoch: u32,
     /// How many rows are of this epoch.
     valid_rows: usize,
@@ -87,7 +92,7 @@ impl<'s, 'm> Exact<'s, 'm> {
             program.starts.iter().map(|block| block.0.into()).chain(lasting.iter().map(|_| 0.0)).collect();
         let present = vec![(states.intern(&start), TOTAL)];
         let driver = Enumerator::new(options.memory / 4);
-        let (rows, transitions, emissions, next) = Default::default();
+        let (rows, transitions, emissions, emitted, next) = Default::default();
         Self {
             job,
             options,
@@ -98,6 +103,7 @@ impl<'s, 'm> Exact<'s, 'm> {
             rows,
             transitions,
             emissions,
+            emitted,
             epoch: 1,
             valid_rows: 0,
             present,
@@ -158,8 +164,8 @@ impl<'s, 'm> Exact<'s, 'm> {
         let rows = self.states.len() * (size_of::<Row>() + 8) + self.present.capacity() * 32;
         let bytes = self.states.bytes()
             + rows
-            + self.transitions.capacity() * 16
-            + self.emissions.capacity() * size_of::<CachedEmission>();
+            + (self.transitions.capacity() + self.emissions.capacity()) * 16
+            + self.emitted.capacity() * size_of::<CachedEmission>();
         if bytes + elsewhere > self.options.memory {
             Some(Inexact::Memory)
         } else {
@@ -172,6 +178,7 @@ impl<'s, 'm> Exact<'s, 'm> {
         self.valid_rows = 0;
         self.transitions.clear();
         self.emissions.clear();
+        self.emitted.clear();
     }
 
     /// Keeps memory from growing with the horizon.
@@ -272,10 +279,13 @@ impl<'s, 'm> Exact<'s, 'm> {
                     None => self.transitions.push((target, probability)),
                 }
             }
-            self.emissions.extend(
-                std::iter::from_fn(|| emissions.next_if(|emissions| emissions.0 == origin))
-                    .map(|emissions| emissions.1),
-            );
+            while let Some((_, emission)) = emissions.next_if(|emission| emission.0 == origin) {
+                let is_same =
+                    |known: &CachedEmission| known.kind == emission.kind && known.values == emission.values;
+                let place = self.emitted.iter().take(SHARED_EMISSIONS).position(is_same);
+                self.emissions.push((place.unwrap_or(self.emitted.len()) as u32, emission.probability));
+                self.emitted.extend(place.is_none().then_some(emission));
+            }
             let (transitions, emissions) =
                 (first as u32..self.transitions.len() as u32, first_emission..self.emissions.len() as u32);
             self.rows[state as usize] = Row { epoch: self.epoch, transitions, emissions };
@@ -293,17 +303,24 @@ impl<'s, 'm> Exact<'s, 'm> {
         let followed =
             push(&self.present, &self.rows, &self.transitions, &mut self.next, &mut reached, &mut emitting);
         self.work += TRANSITION_WORK * (followed + self.present.len()) as u64;
+        let mut emit = |place: usize, weight| {
+            let emission = &self.emitted[place];
+            sink.emit(emission.kind, &emission.values, tick, None, as_probability(weight));
+        };
+        let mut shared = [None; SHARED_EMISSIONS];
         for (state, weight) in emitting {
             let row = &self.rows[state as usize];
-            for emission in &self.emissions[row.emissions.start as usize..row.emissions.end as usize] {
-                sink.emit(
-                    emission.kind,
-                    &emission.values,
-                    tick,
-                    None,
-                    as_probability(weight * emission.probability),
-                );
+            for &(place, probability) in
+                &self.emissions[row.emissions.start as usize..row.emissions.end as usize]
+            {
+                match shared.get_mut(place as usize) {
+                    Some(sum) => *sum.get_or_insert(0.0) += weight * probability,
+                    None => emit(place as usize, weight * probability),
+                }
             }
+        }
+        for (place, sum) in shared.into_iter().enumerate() {
+            sum.into_iter().for_each(|weight| emit(place, weight));
         }
         self.present.clear();
         let mut take = |state: u32| {
