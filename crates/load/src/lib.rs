@@ -14,8 +14,8 @@ pub use front_ends::{Translation, is_translated, translate};
 pub use library::{BUILT_IN, Library, STARTER, built_in};
 pub use mission::Mission;
 pub use ros_map::read_map;
-pub use trees::tree_nodes_model;
-pub use vipars_tree::Distro;
+pub use trees::{is_tree, tree_nodes_model};
+pub use vipars_tree::{Category, Distro, NodeOutline, Outline};
 
 /// What makes up a mission. Begin with [`Inputs::new`], and change what you need.
 #[derive(Clone, Debug, Default)]

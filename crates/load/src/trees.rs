@@ -13,7 +13,7 @@ use crate::front_ends::read;
 use crate::{BUILT_IN, Inputs, Library};
 
 /// Whether the mission is a behaviour tree. Options that belong to the other kinds of mission are an error.
-pub(crate) fn is_tree(inputs: &Inputs) -> Result<bool, Error> {
+pub fn is_tree(inputs: &Inputs) -> Result<bool, Error> {
     let is_tree = inputs.mission.iter().any(|path| vipars_tree::is_tree(&path.to_string_lossy()));
     let for_trees = [
         ("--tree", inputs.tree.is_some()),

@@ -7,6 +7,8 @@ use pars::model::Composition;
 use pars::syntax::{self, Declaration, ExprKind, Term, TermKind};
 use pars::{Diagnostic, Loader, Source, Sources};
 
+use crate::results::CertainResults;
+
 #[derive(Clone, Default)]
 pub(crate) struct Definitions {
     /// Params, signals, functions, processes and the like, by name.
@@ -21,7 +23,10 @@ pub(crate) struct Definitions {
     pub words: HashSet<String>,
     /// Each `name` of a `Text.name`.
     pub texts: IndexSet<String>,
+    /// Whether one of the files sets `horizon`.
+    pub sets_horizon: bool,
     files: HashSet<String>,
+    certain_results: CertainResults,
     abilities: HashMap<String, Abilities>,
 }
 
@@ -76,7 +81,8 @@ impl Definitions {
                     Declaration::Criterion(..) | Declaration::Measure(..) => {
                         _ = self.questions.insert(name.text.clone())
                     }
-                    Declaration::Set(..) | Declaration::Shared(_) => {}
+                    Declaration::Set(..) => self.sets_horizon |= name.text == "horizon",
+                    Declaration::Shared(_) => {}
                     _ => {
                         self.taken.insert(name.text.clone());
                         self.declarations.insert(name.text.clone(), declaration.clone());
@@ -88,6 +94,7 @@ impl Definitions {
             }
         }
         self.find_abilities();
+        self.certain_results = CertainResults::find(self.declarations.values());
         Ok(())
     }
 
@@ -153,6 +160,37 @@ impl Definitions {
 
     pub fn abilities(&self, process: &str) -> Abilities {
         self.abilities.get(process).copied().unwrap_or(Abilities::ALL)
+    }
+
+    /// Whether a process has bound the result at this place whenever it stops.
+    pub fn surely_binds(&self, process: &str, result: usize) -> bool {
+        self.certain_results.has(process, result)
+    }
+
+    /// Whether some processes, or those that they call, have an `In` or an `Out` (the `basic` process) on this port.
+    pub fn reach<'a>(
+        &'a self,
+        processes: impl IntoIterator<Item = &'a str>,
+        basic: &str,
+        port: &str,
+    ) -> bool {
+        let body = |name: &str| match self.get(name) {
+            Some(Declaration::Process(process)) => Some(&process.body),
+            _ => None,
+        };
+        let mut seen: HashSet<_> = processes.into_iter().collect();
+        let mut open: Vec<_> = seen.iter().filter_map(|name| body(name)).collect();
+        while let Some(term) = open.pop() {
+            open.extend(term.children());
+            let TermKind::Call(call) = &term.kind else { continue };
+            if call.name.text == basic
+                && call.arguments.first().and_then(syntax::Expr::path).as_deref() == Some(port)
+            {
+                return true;
+            }
+            open.extend(body(&call.name.text).filter(|_| seen.insert(&call.name.text)));
+        }
+        false
     }
 
     /// Starts from processes that can do nothing, and widens until nothing changes.

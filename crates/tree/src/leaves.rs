@@ -23,6 +23,8 @@ pub(crate) struct Leaf {
     pub arguments: Vec<Argument>,
     /// The entry that each result goes to.
     pub results: Vec<Option<EntryId>>,
+    /// What the definition shows of each result. It is empty for a node that has none.
+    pub outputs: Vec<Output>,
     /// How many ports its header has, one for each child.
     pub child_ports: usize,
 }
@@ -34,12 +36,20 @@ pub(crate) struct Argument {
     pub default: Option<Expr>,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Output {
+    /// The place of the parameter that has the same name.
+    pub parameter: Option<usize>,
+    /// Whether it is sure to be bound when the process stops.
+    pub is_certain: bool,
+}
+
 pub(crate) type Leaves = HashMap<NodeId, Leaf>;
 
 impl Leaf {
     /// A leaf without ports.
     pub fn plain(name: String, is_function: bool, abilities: Abilities) -> Self {
-        let (arguments, results) = Default::default();
+        let (arguments, results, outputs) = Default::default();
         Self {
             name,
             is_function,
@@ -47,6 +57,7 @@ impl Leaf {
             keeps_result: abilities.waits,
             arguments,
             results,
+            outputs,
             child_ports: 0,
         }
     }
@@ -100,7 +111,11 @@ pub(crate) fn bind(
             let mut leaf = Leaf::plain(name.text.clone(), false, definitions.abilities(&name.text));
             leaf.keeps_result &= node.children.is_empty() && !nav2::is_service(&node.id);
             leaf.child_ports = if node.children.is_empty() { 0 } else { process.ports[0].len() };
-            for result in &process.results {
+            for (index, result) in process.results.iter().enumerate() {
+                leaf.outputs.push(Output {
+                    parameter: process.parameters.iter().position(|parameter| parameter.name == *result),
+                    is_certain: definitions.surely_binds(&name.text, index),
+                });
                 leaf.results.push(match port(node, &result.text) {
                     Some(Port { value: PortValue::Entry(entry), .. }) => Some(*entry),
                     _ => None,
@@ -162,7 +177,7 @@ pub(crate) fn bind(
 }
 
 /// The names of a process's parameters and results.
-fn header_names(declaration: &Declaration) -> impl Iterator<Item = &str> {
+pub(crate) fn header_names(declaration: &Declaration) -> impl Iterator<Item = &str> {
     let process = if let Declaration::Process(process) = declaration { Some(process) } else { None };
     let names = process.into_iter().flat_map(|it| it.parameters.iter().map(|it| &it.name).chain(&it.results));
     names.map(|name| name.text.as_str())

@@ -20,6 +20,7 @@ mod names;
 mod nav2;
 mod outline;
 mod palette;
+mod results;
 mod script;
 mod stand_ins;
 mod translate;

@@ -22,6 +22,8 @@ pub struct Outline {
     pub exception: String,
     /// The exceptions that the tree may throw.
     pub exceptions: Vec<Exception>,
+    /// The process that each node's process calls last, with the node's status: `Idle` for a halt, or as in `status`.
+    pub ended: String,
     /// The process whose calls are the events of a dry run.
     pub(crate) note: String,
 }
@@ -33,6 +35,8 @@ pub struct NodeOutline {
     pub id: String,
     /// Its `name` attribute.
     pub name: Option<String>,
+    /// Its other attributes, each as `name="value"`.
+    pub attributes: Vec<String>,
     /// Its family. A `SubTree` is a decorator.
     pub category: Category,
     /// Whether it is a `SubTree`.
@@ -45,6 +49,8 @@ pub struct NodeOutline {
     pub children: Vec<usize>,
     /// The process that is `active` in each instant in which the node is ticked or running.
     pub process: String,
+    /// The signal that is true once the node has been ticked and not skipped.
+    pub ran: String,
     /// The signal that is true while the node is RUNNING.
     pub running: String,
     /// The signal that is true once the node has returned SUCCESS.

@@ -11,7 +11,7 @@ use crate::blackboard::{Texts, Type, host};
 use crate::catalogue::{Category, Kind, Trigger};
 use crate::definitions::{Abilities, Definitions};
 use crate::document::Document;
-use crate::leaves::{Argument, Leaf};
+use crate::leaves::{self, Argument, Leaf};
 use crate::names::{Names, identifier, is_predeclared, remark};
 use crate::tree::{EntryId, Node, NodeId, Tree};
 use crate::{Distro, nav2};
@@ -125,7 +125,7 @@ impl<'a> Missing<'a> {
         unknown: &'a [Unknown],
     ) -> Self {
         let (mut entries, mut sensors) = (IndexMap::new(), IndexMap::new());
-        for entry in host::needed(tree, uses) {
+        for entry in host::needed(tree, uses, definitions) {
             let key = tree.entries[entry].key.as_str();
             if host::find(key, definitions).is_none() {
                 entries.entry(key).or_insert(entry);
@@ -159,7 +159,12 @@ impl<'a> Missing<'a> {
         let entries = self.entries.iter().filter(|(_, entry)| !doubtful.contains(*entry));
         let entries = entries.map(|(key, entry)| (*key, self.tree.entries[*entry].span));
         let cause = "read before anything in the tree has written it, so the host program must set it";
-        errors.extend(listing(["entry or enum name is", "entries or enum names are each"], cause, entries));
+        let subject = ["entry or enum name is", "entries or enum names are each"];
+        errors.extend(
+            listing(subject, cause, entries.clone()).map(|error| {
+                entries.filter_map(|(key, _)| self.entry_note(key)).fold(error, Diagnostic::hint)
+            }),
+        );
         let sensors = self.sensors.iter().map(|(name, (_, node))| (*name, self.tree.nodes[*node].span));
         errors.extend(listing(
             ["function is", "functions are"],
@@ -168,6 +173,33 @@ impl<'a> Missing<'a> {
         ));
         let remedy = "`vipars translate TREE --leaves -o leaves.pars` writes stand-ins: fill them in, and add `--nodes leaves.pars`";
         errors.into_iter().map(|error| error.hint(remedy)).collect()
+    }
+
+    /// Why an entry may seem to have no source, where that is not that the host program sets it.
+    fn entry_note(&self, key: &str) -> Option<String> {
+        let mut nodes = self.tree.nodes.iter().filter(|node| node.kind == Kind::Custom);
+        let names_it = |node: &Node, port: &str| {
+            node.entry(port).is_some_and(|entry| self.tree.entries[entry].key == key)
+        };
+        let ignored = nodes.find_map(|node| {
+            let definition = leaves::definition(&identifier(&node.id), self.definitions)?;
+            let is_ignored =
+                |port: &&String| leaves::header_names(definition).all(|name| name != identifier(port));
+            Some((&node.id, node.ports.keys().filter(is_ignored).find(|port| names_it(node, port))?))
+        });
+        if let Some((id, port)) = ignored {
+            Some(format!("if `{id}` writes `{key}`, its process needs a result `{}`", identifier(port)))
+        } else if key.starts_with('{') {
+            Some("in format 3, a `SubTree` names its parent's entries without braces".to_owned())
+        } else {
+            let is_taken = self.definitions.taken.contains(key) || is_predeclared(key);
+            is_taken.then(|| {
+                format!(
+                    "`{key}` means something else in PARS, so declare the entry as `{}`",
+                    host::long_name(key)
+                )
+            })
+        }
     }
 
     /// What an unknown node may have been meant to be.
@@ -287,23 +319,27 @@ impl<'a> Missing<'a> {
             count => (1..=count).map(|number| format!("child_{number}")).collect(),
         };
         let results: IndexMap<_, _> = unknown.outputs.iter().map(|port| (identifier(port), port)).collect();
-        let mut steps = Vec::new();
+        let mut outputs = Vec::new();
         for (result, port) in results.iter().filter(|(result, _)| !parameters.contains_key(*result)) {
             let value = nodes()
                 .find_map(|node| node.entry(port))
                 .map_or("0".into(), |entry| self.value(entry, names));
-            steps.push(format!("let {result} = {value}"));
+            outputs.push(format!("let {result} = {value}"));
         }
-        steps.extend(children.iter().map(|child| format!("{}({child})", names.spell("Child"))));
+        let mut steps: Vec<_> =
+            children.iter().map(|child| format!("{}({child})", names.spell("Child"))).collect();
         steps.extend(match unknown.category {
             Category::Condition => Some(format!("Cond<{holds}>")),
             Category::Action if nav2::is_instant(id) || nav2::is_service(id) => {
-                steps.is_empty().then(|| "Stop".into())
+                (steps.is_empty() && outputs.is_empty()).then(|| "Stop".into())
             }
             Category::Action if has_library => Some("Takes<1 s, 2 s, 0.9>".into()),
             Category::Action => Some("Delay<1 s>".into()),
             Category::Decorator | Category::Control => None,
         });
+        // An action gives its outputs only if it succeeds. Other nodes give theirs before any child runs.
+        let at = if unknown.category == Category::Action { steps.len() } else { 0 };
+        steps.splice(at..at, outputs);
         let mut header = format!("process {name}");
         if !listed.is_empty() || (!results.is_empty() && children.is_empty()) {
             _ = write!(header, "<{}>", listed.join(", "));

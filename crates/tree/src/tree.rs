@@ -29,6 +29,8 @@ pub(crate) struct Node {
     /// The ID of its type, or for a `SubTree` that of the tree.
     pub id: String,
     pub name: Option<String>,
+    /// Its other attributes as they are written, for a report to show.
+    pub attributes: Vec<String>,
     pub span: Span,
     pub kind: Kind,
     /// For a custom leaf, absent unless the file says which it is.
@@ -188,9 +190,14 @@ impl<'a> Builder<'a> {
             (Kind::Custom, _) => stated.or(Some(Category::Control)),
             _ => Some(kind.category()),
         };
+        let written = element
+            .attributes
+            .iter()
+            .filter(|it| !it.value.is_empty() && it.name != "ID" && it.name != "name");
         let mut node = Node {
             id: id.to_owned(),
             name: element.value("name").filter(|name| !name.is_empty()).map(str::to_owned),
+            attributes: written.map(|it| format!("{}=\"{}\"", it.name, it.value)).collect(),
             span: element.span,
             kind,
             category,
@@ -401,7 +408,14 @@ impl<'a> Builder<'a> {
             let wanted = match (&port.value, ty) {
                 (PortValue::Entry(_), PortType::Key) if takes_no_braces => Some("a key without braces"),
                 (PortValue::Literal(_), PortType::Key) => {
-                    port.value = PortValue::Entry(self.resolve(scope, text, span));
+                    let entry = self.resolve(scope, text, span);
+                    // `UnsetBlackboard` removes only what is on its own blackboard, and follows no remapping.
+                    let is_own =
+                        self.tree.entries[entry].owner == self.scopes[scope].owner.map(|owner| owner.0);
+                    if node.kind == Kind::UnsetBlackboard && (!is_own || text.starts_with('@')) {
+                        continue;
+                    }
+                    port.value = PortValue::Entry(entry);
                     None
                 }
                 (PortValue::Literal(_), PortType::Output) => Some("an entry in braces"),

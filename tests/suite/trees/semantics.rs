@@ -194,3 +194,27 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_skipped_child_does_not_restart_a_timer() {
+    let kept = |node: &str| format!("<KeepRunningUntilFailure>{node}</KeepRunningUntilFailure>");
+    let delay = r#"<Delay delay_msec="1000"><AlwaysFailure _skipIf="busy"/></Delay>"#;
+    assert_holds(&kept(delay), "fn busy() = time < 1.25", &["not failed until [1.3 s, 1.3 s] failed"]);
+    // A sequence that ends halts the node, which then waits again: from 0 to 1 s, and from 1.1 s to 2.1 s.
+    let reset = kept(&format!("<Sequence>{delay}<AlwaysSuccess/></Sequence>"));
+    assert_holds(&reset, "fn busy() = time < 1.25", &["not failed until [2.1 s, 2.1 s] failed"]);
+
+    let timeout = kept(r#"<Timeout msec="1000"><Work _skipIf="busy"/></Timeout>"#);
+    let leaves = |until| format!("fn busy() = time < {until} process Work = Delay<5 s>; Abort");
+    assert_holds(&timeout, &leaves(0.75), &["not failed until [1 s, 1 s] failed"]);
+    // The timer has run out while no child ran, so it halts none.
+    assert_holds(&timeout, &leaves(1.25), &["not failed until [6.3 s, 6.3 s] failed"]);
+}
+
+#[test]
+fn a_subtree_cannot_unset_its_parents_entry() {
+    let file = r#"<root BTCPP_format="4" main_tree_to_execute="Main">
+        <BehaviorTree ID="Main"><Sequence><Script code="t := 5"/><SubTree ID="Inner" t="{t}"/></Sequence></BehaviorTree>
+        <BehaviorTree ID="Inner"><UnsetBlackboard key="t"/></BehaviorTree></root>"#;
+    assert_eq!(super::exactly(super::inputs(file, ""), &["done and bb_t_written"]), [1.0]);
+}

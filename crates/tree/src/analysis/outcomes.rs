@@ -386,7 +386,8 @@ impl Analysis<'_> {
                 let repeats = |hook| {
                     leaf.keeps_result && node.scripts.contains_key(&hook) && may_tick_again(self.tree, id)
                 };
-                let results = leaf.results.iter().flatten().copied();
+                let results = leaf.results.iter().zip(&leaf.outputs);
+                let results = results.filter_map(|(entry, output)| entry.filter(|_| output.is_certain));
                 none.with(&[Success], Some(&self.writing(before, results)).filter(|_| leaf.abilities.stops))
                     .with(&[Success], here.filter(|_| repeats(Hook::SuccessIf)))
                     .with(&[Failure], here.filter(|_| leaf.abilities.aborts))

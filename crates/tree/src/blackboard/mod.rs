@@ -94,7 +94,7 @@ impl Blackboard {
         Ok(board)
     }
 
-    /// Warns of the user's signals that look like entries and are not.
+    /// Warns of the user's signals and functions that look like entries and are not.
     pub fn lookalikes(&self, context: Context) -> Vec<Diagnostic> {
         let entries = self.slots.iter().zip(&context.tree.entries);
         let unhosted = entries
@@ -102,9 +102,10 @@ impl Blackboard {
         let warn =
             |(slot, entry): (&Slot, &crate::tree::Entry)| {
                 let (key, prefixed) = (&slot.key, format!("bb_{}", identifier(&slot.key)));
-                let is_signal =
-                    host::find(key, context.definitions).is_some_and(|host| host.kind == HostKind::Signal);
-                let name = if is_signal {
+                let is_leaf = context.leaves.values().any(|leaf| leaf.name == *key);
+                let changes =
+                    host::find(key, context.definitions).is_some_and(|host| host.kind != HostKind::Fixed);
+                let name = if changes && !is_leaf {
                     key
                 } else {
                     Some(&prefixed).filter(|name| context.definitions.taken.contains(*name))?
@@ -179,7 +180,8 @@ impl Blackboard {
 }
 
 fn slots(context: Context, names: &mut Names) -> Vec<Slot> {
-    let needed: BTreeSet<_> = host::needed(context.tree, context.uses).into_iter().collect();
+    let needed: BTreeSet<_> =
+        host::needed(context.tree, context.uses, context.definitions).into_iter().collect();
     let mut slots = Vec::new();
     for (id, (entry, uses)) in context.tree.entries.iter().zip(context.uses).enumerate() {
         let is_named = uses.is_read || uses.is_created || !uses.watchers.is_empty();

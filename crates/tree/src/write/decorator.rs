@@ -193,7 +193,9 @@ impl Writer<'_> {
         let has_limit =
             self.node(id).number("msec").map_or(format!("{milliseconds} > 0"), |x| (x > 0.0).to_string());
         if self.plan.tree.version == Version::Three {
-            return self.old_timeout(id, checks, &limit);
+            return self.lasting_timeout(id, checks, &limit, Idle);
+        } else if self.can(child, Skipped) {
+            return self.lasting_timeout(id, checks, &limit, Skipped);
         }
         let Some(slot) = self.slot(child) else { return steps![checks, self.mark(id), self.run(child)] };
         let port = self.port(id);
@@ -211,8 +213,9 @@ impl Writer<'_> {
         steps![checks, self.mark(id), beside(vec![slot], run)]
     }
 
-    /// Version 3's `Timeout`, whose timer a halt neither stops nor starts again.
-    fn old_timeout(&self, id: NodeId, checks: Term, limit: &str) -> Term {
+    /// A `Timeout` whose timer outlasts the node if that ends with this status: a halt in version 3, and a skipped child
+    /// in version 4. The next tick then neither stops the timer nor starts it again.
+    fn lasting_timeout(&self, id: NodeId, checks: Term, limit: &str, outlasts: Status) -> Term {
         let child = self.node(id).children[0];
         let (started, left) = (self.signal(id, "started", false), self.timer(id));
         let start =
@@ -222,7 +225,22 @@ impl Writer<'_> {
             branch(format!("busy and {left} == 0"), expire, self.tick(child)),
             term!("let busy = {left} > 0")
         ];
-        let end = steps![self.halt(child), when(is_not(Idle), steps![set(&started, false), set(&left, 0)])];
-        steps![start, self.each_tick(id, &[("busy", "false")], pass, end)]
+        let end = steps![self.halt(child), when(is_not(outlasts), self.stop_timer(id))];
+        steps![self.mark(id), start, self.each_tick(id, &[("busy", "false")], pass, end)]
+    }
+
+    pub(super) fn stop_timer(&self, id: NodeId) -> Term {
+        steps![set(&self.signal(id, "started", false), false), set(&self.timer(id), 0)]
+    }
+
+    pub(super) fn delay(&self, id: NodeId) -> Term {
+        let (sleep, run) = (self.sleep(id, "delay_msec"), when(is(Success), self.run_only_child(id)));
+        if !self.can(self.node(id).children[0], Skipped) {
+            return steps![self.mark(id), sleep, run];
+        }
+        // After a skipped child it does not wait again, unless it is halted first.
+        let elapsed = self.signal(id, "elapsed", false);
+        let is_skipped = format!("({})", is(Skipped));
+        steps![self.mark(id), branch(&elapsed, give(Success), sleep), run, set(&elapsed, is_skipped)]
     }
 }

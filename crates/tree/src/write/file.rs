@@ -51,7 +51,7 @@ pub(crate) fn write(plan: Plan, names: Names, form: &Form, sources: &Sources) ->
         state: RefCell::new(State { names, roles, declarations, ports, timers, exceptions, diagnostics }),
     };
     let flags: Vec<_> = (0..count)
-        .map(|id| ["running", "succeeded", "failed"].map(|role| writer.signal(id, role, false)))
+        .map(|id| ["running", "succeeded", "failed", "ran"].map(|role| writer.signal(id, role, false)))
         .collect();
     let root = writer.slot_anyway(0);
     (0..count).for_each(|id| writer.write_node(id));
@@ -115,25 +115,26 @@ pub(crate) fn write(plan: Plan, names: Names, form: &Form, sources: &Sources) ->
         );
     }
 
-    let nodes =
-        plan.tree.nodes.iter().zip(flags).enumerate().map(|(id, (node, [running, succeeded, failed]))| {
-            NodeOutline {
-                id: node.id.clone(),
-                name: node.name.clone(),
-                category: node.category.unwrap_or(match plan.leaves.get(&id) {
-                    Some(leaf) if leaf.is_function => Category::Condition,
-                    _ => Category::Action,
-                }),
-                is_subtree: node.kind == Kind::SubTree,
-                span: node.span,
-                parent: node.parent,
-                children: node.children.clone(),
-                process: roles[&(id, "node".to_owned())].clone(),
-                running,
-                succeeded,
-                failed,
-            }
-        });
+    let nodes = plan.tree.nodes.iter().zip(flags).enumerate().map(
+        |(id, (node, [running, succeeded, failed, ran]))| NodeOutline {
+            id: node.id.clone(),
+            name: node.name.clone(),
+            attributes: node.attributes.clone(),
+            category: node.category.unwrap_or(match plan.leaves.get(&id) {
+                Some(leaf) if leaf.is_function => Category::Condition,
+                _ => Category::Action,
+            }),
+            is_subtree: node.kind == Kind::SubTree,
+            span: node.span,
+            parent: node.parent,
+            children: node.children.clone(),
+            process: roles[&(id, "node".to_owned())].clone(),
+            ran,
+            running,
+            succeeded,
+            failed,
+        },
+    );
     let outline = Outline {
         id: plan.tree.id.clone(),
         nodes: nodes.collect(),
@@ -141,6 +142,7 @@ pub(crate) fn write(plan: Plan, names: Names, form: &Form, sources: &Sources) ->
         node: names.spell("tree_node"),
         exception: names.spell("tree_exception"),
         exceptions,
+        ended: names.spell("Ended"),
         note: names.spell("Note"),
     };
     Output { text, source_map, outline, mishaps, diagnostics: diagnostics.into_iter().collect() }
@@ -241,7 +243,7 @@ impl Writer<'_> {
             ),
         ];
         let mut text = String::from("\n");
-        if !form.omit.horizon {
+        if !form.omit.horizon && !definitions.sets_horizon {
             _ = writeln!(text, "set horizon = {HORIZON}");
         }
         for (name, formula, meaning, _, is_bad) in
@@ -324,7 +326,15 @@ impl Writer<'_> {
         if plan.definitions.get("Env").is_none() && plan.definitions.get("SYS").is_none() && !needs_robot {
             text += "process Env = Stop\n";
         }
-        let run = beside(vec![root], term!("Tree_ticks<status><status>"));
+        let mut run = beside(vec![root], term!("Tree_ticks<status><status>"));
+        let processes = plan.leaves.values().map(|leaf| leaf.name.as_str()).chain(["Env"]);
+        let stands = plan.definitions.has_robot()
+            && plan.definitions.reach(["Env"], "In", "command")
+            && !plan.definitions.reach(processes, "Out", "command");
+        if stands {
+            text += "// No leaf drives the robot, and PARS asks for a sender on every port that is read.\n";
+            run = steps![term!("if false then Out<command, (0, 0)> else Stop"), run];
+        }
         _ = writeln!(
             text,
             "{}",

@@ -65,7 +65,7 @@ impl Writer<'_> {
             ];
         }
 
-        let (prepare, results, write) = self.results(id, leaf);
+        let (prepare, results, write) = self.results(id, leaf, &arguments);
         let mut call = name;
         if !arguments.is_empty() || (!results.is_empty() && leaf.child_ports == 0) {
             call +=
@@ -104,7 +104,10 @@ impl Writer<'_> {
     fn argument(&self, id: NodeId, compiler: &mut Compiler, argument: &Argument) -> Result<String, Refusal> {
         let default = argument.default.as_ref().map(|default| verbatim(&format!("({default})")));
         let Some(port) = &argument.port else { return Ok(default.unwrap_or_default()) };
-        let value = compiler.port(port, None)?;
+        // Only a default can tell that a literal such as `1` is meant as a Boolean.
+        let is_flag = argument.default.as_ref().and_then(evident_type) == Some(Type::Boolean);
+        let is_literal = matches!(port.value, PortValue::Literal(_));
+        let value = compiler.port(port, (is_flag && is_literal).then_some(&Type::Boolean))?;
         let PortValue::Entry(entry) = port.value else { return Ok(value.code) };
         let Some(written) = compiler.is_written(entry) else { return Ok(value.code) };
         let suits = argument
@@ -123,9 +126,10 @@ impl Writer<'_> {
         Ok(format!("(if {written} then {} else {blank})", value.code))
     }
 
-    /// What binds the variables for a leaf's results beforehand, their names, and what writes them to their entries.
-    /// A leaf that fails writes only those that it has changed.
-    fn results(&self, id: NodeId, leaf: &Leaf) -> (Term, Vec<String>, Term) {
+    /// What must come before a leaf's call, the variables for its results, and what writes those that it has bound to
+    /// their entries. A result that is also a parameter is bound from the start, so a leaf that fails writes it only if
+    /// it has changed. `arguments` are those of the call.
+    fn results(&self, id: NodeId, leaf: &Leaf, arguments: &[String]) -> (Term, Vec<String>, Term) {
         let used = leaf.results.iter().rposition(Option::is_some).map_or(0, |_| leaf.results.len());
         let variables: Vec<_> = (1..=used).map(|place| self.name(id, &format!("output_{place}"))).collect();
         let (mut prepare, mut write) = (Vec::new(), Vec::new());
@@ -138,23 +142,15 @@ impl Writer<'_> {
                 Some(ty) if *ty != range.ty => Range::any(ty.clone()),
                 _ => range,
             };
-            let before = Compiler::new(board, Default::default())
-                .entry(entry)
-                .ok()
-                .filter(|it| it.range.ty == range.ty);
-            let before = before.map_or_else(|| range.ty.blank(&board.texts), |value| value.code);
-            let old = self.name(id, &format!("before_{}", index + 1));
-            prepare.extend([term!("let {old} = {before}"), term!("let {variable} = {old}")]);
-            let has_changed = match range.ty == Type::Other("empty".into()) {
-                true => String::new(),
-                false => format!(" or ({} and {variable} != {old})", is(Failure)),
-            };
-            write.push(self.assign_if(
-                id,
-                entry,
-                Value::new(range, variable),
-                &format!("({}{has_changed})", is(Success)),
-            ));
+            let mut has_failed = is(Failure);
+            let given = leaf.outputs.get(index).and_then(|output| arguments.get(output.parameter?));
+            if let Some(given) = given.filter(|_| range.ty != Type::Other("empty".into())) {
+                let old = self.name(id, &format!("before_{}", index + 1));
+                prepare.push(term!("let {old} = {given}"));
+                has_failed = format!("({has_failed} and {variable} != {old})");
+            }
+            let is_written = format!("(is_bound({variable}) and ({} or {has_failed}))", is(Success));
+            write.push(self.assign_if(id, entry, Value::new(range, variable), &is_written));
         }
         (prepare.into_iter().collect(), variables, write.into_iter().collect())
     }

@@ -46,7 +46,8 @@ impl Writer<'_> {
     /// The node's own work, unless an attribute decides its status first.
     fn guarded(&self, id: NodeId) -> Term {
         let node = self.node(id);
-        let mut body = self.body(id);
+        let ran = set(&self.signal(id, "ran", false), true);
+        let mut body = steps![ran.clone(), self.body(id)];
         if !node.has_precondition() {
             return body;
         }
@@ -55,7 +56,7 @@ impl Writer<'_> {
         for (hook, status) in Hook::BEFORE.into_iter().rev() {
             let Some(script) = node.scripts.get(&hook) else { continue };
             let (prelude, holds) = self.test_script(id, script, before);
-            let forced = self.conclude(id, status);
+            let forced = steps![only_if(status != Skipped, ran.clone()), self.conclude(id, status)];
             tests = steps![
                 prelude,
                 if hook == Hook::While { branch(holds, tests, forced) } else { branch(holds, forced, tests) }
@@ -112,11 +113,7 @@ impl Writer<'_> {
             Kind::IfUpdated(otherwise) => self.if_updated(id, otherwise),
             Kind::BlackboardCheck(ty) => self.blackboard_check(id, ty),
             Kind::Timeout => self.timeout(id),
-            Kind::Delay => steps![
-                self.mark(id),
-                self.sleep(id, "delay_msec"),
-                when(is(Success), self.run_only_child(id))
-            ],
+            Kind::Delay => self.delay(id),
             Kind::Always(result) => self.conclude(id, result),
             Kind::Script => steps![
                 self.run_script(id, &node.scripts[&Hook::Code], &self.plan.facts[id].before),
@@ -217,6 +214,8 @@ impl Writer<'_> {
         let own = match self.node(id).kind {
             Kind::TryCatch => self.catch_on_halt(id),
             Kind::Repeat(_) => self.kept_count(id).map_or(NOTHING, |count| set(&count, 0)),
+            Kind::Delay => set(&self.signal(id, "elapsed", false), false),
+            Kind::Timeout => self.stop_timer(id),
             Kind::Throttle(Trigger::Rate | Trigger::Speed) => set(&self.timer(id), 0),
             _ => NOTHING,
         };

@@ -74,12 +74,22 @@ impl Writer<'_> {
 
     /// The value of a built-in node's port as a number, with what must be done before it is used.
     pub(super) fn number(&self, id: NodeId, port: &str) -> (Term, String) {
-        let port = &self.node(id).ports[port];
+        let (node, tree) = (self.node(id), self.plan.tree);
+        let specs = node.kind.ports(tree.version, tree.distro);
+        let takes_integer = specs.iter().any(|spec| spec.0 == port && spec.1 == PortType::Integer);
+        let (name, port) = (port, &node.ports[port]);
         let (checks, value) = self.compile(id, port.span, &self.plan.facts[id].before, |compiler| {
-            if let PortValue::Entry(entry) = port.value {
-                compiler.require_written(entry);
+            let PortValue::Entry(entry) = port.value else { return compiler.port(port, Some(&Type::Number)) };
+            compiler.require_written(entry);
+            let mut value = compiler.port(port, Some(&Type::Number))?;
+            if takes_integer && !value.range.is_integral {
+                // What the user computes, as in `2.3 s / 1 ms`, may miss a whole number by its rounding error.
+                let whole = format!("round({})", bare(&value.code));
+                let cause = format!("the port `{name}` takes a whole number, and is given a fraction");
+                compiler.throw_if(format!("(abs({} - {whole}) > 1e-6)", value.code), cause);
+                value.code = whole;
             }
-            compiler.port(port, Some(&Type::Number))
+            Ok(value)
         });
         (checks, value.map_or("0".into(), |value| value.code))
     }
@@ -252,7 +262,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn unset_blackboard(&self, id: NodeId) -> Term {
-        let Some(entry) = self.node(id).entry("key") else { return NOTHING };
+        let Some(entry) = self.node(id).entry("key") else { return give(Success) };
         let slot = &self.plan.board.slots[entry];
         let watchers = slot.watchers.iter().map(|&watcher| self.changed(watcher));
         let flags = slot.written.iter().chain(&slot.scripted).cloned().chain(watchers);
