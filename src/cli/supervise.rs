@@ -45,9 +45,15 @@ struct MissionFlags {
     /// The map of a MissionLab mission
     #[arg(long, value_name = "FILE.ovl")]
     overlay: Option<String>,
-    /// More CNL nodes for a MissionLab mission, written in PARS
+    /// A tree's leaves, or more CNL nodes for a MissionLab mission, written in PARS
     #[arg(long, value_name = "FILE.pars")]
     nodes: Vec<String>,
+    /// The tree to run, where the file has several
+    #[arg(long, value_name = "ID")]
+    tree: Option<String>,
+    /// The version of Nav2's nodes: humble, jazzy, kilted or rolling
+    #[arg(long, value_name = "NAME")]
+    distro: Option<String>,
     /// Override a param or a region
     #[arg(long, value_name = "NAME=EXPR")]
     set: Vec<String>,
@@ -75,11 +81,15 @@ impl Supervise {
         request.inputs.extend(self.inputs);
         request.context.extend(self.context);
         request.max_tries = self.max_tries;
-        let MissionFlags { env, overlay, nodes, set, criterion, require, output } = self.mission;
+        let MissionFlags { env, overlay, nodes, tree, distro, set, criterion, require, output } =
+            self.mission;
         let files = [("env", env), ("overlay", Vec::from_iter(overlay)), ("nodes", nodes)];
-        for (name, more) in
-            files.into_iter().chain([("set", set), ("criterion", criterion), ("require", require)])
-        {
+        let of_tree = [("tree", Vec::from_iter(tree)), ("distro", Vec::from_iter(distro))];
+        for (name, more) in files.into_iter().chain(of_tree).chain([
+            ("set", set),
+            ("criterion", criterion),
+            ("require", require),
+        ]) {
             if !more.is_empty() {
                 // An item's own input would override the shared one, so the flag is appended to both.
                 let items = request.sequence.iter_mut().filter(|item| item.contains_key(name));

@@ -1,7 +1,8 @@
 //! `vipars translate`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use pars::Diagnostic;
 use serde_json::json;
 use vipars_load::{files, translate};
 
@@ -64,6 +65,8 @@ impl Translate {
         console::warn(&translation.diagnostics, &translation.sources);
         if let Some(path) = &output {
             files::write(path, translation.text.as_bytes())?;
+            let warnings = Vec::from_iter(inputs.nodes.iter().flat_map(|nodes| stranded_files(nodes, path)));
+            console::warn(&warnings, &translation.sources);
         }
         if json {
             console::print_json(&json!({"pars": translation.text, "warnings": translation.warnings()}))?;
@@ -72,4 +75,24 @@ impl Translate {
         }
         Ok(Exit::Fine)
     }
+}
+
+/// Warns of the files that a `--nodes` file names, such as by `use`, and that its copy in `output` does not lead to. A
+/// path in PARS is read from the folder of the file that has it.
+fn stranded_files(nodes: &Path, output: &Path) -> Vec<Diagnostic> {
+    let text = std::fs::read_to_string(nodes).unwrap_or_default();
+    let code = text.lines().filter_map(|line| line.split("//").next());
+    let beside =
+        |file: &Path, name: &str| file.with_file_name(name).canonicalize().ok().filter(|it| it.is_file());
+    let names = code.flat_map(|line| line.split('"').skip(1).step_by(2));
+    let stranded =
+        names.filter(|name| beside(nodes, name).is_some_and(|meant| beside(output, name) != Some(meant)));
+    let warning = |name| {
+        let (nodes, output) = (nodes.display(), output.display());
+        Diagnostic::warning(format!(
+            "{nodes} names the file `{name}`, which is another file or none from {output}"
+        ))
+        .hint(format!("write the translation into the folder of {nodes}, or change that path in it"))
+    };
+    stranded.map(warning).collect()
 }

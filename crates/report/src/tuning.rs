@@ -2,11 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use pars::FileId;
+use pars::syntax::{Declaration, parse_file};
 use vipars_analysis::supervise::design::{apply, parts, settings_text, written};
 use vipars_analysis::supervise::{Settings, Trial, Tuning};
 use vipars_base::format::significant;
 use vipars_engine::Verdict;
-use vipars_load::Inputs;
+use vipars_load::{Inputs, Mission};
 
 use super::verification;
 use super::words::{command, counted, probability, table};
@@ -110,9 +112,14 @@ pub fn design_file(path: &Path, base: &Inputs, settings: &Settings) -> (String, 
         inputs.mission.insert(0, path.into());
         inputs.env.retain(|file| !files.contains(file));
     }
-    inputs
+    let mut without_flags = inputs.clone();
+    without_flags
         .settings
         .retain(|setting| !settings.contains_key(setting.split('=').next().unwrap_or_default().trim()));
+    // Among the files beside a translated mission, none wins over another. So where one of them sets the same param,
+    // only `--set` can decide.
+    let needs_flags = is_translated && sets_any(base, settings);
+    let inputs = if needs_flags { inputs } else { without_flags };
     // A `use` is resolved relative to the file that has it, so a design in another folder needs absolute paths.
     let is_here = path.parent().is_none_or(|folder| folder.as_os_str().is_empty());
     let uses = files.iter().map(|file| {
@@ -121,11 +128,23 @@ pub fn design_file(path: &Path, base: &Inputs, settings: &Settings) -> (String, 
     });
     let sets = params.iter().map(|setting| format!("set {}\n", setting.replacen('=', " = ", 1)));
     let how = verify_command(&inputs).replace(['\n', '\r'], " ");
-    let why = if is_translated {
+    let why = if needs_flags {
+        "Another file sets some of these too, so they must be given with `--set`"
+    } else if is_translated {
         "Name this file after the robot"
     } else {
         "Name this file before the mission, so that it overrides the mission's own `set`s"
     };
     let head = format!("// {why}:\n//   {how}\n");
     (std::iter::once(head).chain(uses).chain(sets).collect(), inputs)
+}
+
+/// Whether one of a mission's `--nodes` or `--env` files has a `set` for a param of the design.
+fn sets_any(inputs: &Inputs, settings: &Settings) -> bool {
+    let files = Mission::load(inputs).map(|mission| mission.files()).unwrap_or_default();
+    inputs.nodes.iter().chain(&inputs.env).filter_map(|path| files.get(path)).any(|bytes| {
+        let (file, _) = parse_file(FileId::default(), &String::from_utf8_lossy(bytes));
+        file.declarations()
+            .any(|it| matches!(it, Declaration::Set(name, _) if settings.contains_key(&name.text)))
+    })
 }

@@ -202,3 +202,113 @@ fn the_example_delivers_and_recharges() {
         result.warnings
     );
 }
+
+#[test]
+fn a_leaf_writes_the_outputs_that_it_has_bound_and_no_others() {
+    let leaves =
+        "process Look<><spot> = Delay<1 s>; Ran<bernoulli(0.25)><seen>; if seen then let spot = 2 else Stop
+        process Lose<><spot> = Delay<1 s>; let spot = 0; Abort
+        process Keep<spot><spot> = Delay<1 s>; Abort
+        process Find<><spot> = Lose ? (Delay<1 s>; Ran<choice([1, 1])><spot>) within 2 s";
+    let look = r#"<Sequence><Look spot="{s}"/><ScriptCondition code="s == 2"/></Sequence>"#;
+    let formulas = ["eventually [0, 2 s] done", "eventually [0, 2 s] tree_exception != 0"];
+    assert_eq!(exactly(inputs(&xml(look), leaves), &formulas), [0.25, 0.75]);
+    let warns = |root: &str| Mission::load(&inputs(&xml(root), leaves)).unwrap().check().unwrap().concat();
+    assert!(warns(look).contains("may be read before it is written"));
+    assert!(!warns(&look.replace("Look", "Find")).contains("may be read before it is written"));
+
+    let lose = r#"<Fallback><Lose spot="{s}"/><ScriptCondition code="s == 0"/></Fallback>"#;
+    assert_holds(lose, leaves, &["eventually [0, 2 s] done"]);
+    // A write by another branch meanwhile is not undone.
+    for (leaf, kept) in [("Look", 0.75), ("Keep", 1.0), ("Lose", 0.0)] {
+        let root = format!(
+            r#"<Parallel><Sequence><Script code="s := 5"/><ForceSuccess><{leaf} spot="{{s}}"/></ForceSuccess></Sequence>
+            <Sleep msec="500" _post="s := 7"/></Parallel>"#
+        );
+        assert_eq!(
+            exactly(inputs(&xml(&root), leaves), &["eventually [0, 2 s] (done and bb_s == 7)"]),
+            [kept],
+            "{leaf}"
+        );
+    }
+}
+
+#[test]
+fn a_subtree_sees_enum_names_but_only_the_entries_that_are_remapped() {
+    for (name, leaves, remapping, succeeds) in [
+        ("level", "param level = 1", "", 0.0),
+        ("level", "fn level() = 1", "", 0.0),
+        ("level", "param level = 1", r#"level="{level}""#, 1.0),
+        ("_level", "param _level = 1", r#"_autoremap="true""#, 0.0),
+        ("LEVEL", "signal LEVEL = 1", "", 0.0),
+        ("LEVEL", "param LEVEL = 1", "", 1.0),
+        ("level", "param enum_level = 1", "", 1.0),
+    ] {
+        let test = format!(r#"<ScriptCondition code="{name} == 1"/>"#);
+        let file = format!(
+            r#"<root BTCPP_format="4" main_tree_to_execute="Main"><BehaviorTree ID="Inner">{test}</BehaviorTree>
+            <BehaviorTree ID="Main"><Sequence>{test}<SubTree ID="Inner" {remapping}/></Sequence></BehaviorTree></root>"#
+        );
+        let warnings = Mission::load(&inputs(&file, leaves)).unwrap().check().unwrap().concat();
+        assert_eq!(warnings.contains("may be read before it is written"), succeeds == 0.0, "{leaves}");
+        assert_eq!(exactly(inputs(&file, leaves), &["done"]), [succeeds], "{leaves}");
+    }
+}
+
+#[test]
+fn a_function_that_is_not_the_entry_of_its_name_gets_a_warning() {
+    let root = r#"<Sequence><Script code="halt := false"/><ScriptCondition code="!halt"/></Sequence>"#;
+    let warnings = Mission::load(&inputs(&xml(root), "fn halt() = time > 1")).unwrap().check().unwrap();
+    assert!(warnings.concat().contains("your `halt` is not the entry"), "{warnings:?}");
+}
+
+#[test]
+fn ports_convert_as_the_librarys_do() {
+    let root = r#"<RetryUntilSuccessful num_attempts="{tries}"><Toss fair="1"/></RetryUntilSuccessful>"#;
+    for (tries, outcomes) in
+        [("0.3 / 0.1", [0.875, 0.0]), ("3.0000000001", [0.875, 0.0]), ("2.5", [0.0, 1.0])]
+    {
+        let leaves = format!(
+            "param tries = {tries} process Toss<fair = false> = Ran<bernoulli(0.5)><ok>; Cond<(ok and fair)>"
+        );
+        assert_eq!(
+            exactly(inputs(&xml(root), &leaves), &["done", "tree_exception != 0"]),
+            outcomes,
+            "{tries}"
+        );
+    }
+}
+
+#[test]
+fn the_files_that_the_leaves_use_count_as_the_leaves_do() {
+    let scratch = Scratch::new()
+        .with("tree.xml", xml("<Work/>"))
+        .with("leaves.pars", "use \"work.pars\"")
+        .with("work.pars", "process Work = Delay<1 s> set horizon = 0.5 s");
+    // A robot that no leaf drives stands still.
+    let flags = ["verify", "tree.xml", "--nodes", "leaves.pars", "--env", "ideal.pars", "--json"];
+    assert_eq!(scratch.run(&flags).json()["horizon"], 0.5);
+
+    std::fs::create_dir(scratch.path("out")).unwrap();
+    for (output, warns) in [("all.pars", false), ("out/all.pars", true)] {
+        let output = scratch.run(&["translate", "tree.xml", "--nodes", "leaves.pars", "-o", output]);
+        assert_eq!(output.stderr.contains("names the file `work.pars`"), warns, "{output:?}");
+    }
+}
+
+#[test]
+fn a_design_for_a_tree_comes_with_a_command_that_verifies_it() {
+    let trees = r#"<root BTCPP_format="4"><BehaviorTree ID="A"><Work/></BehaviorTree><BehaviorTree ID="B"><Work/></BehaviorTree></root>"#;
+    let leaves = "param speed = 1 set speed = 0.1 process Work = Delay<ceil(1 / speed)>
+        criterion soon >= 0.9: eventually [0, 2 s] done";
+    let scratch = Scratch::new().with("tree.xml", trees).with("leaves.pars", leaves);
+    let mission = ["tree.xml", "--nodes", "leaves.pars", "--tree", "B", "--distro", "kilted"];
+    let tuned = scratch.run(&[&["tune"], &mission[..], &["--vary", "speed=0.1,1", "-o", "d.pars"]].concat());
+    let command = shlex::split(tuned.stderr.lines().last().unwrap()).unwrap();
+    let verified = scratch.run(&Vec::from_iter(command[1..].iter().map(String::as_str)));
+    assert_eq!(verified.code, 0, "{tuned:?} {verified:?}");
+
+    let supervised =
+        scratch.run(&[&["supervise", "repair.toml"], &mission[..], &["--set", "speed=1"]].concat());
+    assert_eq!(supervised.code, 0, "{supervised:?}");
+}

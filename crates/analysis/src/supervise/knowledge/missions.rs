@@ -21,8 +21,8 @@ const COARSE: f64 = 0.02;
 
 /// The keys that make up a mission's [`Inputs`]. One that a call leaves out takes the value of the goal's input of
 /// the same name.
-pub(super) const INPUT_KEYS: [&str; 7] =
-    ["mission", "env", "overlay", "nodes", "set", "criterion", "require"];
+pub(super) const INPUT_KEYS: [&str; 9] =
+    ["mission", "env", "overlay", "nodes", "set", "criterion", "require", "tree", "distro"];
 
 /// The keys that a call of this kind accepts.
 pub(super) fn keys(kind: &str) -> impl Iterator<Item = &str> + Clone {
@@ -47,13 +47,20 @@ pub(super) struct CallResult {
 }
 
 /// The inputs of the mission that a call names, without the call's `design`.
-pub(super) fn inputs(call: &Facts) -> Inputs {
-    let [mission, env, overlay, nodes, settings, criteria, requirements] =
+pub(super) fn inputs(call: &Facts) -> Result<Inputs, Error> {
+    let [mission, env, overlay, nodes, settings, criteria, requirements, mut tree, mut distro] =
         INPUT_KEYS.map(|key| call.get(key).map(words).unwrap_or_default());
     let [mission, env, mut overlay, nodes] =
         [mission, env, overlay, nodes].map(|paths| Vec::from_iter(paths.into_iter().map(PathBuf::from)));
     let overlay = overlay.pop();
-    Inputs { mission, env, overlay, nodes, settings, criteria, requirements, ..Inputs::default() }
+    let mut inputs =
+        Inputs { mission, env, overlay, nodes, settings, criteria, requirements, ..Inputs::default() };
+    // For any other mission, a goal's input of one of these names is the knowledge base's own.
+    if vipars_load::is_tree(&inputs)? {
+        inputs.tree = tree.pop();
+        inputs.distro = distro.pop().map(|name| name.parse().map_err(Error::new)).transpose()?;
+    }
+    Ok(inputs)
 }
 
 /// The entries of a table by their dotted names, without those that are null. In a list of tables, later entries

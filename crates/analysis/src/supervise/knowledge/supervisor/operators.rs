@@ -108,7 +108,7 @@ impl<'a> Supervisor<'a> {
         for (key, data) in call.iter() {
             keys.insert(key.into(), self.fill(data, facts)?);
         }
-        let base = missions::inputs(&keys);
+        let base = missions::inputs(&keys)?;
         let original = Mission::load(&base)?;
         if kind == "check" {
             original.check()?;
