@@ -1,6 +1,7 @@
 //! Sampled runs one by one: how each came out, and what one looked like.
 
 use vipars_flow::expr::{Evaluator, Machine};
+use vipars_flow::network::Event;
 use vipars_flow::{Detail, EmissionKind, Outcome};
 use vipars_kernel::{Executable, Kernel, Operand, Runs};
 
@@ -36,6 +37,19 @@ pub fn sample_outcomes(job: &Job, seed: u64, runs: u64) -> Result<Vec<Vec<(Outco
         Ok(outcomes)
     };
     job.with_overflow_retry(sample)
+}
+
+/// Plays a run up to the horizon, and gives `take` the events of each instant for as long as it returns true. Like
+/// [`replay`], it stops early at an error.
+pub fn replay_events(job: &Job, seed: u64, run: u64, mut take: impl FnMut(u32, &[Event]) -> bool) {
+    let system = job.whole();
+    let mut interpreter = Interpreter::new(job, &system, seed, run);
+    for tick in 0..=job.horizon() {
+        let mut events = Vec::new();
+        if interpreter.step(Some(&mut events)).is_err() || !take(tick, &events) {
+            return;
+        }
+    }
 }
 
 /// Plays a run up to an instant, and lends `look` an evaluator at the end of each. It stops early at an error,

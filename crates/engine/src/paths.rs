@@ -1,5 +1,6 @@
 //! The values of signals in many sampled runs.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use pars::Diagnostic;
@@ -47,6 +48,7 @@ pub fn sample_signal(
             for snapshot in snapshots[at].iter_mut().filter(|_| value(3) != Some(0.0)) {
                 snapshot[run] = Some((4..).map_while(value).collect());
             }
+            true
         })?;
     Ok(joined(chunks, ticks.len()))
 }
@@ -79,13 +81,36 @@ pub fn sample_poses(
             snapshots[at.start..until].iter_mut().for_each(|snapshot| snapshot[run] = pose);
             ended[run] = has_ended;
         }
+        true
     })?;
     Ok(joined(chunks.into_iter().map(|chunk| chunk.0), ticks.len()))
 }
 
+/// For each of some Boolean signals, in how many of the first runs of a seed it is true when the mission ends, or else
+/// at the horizon. Of the options it heeds `seed`, `threads` and `progress`.
+pub fn count_true_at_end(
+    job: &Job,
+    signals: &[SignalId],
+    runs: u64,
+    options: &Options,
+) -> Result<Vec<u64>, Error> {
+    let new = |count| (vec![0; signals.len()], vec![false; count]);
+    let chunks =
+        follow(job, signals, runs, &[job.horizon()], options, new, |(counts, ended), at, run, value| {
+            if !ended[run] && (value(1) != Some(0.0) || value(2) != Some(0.0) || !at.is_empty()) {
+                for (index, count) in counts.iter_mut().enumerate() {
+                    *count += u64::from(value(4 + 2 * index) != Some(0.0));
+                }
+                ended[run] = true;
+            }
+            !ended[run]
+        })?;
+    Ok((0..signals.len()).map(|index| chunks.iter().map(|chunk| chunk.0[index]).sum()).collect())
+}
+
 /// Plays chunks of runs, each with a `new` record for so many. At every instant of every run, `see` gets that
 /// record, the places in `ticks` of the instant, the run's place in its chunk, and the values of
-/// [`EmissionKind::Signals`] by their index.
+/// [`EmissionKind::Signals`] by their index. It returns whether that run must go on, and a chunk ends once none must.
 fn follow<T: Send>(
     job: &Job,
     signals: &[SignalId],
@@ -93,7 +118,7 @@ fn follow<T: Send>(
     ticks: &[u32],
     options: &Options,
     new: impl Fn(usize) -> T + Sync,
-    see: impl Fn(&mut T, Range<usize>, usize, &dyn Fn(usize) -> Option<f64>) + Sync,
+    see: impl Fn(&mut T, Range<usize>, usize, &dyn Fn(usize) -> Option<f64>) -> bool + Sync,
 ) -> Result<Vec<T>, Error> {
     let sample = |overflow| {
         let system = job.split(Detail::Signals(signals.to_vec()), overflow);
@@ -101,13 +126,15 @@ fn follow<T: Send>(
         let size = Kernel::capacity(&program).min(1024) as u64;
         let chunks = (0..runs.div_ceil(size)).into_par_iter().map(|chunk| {
             let (own, mut kernel) = (chunk * size..runs.min((chunk + 1) * size), Kernel::new(&program));
-            let mut record = new(own.clone().count());
+            let (mut record, goes_on) = (new(own.clone().count()), Cell::new(false));
             let mut driver = Keyed::new(|runs: Runs, kind, values: &[Operand]| {
                 let at = ticks.partition_point(|&tick| tick < runs.tick)
                     ..ticks.partition_point(|&tick| tick <= runs.tick);
                 for lane in runs.mask.lanes().filter(|_| kind == EmissionKind::Signals) {
                     let run = (runs.names.0[lane] as u64 - own.start) as usize;
-                    see(&mut record, at.clone(), run, &|index| values.get(index).map(|x| x.at(lane)));
+                    if see(&mut record, at.clone(), run, &|index| values.get(index).map(|x| x.at(lane))) {
+                        goes_on.set(true);
+                    }
                 }
             });
             draws::start(&mut kernel, options.seed, own.clone());
@@ -115,6 +142,9 @@ fn follow<T: Send>(
                 kernel.step(tick, &mut driver)?;
                 kernel.tidy();
                 options.report("sampling", own.start, runs)?;
+                if !goes_on.take() {
+                    break;
+                }
             }
             crate::interpreter::confirm_failure(job, &mut kernel, options.seed).map(|()| record)
         });

@@ -2,6 +2,7 @@
 
 mod files;
 mod leaves;
+mod page;
 mod semantics;
 mod traces;
 mod warnings;

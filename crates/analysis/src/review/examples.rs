@@ -48,6 +48,13 @@ impl Example {
         result: &Verification,
         distributions: &Distributions,
     ) -> Result<Vec<Self>, Error> {
+        let mut examples = Self::choose(job, result)?;
+        examples.iter_mut().for_each(|example| example.play(job, result, distributions));
+        Ok(examples)
+    }
+
+    /// The typical runs, without their paths and frames.
+    pub(super) fn choose(job: &Job, result: &Verification) -> Result<Vec<Self>, Error> {
         let outcomes = sample_outcomes(job, result.seed, CANDIDATES)?;
         let misses = |run: u64| -> Vec<_> {
             let bad = |index: usize| {
@@ -74,7 +81,6 @@ impl Example {
                 examples.push(blank(failure.run, Some((criterion, rank)), Vec::new()));
             }
         }
-        examples.iter_mut().for_each(|example| example.play(job, result, distributions));
         Ok(examples)
     }
 

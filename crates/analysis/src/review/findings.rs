@@ -3,7 +3,7 @@
 use vipars_engine::{Distributions, Error, Options, Verification};
 use vipars_load::{Inputs, Mission};
 
-use super::{Deadline, Scene, Sensitivity, Variation};
+use super::{Deadline, Scene, Sensitivity, TreeReview, Variation};
 
 /// What the findings are needed for. Each takes more work than the one before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +26,8 @@ pub struct Findings {
     pub scene: Option<Scene>,
     /// The curves of the criteria that have deadlines. They are computed only for [`Purpose::Page`].
     pub deadlines: Vec<Deadline>,
+    /// How the nodes of a behaviour tree fare. It is computed only for [`Purpose::Page`].
+    pub tree: Option<TreeReview>,
     /// How the probabilities respond to the params, if a variation was given.
     pub sensitivity: Option<Sensitivity>,
 }
@@ -55,6 +57,7 @@ impl Findings {
                 deadlines = Deadline::all(mission, &distributions.criteria, result.seed)?;
             }
         }
-        Ok(Self { result, distributions, scene, deadlines, sensitivity })
+        let tree = if purpose == Purpose::Page { TreeReview::new(mission, &result, options)? } else { None };
+        Ok(Self { result, distributions, scene, deadlines, tree, sensitivity })
     }
 }

@@ -6,6 +6,7 @@ mod findings;
 mod parameters;
 mod scene;
 mod sensitivity;
+mod tree;
 
 pub use deadline::Deadline;
 pub use examples::Example;
@@ -15,6 +16,7 @@ pub use parameters::{Parameter, parameters};
 use pars::model::{Expr, Formula, FormulaKind};
 pub use scene::{Kind, Scene};
 pub use sensitivity::{CriterionSensitivity, Effect, Influence, Sensitivity, Variation};
+pub use tree::{History, NodeStatus, TreeReview};
 use vipars_flow::network::subexpressions;
 
 /// The atoms of a formula, each with whether the formula wants it true.

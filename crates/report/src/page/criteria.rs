@@ -65,8 +65,11 @@ fn requirement(criterion: &CriterionResult) -> Option<String> {
 /// The probability as a natural frequency, such as 1 run in 20, which people judge better than a percentage.
 fn frequency(criterion: &CriterionResult) -> Option<String> {
     let p = criterion.probability?;
-    let (verb, rare) = if p >= 0.5 { ("fails", criterion.complement?) } else { ("holds", p) };
+    // To say that a collision "fails" in some runs would read as if those were the bad ones.
+    let [holds, fails] = if criterion.is_mishap { ["happens", "is avoided"] } else { ["holds", "fails"] };
+    let (verb, rare) = if p >= 0.5 { (fails, criterion.complement?) } else { (holds, p) };
     Some(match rare {
+        0.0 if criterion.exact && criterion.is_mishap && p >= 0.5 => "It always happens.".into(),
         0.0 if criterion.exact => format!("It never {verb}."),
         0.0 => format!("It {verb} in none of the runs that were tried."),
         _ if criterion.below.or(criterion.above).is_some() => {

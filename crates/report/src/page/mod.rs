@@ -1,7 +1,7 @@
 //! Self-contained pages for the person who says go or no-go.
 //!
-//! Everything on a page is rendered here as HTML and SVG, so it can be read and printed without scripts. Its one
-//! script moves the time slider and shows values on charts. Text reaches a page only through `maud`, which escapes
+//! Everything on a page is rendered here as HTML and SVG, so it can be read and printed without scripts. Its
+//! scripts move the time sliders and show values on charts. Text reaches a page only through `maud`, which escapes
 //! it.
 
 mod assumptions;
@@ -19,13 +19,14 @@ mod plain;
 mod signals;
 mod states;
 pub mod sweep;
+mod tree;
 pub mod tuning;
 mod view;
 
 pub use assumptions::Origin;
 use frame::Page;
 use map::Map;
-use vipars_analysis::review::{Deadline, Findings, Scene, Sensitivity};
+use vipars_analysis::review::{Deadline, Findings, Scene, Sensitivity, TreeReview};
 use vipars_engine::{Distributions, Error, Verification, with_large_stack};
 use vipars_load::Mission;
 
@@ -38,7 +39,9 @@ pub fn review(origin: Origin, words: &[String], findings: &Findings) -> Result<S
     let (mission, distributions) =
         origin.mission.zip(findings.distributions.as_ref()).expect("a page has both");
     let (scene, sensitivity) = (findings.scene.as_ref(), findings.sensitivity.as_ref());
-    let review = Review { origin, mission, words, result, distributions, scene, deadlines, sensitivity };
+    let tree = findings.tree.as_ref();
+    let review =
+        Review { origin, mission, words, result, distributions, scene, deadlines, tree, sensitivity };
     // Putting a criterion into words recurses as deeply as its formula nests.
     with_large_stack(|| Ok(review.page()))
 }
@@ -53,6 +56,7 @@ struct Review<'a> {
     distributions: &'a Distributions,
     scene: Option<&'a Scene>,
     deadlines: &'a [Deadline],
+    tree: Option<&'a TreeReview>,
     sensitivity: Option<&'a Sensitivity>,
 }
 
@@ -63,6 +67,7 @@ impl Review<'_> {
         let sections = [
             Some(criteria::section(self)),
             map.as_ref().map(|map| places::journey(self, map)),
+            tree::section(self),
             failures::section(self, map.as_ref()),
             deadline::section(self),
             map.as_ref().and_then(|map| places::envelope(self, map)),

@@ -8,6 +8,12 @@ function film(figure) {
   let timer = null;
 
   function show(isTimed) {
+    draw(isTimed);
+    const run = Number(choices.find((choice) => choice.checked)?.dataset.run);
+    if (isTimed) dispatchEvent(new CustomEvent("map-moved", { detail: { run, time: stops[slider.value].at } }));
+  }
+
+  function draw(isTimed) {
     const stop = stops[slider.value];
     const chosen = choices.find((choice) => choice.checked);
     figure.classList.toggle("timed", isTimed);
@@ -45,6 +51,13 @@ function film(figure) {
   slider.addEventListener("input", () => (pause(), show(true)));
   whole.addEventListener("click", () => (pause(), show(false)));
   choices.forEach((choice) => choice.addEventListener("change", () => show(true)));
+  // A behaviour tree has a slider of its own, with a stop for every tick.
+  addEventListener("tree-moved", ({ detail }) => {
+    choices.forEach((choice) => (choice.checked = Number(choice.dataset.run) === detail.run));
+    slider.value = stops.findLastIndex((stop) => stop.at <= detail.time + 1e-9);
+    pause();
+    draw(true);
+  });
   figure.querySelector(".controls").hidden = false;
   show(false);
 }

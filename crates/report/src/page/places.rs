@@ -149,12 +149,13 @@ fn film(map: &Map) -> serde_json::Value {
         (bytes.div_ceil(HEAT_BYTES).max(heaviest.div_ceil(RUN_BYTES)).max(1), heat.len() - 1);
     let stops = (0..last).step_by(stride).chain([last]).map(|frame| {
         let runs: Vec<_> = runs.iter().map(|run| run.get(frame).or(run.last())).collect();
-        json!({"time": seconds(distributions.times[frame]), "heat": heat[frame], "runs": runs})
+        let at = distributions.times[frame];
+        json!({"at": at, "time": seconds(at), "heat": heat[frame], "runs": runs})
     });
     stops.collect()
 }
 
-fn story(review: &Review, example: &Example) -> String {
+pub(super) fn story(review: &Review, example: &Example) -> String {
     let (criteria, loaded) = (&review.result.criteria, &review.mission.loaded);
     let name = |index: usize| format!("`{}`", criteria[index].name);
     match example.failure {
@@ -194,6 +195,7 @@ pub(super) fn journey(review: &Review, map: &Map) -> Section {
                 output #clock for="time" {}
                 button #whole type="button" aria-pressed="true" { "Whole mission" }
             }
+            @if review.tree.is_some() { (super::tree::active_path()) }
             figcaption {
                 @for place in 0..places.len() {
                     @let owner = owner(map, place).map(|name| format!(" ({name})")).unwrap_or_default();

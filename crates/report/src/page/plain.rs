@@ -27,11 +27,22 @@ impl Plain<'_> {
         let mut parts = atoms(&criterion.formula).into_iter().flat_map(|(atom, _)| descendants(atom));
         let part = parts.find(|part| part.span == failure.span && part.ty == Type::Bool);
         let truth = matches!(failure.harm, Harm::Occurred | Harm::Persisted);
+        // A part that itself tells how the mission stood needs no clause before it to say the same.
+        let stood = match failure.mission {
+            MissionStatus::Finished => Some(Status::Done),
+            MissionStatus::Aborted => Some(Status::Failed),
+            MissionStatus::Deadlock => Some(Status::Deadlock),
+            _ => None,
+        };
+        let tells = |expr: &Expr| matches!(expr.kind, ExprKind::Status(status) if Some(status) == stood);
+        if let Some(part) = part.filter(|part| descendants(part).any(tells)) {
+            let is_late = matches!(failure.harm, Harm::Missed | Harm::Persisted);
+            let when = if is_late { "at the deadline, " } else { "" };
+            return sentence(&format!("{when}{}{}", self.fact(part, truth), bindings(failure)));
+        }
         let says = part.map_or(format!("`{}` is {truth}", failure.part), |part| match &part.kind {
             // The sentence that frames it has told of the mission already.
-            ExprKind::Status(Status::Done | Status::Failed | Status::Deadlock)
-                if failure.mission != MissionStatus::Running =>
-            {
+            ExprKind::Status(Status::Done | Status::Failed | Status::Deadlock) if stood.is_some() => {
                 format!("`{}` is {truth}", failure.part)
             }
             _ => self.fact(part, truth),
