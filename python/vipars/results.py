@@ -43,6 +43,18 @@ class FailureState(Record):
 
 
 @dataclass(frozen=True, eq=False)
+class Nav2Error(Record):
+    """The `code` of the last error that Nav2 gave before a failure, with its `share` of that failure."""
+
+    code: int
+    name: str
+    meaning: str
+    robot: str | None
+    share: float
+    run: int
+
+
+@dataclass(frozen=True, eq=False)
 class Failure(Record):
     """One cause of bad runs: the `part` of the formula to blame, with a typical `run` and its `position`."""
 
@@ -53,6 +65,7 @@ class Failure(Record):
     robots: tuple[str, ...]
     mission: Literal["running", "finished", "aborted", "deadlock"]
     states: tuple[FailureState, ...]
+    nav2_errors: tuple[Nav2Error, ...]
     share: float
     time: Summary
     position: Floats | None

@@ -6,6 +6,7 @@ use pars::model::Criterion;
 use serde::Serialize;
 use vipars_flow::{Goal, Harm, MissionStatus, Outcome, StateText};
 
+use super::nav2_errors::{Nav2Error, nav2_errors};
 use super::summary::SummaryBuilder;
 use super::tally::{Incident, Tally, cause_and_status};
 use super::{Job, Summary};
@@ -30,6 +31,9 @@ pub struct Failure {
     pub mission: MissionStatus,
     /// The states that it was in, the commonest first. For a mission that gave up, they are the last before that.
     pub states: Vec<FailureState>,
+    /// If the mission uses Nav2, the latest errors that it had given by then, the commonest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub nav2_errors: Vec<Nav2Error>,
     /// Its share of the sampled bad runs.
     pub share: f64,
     /// When it happens, in seconds.
@@ -99,17 +103,18 @@ pub(super) fn failures(
         let mut times = SummaryBuilder::default();
         incidents.iter().for_each(|incident| times.add(job.loaded.seconds(incident.tick), 1.0));
         times.settle();
-        let mut by_state = BTreeMap::<&StateText, Vec<Incident>>::new();
+        let mut by_state = BTreeMap::<StateText, Vec<Incident>>::new();
         incidents.iter().for_each(|&incident| {
-            by_state.entry(&sampled.states[&incident.state]).or_default().push(incident)
+            let state = StateText { nav2_errors: Vec::new(), ..sampled.states[&incident.state].clone() };
+            by_state.entry(state).or_default().push(incident)
         });
         let mut by_state = Vec::from_iter(by_state);
         by_state.sort_by_key(|(_, own)| std::cmp::Reverse(own.len()));
         let typical = *typical(&by_state.first()?.1)?;
         let states =
-            by_state.into_iter().filter(|(text, _)| **text != StateText::default()).map(|(text, own)| {
-                let (StateText { calls, places, waits }, share) =
-                    (text.clone(), own.len() as f64 / incidents.len() as f64);
+            by_state.into_iter().filter(|(text, _)| *text != StateText::default()).map(|(text, own)| {
+                let (StateText { calls, places, waits, .. }, share) =
+                    (text, own.len() as f64 / incidents.len() as f64);
                 FailureState { state: calls, source: places, waits, share, run: own[0].run }
             });
         Some(Failure {
@@ -120,6 +125,7 @@ pub(super) fn failures(
             robots: cause.iter().flat_map(|cause| &cause.robots).map(|alias| alias.to_string()).collect(),
             mission,
             states: states.collect(),
+            nav2_errors: nav2_errors(incidents, sampled),
             share: *count as f64 / outcomes.counts[bad as usize] as f64,
             time: times.summary()?,
             position: typical.place,

@@ -111,7 +111,7 @@ pub fn count_true_at_end(
 /// Plays chunks of runs, each with a `new` record for so many. At every instant of every run, `see` gets that
 /// record, the places in `ticks` of the instant, the run's place in its chunk, and the values of
 /// [`EmissionKind::Signals`] by their index. It returns whether that run must go on, and a chunk ends once none must.
-fn follow<T: Send>(
+pub fn follow<T: Send>(
     job: &Job,
     signals: &[SignalId],
     runs: u64,

@@ -45,13 +45,18 @@ pub struct StateText {
     pub places: Vec<String>,
     /// Who waits for what.
     pub waits: Vec<String>,
+    /// The alias of each robot on which Nav2 has given an error, with the latest code.
+    pub nav2_errors: Vec<(String, u16)>,
 }
 
 /// The states that a system's runs can be in.
 #[derive(Default)]
 pub struct States {
     /// The slots that say which. They are the groups' states, or the signals in which a translation keeps its own.
+    /// After those come the signals with Nav2's error codes.
     pub(crate) slots: Vec<Slot>,
+    /// The alias of the robot for each of those codes.
+    navigators: Vec<String>,
     texts: Mutex<FxHashMap<u64, StateText>>,
 }
 
@@ -81,7 +86,10 @@ impl States {
             let groups = (0..).zip(&partition.groups).filter(|(_, group)| group.has_mission);
             slots.extend(groups.map(|(index, _)| Slot::State(index)));
         }
-        Self { slots, texts: Mutex::default() }
+        let navigations = loaded.model.navigations();
+        slots.extend(navigations.iter().map(|navigation| Slot::Signal(navigation.error)));
+        let navigators = navigations.into_iter().map(|navigation| navigation.alias).collect();
+        Self { slots, navigators, texts: Mutex::default() }
     }
 
     /// The number of the state that a group is in, unless none of the mission runs in it.
@@ -96,7 +104,7 @@ impl States {
         own.first()?;
         let notable = own.into_iter().filter(|wait| wait.is_notable(loaded));
         let waits = notable.map(|wait| wait.describe(loaded, facts)).collect();
-        let text = StateText { calls: network.mission_state(loaded), places: Vec::new(), waits };
+        let text = StateText { calls: network.mission_state(loaded), waits, ..StateText::default() };
         let number = (Key::named(&format!("{text:?}")).0 >> 16).max(1);
         self.texts.lock().unwrap_or_else(PoisonError::into_inner).insert(number, text);
         Some(number as f64)
@@ -106,6 +114,9 @@ impl States {
     pub fn describe(&self, loaded: &LoadedModel, status: MissionStatus, values: &[f64]) -> StateText {
         let (texts, mut all) =
             (self.texts.lock().unwrap_or_else(PoisonError::into_inner), StateText::default());
+        let (values, codes) = values.split_at(values.len().saturating_sub(self.navigators.len()));
+        let errors = self.navigators.iter().cloned().zip(codes.iter().map(|&code| code as u16));
+        all.nav2_errors.extend(errors.filter(|error| error.1 != 0));
         for (&slot, &value) in self.slots.iter().zip(values) {
             if let Slot::Signal(signal) = slot {
                 let Some(state) = origin(loaded, signal, value as usize) else { continue };

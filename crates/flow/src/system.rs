@@ -71,6 +71,7 @@ impl<'m> System<'m> {
             observed
                 .reads
                 .extend(goals.causes.iter().filter_map(|cause| cause.place).chain(States::signals(loaded)));
+            observed.reads.extend(model.navigations().iter().map(|navigation| navigation.error));
         }
         let partition = Partition::split(loaded, facts, root, &observed);
         let states =

@@ -1,7 +1,7 @@
 //! The result of `verify` as text.
 
 use vipars_base::format::{plain_within, significant};
-use vipars_engine::{CriterionResult, Failure, FailureState, MeasureResult, Verification};
+use vipars_engine::{CriterionResult, Failure, FailureState, MeasureResult, Nav2Error, Verification};
 use vipars_flow::{Harm, MissionStatus};
 
 use super::words::{command, counted, percent, probability, table, with_complement};
@@ -35,7 +35,11 @@ pub fn text(result: &Verification, mission: &[String]) -> String {
     for criterion in result.criteria.iter().filter(|criterion| !criterion.failures.is_empty()) {
         let verb = if criterion.is_mishap { "comes about" } else { "fails" };
         let rows = criterion.failures.iter().take(MOST_SHOWN).flat_map(|failure| {
-            let states = states(failure).into_iter().map(|state| vec![String::new(), format!("  {state}")]);
+            let errors = failure.nav2_errors.iter().map(|error| match error.share {
+                1.0 => nav2_error(error),
+                share => format!("{} of them: {}", percent(share), nav2_error(error)),
+            });
+            let states = errors.chain(states(failure)).map(|state| vec![String::new(), format!("  {state}")]);
             [vec![format!("{:>4}", percent(failure.share)), cause(failure)]].into_iter().chain(states)
         });
         let rows = table(&rows.collect::<Vec<_>>(), "  ");
@@ -185,6 +189,13 @@ pub(crate) fn states(failure: &Failure) -> Vec<String> {
         share + &clauses.join("; ")
     };
     failure.states.iter().filter(|_| failure.time.max > 0.0).take(MOST_STATES).map(describe).collect()
+}
+
+/// Nav2's latest error before a failure, as a clause.
+pub(crate) fn nav2_error(error: &Nav2Error) -> String {
+    let Nav2Error { code, name, meaning, robot, .. } = error;
+    let on = if robot.is_empty() { String::new() } else { format!(" on `{robot}`") };
+    format!("Nav2's last error{on} was {code} `{name}`: {meaning}")
 }
 
 /// What went wrong, when and where, as a sentence.

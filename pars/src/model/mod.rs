@@ -6,6 +6,7 @@
 
 mod expr;
 mod formula;
+mod navigation;
 mod robot;
 mod term;
 mod types;
@@ -14,6 +15,7 @@ pub use expr::{BinaryOp, Builtin, Comprehension, Expr, ExprKind, Reduction, Stat
 pub use formula::{
     Aggregate, Bound, Criterion, Formula, FormulaKind, Interval, Measure, Quantifier, Threshold,
 };
+pub use navigation::Navigation;
 pub use robot::{Robot, Role, split_alias};
 pub use term::{Call, Composition, Process, Term, TermKind, Variable};
 pub use types::Type;

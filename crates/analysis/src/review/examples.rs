@@ -40,6 +40,8 @@ pub struct Frame {
     pub places: Vec<Point>,
     /// The regions that move or are random: first those of the robots, and then all others.
     pub bodies: [Vec<DrawShape>; 2],
+    /// The latest plan of each robot that runs Nav2.
+    pub plans: Vec<Vec<Point>>,
 }
 
 impl Example {
@@ -87,16 +89,16 @@ impl Example {
     /// Replays the run, and records its paths and frames.
     fn play(&mut self, job: &Job, result: &Verification, distributions: &Distributions) {
         let (loaded, horizon) = (job.loaded, job.horizon());
+        let read = |id: SignalId| {
+            let signal = &loaded.model[id];
+            Expr { kind: ExprKind::Signal(id), ty: signal.ty.clone(), constant: false, span: signal.span }
+        };
         let signals = distributions.places.iter().filter_map(|place| {
             let mut all = (0..).map(SignalId).zip(&loaded.model.signals);
-            let (id, signal) = all.find(|(_, signal)| signal.name == place.signal)?;
-            Some(Expr {
-                kind: ExprKind::Signal(id),
-                ty: signal.ty.clone(),
-                constant: false,
-                span: signal.span,
-            })
+            all.find(|(_, signal)| signal.name == place.signal).map(|found| read(found.0))
         });
+        let plans: Vec<_> =
+            loaded.model.navigations().iter().map(|navigation| read(navigation.path)).collect();
         let (signals, moving): (Vec<_>, _) = (signals.collect(), moving(loaded));
         let last =
             self.failure.map_or(horizon, |(criterion, rank)| result.criteria[criterion].failures[rank].tick);
@@ -114,6 +116,8 @@ impl Example {
                     frame.bodies[usize::from(Role::of(name) != Some(Role::Footprint))]
                         .extend(parts.take(MOST_PARTS));
                 }
+                let plans = plans.iter().filter_map(|plan| evaluator.value(plan).ok());
+                frame.plans.extend(plans.map(|plan| plan.items().iter().filter_map(point).collect()));
                 self.frames.push(frame);
             }
         });

@@ -7,6 +7,8 @@ mod parameters;
 mod scene;
 mod sensitivity;
 mod tree;
+mod trips;
+mod unmapped;
 
 pub use deadline::Deadline;
 pub use examples::Example;
@@ -17,6 +19,7 @@ use pars::model::{Expr, Formula, FormulaKind};
 pub use scene::{Kind, Scene};
 pub use sensitivity::{CriterionSensitivity, Effect, Influence, Sensitivity, Variation};
 pub use tree::{History, NodeStatus, TreeReview};
+pub use trips::{Events, Localisation, Trips};
 use vipars_flow::network::subexpressions;
 
 /// The atoms of a formula, each with whether the formula wants it true.

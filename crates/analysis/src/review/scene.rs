@@ -3,14 +3,18 @@
 //! A model does not say what a region is for, so that is inferred from its role in the robot interface and from how
 //! the criteria use it.
 
-use pars::model::{BinaryOp, Builtin, Expr, ExprKind, RelationSet, Role, TermKind, Type, split_alias};
+use pars::model::{
+    BinaryOp, Builtin, DefinitionId, Expr, ExprKind, Navigation, RelationSet, Role, TermKind, Type,
+    split_alias,
+};
 use vipars_engine::{Distributions, Error, Job, Options, Verification, with_large_stack};
 use vipars_flow::expr::{LoadedModel, Value};
 use vipars_flow::network::{Usage, subexpressions, subterms};
 use vipars_load::Mission;
 use vipars_space::{DrawShape, Point};
 
-use super::{Example, atoms, descendants};
+use super::unmapped::{Thing, things};
+use super::{Example, Trips, atoms, descendants};
 
 /// How many runs are sampled for the spatial envelope, which shows where runs end.
 const ENDS: u64 = 1000;
@@ -24,10 +28,12 @@ pub enum Kind {
     Other,
     /// A criterion wants the robot inside it.
     Goal,
-    /// A criterion wants the robot outside it.
+    /// A criterion wants the robot outside it, or it is Nav2's keep-out mask.
     KeepOut,
     /// It is one of the robot's `obstacles`, or an occupancy map.
     Obstacle,
+    /// It is an obstacle that Nav2's map does not have.
+    Unmapped,
 }
 
 /// A region that is the same in all runs and at all times.
@@ -54,6 +60,10 @@ pub struct Scene {
     pub ends: Vec<Vec<Point>>,
     /// A few typical runs.
     pub examples: Vec<Example>,
+    /// What Nav2 does, for each robot that runs it.
+    pub trips: Vec<Trips>,
+    /// The things that are not on Nav2's map, and are not always in the same place.
+    pub things: Vec<Thing>,
 }
 
 pub(super) fn point(value: &Value) -> Option<Point> {
@@ -69,7 +79,7 @@ pub(super) fn drawings(value: &Value) -> Vec<DrawShape> {
 }
 
 /// The members of a union that changes, or else the region itself.
-fn members(region: &Expr) -> Vec<&Expr> {
+pub(super) fn members(region: &Expr) -> Vec<&Expr> {
     match &region.kind {
         ExprKind::Builtin(Builtin::Union, parts) | ExprKind::List(parts) if !region.constant => {
             parts.iter().flat_map(members).collect()
@@ -190,11 +200,24 @@ impl SceneReader<'_> {
             let parts = if holds_regions { self.fixed(&definition.value) } else { Vec::new() };
             Region { name: definition.name.clone(), kind, parts }
         });
+        // Nav2's names say outright what a part is, so they overrule what is inferred.
+        let navigations = self.0.model.navigations();
+        let named = |region: fn(&Navigation) -> Option<DefinitionId>| -> Vec<_> {
+            navigations.iter().filter_map(region).flat_map(|id| self.fixed(&self.0.model[id].value)).collect()
+        };
+        let stated = [
+            (named(|it| it.unmapped), Kind::Unmapped),
+            (named(|it| it.map), Kind::Obstacle),
+            (named(|it| it.keep_out), Kind::KeepOut),
+        ];
         // A part that is in several regions takes the name of the first, and the greatest of their kinds.
         let (mut parts, mut is_abridged) = (Vec::<(DrawShape, String, Kind)>::new(), false);
         for Region { name, kind, parts: shapes } in declared.chain(self.regions_in_criteria()) {
             for part in shapes {
-                let kind = if matches!(part, DrawShape::Map(_)) { Kind::Obstacle } else { kind };
+                // With Nav2, a map of cells may also be a mask.
+                let is_map = matches!(part, DrawShape::Map(_)) && navigations.is_empty();
+                let stated = stated.iter().find(|own| own.0.contains(&part));
+                let kind = stated.map_or(if is_map { Kind::Obstacle } else { kind }, |own| own.1);
                 match parts.iter().position(|known| known.0 == part) {
                     Some(known) => parts[known].2 = parts[known].2.max(kind),
                     None if parts.len() < MOST_PARTS => parts.push((part, name.clone(), kind)),
@@ -285,13 +308,23 @@ impl Scene {
                 [reader.start(alias), route].concat()
             });
             let (regions, is_abridged) = reader.regions();
+            // Each cell must hold many runs for its error of localisation to mean something.
+            let cell = (2.0 * distributions.places[0].cell).max(0.25);
+            let navigations = loaded.model.navigations();
+            let trips: Vec<_> =
+                navigations.iter().filter_map(|own| Trips::sample(&job, own, cell, &options)).collect();
+            let goals =
+                trips.iter().flat_map(|own| &own.goals).map(|&goal| ("goal".into(), Role::Targets, goal));
+            let examples = Example::all(&job, result, distributions)?;
             Ok(Some(Self {
                 regions,
                 is_abridged,
                 routes: routes.collect(),
-                marks: reader.marks(),
+                marks: reader.marks().into_iter().chain(goals).collect(),
                 ends: ends.collect(),
-                examples: Example::all(&job, result, distributions)?,
+                things: things(&job, result.seed, &examples),
+                examples,
+                trips,
             }))
         })
     }

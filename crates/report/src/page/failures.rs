@@ -7,7 +7,7 @@ use super::frame::{Section, chance, command, prose, seconds, sentence};
 use super::map::Map;
 use super::plain::Plain;
 use super::{Review, places};
-use crate::verification::{near, states};
+use crate::verification::{nav2_error, near, states};
 use crate::words::{counted, percent};
 
 const MOST_SHOWN: usize = 6;
@@ -24,7 +24,7 @@ fn circumstances(failure: &Failure) -> String {
     format!("{when}{place}.")
 }
 
-fn bar(share: f64) -> Markup {
+pub(super) fn bar(share: f64) -> Markup {
     html! { div.bar { span style={"width:" (format!("{:.1}%", 100.0 * share))} {} } }
 }
 
@@ -45,6 +45,12 @@ pub(super) fn section(review: &Review, map: Option<&Map>) -> Option<Section> {
                                 span.aside { (prose(&circumstances(failure))) } }
                             @for state in states(failure) { p.aside { (prose(&sentence(&state))) } }
                             (command(&review.replay(failure.run)))
+                            @for error in &failure.nav2_errors {
+                                div.code {
+                                    p { strong { (percent(error.share)) } " of them: " (prose(&nav2_error(error))) "." }
+                                    @if failure.nav2_errors.len() > 1 || error.share < 1.0 { (command(&review.replay(error.run))) }
+                                }
+                            }
                         }
                     }
                 }

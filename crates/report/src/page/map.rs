@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use pars::model::Role;
 use vipars_analysis::review::{Kind, Scene};
 use vipars_engine::{Distributions, Occupancy, Verification};
-use vipars_space::Point;
+use vipars_space::{DrawShape, Point};
 
 use super::chart::Axis;
 use super::view::{self, Bounds, View, WIDTH};
@@ -35,10 +35,20 @@ pub(super) fn ramp(place: usize) -> [&'static str; 4] {
 pub(super) fn paint(kind: Kind) -> (&'static str, &'static str, Option<&'static str>, &'static str) {
     match kind {
         Kind::Obstacle => ("#77828e", "#77828e", None, "obstacle"),
+        Kind::Unmapped => ("#c9ad8c", "#6b4a26", None, "not on the map"),
         Kind::KeepOut => ("#fbe6d7", BAD, None, "keep out"),
         Kind::Goal => ("#dff3ec", "#007a59", None, "goal"),
         Kind::Other => ("#f3f0e8", "#a39a82", Some("2 3"), "other region"),
     }
+}
+
+/// Paints shapes as places where a thing that is not on the map may be. They are outlined first and then filled, so
+/// that those which overlap look like one area.
+pub(super) fn uncertain(shapes: Markup) -> Markup {
+    html! { g.uncertain opacity=".75" {
+        g fill="none" stroke=(paint(Kind::Unmapped).1) stroke-width="2.4" stroke-dasharray="3 4" { (shapes) }
+        g fill="#e6d6c2" { (shapes) }
+    } }
 }
 
 /// The mark for the place at which a run failed.
@@ -78,8 +88,10 @@ fn visited_corners(place: &Occupancy) -> impl Iterator<Item = Point> {
 impl<'a> Map<'a> {
     pub(super) fn new(scene: &'a Scene, distributions: &'a Distributions, result: &'a Verification) -> Self {
         let visited = distributions.places.iter().flat_map(visited_corners);
-        let travelled =
-            view::bounds(visited.chain(scene.routes.iter().flatten().copied())).unwrap_or_default();
+        let plans =
+            scene.trips.iter().flat_map(|own| own.plans.iter().chain(&own.detours).chain([&own.goals]));
+        let travelled = view::bounds(visited.chain(scene.routes.iter().chain(plans).flatten().copied()))
+            .unwrap_or_default();
         // Regions widen the view, unless the journey would shrink to a speck in it.
         let (mut bounds, mut margin, limit) = (travelled, 0.05, 2.5 * view::extent(travelled));
         for region in scene.regions.iter().flat_map(|region| &region.parts) {
@@ -118,18 +130,28 @@ impl<'a> Map<'a> {
         places.collect()
     }
 
-    /// The badges of the causes, at their typical places. One that would cover another is shifted sideways.
+    /// The badges of the causes, at their typical places.
     pub(super) fn badges(&self, view: &View) -> Markup {
         let places = self
             .causes
             .iter()
             .filter_map(|&(criterion, rank)| self.result.criteria[criterion].failures[rank].position);
-        let places: Vec<_> = places.collect();
+        self.flags(view, &Vec::from_iter(places), BAD, badge)
+    }
+
+    /// A numbered badge on a stem at each place. One that would cover another is shifted sideways.
+    pub(super) fn flags(
+        &self,
+        view: &View,
+        places: &[Point],
+        stem: &str,
+        badge: fn(usize) -> Markup,
+    ) -> Markup {
         html! { @for (number, &place) in places.iter().enumerate() {
             @let is_near = |other: &&Point| (other[0] - place[0]).hypot(other[1] - place[1]) * view.scale < 30.0;
             @let aside = 22 * places[..number].iter().filter(is_near).count();
             (view.pin(place, html! {
-                path d={"M0 0L" (aside) " -24"} stroke=(BAD) stroke-width="1.5" {}
+                path d={"M0 0L" (aside) " -24"} stroke=(stem) stroke-width="1.5" {}
                 g transform={"translate(" (aside) " -24)"} { (badge(number)) }
             }))
         } }
@@ -140,7 +162,10 @@ impl<'a> Map<'a> {
             @let (fill, stroke, dashes, _) = paint(region.kind);
             g fill=(if is_filled { fill } else { "none" }) stroke=(stroke) stroke-dasharray=[dashes] stroke-width="1.3" {
                 title { (region.name) }
-                @for part in &region.parts { (view.shape(part)) }
+                @for part in &region.parts {
+                    @if is_filled && region.kind != Kind::Obstacle { (view.rim(part)) }
+                    (view.shape(part))
+                }
             }
         } }
     }
@@ -165,13 +190,20 @@ impl<'a> Map<'a> {
     fn labels(&self, view: &View) -> Markup {
         let regions = self.scene.regions.iter().filter(|region| region.kind != Kind::Obstacle).rev();
         let regions = regions.filter_map(|region| {
-            let bounds = region.parts.iter().map(|part| part.bounds()).find(|&bounds| view.meets(bounds))?;
+            // The cells of a mask may lie anywhere within its bounds, so there is no one place for its name.
+            let parts = region.parts.iter().filter(|part| !matches!(part, DrawShape::Map(_)));
+            let bounds = parts.map(DrawShape::bounds).find(|&bounds| view.meets(bounds))?;
             let colour = if region.kind == Kind::Other { FAINT } else { paint(region.kind).1 };
             Some((&region.name, bounds, 4.0, colour))
         });
         let marks = self.scene.marks.iter().map(|(name, _, point)| (name, [*point; 2], 9.0, INK));
+        let things = self.scene.things.iter().filter(|thing| !thing.name.is_empty()).filter_map(|thing| {
+            let corners = thing.outlines.iter().map(DrawShape::bounds).filter(|&bounds| view.meets(bounds));
+            let highest = corners.rev().max_by(|a, b| a[1][1].total_cmp(&b[1][1]))?;
+            Some((&thing.name, highest, 4.0, paint(Kind::Unmapped).1))
+        });
         let mut taken = Vec::<Bounds>::new();
-        let labels = regions.chain(marks).filter_map(|(name, [lo, hi], gap, paint)| {
+        let labels = regions.chain(marks).chain(things).filter_map(|(name, [lo, hi], gap, paint)| {
             let name: String = name.chars().take(28).collect();
             // The text keeps its size when the map is shown on a narrow screen, so its width is overestimated here.
             let (half, x) = (5.0 * name.chars().count() as f64, lo[0].max(view.area[0][0]).midpoint(hi[0].min(view.area[1][0])));
@@ -214,10 +246,13 @@ impl<'a> Map<'a> {
                 text x="-6" y=(y) dy="4" text-anchor="end" fill=(FAINT) { (text) (unit(&up.ticks, index)) }
             }
             svg.world viewBox={"0 0 " (WIDTH) " " (view.height)} preserveAspectRatio="none" stroke-linejoin="round" stroke-linecap="round" {
-                (self.regions(view, |kind| kind != Kind::Obstacle, true))
+                (self.regions(view, |kind| kind < Kind::Obstacle, true))
                 (under)
-                (self.regions(view, |kind| kind != Kind::Obstacle, false))
-                (self.regions(view, |kind| kind == Kind::Obstacle, true))
+                (self.regions(view, |kind| kind < Kind::Obstacle, false))
+                @for thing in &self.scene.things {
+                    (uncertain(html! { @for outline in &thing.outlines { (view.shape(outline)) } }))
+                }
+                (self.regions(view, |kind| kind >= Kind::Obstacle, true))
                 @for route in &self.scene.routes { path d=(view.line(route)) fill="none" stroke=(FAINT) stroke-width="1.5" stroke-dasharray="1 5" {} }
                 (over)
             }

@@ -14,6 +14,7 @@ mod failures;
 mod frame;
 mod influence;
 mod map;
+mod navigation;
 mod places;
 mod plain;
 mod signals;
@@ -69,6 +70,7 @@ impl Review<'_> {
             map.as_ref().map(|map| places::journey(self, map)),
             tree::section(self),
             failures::section(self, map.as_ref()),
+            map.as_ref().and_then(|map| navigation::section(self, map)),
             deadline::section(self),
             map.as_ref().and_then(|map| places::envelope(self, map)),
             states::section(self.distributions),

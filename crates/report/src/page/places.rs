@@ -12,7 +12,8 @@ use vipars_space::{DrawShape, Point};
 
 use super::Review;
 use super::frame::{Section, command, listed, prose, seconds};
-use super::map::{BAD, EVER, INK, Map, cross, paint, ramp};
+use super::map::{BAD, EVER, INK, Map, cross, paint, ramp, uncertain};
+use super::navigation::PLAN;
 use super::plain::Plain;
 use super::view::{self, View, WIDTH};
 use crate::words::counted;
@@ -26,9 +27,9 @@ const HEAT_BYTES: usize = 1_200_000;
 const RUN_BYTES: usize = 80_000;
 
 /// A small picture, with what it stands for.
-type Key = (Markup, String);
+pub(super) type Key = (Markup, String);
 
-fn stroke(paint: &str, dashes: Option<&str>) -> Markup {
+pub(super) fn stroke(paint: &str, dashes: Option<&str>) -> Markup {
     html! { path d="M1 7h20" stroke=(paint) stroke-width="1.8" stroke-dasharray=[dashes] stroke-linecap="round" {} }
 }
 
@@ -37,15 +38,17 @@ fn dots(paint: &str) -> Markup {
 }
 
 /// The keys to the regions and the route.
-fn ground_keys(map: &Map) -> Vec<Key> {
-    let kinds = [Kind::Obstacle, Kind::KeepOut, Kind::Goal].into_iter();
+pub(super) fn ground_keys(map: &Map) -> Vec<Key> {
+    let kinds = [Kind::Obstacle, Kind::Unmapped, Kind::KeepOut, Kind::Goal].into_iter();
     let kinds = kinds.filter(|&kind| map.scene.regions.iter().any(|region| region.kind == kind)).map(paint);
     let keys = kinds.map(|(fill, stroke, _, name)| {
         (html! { rect x="3" y="1" width="16" height="12" fill=(fill) stroke=(stroke) {} }, name.into())
     });
+    let uncertain = uncertain(html! { rect x="3" y="1" width="16" height="12" {} });
     keys.chain(
-        (!map.scene.routes.is_empty()).then(|| (stroke("#5d6b7a", Some("1 5")), "planned route".into())),
+        (!map.scene.things.is_empty()).then(|| (uncertain, "may be there, and is not on the map".into())),
     )
+    .chain((!map.scene.routes.is_empty()).then(|| (stroke("#5d6b7a", Some("1 5")), "planned route".into())))
     .collect()
 }
 
@@ -78,14 +81,14 @@ fn owner<'a>(map: &Map<'a>, place: usize) -> Option<&'a str> {
     }
 }
 
-fn legend(title: &str, keys: Vec<Key>) -> Markup {
+pub(super) fn legend(title: &str, keys: Vec<Key>) -> Markup {
     html! { p.legend {
         @if !title.is_empty() { span { (title) } }
         @for (picture, name) in keys { span { svg width="22" height="14" aria-hidden="true" { (picture) } (name) } }
     } }
 }
 
-fn framed(view: &View, label: &str, map: Markup) -> Markup {
+pub(super) fn framed(view: &View, label: &str, map: Markup) -> Markup {
     let style = format!("aspect-ratio:{WIDTH}/{};--ratio:{:.3}", view.height, WIDTH / view.height);
     html! { div.map { svg role="img" aria-label=(label) style=(style) { (map) } } }
 }
@@ -135,13 +138,21 @@ fn film(map: &Map) -> serde_json::Value {
         .map(|frame| distributions.places.iter().map(|place| shades(&place.at[frame])).collect())
         .collect();
     let outlines = |parts: &[DrawShape]| parts.iter().map(|part| view.outline(part)).collect::<String>();
+    let lines = |paths: &[Vec<Point>]| paths.iter().map(|path| view.line(path)).collect::<String>();
     let runs = map.scene.examples.iter().map(|example| {
         let frames = example.frames.iter();
         frames
-            .map(|own| [view.dots(&own.places), outlines(&own.bodies[0]), outlines(&own.bodies[1])])
+            .map(|own| {
+                [
+                    view.dots(&own.places),
+                    outlines(&own.bodies[0]),
+                    outlines(&own.bodies[1]),
+                    lines(&own.plans),
+                ]
+            })
             .collect()
     });
-    let runs: Vec<Vec<[String; 3]>> = runs.collect();
+    let runs: Vec<Vec<[String; 4]>> = runs.collect();
     let heaviest =
         runs.iter().map(|run| run.iter().flatten().map(String::len).sum::<usize>()).max().unwrap_or(0);
     let bytes: usize = heat.iter().flatten().flatten().map(String::len).sum();
@@ -182,6 +193,7 @@ pub(super) fn journey(review: &Review, map: &Map) -> Section {
         } } }
     };
     let over = html! {
+        g.now { path.plan data-body="3" fill="none" stroke=(PLAN) stroke-width="4" stroke-opacity=".45" {} }
         @for example in examples { (track(view, example)) }
         g.now { path.others data-body="2" {} path.robots data-body="1" {} path.centres data-body="0" {} }
     };
@@ -203,6 +215,7 @@ pub(super) fn journey(review: &Review, map: &Map) -> Section {
                     div.now { (legend(&format!("At this time{owner}, the area that holds:"), shade_keys(place, NOW))) }
                 }
                 (legend("", [ground_keys(map), run_keys(map)].concat()))
+                @if !map.scene.trips.is_empty() { div.now { (legend("", vec![(stroke(PLAN, None), "the run's latest plan".into())])) } }
                 @if map.scene.is_abridged { p.notice { "The regions have too many parts to draw them all." } }
             }
         }

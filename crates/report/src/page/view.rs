@@ -115,6 +115,14 @@ impl View {
         }
     }
 
+    /// The edges of a map's cells, to go under its [`shape`](Self::shape), which hides all but the outer ones.
+    pub(super) fn rim(&self, drawing: &DrawShape) -> Markup {
+        html! { @if let DrawShape::Map(sheet) = drawing {
+            @let blocks = sheet.blocks(self.area, MOST_BLOCKS);
+            path stroke-width="2.6" vector-effect="non-scaling-stroke" transform=(self.grid(blocks.origin, blocks.step)) d=(tiles(&blocks.rectangles)) {}
+        } }
+    }
+
     /// The SVG transform from a grid's columns and rows to the view. The grid begins at `origin`, each column
     /// advances by `step`, and each row by `step` turned a quarter to the left.
     pub(super) fn grid(&self, origin: Point, step: Point) -> String {

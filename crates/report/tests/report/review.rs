@@ -13,7 +13,7 @@ use vipars_testing::{Folder, real, shared};
 use crate::{model, origin, runs, verdict};
 
 /// A mission's page, and the findings that it shows.
-fn review(inputs: &Inputs, options: &Options, variation: Option<&Variation>) -> (String, Findings) {
+pub fn review(inputs: &Inputs, options: &Options, variation: Option<&Variation>) -> (String, Findings) {
     let mission = Mission::load(inputs).unwrap();
     let findings = Findings::new((inputs, &mission), options, variation, Purpose::Page).unwrap();
     (page::review(origin(Some(&mission)), &["m.pars".into()], &findings).unwrap(), findings)
