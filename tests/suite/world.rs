@@ -59,6 +59,26 @@ fn no_robot_passes_a_wall() {
 }
 
 #[test]
+fn two_robots_that_meet_stop_each_other_and_can_part() {
+    let team = r#"use "ideal.pars" as a  use "contact.pars" as a
+        use "ideal.pars" as b  use "contact.pars" as b
+        set b.start = (4, 0)  set a.obstacles = b.robot  set b.obstacles = a.robot
+        random pace ~ uniform(0, 3)
+        fn way() = if time < 3 s then 1 else -1
+        process A = Out<a.command, (pace * way(), 0)>; A
+        process B = Out<b.command, (-2 * way(), 0)>; B
+        process SYS = a.Env | b.Env | a.Contacts | b.Contacts | A | B"#;
+    expect(
+        &[team],
+        &[
+            ("always [2 s, 3 s] (a.contact and b.contact and near(b.position.x - a.position.x, 0.5))", 1.0),
+            ("always [0, 5 s] b.position.x - a.position.x > 0.4999", 1.0),
+            ("always [3.5 s, 5 s] not (a.contact or b.contact)", 1.0),
+        ],
+    );
+}
+
+#[test]
 fn a_crossing_person_is_met_as_often_whatever_the_tick() {
     // The robot is at the crossing at 2 s, and the person 4 s after setting off. If they are there d apart in time, the
     // least distance is d · 5 · 2 / sqrt(5² + 2²), and they touch if that is at most 0.5 m.
