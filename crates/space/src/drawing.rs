@@ -36,9 +36,12 @@ pub struct Blocks {
 }
 
 impl Shape {
+    pub(super) fn all_solids(&self) -> impl Iterator<Item = &Solid> {
+        self.solids.iter().chain(self.groups.iter().flat_map(|group| &group.solids))
+    }
+
     pub fn drawings(&self) -> impl Iterator<Item = DrawShape> {
-        let grouped = self.groups.iter().flat_map(|group| &group.solids);
-        self.solids.iter().chain(grouped).map(|solid| match solid {
+        self.all_solids().map(|solid| match solid {
             Solid::Disc(disc) => DrawShape::Disc { centre: disc.centre, radius: disc.radius },
             Solid::Rect(rect) => DrawShape::Rings(vec![rect.corners().into()]),
             Solid::Polygon(polygon) => {

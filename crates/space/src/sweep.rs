@@ -7,7 +7,8 @@ use vipars_base::math::sin_cos;
 
 use super::plane::{max, min, minus, square};
 use super::separation::separation;
-use super::{Piece, Point};
+use super::solid::Solid;
+use super::{DrawShape, Piece, Point};
 
 /// What [`Sweep::first_touch`] gives if nothing is touched.
 pub const NO_TOUCH: f64 = 2.0;
@@ -45,6 +46,32 @@ impl Sweep<'_> {
     /// The share of the step, from 0 to 1, after which the body first touches an obstacle, or else [`NO_TOUCH`].
     /// A body that touches at the start, and is free after the first millimetre, is leaving, and that does not count.
     pub fn first_touch(&self) -> Result<f64, String> {
+        // A prepared shape cannot move, so one in the body is taken apart.
+        let (mut body, mut polygons) =
+            (SmallVec::<[Piece; 2]>::new(), Vec::<(Vec<Point>, Vec<usize>)>::new());
+        for piece in self.body {
+            let Piece::Shape(shape) = piece else {
+                body.push(*piece);
+                continue;
+            };
+            for (solid, drawing) in shape.all_solids().zip(shape.drawings()) {
+                match (solid, drawing) {
+                    (Solid::Rect(rect), _) => body.push(Piece::Rect { corner: rect.lo, opposite: rect.hi }),
+                    (_, DrawShape::Disc { centre, radius }) => body.push(Piece::Disc { centre, radius }),
+                    (_, DrawShape::Rings(rings)) => {
+                        let ends = (1..=rings.len()).map(|count| rings[..count].iter().map(Vec::len).sum());
+                        polygons.push((rings.concat(), ends.collect()));
+                    }
+                    (_, DrawShape::Map(_)) => return Err("a body that moves cannot be a map".into()),
+                }
+            }
+        }
+        let polygons = polygons.iter().map(|(points, ring_ends)| Piece::Polygon { points, ring_ends });
+        let body: SmallVec<[Piece; 2]> = body.iter().copied().chain(polygons).collect();
+        Sweep { body: &body, ..*self }.search()
+    }
+
+    fn search(&self) -> Result<f64, String> {
         let [from, to] = self.poses;
         let reach =
             self.body.iter().flat_map(points).map(|p| square(p, [to[0], to[1]])).fold(0.0, max).sqrt();

@@ -63,7 +63,7 @@ struct Classifier<'a, 'b> {
 /// Classifies the first declaration of `input`, or for any other start all of it.
 pub(super) fn classify<'a>(input: &[Lexeme<'a>], start: Start, dialect: Dialect) -> Piece<'a> {
     let piece = classify_as(input, start, dialect, false);
-    if is_aggregate(&piece.lexemes) { classify_as(input, start, dialect, true) } else { piece }
+    if is_aggregate(input, &piece.lexemes) { classify_as(input, start, dialect, true) } else { piece }
 }
 
 /// Where the value of a measure begins, after `measure name:`.
@@ -71,11 +71,12 @@ const MEASURED: usize = 3;
 
 /// Whether a declaration is a measure over many instants. Its first word is not reserved, so only the lack of a `when`
 /// tells `least -x` from a subtraction. A lone call, as in `sum(list)`, is taken for a measure that lacks its `when`.
-fn is_aggregate(lexemes: &[Lexeme<'_>]) -> bool {
+fn is_aggregate(input: &[Lexeme<'_>], lexemes: &[Lexeme<'_>]) -> bool {
     let has = |keyword| lexemes.iter().any(|lexeme| lexeme.token == Token::Keyword(keyword));
-    let Some([word, next, ..]) = lexemes.get(MEASURED..) else { return false };
+    let Some([word, next, ..]) = input.get(MEASURED..) else { return false };
     let is_call = word.text == "sum" && next.token == Token::OpenParen && next.span.start == word.span.end;
-    lexemes[0].token == Token::Keyword(Keyword::Measure)
+    lexemes.len() > MEASURED
+        && lexemes[0].token == Token::Keyword(Keyword::Measure)
         && Aggregate::named(word.text).is_some()
         && !has(Keyword::When)
         && (!is_call || has(Keyword::Until))

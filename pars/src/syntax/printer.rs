@@ -280,7 +280,9 @@ impl Display for Declaration {
                     Some(aggregate) => (format!("{} ", aggregate.word()), "until"),
                     None => (String::new(), "when"),
                 };
-                write!(f, "measure {name}: {word}{}", measure.value)?;
+                // Straight after `least`, a name `when` would be read as the keyword.
+                let is_grouped = measure.aggregate.is_some() && measure.value.to_string().starts_with("when");
+                write!(f, "measure {name}: {word}{}", Grouped(&measure.value, is_grouped))?;
                 measure.condition.as_ref().map_or(Ok(()), |condition| write!(f, " {joint} {condition}"))
             }
         }
