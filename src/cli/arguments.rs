@@ -11,7 +11,7 @@ use crate::{Distro, Engine, Error, Inputs, Mission, Options, Progress};
 /// What makes up a mission.
 #[derive(clap::Args, Clone)]
 pub(super) struct MissionArguments {
-    /// The mission: a .pars file, a name in the built-in library, a behaviour tree, or MissionLab's .cnl or .cdl files
+    /// The mission: a .pars file, a name in the built-in library, a behaviour tree, Nav2's parameter file, or MissionLab's .cnl or .cdl files
     #[arg(required = true, value_name = "MISSION")]
     pub mission: Vec<PathBuf>,
     /// A robot or a world, such as pioneer3at.pars
@@ -25,6 +25,8 @@ pub(super) struct MissionArguments {
     pub nodes: Vec<PathBuf>,
     #[command(flatten)]
     pub tree: TreeArguments,
+    #[command(flatten)]
+    pub goals: GoalArguments,
     /// Override a param or a region
     #[arg(long = "set", value_name = "NAME=EXPR")]
     pub settings: Vec<String>,
@@ -36,7 +38,7 @@ pub(super) struct MissionArguments {
     pub requirements: Vec<String>,
 }
 
-/// The flags of a mission that is a behaviour tree.
+/// The flags of a mission that is a behaviour tree, or has a Nav2 parameter file.
 #[derive(clap::Args, Clone)]
 pub(super) struct TreeArguments {
     /// The behaviour tree to run, if the file has several
@@ -45,24 +47,42 @@ pub(super) struct TreeArguments {
     /// The version of Nav2's nodes: humble, jazzy, kilted or rolling [default: humble for format 3, else jazzy]
     #[arg(long, value_name = "NAME")]
     pub distro: Option<Distro>,
+    /// Nav2's map
+    #[arg(long, value_name = "MAP.yaml")]
+    pub map: Option<PathBuf>,
+    /// Nav2's keep-out mask
+    #[arg(long, value_name = "MASK.yaml", alias = "keepout")]
+    pub keep_out: Option<PathBuf>,
+    /// Nav2's speed mask
+    #[arg(long, value_name = "MASK.yaml")]
+    pub speed_mask: Option<PathBuf>,
+    /// Where Nav2's robot starts, in the map's frame, as in 3,8 or 3,8,90deg
+    #[arg(long, value_name = "X,Y[,HEADING]", allow_hyphen_values = true)]
+    pub start: Option<String>,
+}
+
+/// Nav2's goals. They stand apart because `compare` has a `--goal` of its own.
+#[derive(clap::Args, Clone)]
+pub(super) struct GoalArguments {
+    /// Where Nav2's robot must go; several goals are visited in turn
+    #[arg(long = "goal", value_name = "X,Y[,HEADING]", allow_hyphen_values = true)]
+    pub goals: Vec<String>,
+}
+
+impl TreeArguments {
+    /// Inputs that have these flags and nothing else.
+    pub(super) fn inputs(&self) -> Inputs {
+        let Self { tree, distro, map, keep_out, speed_mask, start } = self.clone();
+        Inputs { tree, distro, map, keep_out, speed_mask, start, ..Inputs::default() }
+    }
 }
 
 impl MissionArguments {
     pub(super) fn inputs(&self) -> Inputs {
-        let Self { mission, env, overlay, nodes, tree, settings, criteria, requirements } = self.clone();
-        let TreeArguments { tree, distro } = tree;
-        Inputs {
-            mission,
-            env,
-            overlay,
-            nodes,
-            tree,
-            distro,
-            settings,
-            criteria,
-            requirements,
-            ..Inputs::default()
-        }
+        let Self { mission, env, overlay, nodes, tree, goals, settings, criteria, requirements } =
+            self.clone();
+        let goals = goals.goals;
+        Inputs { mission, env, overlay, nodes, goals, settings, criteria, requirements, ..tree.inputs() }
     }
 
     pub(super) fn load(&self) -> Result<Mission, Error> {

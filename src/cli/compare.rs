@@ -88,9 +88,9 @@ pub(super) struct Compare {
     /// Compare instead whether the goal is reached by each of these times, as in 30s,45s,60s
     #[arg(long = "deadline", alias = "deadlines", value_name = "TIME", value_delimiter = ',', value_parser = seconds, help_heading = "Prediction")]
     deadlines: Vec<f64>,
-    /// What must hold by a deadline [default: done]
-    #[arg(long, value_name = "FORMULA", requires = "deadlines", help_heading = "Prediction")]
-    goal: Option<String>,
+    /// What must hold by a deadline [default: done]; with Nav2's parameter file, a goal as for `verify`
+    #[arg(long, value_name = "FORMULA", allow_hyphen_values = true, help_heading = "Prediction")]
+    goal: Vec<String>,
 
     /// How many trials succeeded; with commas, for each rate
     #[arg(long, value_name = "K", value_delimiter = ',', requires = "trials", help_heading = "Trials")]
@@ -141,12 +141,27 @@ pub(super) struct Compare {
 impl Compare {
     /// The mission, without the criteria that flags add.
     fn inputs(&self) -> Inputs {
-        let TreeArguments { tree, distro } = self.tree.clone();
         let [mission, env, nodes] = [&self.mission, &self.env, &self.nodes].map(Vec::clone);
-        Inputs { mission, env, nodes, tree, distro, settings: self.settings.clone(), ..Inputs::default() }
+        let goals = if self.has_nav2() { self.goal.clone() } else { Vec::new() };
+        Inputs { mission, env, nodes, goals, settings: self.settings.clone(), ..self.tree.inputs() }
+    }
+
+    fn has_nav2(&self) -> bool {
+        self.mission.iter().any(|path| vipars_load::is_parameter_file(path))
+    }
+
+    /// What must hold by a deadline, if `--goal` says that.
+    fn formula_by_deadline(&self) -> Result<Option<String>, Error> {
+        match &self.goal[..] {
+            _ if self.has_nav2() => Ok(None),
+            [] => Ok(None),
+            [formula] if !self.deadlines.is_empty() => Ok(Some(formula.clone())),
+            _ => Err(Error::new("`--goal` is given once, and goes with `--deadline`")),
+        }
     }
 
     fn compare(self) -> Result<Comparison, Error> {
+        let goal = self.formula_by_deadline()?;
         let inputs = Inputs { criteria: self.criteria.clone(), ..self.inputs() };
         let options = self.engine.options();
         let has_files = inputs.mission.len() + inputs.env.len() > 0;
@@ -183,7 +198,7 @@ impl Compare {
         };
         let mut study = Study { mission: has_inputs.then_some(inputs), log, ..Study::new(trials) };
         (study.predicted, study.names, study.fields) = (self.predicted, self.names, self.fields);
-        (study.deadlines, study.goal) = (self.deadlines, self.goal);
+        (study.deadlines, study.goal) = (self.deadlines, goal);
         (study.columns, study.duration_column) = (self.column, self.duration_column);
         evidence::compare(&study, &options)
     }

@@ -6,13 +6,13 @@ use pars::Diagnostic;
 use serde_json::json;
 use vipars_load::{files, translate};
 
-use super::arguments::TreeArguments;
+use super::arguments::{GoalArguments, TreeArguments};
 use super::{Exit, console};
 use crate::{Error, Inputs};
 
 #[derive(clap::Args)]
 pub(super) struct Translate {
-    /// A behaviour tree, a .cdl file, or a .cnl file for each robot
+    /// A behaviour tree, Nav2's parameter file or both; a .cdl file, or a .cnl file for each robot
     #[arg(required = true, value_name = "MISSION")]
     mission: Vec<PathBuf>,
     /// The map of a MissionLab mission
@@ -26,6 +26,8 @@ pub(super) struct Translate {
     env: Vec<PathBuf>,
     #[command(flatten)]
     tree: TreeArguments,
+    #[command(flatten)]
+    goals: GoalArguments,
     /// Write stand-ins for the leaves and entries that a tree needs, in place of the tree
     #[arg(long)]
     leaves: bool,
@@ -47,20 +49,21 @@ impl Translate {
             overlay,
             nodes,
             env,
-            tree: TreeArguments { tree, distro },
+            tree,
+            goals: GoalArguments { goals },
             leaves,
             general,
             output,
             json,
         } = self;
         if let Some(target) = output.as_ref().and_then(|path| path.canonicalize().ok()) {
-            let mut read = mission.iter().chain(&overlay).chain(&nodes).chain(&env);
+            let read = mission.iter().chain(&overlay).chain(&nodes).chain(&env);
+            let mut read = read.chain([&tree.map, &tree.keep_out, &tree.speed_mask].into_iter().flatten());
             if let Some(input) = read.find(|input| input.canonicalize().is_ok_and(|input| input == target)) {
                 return Err(Error::new(format!("the output would replace {}", input.display())));
             }
         }
-        let inputs =
-            Inputs { mission, overlay, nodes, env, tree, distro, leaves, general, ..Inputs::default() };
+        let inputs = Inputs { mission, overlay, nodes, env, goals, leaves, general, ..tree.inputs() };
         let translation = translate(&inputs)?;
         console::warn(&translation.diagnostics, &translation.sources);
         if let Some(path) = &output {

@@ -16,6 +16,7 @@ mod missionlab_nodes;
 mod missionlab_runs;
 mod models;
 mod monitor;
+mod nav2;
 mod page;
 mod regions;
 mod released;

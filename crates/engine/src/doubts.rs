@@ -2,7 +2,7 @@
 //! ticks, and a wait that may be a deadlock which the test for it cannot prove.
 
 use pars::Diagnostic;
-use vipars_flow::expr::{Memory, Slot};
+use vipars_flow::expr::{Memory, Num, Slot};
 use vipars_flow::{Crossing, Emission, EmissionKind, Outcome, System};
 
 use super::interpreter::Interpreter;
@@ -46,6 +46,28 @@ impl Doubt {
         }
         result.diagnostics.push(self.warning);
     }
+}
+
+/// Leaves every verdict undecided if the library's model of Nav2 stands in for a plugin of which it has no model.
+pub(super) fn about_stand_ins(job: &Job, result: &mut Verification) {
+    let loaded = job.loaded;
+    let is_raised = |param: &&pars::model::Definition| {
+        pars::model::split_alias(&param.name).1 == "nav_has_stand_in"
+            && loaded.sources.get(param.span.file).is_built_in()
+            && !(param.value.constant
+                && loaded.evaluate(&param.value).is_ok_and(|value| value == Num::FALSE.into()))
+    };
+    let Some(param) = loaded.model.definitions.iter().find(is_raised).filter(|_| result.verdict.is_some())
+    else {
+        return;
+    };
+    let verdicts = result.criteria.iter_mut().filter_map(|criterion| criterion.verdict.as_mut());
+    verdicts.chain(&mut result.verdict).for_each(|verdict| *verdict = Verdict::Undecided);
+    let warning =
+        Diagnostic::warning("a part of Nav2 that is not modelled has a stand-in, so no verdict is given");
+    result
+        .diagnostics
+        .push(warning.hint(format!("to accept the stand-in, add `--set {}=false`", param.name)));
 }
 
 /// Where a run passed a condition by.

@@ -76,6 +76,8 @@ pub fn verify(job: &Job, options: &Options, warnings: Option<&[Diagnostic]>) -> 
             .at(model.measures[0].span);
         return Err(job.error(error.hint("write `set horizon = 60 s`")));
     }
+    // Navigation's plans may take half of the budget.
+    job.loaded.maps.servers.limit_memory(options.memory / 2);
     let seed = if options.engine == Engine::Filter { 0 } else { options.seed };
     let result = job::pool(options.threads)?.install(|| {
         let (noticed, doubts) = if warnings.is_some() {
@@ -87,6 +89,7 @@ pub fn verify(job: &Job, options: &Options, warnings: Option<&[Diagnostic]>) -> 
             job.with_overflow_retry(|overflow| Attempt { job, options, overflow, seed }.verify())?;
         result.diagnostics.splice(0..0, warnings.into_iter().flatten().cloned().chain(noticed));
         doubts.into_iter().for_each(|doubt| doubt.apply(&mut result));
+        crate::doubts::about_stand_ins(job, &mut result);
         Ok::<_, Error>(result)
     });
     let mut result = result?;

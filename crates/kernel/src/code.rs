@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 use vipars_base::operator::{Binary, Unary};
-use vipars_flow::expr::Fault;
 use vipars_flow::expr::graph::{Comparison, Draw, Probe};
 use vipars_flow::expr::query::Query;
+use vipars_flow::expr::{Call, Fault};
 use vipars_flow::{BlockId, Column, EmissionKind};
 use vipars_space::Shape;
 
@@ -133,6 +133,10 @@ pub(super) enum Action {
     Progress(u32),
     /// A guard, then the numbers that the test for deadlock takes.
     Deadlock,
+    /// A guard, then the operands of a call of navigation. Its results go to those of the block from this index on.
+    Call(Arc<Call>, u32),
+    /// Takes the result of a call that has this index among those of the block.
+    Result(u32),
     /// From a column of booleans to a mask.
     Truths,
     /// From numbers to a mask.
@@ -211,6 +215,8 @@ pub(crate) struct Code {
     pub(super) exits: SmallVec<[(Place, Exit, Vec<Store>); 2]>,
     pub(super) tiles: u32,
     pub(super) masks: u32,
+    /// How many results all its calls have.
+    pub(super) results: u32,
     /// Its work for each lane, in additions.
     pub(super) cost: u32,
 }
@@ -253,6 +259,7 @@ impl Action {
             Self::And | Self::Fail(_) | Self::Emit(_) => 0,
             // These work only on the lanes that need them.
             Self::Relate(_) | Self::Query(_) | Self::Progress(_) | Self::Deadlock => 1,
+            Self::Call(..) => 2000,
             Self::SlowUnary(_) | Self::Power => 80,
             Self::Probe(..) => 30,
             Self::Clear(_) => 10,

@@ -25,6 +25,7 @@ impl Code {
             converted: FxHashMap::default(),
             conjunctions: Conjunctions::default(),
             booleans: FxHashSet::default(),
+            first_results: FxHashMap::default(),
             steps: Vec::new(),
             stores: Default::default(),
         };
@@ -54,6 +55,8 @@ struct Compiler<'a> {
     conjunctions: Conjunctions,
     /// The columns that are read as conditions. A boolean stored there will change few lanes.
     booleans: FxHashSet<Column>,
+    /// For each call, where its results begin among those of the block.
+    first_results: FxHashMap<Num, u32>,
     /// The steps of the section that is being compiled.
     steps: Vec<Step>,
     /// The stores for all lanes, then those for the lanes that take each exit.
@@ -367,6 +370,15 @@ impl Compiler<'_> {
             Operation::Query(query) => (Action::Query(query.clone()), guarded(self, Self::number)),
             Operation::Progress(automaton) => (Action::Progress(*automaton), guarded(self, Self::number)),
             Operation::Deadlock => (Action::Deadlock, guarded(self, Self::number)),
+            Operation::Call(call) => {
+                let (first, operands) = (self.code.results, guarded(self, Self::number));
+                self.code.results += call.results() as u32;
+                self.first_results.insert(x, first);
+                return self.push(Action::Call(call.clone(), first), operands, [NEVER; 2]);
+            }
+            Operation::Result(index) => {
+                (Action::Result(self.first_results[&operands[0]] + index), Vec::new())
+            }
             Operation::Draw(draw) => (Action::Draw(*draw), self.numbers(operands)),
             Operation::Input(_) | Operation::Tick => unreachable!("these have places"),
         };

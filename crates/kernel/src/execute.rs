@@ -18,6 +18,8 @@ pub(super) struct Registers {
     pub tiles: Vec<Box<Tile>>,
     /// A step writes here and then swaps, so that it can never write what it reads.
     spares: [Box<Tile>; 2],
+    /// The results of the block's calls.
+    results: Vec<Box<Tile>>,
     pub masks: Vec<Mask>,
     pub scalars: Vec<f64>,
     pub automata: Vec<Automaton>,
@@ -34,6 +36,7 @@ impl Registers {
         Self {
             tiles: Vec::new(),
             spares: [Tile::new(), Tile::new()],
+            results: Vec::new(),
             masks: vec![Mask::NONE, Mask::ALL],
             scalars: Vec::new(),
             automata,
@@ -46,6 +49,7 @@ impl Registers {
     /// Gets ready for a block in this instant.
     pub(super) fn prepare(&mut self, code: &Code, tick: u32, input: impl Fn(Column) -> f64) {
         self.tiles.resize_with(self.tiles.len().max(code.tiles as usize), Tile::new);
+        self.results.resize_with(self.results.len().max(code.results as usize), Tile::new);
         self.masks.resize(self.masks.len().max(code.masks as usize), Mask::NONE);
         self.tripped = None;
         code.scalars(tick, input, &mut self.scalars);
@@ -66,7 +70,8 @@ impl Registers {
         tick: u32,
         (driver, test_deadlock): (&mut dyn Driver, DeadlockTest),
     ) -> Mask {
-        let Self { tiles, spares: [out, second], masks, scalars, automata, members, tripped, arch } = self;
+        let Self { tiles, spares: [out, second], results, masks, scalars, automata, members, tripped, arch } =
+            self;
         let (tiles, masks, scalars) = (&mut tiles[..], &mut masks[..], &scalars[..]);
         let mut error_free = lanes;
         for section in &code.sections {
@@ -174,7 +179,7 @@ impl Registers {
                             keys: columns[KEY as usize].tile(),
                             names: columns[NAME as usize].tile(),
                         };
-                        Lanewise { numbers, masks, runs, automata, driver, test_deadlock }
+                        Lanewise { numbers, masks, results, runs, automata, driver, test_deadlock }
                             .call(step, out, second)
                     }
                 };

@@ -18,6 +18,8 @@ pub(super) type DeadlockTest<'a> = &'a dyn Fn(&[f64]) -> f64;
 pub(super) struct Lanewise<'a, 'h> {
     pub numbers: Numbers<'a>,
     pub masks: &'a [Mask],
+    /// The results of the block's calls.
+    pub results: &'a mut [Box<Tile>],
     pub runs: Runs<'a>,
     pub automata: &'a mut [Automaton],
     pub driver: &'a mut (dyn Driver + 'h),
@@ -110,6 +112,25 @@ impl Lanewise<'_, '_> {
                     }
                     out.0[lane] = answer;
                 }
+            }
+            Action::Call(call, first) => {
+                let tiles = &mut self.results[*first as usize..][..call.results()];
+                tiles.iter_mut().for_each(|tile| tile.0[active.span()].fill(0.0));
+                let operands: Vec<_> = (1..places.len()).map(x).collect();
+                let (mut caller, mut results) = (call.caller(), vec![0.0; call.results()]);
+                let mut before = None;
+                for lane in guard().lanes() {
+                    // Until chance has parted them, neighbouring runs make the same call.
+                    let is_like = |other| operands.iter().all(|x| x.at(lane) == x.at(other));
+                    if !before.replace(lane).is_some_and(is_like) {
+                        caller(operands.iter().map(move |x| x.at(lane)), &mut results);
+                    }
+                    tiles.iter_mut().zip(&results).for_each(|(tile, &result)| tile.0[lane] = result);
+                }
+            }
+            Action::Result(index) => {
+                let span = active.span();
+                out.0[span.clone()].copy_from_slice(&self.results[*index as usize].0[span]);
             }
             _ => unreachable!("the others are vector loops"),
         }

@@ -11,6 +11,7 @@ use vipars_engine::{Error, with_large_stack};
 
 use super::{Inputs, Library, trees};
 use crate::files::{self, Files};
+use crate::nav2::ParameterFile;
 
 /// Every front end but that for behaviour trees, with the options that `inputs` gives it.
 fn front_ends(inputs: &Inputs, files: &Files) -> Result<Vec<Box<dyn FrontEnd>>, Error> {
@@ -41,6 +42,8 @@ pub fn translate(inputs: &Inputs) -> Result<Translation, Error> {
     let files = Files::new(inputs.files.clone());
     let (translation, sources) = if trees::is_tree(inputs)? {
         with_large_stack(|| trees::translate(inputs, &files))?
+    } else if ParameterFile::find(inputs)?.is_some() {
+        return Err(Error::new("a parameter file is translated alone or with a behaviour tree"));
     } else {
         let front_ends = front_ends(inputs, &files)?;
         // If none recognises the files, the first says what it expects.

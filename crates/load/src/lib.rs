@@ -4,6 +4,7 @@ pub mod files;
 mod front_ends;
 mod library;
 mod mission;
+mod nav2;
 mod ros_map;
 mod trees;
 
@@ -13,6 +14,7 @@ use std::path::PathBuf;
 pub use front_ends::{Translation, is_translated, translate};
 pub use library::{BUILT_IN, Library, STARTER, built_in};
 pub use mission::Mission;
+pub use nav2::{is_beside_the_point, is_parameter_file};
 pub use ros_map::read_map;
 pub use trees::{is_tree, tree_nodes_model};
 pub use vipars_tree::{Category, Distro, NodeOutline, Outline};
@@ -22,6 +24,7 @@ pub use vipars_tree::{Category, Distro, NodeOutline, Outline};
 pub struct Inputs {
     /// The mission's files: at their paths, or else in the built-in library. MissionLab's `.cnl` and `.cdl`
     /// files are translated, and several make one team. So are behaviour trees, in `.xml` or `.btproj` files.
+    /// A `.yaml` file holds Nav2's parameters, and may stand alone or beside a tree or a PARS mission.
     pub mission: Vec<PathBuf>,
     /// Robots and worlds, likewise.
     pub env: Vec<PathBuf>,
@@ -33,6 +36,16 @@ pub struct Inputs {
     pub tree: Option<String>,
     /// Whose version of Nav2's nodes a behaviour tree has. By default Humble's for format 3, and otherwise Jazzy's.
     pub distro: Option<Distro>,
+    /// The YAML file of Nav2's map.
+    pub map: Option<PathBuf>,
+    /// The YAML file of Nav2's keep-out mask.
+    pub keep_out: Option<PathBuf>,
+    /// The YAML file of Nav2's speed mask.
+    pub speed_mask: Option<PathBuf>,
+    /// Where Nav2's robot starts, as `x,y` or `x,y,heading` in the map's frame, such as `3,8,90deg`.
+    pub start: Option<String>,
+    /// Where it must go in turn, each written like [`Self::start`].
+    pub goals: Vec<String>,
     /// A JSON file of scripts for a tree's leaves. [`Mission::simulate`] is then a dry run, whose rows have `tree`.
     pub script: Option<PathBuf>,
     /// Whether [`translate`] gives stand-ins for what a tree leaves undefined, in place of the tree itself.

@@ -1,9 +1,10 @@
 //! A mission that has been read and checked, and what can be done with it.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
 
+use indexmap::IndexSet;
 use pars::{Diagnostic, Severity};
 use serde_json::{Map, Value};
 use vipars_engine::{Error, Job, Options, Verification, lint, with_large_stack};
@@ -13,6 +14,8 @@ use vipars_tree::Outline;
 
 use super::{Inputs, front_ends, read_map, trees};
 use crate::files::Files;
+use crate::nav2::{self, ParameterFile};
+use crate::ros_map::RosMap;
 
 /// A controller with its robot, world and criteria.
 pub struct Mission {
@@ -29,25 +32,40 @@ pub struct Mission {
     is_dry_run: bool,
 }
 
+/// What reads a model's maps, and the warnings of those that have been read.
+fn maps(files: &Arc<Files>) -> (Maps, mpsc::Receiver<String>) {
+    let ((sender, warnings), [for_regions, for_cells]) = (mpsc::channel(), [files.clone(), files.clone()]);
+    let region = move |yaml: &Path, unknown_is_free| {
+        let (region, warning) = read_map(&for_regions, yaml, unknown_is_free)?;
+        warning.into_iter().for_each(|warning| _ = sender.send(warning));
+        Ok(region)
+    };
+    (Maps::new(region, move |yaml| Ok(RosMap::read(&for_cells, yaml)?.occupancy)), warnings)
+}
+
 impl Mission {
     /// Reads and checks a mission. The error has all that is wrong with it.
     pub fn load(inputs: &Inputs) -> Result<Self, Error> {
         with_large_stack(|| {
             let files = Arc::new(Files::new(inputs.files.clone()));
-            let (compilation, tree) = match trees::is_tree(inputs)? {
-                true => {
+            let (compilation, tree) = match (trees::is_tree(inputs)?, ParameterFile::find(inputs)?) {
+                (true, _) => {
                     trees::compile(inputs, &files).map(|(compilation, tree)| (compilation, Some(tree)))?
                 }
-                false => (front_ends::compile(inputs, &files)?, None),
+                (false, Some(parameters)) => (nav2::compile(inputs, &files, parameters)?, None),
+                (false, None) => (front_ends::compile(inputs, &files)?, None),
             };
             let pars::Compilation { sources, model, mut diagnostics, .. } = compilation;
             let Some(model) = model else { return Err(Error::located(&sources, diagnostics)) };
-            let map_files = files.clone();
-            let maps = Maps::new(move |yaml, unknown_is_free| read_map(&map_files, yaml, unknown_is_free));
+            let (maps, map_warnings) = maps(&files);
             let loaded = LoadedModel::new(model, sources.clone(), maps)
                 .map_err(|errors| Error::located(&sources, errors))?;
             diagnostics.extend(lint(&loaded));
+            diagnostics.extend(nav2::check(&loaded));
             diagnostics.extend(Goals::new(&loaded).map_or_else(|fault| vec![*fault], |goals| goals.warnings));
+            diagnostics.extend(
+                map_warnings.try_iter().collect::<IndexSet<_>>().into_iter().map(Diagnostic::warning),
+            );
             if diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error) {
                 return Err(Error::located(&sources, diagnostics));
             }

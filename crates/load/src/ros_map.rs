@@ -8,16 +8,20 @@ use std::path::{Path, PathBuf};
 
 use image::{DynamicImage, ImageDecoder, ImageError, ImageReader, Limits};
 use serde::Deserialize;
-use vipars_base::format::exact as number;
+use vipars_base::format::{exact as number, significant};
+use vipars_navigation::Occupancy;
 use vipars_space::{Cells, Frame, Shape};
 
 use crate::files;
 use crate::files::Files;
 
+const UNKNOWN: u8 = Occupancy::UNKNOWN;
 const MAX_YAML_BYTES: usize = 1 << 20;
 const MAX_IMAGE_BYTES: usize = 256 << 20;
 const MAX_SIDE: u32 = 32_768;
 const MAX_CELLS: u64 = 100_000_000;
+/// The grey, of 255, in which ROS saves ground that nobody has seen.
+const UNKNOWN_GREY: usize = 205;
 
 #[derive(Deserialize)]
 struct Description {
@@ -120,56 +124,108 @@ impl TryFrom<String> for Mode {
 }
 
 impl Description {
-    /// Whether an opaque pixel whose colours add up to `sum`, of `white`, is an obstacle; `None` if unknown.
-    fn is_obstacle(&self, sum: usize, white: usize) -> Option<bool> {
-        let occupancy = if self.negate.0 { sum } else { white - sum } as f64 / white as f64;
+    /// The occupancy of an opaque pixel of this grey, where `white` is the lightest.
+    fn occupancy(&self, grey: usize, white: usize) -> u8 {
+        let share = if self.negate.0 { grey } else { white - grey } as f64 / white as f64;
+        let (free, occupied) = (self.free_thresh.0, self.occupied_thresh.0);
         match self.mode.unwrap_or(Mode::Trinary) {
             Mode::Raw => {
-                let percent = (255 * sum + white / 2) / white;
-                (percent <= 100).then_some(percent > 0)
+                Some((255 * grey + white / 2) / white).filter(|&it| it <= 100).map_or(UNKNOWN, |it| it as u8)
             }
-            _ if occupancy >= self.occupied_thresh.0 => Some(true),
-            _ if occupancy <= self.free_thresh.0 => Some(false),
-            Mode::Scale => Some(true),
-            Mode::Trinary => None,
+            _ if share >= occupied => 100,
+            _ if share <= free => 0,
+            Mode::Scale => (100.0 * (share - free) / (occupied - free)).round().max(1.0) as u8,
+            Mode::Trinary => UNKNOWN,
         }
     }
 
-    /// The cells of an image whose samples run from 0 to `full`.
-    fn cells<T: Copy + Into<usize>>(&self, samples: &[T], size: [usize; 2], full: T, unknown: bool) -> Cells {
-        let ([width, height], full) = (size, full.into());
-        let channels = samples.len() / (width * height);
-        let colours = if channels < 3 { 1 } else { 3 };
-        let white = colours * full;
-        let by_sum: Vec<bool> =
-            (0..=white).map(|sum| self.is_obstacle(sum, white).unwrap_or(unknown)).collect();
-        let mut filled = Vec::with_capacity(width * height);
-        for row in samples.chunks(width * channels).rev() {
-            filled.extend(row.chunks(channels).map(|pixel| match pixel.split_at(colours) {
-                (_, &[alpha]) if alpha.into() < full => unknown,
-                (colours, _) => by_sum[colours.iter().map(|&sample| sample.into()).sum::<usize>()],
-            }));
+    /// The cells of an image whose samples run from 0 to `white`, and how many of them have the grey of unknown ground.
+    fn cells<T: Copy + Into<usize>>(
+        &self,
+        samples: &[T],
+        [width, height]: [usize; 2],
+        white: T,
+    ) -> (Vec<u8>, usize) {
+        let (channels, white) = (samples.len() / (width * height), white.into());
+        let by_grey: Vec<_> = (0..=white).map(|grey| self.occupancy(grey, white)).collect();
+        let (mut cells, mut greys) = (Vec::with_capacity(width * height), 0);
+        for pixel in samples.chunks(width * channels).rev().flat_map(|row| row.chunks(channels)) {
+            let (colours, alpha) = pixel.split_at(if channels < 3 { 1 } else { 3 });
+            // Nav2 weighs the colours by their brightness, as Rec. 601 has it.
+            let grey = match *colours {
+                [red, green, blue] => (306 * red.into() + 601 * green.into() + 117 * blue.into()) >> 10,
+                _ => colours[0].into(),
+            };
+            let is_opaque = alpha.first().is_none_or(|&alpha| alpha.into() == white);
+            greys += usize::from(is_opaque && grey * 255 == UNKNOWN_GREY * white);
+            cells.push(if is_opaque { by_grey[grey] } else { UNKNOWN });
         }
-        Cells { width, height, filled }
+        (cells, greys)
     }
 }
 
-/// The cells that are not free in the map that `yaml` describes. An error names the file, the place and the cause.
-pub fn read_map(files: &Files, yaml: &Path, unknown_is_free: bool) -> Result<Shape, String> {
-    let description = describe(files, yaml)?;
-    let path = yaml.parent().unwrap_or(Path::new("")).join(&description.image);
-    let image = decode(files, &path)
-        .map_err(|cause| format!("{}: cannot read the image {}: {cause}", yaml.display(), path.display()))?;
-    let size = [image.width() as usize, image.height() as usize];
-    let cells = match image.as_flat_samples_u16() {
-        Some(deep) => description.cells(deep.samples, size, u16::MAX, !unknown_is_free),
-        None => description.cells(image.as_bytes(), size, u8::MAX, !unknown_is_free),
-    };
-    let [x, y, yaw] = description.origin.0;
-    // The system's sine may differ in its last bit from one machine to the next.
-    let axis = [libm::cos(yaw), libm::sin(yaw)];
-    Shape::from_cells(&cells, Frame { origin: [x, y], axis, resolution: description.resolution.0 })
-        .map_err(|cause| format!("{}: {cause}", yaml.display()))
+/// A map as ROS's `map_server` reads it.
+pub(crate) struct RosMap {
+    /// Its cells.
+    pub occupancy: Occupancy,
+    /// By how much it is turned about its origin.
+    yaw: f64,
+    /// Says so if ground that nobody has seen reads as free.
+    warning: Option<String>,
+}
+
+impl RosMap {
+    /// Reads the map that `yaml` describes. An error names the file, the place and the cause.
+    pub fn read(files: &Files, yaml: &Path) -> Result<Self, String> {
+        let description = describe(files, yaml)?;
+        let path = yaml.parent().unwrap_or(Path::new("")).join(&description.image);
+        let image = decode(files, &path).map_err(|cause| {
+            format!("{}: cannot read the image {}: {cause}", yaml.display(), path.display())
+        })?;
+        let size @ [width, height] = [image.width() as usize, image.height() as usize];
+        let (cells, greys) = match image.as_flat_samples_u16() {
+            Some(deep) => description.cells(deep.samples, size, u16::MAX),
+            None => description.cells(image.as_bytes(), size, u8::MAX),
+        };
+        let is_trinary = matches!(description.mode, None | Some(Mode::Trinary));
+        let warning = (greys > 0 && is_trinary && description.occupancy(UNKNOWN_GREY, 255) == 0).then(|| {
+            format!(
+                "{}% of {} has the grey {UNKNOWN_GREY} of unknown ground, which reads as free under its `free_thresh` \
+                 of {}; with 0.196 it stays unknown",
+                significant(100.0 * greys as f64 / cells.len() as f64, 2),
+                yaml.display(),
+                description.free_thresh.0,
+            )
+        });
+        let ([x, y, yaw], resolution) = (description.origin.0, description.resolution.0);
+        Ok(Self { occupancy: Occupancy { width, height, resolution, origin: [x, y], cells }, yaw, warning })
+    }
+
+    /// The cells that are not free.
+    fn region(&self, unknown_is_free: bool) -> Result<Shape, String> {
+        let Occupancy { width, height, resolution, origin, ref cells } = self.occupancy;
+        let filled =
+            cells.iter().map(|&cell| if cell == UNKNOWN { !unknown_is_free } else { cell > 0 }).collect();
+        // The system's sine may differ in its last bit from one machine to the next.
+        let axis = [libm::cos(self.yaw), libm::sin(self.yaw)];
+        Shape::from_cells(&Cells { width, height, filled }, Frame { origin, axis, resolution })
+    }
+}
+
+/// The cells that are not free in the map that `yaml` describes, and a warning if the map may not say what was meant.
+pub fn read_map(
+    files: &Files,
+    yaml: &Path,
+    unknown_is_free: bool,
+) -> Result<(Shape, Option<String>), String> {
+    let map = RosMap::read(files, yaml)?;
+    let region = map.region(unknown_is_free).map_err(|cause| format!("{}: {cause}", yaml.display()))?;
+    Ok((region, map.warning.filter(|_| !unknown_is_free)))
+}
+
+/// Checks that a file describes a map, without reading its image.
+pub(crate) fn check_description(files: &Files, yaml: &Path) -> Result<(), String> {
+    describe(files, yaml).map(drop)
 }
 
 /// The bytes of a plain file. Anything else might never end, or never open.
@@ -192,6 +248,10 @@ fn describe(files: &Files, yaml: &Path) -> Result<Description, String> {
     }
     let text = files::decode(&contents(files, yaml, MAX_YAML_BYTES).map_err(unreadable)?);
     let description: Description = serde_saphyr::from_str(&text).map_err(|error| {
+        if let serde_saphyr::Error::DuplicateMappingKey { key, location } = error.without_snippet() {
+            let key = key.as_ref().map_or("a key".into(), |key| format!("`{key}`"));
+            return format!("{name}: line {} gives {key} for the second time", location.line());
+        }
         // Text that is pasted from a web page has these, and nobody can see them.
         let line = text.lines().position(|line| line.contains('\u{a0}'));
         let hint = line.map(|index| format!("; line {} has a non-breaking space", index + 1));
@@ -232,7 +292,7 @@ fn explain(error: ImageError) -> String {
         ImageError::Unsupported(error)
             if matches!(error.kind(), image::error::UnsupportedErrorKind::Format(_)) =>
         {
-            "it is neither a PGM nor a PNG file".into()
+            "it is no PGM, PNG or BMP file".into()
         }
         error => format!("the file is cut off or ill-formed: {error}"),
     }

@@ -18,6 +18,7 @@ pub mod limits;
 mod literal;
 mod names;
 mod nav2;
+mod nav2_library;
 mod outline;
 mod palette;
 mod results;
@@ -33,6 +34,7 @@ use pars::{Diagnostic, Sources};
 
 pub use catalogue::Category;
 pub use dry_run::Case;
+pub use nav2_library::{Asked, Demands, PluginIds};
 pub use outline::{NodeOutline, Outline};
 pub use palette::tree_nodes_model;
 use translate::Linked;
@@ -101,6 +103,11 @@ impl BehaviorTrees {
         sources: &mut Sources,
     ) -> Result<(Translation, Outline), Vec<Diagnostic>> {
         Linked::new(self, input, sources)?.translate(sources)
+    }
+
+    /// What the tree asks of Nav2. Its leaves need no definitions for this.
+    pub fn demands(&self, input: &Input, sources: &mut Sources) -> Result<Demands, Vec<Diagnostic>> {
+        Ok(Linked::new(self, input, sources)?.demands())
     }
 
     /// A PARS file with a stand-in for all that the tree needs and the user's files do not define.

@@ -20,9 +20,23 @@ pub(crate) fn boolean(text: &str) -> Option<bool> {
     truth(text).or(matches!(text, "0" | "1").then_some(text == "1"))
 }
 
-/// Two or more numbers, with semicolons between them.
+/// Two or more numbers, with semicolons between them; or a pose as Nav2 writes it.
 pub(crate) fn vector(text: &str) -> Option<Vec<f64>> {
-    text.split(';').map(number).collect::<Option<Vec<_>>>().filter(|numbers| numbers.len() > 1)
+    let numbers = text.split(';').map(number).collect::<Option<Vec<_>>>();
+    numbers.filter(|numbers| numbers.len() > 1).or_else(|| stamped_pose(text))
+}
+
+/// The (x, y, heading) of `stamp;map;x;y;z;qx;qy;qz;qw`. A pose in another frame is left as text.
+fn stamped_pose(text: &str) -> Option<Vec<f64>> {
+    let parts: Vec<_> = text.split(';').collect();
+    let [stamp, frame, rest @ ..] = &parts[..] else { return None };
+    number(stamp).filter(|_| frame.trim() == "map")?;
+    let &[x, y, _, qx, qy, qz, qw] = &rest.iter().map(|part| number(part)).collect::<Option<Vec<_>>>()?[..]
+    else {
+        return None;
+    };
+    let turn = vipars_base::operator::Binary::Atan2;
+    Some(vec![x, y, turn.apply(2.0 * (qw * qz + qx * qy), qw * qw + qx * qx - qy * qy - qz * qz)])
 }
 
 /// A number as an operand in PARS.

@@ -13,7 +13,7 @@ use crate::names::{Names, identifier};
 use crate::stand_ins::{Missing, Unknown};
 use crate::tree::{Builder, NodeId, Tree};
 use crate::write::{self, Form, Plan};
-use crate::{BEHAVIOURS, BehaviorTrees, Distro, Outline, analysis, is_tree, outline};
+use crate::{BEHAVIOURS, BehaviorTrees, Demands, Distro, Outline, analysis, is_tree, nav2_library, outline};
 
 type Errors = Vec<Diagnostic>;
 
@@ -28,7 +28,7 @@ pub(crate) struct Linked<'a> {
     /// An unknown node is here as it would be with its stand-in.
     leaves: Leaves,
     unknown: Vec<Unknown>,
-    /// Why a library behaviour cannot stand for the unknown node with this ID.
+    /// Why a behaviour or a Nav2 leaf of the library cannot stand for the unknown node with this ID.
     notes: IndexMap<String, String>,
     /// The library's behaviours, if the tree uses them and the user's files do not.
     behaviours: Option<Source>,
@@ -90,6 +90,7 @@ impl<'a> Linked<'a> {
             node.kind == Kind::Custom
                 && !self.is_scripted(*id)
                 && leaves::definition(&node.id, &self.definitions).is_none()
+                && nav2_library::definition(&self.tree, *id, &self.definitions) == Ok(None)
         };
         let open: Vec<_> =
             (0..self.tree.nodes.len()).filter(is_open).map(|id| &self.tree.nodes[id]).collect();
@@ -130,11 +131,28 @@ impl<'a> Linked<'a> {
         for (id, node) in self.tree.nodes.iter().enumerate().filter(|(_, node)| node.kind == Kind::Custom) {
             let case = self.options.case.as_ref().filter(|_| node.children.is_empty());
             let name = &pars_names[node.id.as_str()];
+            // The user's own definition comes before Nav2's, and Nav2's before a behaviour of the library.
+            let is_own =
+                [format!("{name}_"), name.clone()].iter().any(|name| self.definitions.own(name).is_some());
+            let of_nav2 =
+                if is_own { Ok(None) } else { nav2_library::definition(&self.tree, id, &self.definitions) };
+            if let Err(why) = &of_nav2 {
+                self.notes.insert(node.id.clone(), why.clone());
+            }
             if let Some((leaf, text)) =
                 case.and_then(|case| case.leaf(node.label(), &self.stems[id], &mut self.names))
             {
                 self.leaves.insert(id, leaf);
                 self.scripted.push(text);
+            } else if let Ok(Some(definition)) = of_nav2 {
+                // The library's leaves leave out ports on purpose, so no port is taken for a misspelt one.
+                match leaves::bind(node, definition, &self.definitions, &mut Vec::new()) {
+                    Ok(mut leaf) => {
+                        nav2_library::complete(&self.tree, node, &mut leaf, &mut self.warnings);
+                        self.leaves.insert(id, leaf);
+                    }
+                    Err(error) => errors.push(error),
+                }
             } else if let Some(definition) =
                 leaves::definition(name, &self.definitions).filter(|_| !self.notes.contains_key(&node.id))
             {
@@ -152,6 +170,10 @@ impl<'a> Linked<'a> {
             self.unknown.push(unknown);
         }
         if errors.is_empty() { Ok(()) } else { Err(distinct(errors)) }
+    }
+
+    pub fn demands(&self) -> Demands {
+        Demands::of(&self.tree, &self.leaves)
     }
 
     pub fn stand_ins(self, sources: &Sources) -> Translation {

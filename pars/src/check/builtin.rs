@@ -87,6 +87,19 @@ impl Builtin {
         let (.., form) = FUNCTIONS.iter().find(|(known, ..)| *known == name)?;
         if let Form::Plain(function) = form { Some(*function) } else { None }
     }
+
+    /// A small number that tells the functions which make regions and distributions apart.
+    pub fn number(self) -> usize {
+        let is_own = |(.., form): &(_, _, Form)| matches!(form, Form::Plain(function) if *function == self);
+        FUNCTIONS.iter().position(is_own).unwrap_or(FUNCTIONS.len())
+    }
+}
+
+/// The parameters and the form of the function with this name.
+fn find(name: &str) -> Option<(&'static str, Form)> {
+    let of_navigation = super::navigation::FUNCTIONS
+        .map(|(name, parameters, function)| (name, parameters, Form::Plain(Builtin::Nav2(function))));
+    FUNCTIONS.iter().chain(&of_navigation).find(|(known, ..)| *known == name).map(|found| (found.1, found.2))
 }
 
 pub(super) fn names<'n>() -> impl Iterator<Item = &'n str> {
@@ -118,14 +131,14 @@ fn distribution(value: Type) -> Type {
 impl<'a> Checker<'_, 'a> {
     pub(super) fn apply(&mut self, name: &Name, arguments: &'a [syntax::Expr], span: Span) -> Typed {
         let entity = self.names.lookup(self.frame.unit, &name.text);
-        let builtin = FUNCTIONS.iter().find(|(known, ..)| *known == name.text);
+        let builtin = find(&name.text);
         if let Some(entity @ Entity::Function(index)) = entity
             && (builtin.is_none() || self.hides_builtin(entity))
         {
             let arguments = self.exprs(arguments);
             return self.call_function(index, arguments, span);
         }
-        let Some(&(_, parameters, form)) = builtin else {
+        let Some((parameters, form)) = builtin else {
             match entity {
                 Some(entity) => self.report(
                     Diagnostic::error(format!("`{name}` is {}, not a function", self.names.kind(entity)))
@@ -227,6 +240,7 @@ impl<'a> Checker<'_, 'a> {
         use Builtin::*;
         use Type::{Bool, Real, Region};
         let (wanted, ty) = match function {
+            Nav2(function) => return self.navigation(function, arguments),
             Angle => (vec![POINT], Real),
             Polar => (vec![Real, Real], POINT),
             Rotate => (vec![POINT, Real], POINT),

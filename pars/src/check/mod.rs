@@ -14,6 +14,7 @@ mod formula;
 mod global;
 mod list;
 mod name;
+mod navigation;
 mod process;
 mod reads;
 mod system;

@@ -2,7 +2,7 @@
 
 use vipars_base::RelationSet;
 
-use super::{DefinitionId, FunctionId, RandomId, SchemaId, SignalId, Type, VariableId};
+use super::{DefinitionId, FunctionId, Nav2Function, RandomId, SchemaId, SignalId, Type, VariableId};
 use crate::Span;
 
 /// A typed expression.
@@ -246,4 +246,6 @@ pub enum Builtin {
     Choice,
     /// `mixture(weights, distributions)`, two lists of one length.
     Mixture,
+    /// A function on which the model of Nav2 rests.
+    Nav2(Nav2Function),
 }

@@ -6,6 +6,7 @@
 
 mod expr;
 mod formula;
+mod nav2_functions;
 mod navigation;
 mod robot;
 mod term;
@@ -15,6 +16,7 @@ pub use expr::{BinaryOp, Builtin, Comprehension, Expr, ExprKind, Reduction, Stat
 pub use formula::{
     Aggregate, Bound, Criterion, Formula, FormulaKind, Interval, Measure, Quantifier, Threshold,
 };
+pub use nav2_functions::{Nav2Function, PATH_POINTS};
 pub use navigation::Navigation;
 pub use robot::{Robot, Role, split_alias};
 pub use term::{Call, Composition, Process, Term, TermKind, Variable};

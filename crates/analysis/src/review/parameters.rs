@@ -75,8 +75,8 @@ impl Parameter {
 
 /// Every param, `tick` among them, in the order of the files.
 pub fn parameters(loaded: &LoadedModel) -> Vec<Parameter> {
-    let mut declared: Vec<_> =
-        loaded.model.definitions.iter().filter(|definition| !definition.is_region).collect();
+    let is_shown = |param: &&Definition| !param.is_region && !vipars_load::is_beside_the_point(loaded, param);
+    let mut declared: Vec<_> = loaded.model.definitions.iter().filter(is_shown).collect();
     declared.sort_by_key(|definition| {
         (definition.value.span.file, split_alias(&definition.name).0, definition.value.span)
     });

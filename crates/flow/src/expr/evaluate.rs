@@ -5,7 +5,8 @@ use pars::{Diagnostic, Span, arithmetic};
 use smallvec::SmallVec;
 use vipars_base::operator::{Binary, Unary};
 
-use super::{Fault, LoadedModel, Machine, Memory, Num, Slot, Value, builtin, region, relation};
+use super::value::Tag;
+use super::{Fault, LoadedModel, Machine, Memory, Num, Slot, Value, builtin, navigation, region, relation};
 
 /// Evaluates expressions against one run's memory and one process's variables.
 pub struct Evaluator<'a> {
@@ -18,11 +19,22 @@ pub struct Evaluator<'a> {
     locals: Vec<Value>,
     /// Where the locals of the function being evaluated begin.
     base: usize,
+    /// Whether a region keeps both arms of each `if` in it, so that its parts are the same in every run and instant.
+    keeps_parts: bool,
 }
 
 impl<'a> Evaluator<'a> {
     pub fn new(loaded: &'a LoadedModel, machine: &'a Machine, memory: &'a Memory) -> Self {
-        Self { loaded, machine, memory, declared: &[], variables: &[], locals: Vec::new(), base: 0 }
+        Self {
+            loaded,
+            machine,
+            memory,
+            declared: &[],
+            variables: &[],
+            locals: Vec::new(),
+            base: 0,
+            keeps_parts: false,
+        }
     }
 
     /// Lets it read a process's variables.
@@ -72,6 +84,7 @@ impl<'a> Evaluator<'a> {
     fn compute(&mut self, expr: &Expr) -> Result<Value, Fault> {
         let (m, model) = (self.machine, &self.loaded.model);
         Ok(match &expr.kind {
+            _ if self.keeps_parts && chooses_region(expr) => self.with_all_parts(expr)?,
             ExprKind::Real(x) => Num::Known(*x).into(),
             ExprKind::Bool(truth) => Num::from(*truth).into(),
             ExprKind::Variant(index) => Num::Known(*index as f64).into(),
@@ -120,6 +133,13 @@ impl<'a> Evaluator<'a> {
                 let is_bound = matches!(variable[0].kind, ExprKind::Variable(id) if self.variables[id.index()].is_some());
                 Num::from(is_bound).into()
             }
+            ExprKind::Builtin(Builtin::Nav2(function), arguments) => {
+                let outer = std::mem::replace(&mut self.keeps_parts, true);
+                let values = self.values(arguments);
+                self.keeps_parts = outer;
+                m.locate(expr.span);
+                navigation::apply((self.loaded, m), *function, &values?, arguments, expr)?
+            }
             ExprKind::Builtin(function, arguments) => {
                 let mut values = self.values(arguments)?;
                 values.extend(self.precise_weights(*function, arguments, &values)?);
@@ -143,6 +163,29 @@ impl<'a> Evaluator<'a> {
                 self.loaded.map(path, free == Some(Num::TRUE), expr.span)?
             }
         })
+    }
+
+    /// A region that is chosen during the run, with the parts that are not chosen as absent ones.
+    fn with_all_parts(&mut self, expr: &Expr) -> Result<Value, Fault> {
+        let (ExprKind::If(condition, yes, no), Type::Region) = (&expr.kind, &expr.ty) else {
+            let error =
+                Diagnostic::error("Nav2 cannot tell which things this region is made of").at(expr.span);
+            return Err(error
+                .hint("in `unmapped`, choose between regions with `if`, and keep none in a signal")
+                .into());
+        };
+        let (m, condition) = (self.machine, self.num(condition)?);
+        let mut arm = |is_chosen: Num, arm| {
+            let value = match is_chosen == Num::FALSE {
+                true => m.tolerate(|| self.value(arm)).0.ok(),
+                false => m.when(is_chosen, || self.value(arm))?,
+            };
+            Ok::<_, Fault>(value.unwrap_or_else(|| Value::Group(Tag::Made(Builtin::Empty), [].into())))
+        };
+        Ok(Value::Group(
+            Tag::Either,
+            [condition.into(), arm(condition, yes)?, arm(m.not(condition), no)?].into(),
+        ))
     }
 
     /// A probability and its complement, each with the digits that a subtraction from 1 would lose.
@@ -334,6 +377,16 @@ impl<'a> Evaluator<'a> {
             Reduction::Sum | Reduction::Min | Reduction::Max => result,
         })
     }
+}
+
+/// Whether an expression gives one region or another, or one list of them or another, depending on the run.
+fn chooses_region(expr: &Expr) -> bool {
+    let item = if let Type::List(item, _) = &expr.ty { item } else { &expr.ty };
+    *item == Type::Region
+        && match &expr.kind {
+            ExprKind::If(choice, ..) | ExprKind::Index(_, choice) => !choice.constant,
+            kind => matches!(kind, ExprKind::Signal(_) | ExprKind::Previous(_)),
+        }
 }
 
 /// An operation on reals and vectors, where a real goes with every component.

@@ -15,6 +15,7 @@ use vipars_base::operator::{Binary, Unary, truth};
 use vipars_space as space;
 use vipars_space::{FAR, Piece, Point, Shape};
 
+use super::navigation::{Call, LARGEST_RESULT};
 use super::query::Query;
 use super::range::{Overflow, Range};
 
@@ -112,6 +113,10 @@ pub enum Operation {
     /// The test for deadlock: a guard, the standing of each group, then the values that it depends on. It gives 0
     /// where the guard is false.
     Deadlock,
+    /// A call of navigation: a guard, then its operands. Only [`Operation::Result`] reads this node.
+    Call(Arc<Call>),
+    /// The result with this index of the call that is its operand. It is 0 where the call's guard is false.
+    Result(u32),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -330,6 +335,7 @@ impl Graph {
             Operation::Relate(_) => Range::new(-1.0, 1.0),
             Operation::Query(_) => Range::new(-1.0, FAR),
             Operation::Deadlock => Range::within(u32::MAX.into()),
+            Operation::Call(_) | Operation::Result(_) => Range::within(LARGEST_RESULT),
             Operation::Draw(draw) => {
                 let is_unbounded = self.draws == Draws::Weighted && overflow == Overflow::Checked;
                 let largest = |generated: f64| if is_unbounded { f64::MAX } else { generated };

@@ -83,9 +83,15 @@ pub(super) fn make(m: &Machine, constructor: Builtin, arguments: &[Value]) -> Va
 
 /// The parts of a region, without those that are known to be empty.
 pub(super) fn parts(m: &Machine, region: &Value) -> SmallVec<[Part; 2]> {
+    let mut parts = parts_with_absent(m, region);
+    parts.retain(|part| part.present != Num::FALSE);
+    parts
+}
+
+/// The parts of a region, also those that a condition is known to leave out.
+pub(super) fn parts_with_absent(m: &Machine, region: &Value) -> SmallVec<[Part; 2]> {
     fn gather(m: &Machine, region: &Value, present: Num, parts: &mut SmallVec<[Part; 2]>) {
         let outline = match region {
-            _ if present == Num::FALSE => return,
             Value::Fixed(shape) if shape.is_empty() => return,
             Value::Fixed(shape) => Outline::Fixed(shape.clone()),
             Value::Group(Tag::Made(Builtin::Circle), _) => Outline::Disc,

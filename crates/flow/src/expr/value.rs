@@ -99,7 +99,7 @@ impl Value {
             Self::Group(Tag::Items, items) => (items.len() as u64) << 8 | 1,
             Self::Group(Tag::Either, _) => 3,
             Self::Group(Tag::Made(function), items) => {
-                (items.len() as u64) << 16 | (*function as u64) << 8 | 5
+                (items.len() as u64) << 16 | (function.number() as u64) << 8 | 5
             }
         });
         self.items().iter().for_each(|item| item.describe_build(tag));

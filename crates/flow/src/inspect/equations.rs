@@ -228,6 +228,8 @@ impl<'a> Writer<'a> {
             }
             Operation::Draw(_) => "normal(0, 1)".into(),
             Operation::Deadlock => format!("test_deadlock({})", list(0)),
+            Operation::Call(call) => format!("nav2.{:?}({})", call.function(), list(1)),
+            Operation::Result(index) => format!("{}[{index}]", at(0, ATOM)),
             Operation::Progress(_) => format!("progress({})", list(0)),
         };
         (text, ATOM)

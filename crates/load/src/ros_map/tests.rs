@@ -13,11 +13,19 @@ const YAML: &str = "image: map.pgm\nresolution: 1\norigin: [0, 0, 0]\nnegate: 0\
 /// Black, unknown and white on top of a white row.
 const PGM: &[u8] = b"P5\n# a comment\n3 2\n255\n\x00\xcd\xfe\xfe\xfe\xfe";
 
-fn load(yaml: impl AsRef<[u8]>, image: &[u8], unknown_is_free: bool) -> Result<Shape, String> {
+fn load_with_warning(
+    yaml: impl AsRef<[u8]>,
+    image: &[u8],
+    unknown_is_free: bool,
+) -> Result<(Shape, Option<String>), String> {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("map.yaml"), yaml).unwrap();
     fs::write(folder.path().join("map.pgm"), image).unwrap();
     read_map(&Files::default(), &folder.path().join("map.yaml"), unknown_is_free)
+}
+
+fn load(yaml: impl AsRef<[u8]>, image: &[u8], unknown_is_free: bool) -> Result<Shape, String> {
+    load_with_warning(yaml, image, unknown_is_free).map(|(map, _)| map)
 }
 
 fn top_row(map: Result<Shape, String>) -> [bool; 3] {
@@ -36,7 +44,7 @@ fn real_maps_hold_the_pixels_that_are_not_free() {
     ] {
         let Some(yaml) = shared(&format!("maps/{name}.yaml")).map(PathBuf::from) else { return };
         let (map, bytes) = (
-            read_map(&Files::default(), &yaml, false).unwrap(),
+            read_map(&Files::default(), &yaml, false).unwrap().0,
             fs::read(yaml.with_extension("pgm")).unwrap(),
         );
         let pixels = &bytes[bytes.len() - width * height..];
@@ -99,6 +107,29 @@ fn every_kind_of_image_gives_the_same_cells() {
 }
 
 #[test]
+fn colours_are_weighed_by_their_brightness_in_png_and_bmp() {
+    // By Rec. 601, red has the grey 76, green 150 and yellow 226. Their plain means would be 85, 85 and 170.
+    let colours = [[255, 0, 0], [0, 255, 0], [255, 255, 0], [255; 3], [255; 3], [255; 3]];
+    let image = image::RgbImage::from_vec(3, 2, colours.concat()).unwrap();
+    for format in [image::ImageFormat::Png, image::ImageFormat::Bmp] {
+        let mut file = std::io::Cursor::new(Vec::new());
+        image.write_to(&mut file, format).unwrap();
+        assert_eq!(top_row(load(YAML, file.get_ref(), false)), [true, true, false]);
+        assert_eq!(top_row(load(YAML, file.get_ref(), true)), [true, false, false]);
+    }
+}
+
+#[test]
+fn the_grey_of_unknown_ground_gets_a_warning_where_it_reads_as_free() {
+    let warning = |yaml: &str, image, is_free| load_with_warning(yaml, image, is_free).unwrap().1;
+    let loose = YAML.replace("0.196", "0.25");
+    assert!(warning(&loose, PGM, false).unwrap().starts_with("17% of"));
+    assert_eq!(warning(&loose, PGM, true), None);
+    assert_eq!(warning(&loose, b"P2 2 1 255 0 254", false), None);
+    assert_eq!(warning(YAML, PGM, false), None);
+}
+
+#[test]
 fn the_yaml_file_may_be_saved_by_any_editor() {
     let utf16: Vec<u8> = format!("\u{feff}{YAML}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let texts = [
@@ -115,7 +146,10 @@ fn the_yaml_file_may_be_saved_by_any_editor() {
 fn bad_maps_are_refused_with_the_file_and_the_cause() {
     let edited = |from, to| load(YAML.replace(from, to), PGM, false);
     for (result, cause) in [
-        (read_map(&Files::default(), Path::new("nowhere/map.yaml"), false), "there is no such file"),
+        (
+            read_map(&Files::default(), Path::new("nowhere/map.yaml"), false).map(|read| read.0),
+            "there is no such file",
+        ),
         (edited("map.pgm", "other.pgm"), "other.pgm: there is no such file"),
         (edited("resolution: 1\n", ""), "resolution"),
         (edited("resolution: 1", "resolution: 0"), "`resolution` must be from"),
@@ -125,6 +159,10 @@ fn bad_maps_are_refused_with_the_file_and_the_cause() {
         (edited("[0, 0, 0]", "[0, 0]"), "must be [x, y, yaw]"),
         (edited("0.65", "65"), "from 0 to 1"),
         (edited("0.65", "0.1"), "is above `occupied_thresh`"),
+        (
+            load(format!("{YAML}free_thresh: 0.1"), PGM, false),
+            "line 7 gives `free_thresh` for the second time",
+        ),
         (load("", PGM, false), "the file is empty"),
         (load(YAML, b"hello", false), "map.pgm"),
         (load(YAML, &PGM[..PGM.len() - 1], false), "cut off"),

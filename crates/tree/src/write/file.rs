@@ -210,9 +210,21 @@ impl Writer<'_> {
         }
         let (has_robot, ended) = (definitions.has_robot(), "(done or failed)");
         let may_throw = !self.state.borrow().exceptions.is_empty();
-        let apart = verbatim("DC(robot, obstacles)");
+        let has_nav2 = self.has_nav2();
+        let apart = verbatim(if has_nav2 {
+            "(DC(robot, obstacles) and not contact)"
+        } else {
+            "DC(robot, obstacles)"
+        });
         let criteria = [
             ("succeeded", "not failed until done".to_owned(), "The tree ends in SUCCESS.", true, false),
+            (
+                "arrived",
+                "not failed until (done and nav_has_arrived)".to_owned(),
+                "The tree ends in SUCCESS, and the robot is really at each goal.",
+                self.has_goal(),
+                false,
+            ),
             (
                 "collision",
                 format!("not {ended} until not {apart}"),
@@ -238,7 +250,7 @@ impl Writer<'_> {
                 "still_running",
                 format!("always not {ended}"),
                 "The tree has not ended by the horizon.",
-                true,
+                !has_nav2,
                 true,
             ),
         ];
@@ -257,6 +269,14 @@ impl Writer<'_> {
             if is_known && !definitions.questions.contains(name) {
                 _ = writeln!(text, "measure {name}: {value} when {}", bare(ended));
             }
+        }
+        if has_robot && !definitions.questions.contains("clearance") {
+            _ = writeln!(
+                text,
+                "measure clearance: least {} until {}",
+                verbatim("distance(robot, obstacles)"),
+                bare(ended)
+            );
         }
         text
     }
@@ -328,18 +348,16 @@ impl Writer<'_> {
         }
         let mut run = beside(vec![root], term!("Tree_ticks<status><status>"));
         let processes = plan.leaves.values().map(|leaf| leaf.name.as_str()).chain(["Env"]);
-        let stands = plan.definitions.has_robot()
+        let stands = !self.has_nav2()
+            && plan.definitions.has_robot()
             && plan.definitions.reach(["Env"], "In", "command")
             && !plan.definitions.reach(processes, "Out", "command");
         if stands {
             text += "// No leaf drives the robot, and PARS asks for a sender on every port that is read.\n";
             run = steps![term!("if false then Out<command, (0, 0)> else Stop"), run];
         }
-        _ = writeln!(
-            text,
-            "{}",
-            steps![term!("let status = {Running}"), run, term!("Cond<({})>", is(Success))].declare("Mission")
-        );
+        let run = steps![term!("let status = {Running}"), run, term!("Cond<({})>", is(Success))];
+        _ = writeln!(text, "{}", if self.has_nav2() { self.navigator(run) } else { run.declare("Mission") });
 
         let mut pass = term!("Tick({port})<status>");
         if self.yields() && plan.case.is_none_or(|case| !case.ticks_exactly_once()) {

@@ -16,6 +16,7 @@ mod decorator;
 mod file;
 mod leaf;
 mod nav2;
+mod navigator;
 mod node;
 mod script;
 mod term;

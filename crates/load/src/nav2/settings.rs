@@ -1,0 +1,63 @@
+//! Which of the library's params for Nav2 are settings of a given mission.
+
+use pars::Diagnostic;
+use pars::model::{Definition, Type, split_alias};
+use vipars_flow::expr::{LoadedModel, Num};
+
+/// Params that only gather others or size the model, and say nothing of the robot.
+const INTERNAL: [&str; 7] = [
+    "nav_stack",
+    "nav_amcl",
+    "nav_controller",
+    "nav_controller_speed",
+    "nav_first_plans",
+    "nav_most_things",
+    "nav_most_goals",
+];
+
+/// The param of this name in the same instance as another.
+fn beside<'m>(loaded: &'m LoadedModel, other: &Definition, name: &str) -> Option<&'m Definition> {
+    let wanted = (split_alias(&other.name).0, name);
+    loaded.model.definitions.iter().find(|definition| split_alias(&definition.name) == wanted)
+}
+
+/// Whether a param belongs to a part of Nav2 that the mission does not run.
+fn is_idle(loaded: &LoadedModel, param: &Definition) -> bool {
+    let is_off = |switch| {
+        beside(loaded, param, switch).is_some_and(|switch| {
+            switch.name != param.name
+                && switch.value.constant
+                && loaded.evaluate(&switch.value).is_ok_and(|value| value == Num::FALSE.into())
+        })
+    };
+    match loaded.sources.get(param.span.file).name.strip_prefix(crate::BUILT_IN) {
+        Some("nav2_amcl.pars") => is_off("amcl_fitted"),
+        Some("nav2_shim.pars") => is_off("shim_enabled"),
+        Some("nav2_rpp.pars") => beside(loaded, param, "nav_controller").is_some_and(
+            |controller| matches!(&controller.value.ty, Type::Record(fields) if fields[0].0 != "rpp"),
+        ),
+        _ => false,
+    }
+}
+
+/// Whether a param is of no interest to a reader: it is one of the model of Nav2's own, or belongs to a part of Nav2 that
+/// the mission does not run.
+pub fn is_beside_the_point(loaded: &LoadedModel, param: &Definition) -> bool {
+    let is_internal = INTERNAL.contains(&split_alias(&param.name).1);
+    is_internal
+        && beside(loaded, param, "nav_stack").is_some_and(|it| loaded.sources.get(it.span.file).is_built_in())
+        || is_idle(loaded, param)
+}
+
+/// Warns of each setting of Pure Pursuit that the user has changed although another controller drives.
+pub(super) fn warnings(loaded: &LoadedModel) -> impl Iterator<Item = Diagnostic> {
+    let is_changed =
+        |param: &&Definition| param.set.is_some() && split_alias(&param.name).1.starts_with("rpp_");
+    loaded.model.definitions.iter().filter(is_changed).filter(|param| is_idle(loaded, param)).map(|param| {
+        Diagnostic::warning(format!(
+            "`{}` changes nothing, since the controller is not Pure Pursuit",
+            param.name
+        ))
+        .at(param.value.span)
+    })
+}

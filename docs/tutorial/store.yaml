@@ -1,0 +1,8 @@
+# A made-up store room of 16 by 10 m, with three rows of shelves.
+image: store.png
+mode: trinary
+resolution: 0.05
+origin: [0, 0, 0]
+negate: 0
+occupied_thresh: 0.65
+free_thresh: 0.196
