@@ -24,8 +24,8 @@ const STEPS_TO_CLEAR: u64 = 30_000_000;
 
 /// A share of a criterion's runs that may have been judged wrongly.
 pub(super) struct Doubt {
-    criterion: usize,
-    share: f64,
+    pub criterion: usize,
+    pub share: f64,
     /// The verdict that those runs could overturn.
     threatens: Verdict,
     pub warning: Diagnostic,

@@ -64,6 +64,13 @@ impl Error {
         Self::located(sources, [diagnostic])
     }
 
+    /// Adds a hint to its first diagnostic.
+    #[doc(hidden)]
+    pub fn hint(mut self, hint: String) -> Self {
+        self.diagnostics.iter_mut().take(1).for_each(|first| first.hints.push(hint.clone()));
+        self
+    }
+
     /// Each diagnostic on one line: place, cause and remedies.
     pub fn messages(&self) -> Vec<String> {
         self.diagnostics.iter().map(|diagnostic| diagnostic.brief(&self.sources)).collect()

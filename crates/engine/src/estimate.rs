@@ -88,6 +88,32 @@ impl Estimate {
         if self.holds.estimate <= self.fails.estimate { self.holds } else { self.fails }
     }
 
+    /// The probability of an outcome.
+    pub(super) fn side(&self, outcome: Outcome) -> Interval {
+        if outcome == Outcome::Holds { self.holds } else { self.fails }
+    }
+
+    /// About how many runs decide a threshold nine times in ten if the estimate is right, with an interval that misses
+    /// with probability `alpha`. It is absent if no number is likely to.
+    pub(super) fn runs_needed(&self, goal: &Goal, alpha: f64) -> Option<f64> {
+        let (p, limit) = match goal.threshold?.1 {
+            limit @ ..=0.5 => (self.holds.estimate, limit),
+            _ => (self.fails.estimate, goal.threshold_complement),
+        };
+        let runs = if p == 0.0 {
+            (2.0 / alpha).ln() / limit
+        } else {
+            // The likelihood ratio of one run, on average.
+            let divergence = p * (p / limit).ln() + (1.0 - p) * ((-p).ln_1p() - (-limit).ln_1p());
+            // However far above the limit it is, the outcome must come about a few times.
+            let least = if p > limit { 4.0 / p } else { 0.0 };
+            least.max(
+                (statistics::critical_z(alpha) + statistics::critical_z(0.2)).powi(2) / (2.0 * divergence),
+            )
+        };
+        (self.is_defined && limit > 0.0 && runs > 0.0 && runs.is_finite()).then_some(runs)
+    }
+
     /// Absent without a threshold.
     pub(super) fn verdict(&self, goal: &Goal) -> Option<Verdict> {
         let (bound, p) = goal.threshold?;
@@ -167,6 +193,11 @@ impl Estimate {
         let allowed = (high.estimate - high.lower).hypot(low.upper - low.estimate) + TIE;
         !self.is_defined || !other.is_defined || high.estimate - low.estimate <= allowed
     }
+}
+
+/// The verdict of runs in which a criterion held and failed so often, by an interval that misses with probability `alpha`.
+pub fn sampled_verdict(goal: &Goal, [fails, holds]: [u64; 2], alpha: f64) -> Option<Verdict> {
+    Estimate::sampled(&Outcomes { counts: [fails, holds, 0], ..Outcomes::default() }, alpha).verdict(goal)
 }
 
 /// The error that each criterion's interval may have. Those with a threshold share it, so that an overall go or

@@ -42,7 +42,8 @@ impl<'s> Interpreter<'s> {
 
     /// Plays one instant.
     pub(super) fn step(&mut self, events: Option<&mut Vec<Event<'s>>>) -> Result<Vec<Emission>, Fault> {
-        let machine = Machine::computing(run_key(self.seed, self.run), self.tick);
+        let machine =
+            Machine::computing(run_key(self.seed, self.run), self.tick).with_luck(&self.system.luck);
         let mut context =
             Context { automata: &mut self.automata, events, ..Context::new(self.system, &machine) };
         self.decided = match self.state.proceed(&mut context) {

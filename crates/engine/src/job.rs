@@ -1,9 +1,11 @@
 //! A model that can be run, and the threads on which it is.
 
+use std::sync::Arc;
+
 use pars::Diagnostic;
 use pars::model::ProcessId;
-use vipars_flow::expr::{Draws, Fault, LoadedModel, Overflow};
-use vipars_flow::network::Facts;
+use vipars_flow::expr::{Draws, Fault, LoadedModel, Luck, Overflow};
+use vipars_flow::network::{Facts, paired_keys};
 use vipars_flow::{Detail, Goals, Policy, System};
 use vipars_kernel::Kernel;
 
@@ -62,6 +64,7 @@ pub struct Job<'m> {
     /// Its criteria, with quantifiers expanded and times in ticks.
     pub goals: Goals<'m>,
     pub(super) policy: Policy,
+    luck: Luck,
     facts: Facts,
     root: ProcessId,
 }
@@ -78,15 +81,38 @@ impl<'m> Job<'m> {
             loaded,
             goals: Goals::new(loaded)?,
             policy: Policy::SHIPPED,
+            luck: Luck::default(),
             facts: Facts::new(&loaded.model),
             root,
         })
     }
 
+    /// Lets each run meet the luck that the run of the same number has in another version of the mission. It says
+    /// whether that differs from the luck that the run has by itself.
+    pub fn share_luck(&mut self, other: &LoadedModel) -> bool {
+        let keys = paired_keys(self.loaded, other);
+        self.luck.keys = (!keys.is_empty()).then(|| Arc::new(keys));
+        self.luck.keys.is_some()
+    }
+
+    /// It is an error if nothing is asked about the runs, or if nothing says how long they are.
+    pub(super) fn check_questions(&self) -> Result<(), Error> {
+        let model = &self.loaded.model;
+        if model.criteria.is_empty() && model.measures.is_empty() {
+            let hint = "declare one, as in `criterion arrives: eventually [0, 60 s] done`, or give one with `--criterion`";
+            return Err(self.error(Diagnostic::error("the model has no criterion").hint(hint)));
+        } else if self.goals.horizon.is_none() {
+            let error = Diagnostic::error("`horizon` must be set, because no criterion says how far to look")
+                .at(model.measures[0].span);
+            return Err(self.error(error.hint("write `set horizon = 60 s`")));
+        }
+        Ok(())
+    }
+
     /// The system for the kernel, with draws for the sampler.
     pub fn split(&self, detail: Detail, overflow: Overflow) -> System<'_> {
         let mut system = System::split(self.loaded, &self.goals, &self.facts, self.root, detail, overflow);
-        system.policy = self.policy;
+        (system.policy, system.luck) = (self.policy, self.luck.clone());
         system
     }
 
@@ -99,7 +125,16 @@ impl<'m> Job<'m> {
 
     /// The system for the interpreter.
     pub fn whole(&self) -> System<'_> {
-        System::whole(self.loaded, &self.goals, &self.facts, self.root)
+        let mut system = System::whole(self.loaded, &self.goals, &self.facts, self.root);
+        system.luck = self.luck.clone();
+        system
+    }
+
+    /// The system in which the interpreter plays a run that a result has named.
+    pub(super) fn for_replay(&self, seed: u64, run: u64) -> Result<System<'_>, Fault> {
+        let mut system = self.whole();
+        system.luck.variates = crate::rare::luck_of(self, seed, run)?.and_then(|luck| luck.variates);
+        Ok(system)
     }
 
     /// The last instant.

@@ -55,7 +55,7 @@ pub fn replay_events(job: &Job, seed: u64, run: u64, mut take: impl FnMut(u32, &
 /// Plays a run up to an instant, and lends `look` an evaluator at the end of each. It stops early at an error,
 /// which a run may meet once all is decided.
 pub fn replay(job: &Job, seed: u64, run: u64, last: u32, mut look: impl FnMut(u32, &mut Evaluator)) {
-    let system = job.whole();
+    let Ok(system) = job.for_replay(seed, run) else { return };
     let mut interpreter = Interpreter::new(job, &system, seed, run);
     for tick in 0..=last {
         if interpreter.step(None).is_err() {

@@ -6,6 +6,7 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 use vipars_flow::expr::Overflow;
@@ -15,7 +16,7 @@ use super::draws::{self, Keyed};
 use super::estimate::{self, Estimate};
 use super::job::Stop;
 use super::shares::{self, Share};
-use super::tally::Tally;
+use super::tally::{Outcomes, Tally};
 use super::{Job, Options};
 
 /// A chunk has a multiple of so many runs.
@@ -38,6 +39,8 @@ pub(super) struct Sampler<'s, 'm> {
     /// Of the runs from 0 to `runs`.
     pub tally: Tally,
     pub runs: u64,
+    /// How long they took.
+    pub elapsed: Duration,
 }
 
 impl<'s, 'm> Sampler<'s, 'm> {
@@ -57,16 +60,27 @@ impl<'s, 'm> Sampler<'s, 'm> {
             idle: Mutex::default(),
             tally: Tally::new(program.system, 0.0),
             runs: 0,
+            elapsed: Duration::ZERO,
         }
     }
 
     /// Samples until the estimates suffice or the budget is spent, looking only at counts that are fixed in advance.
     pub(super) fn estimate(&mut self) -> Result<Vec<Estimate>, Stop> {
+        self.estimate_except(|_, _, _| false)
+    }
+
+    /// As [`Self::estimate`], without sampling for the criteria that `is_left` to another method, given their index,
+    /// estimate and outcomes. It goes on from the look at which an earlier call stopped.
+    pub(super) fn estimate_except(
+        &mut self,
+        is_left: impl Fn(usize, &Estimate, &Outcomes) -> bool,
+    ) -> Result<Vec<Estimate>, Stop> {
         let (goals, options) = (&self.job.goals, self.options);
         let (alphas, looks) = (estimate::alphas(goals, options), estimate::looks(goals, options));
         let likely = looks.iter().max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |look| look.0);
         let mut estimates = Vec::new();
-        for (runs, share) in looks {
+        let (resumed, budget) = (self.runs, looks.last().map_or(0, |look| look.0));
+        for (runs, share) in looks.into_iter().filter(|look| look.0 >= resumed.min(budget)) {
             self.extend(runs, runs.max(likely))?;
             estimates = self
                 .tally
@@ -80,7 +94,9 @@ impl<'s, 'm> Sampler<'s, 'm> {
             let mut shortfalls = estimates
                 .iter()
                 .zip(&goals.criteria)
-                .map(|(estimate, goal)| estimate.shortfall(options, Some(goal), true));
+                .enumerate()
+                .filter(|&(index, (estimate, _))| !is_left(index, estimate, &self.tally.criteria[index]))
+                .map(|(_, (estimate, goal))| estimate.shortfall(options, Some(goal), true));
             if measured && shortfalls.all(|shortfall| shortfall <= 1.0) {
                 break;
             }
@@ -96,6 +112,7 @@ impl<'s, 'm> Sampler<'s, 'm> {
         let chunks_per_share = (count / chunk / SHARES as u64).clamp(1, WAVE as u64);
         let size = chunk * chunks_per_share;
         let workers = self.options.workers.as_deref().filter(|_| count > FEW_RUNS);
+        let began = Instant::now();
         while self.runs < runs {
             let shares = (self.runs..runs).step_by(size as usize);
             let shares = shares.map(|start| Share { runs: start..runs.min(start + size), chunk });
@@ -115,6 +132,7 @@ impl<'s, 'm> Sampler<'s, 'm> {
                 self.runs = share.runs.end;
             }
         }
+        self.elapsed += began.elapsed();
         Ok(())
     }
 

@@ -19,7 +19,7 @@ pub fn simulate(
     with_events: bool,
     mut take: impl FnMut(Map<String, Json>) -> bool,
 ) -> Result<(), Fault> {
-    let (system, model) = (job.whole(), &job.loaded.model);
+    let (system, model) = (job.for_replay(seed, run)?, &job.loaded.model);
     let mut interpreter = Interpreter::new(job, &system, seed, run);
     for tick in 0..=job.goals.horizon.unwrap_or(MOST_OPEN_TICKS) {
         let mut events = Vec::new();

@@ -133,7 +133,7 @@ impl Tally {
             }
             EmissionKind::Deadlock => {}
             EmissionKind::Premise(index) => self.premises[index as usize] = true,
-            EmissionKind::Finished | EmissionKind::Signals => {}
+            EmissionKind::Finished | EmissionKind::Signals | EmissionKind::Margins(_) => {}
         }
     }
 

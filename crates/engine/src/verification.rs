@@ -55,8 +55,12 @@ pub struct Verification {
     pub confidence: f64,
     /// The seed of every run that the result names.
     pub seed: u64,
-    /// How many runs were sampled, for the estimates or to see why runs fail.
+    /// How many runs were sampled, for the estimates or to see why runs fail. Those of subset simulation count too.
     pub runs: u64,
+    /// How long one sampled run took, on all threads together.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub seconds_per_run: f64,
     /// How many weighted points the filter carried, if it was not exact.
     pub points: Option<u64>,
     /// The most states that the filter held at one time, if it was exact.
@@ -103,7 +107,7 @@ pub struct CriterionResult {
     pub above: Option<f64>,
     /// Whether every outcome of every draw was followed, so that the only error is that of rounding.
     pub exact: bool,
-    /// Whether the estimate is that of the filter's weighted points.
+    /// Whether the estimate is that of the filter's weighted points, or of subset simulation.
     pub approximate: bool,
     /// The engine that gave the estimate.
     pub engine: Engine,
@@ -124,6 +128,12 @@ pub struct CriterionResult {
     /// The filter's estimate, where the interval is the sampler's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub filter: Option<CrossCheck>,
+    /// Present if the estimate and its interval are those of subset simulation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rare: Option<RareEvent>,
+    /// If too few runs have left the verdict undecided: about how many the sampler needs, should the estimate be right.
+    #[serde(skip)]
+    pub runs_needed: Option<f64>,
     /// Why bad runs are bad, the commonest cause first. Under a threshold `<=`, a bad run is one in which the
     /// formula holds.
     pub failures: Vec<Failure>,
@@ -131,6 +141,20 @@ pub struct CriterionResult {
     pub bad_runs: Vec<u64>,
     /// The numbers of the first good runs.
     pub good_runs: Vec<u64>,
+}
+
+/// What stands behind an estimate by subset simulation.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct RareEvent {
+    /// The runs that it played.
+    pub runs: u64,
+    /// The lower end of the interval that plain runs alone give. That of the sampler is guaranteed.
+    pub lower: f64,
+    /// The upper end of that interval.
+    pub upper: f64,
+    /// If the verdict is undecided: about how many plain runs would decide it.
+    pub runs_needed: Option<f64>,
 }
 
 /// A second opinion on a probability.
@@ -205,6 +229,8 @@ pub(super) fn criterion_result(
         is_mishap: !goal.wants_truth,
         verdict: estimate.verdict(goal),
         filter: None,
+        rare: None,
+        runs_needed: None,
         failures: failures(job, criterion, goal, index, tally),
         bad_runs: sampled.examples[bad as usize].clone(),
         good_runs: sampled.examples[good as usize].clone(),

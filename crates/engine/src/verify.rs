@@ -1,6 +1,9 @@
 //! Chooses the engines, and puts their findings together.
 
+mod rare;
+
 use pars::Diagnostic;
+use rare::Subset;
 use vipars_flow::Detail;
 use vipars_flow::expr::Overflow;
 use vipars_kernel::Executable;
@@ -27,14 +30,16 @@ const CHECK_REPLICATES: usize = 16;
 const CHECK_LEVEL: f64 = 0.001;
 /// How often the exact filter's check of one criterion against a few sampled runs may fail by chance.
 const SELF_CHECK_LEVEL: f64 = 1e-7;
-/// Below this probability, splitting is the cheaper way to a relative precision.
-const RARE: f64 = 2e-3;
 
 /// What the engines have found.
 struct Findings {
     estimates: Vec<Estimate>,
     /// The filter's second opinion on each sampled estimate, and whether it agrees.
     checks: Vec<Option<(Estimate, bool)>>,
+    /// For each criterion, what subset simulation has found, if that is its estimate.
+    subsets: Vec<Option<Subset>>,
+    /// The runs of subset simulation, whether or not they led anywhere.
+    subset_runs: u64,
     /// The source of measures and deadlocks, unless that is the sampler.
     tally: Option<Tally>,
     points: Option<u64>,
@@ -55,6 +60,8 @@ impl Findings {
     fn new(estimates: Vec<Estimate>) -> Self {
         Self {
             checks: vec![None; estimates.len()],
+            subsets: estimates.iter().map(|_| None).collect(),
+            subset_runs: 0,
             estimates,
             tally: None,
             points: None,
@@ -67,15 +74,7 @@ impl Findings {
 /// `warnings` are those that are known without running. Without them, no runs are watched for more.
 pub fn verify(job: &Job, options: &Options, warnings: Option<&[Diagnostic]>) -> Result<Verification, Error> {
     options.validate()?;
-    let model = &job.loaded.model;
-    if model.criteria.is_empty() && model.measures.is_empty() {
-        let hint = "declare one, as in `criterion arrives: eventually [0, 60 s] done`, or give one with `--criterion`";
-        return Err(job.error(Diagnostic::error("the model has no criterion").hint(hint)));
-    } else if job.goals.horizon.is_none() {
-        let error = Diagnostic::error("`horizon` must be set, because no criterion says how far to look")
-            .at(model.measures[0].span);
-        return Err(job.error(error.hint("write `set horizon = 60 s`")));
-    }
+    job.check_questions()?;
     // Navigation's plans may take half of the budget.
     job.loaded.maps.servers.limit_memory(options.memory / 2);
     let seed = if options.engine == Engine::Filter { 0 } else { options.seed };
@@ -136,7 +135,17 @@ impl Attempt<'_> {
                     upper: holds.upper,
                     agrees,
                 });
-                super::CriterionResult { filter, ..result }
+                let mut result = super::CriterionResult { filter, ..result };
+                if let Some(subset) = &findings.subsets[index] {
+                    subset.describe(self, index, &mut result);
+                }
+                if result.verdict == Some(Verdict::Undecided) && !is_exact {
+                    let needed =
+                        self.runs_needed(index, &findings.estimates[index], &sampler.tally.criteria[index]);
+                    result.rare.iter_mut().for_each(|rare| rare.runs_needed = needed);
+                    result.runs_needed = needed;
+                }
+                result
             },
         );
         let criteria: Vec<_> = criteria.collect();
@@ -176,7 +185,8 @@ impl Attempt<'_> {
             warnings: Vec::new(),
             confidence: options.confidence,
             seed: self.seed,
-            runs: sampler.runs,
+            runs: sampler.runs + findings.subset_runs,
+            seconds_per_run: sampler.elapsed.as_secs_f64() / sampler.runs.max(1) as f64,
             points: findings.points,
             states: findings.exact.as_ref().map(|exact| exact.states),
             tick: job.loaded.tick,
@@ -265,22 +275,28 @@ impl Attempt<'_> {
     /// The filter on a model that it cannot solve exactly.
     fn carry_points(&self, program: &Executable) -> Result<Findings, Stop> {
         let (goals, options) = (&self.job.goals, self.options);
-        let is_rare =
-            |estimate: &Estimate| options.relative_precision.is_some() && estimate.rarer().estimate < RARE;
+        let is_rare = |estimate: &Estimate| self.is_rare(estimate);
         let mut replicates = Replicates::new(self.job, program, options, false);
         let estimates = replicates.refine(|estimates| {
-            let shortfalls = estimates
-                .iter()
-                .zip(&goals.criteria)
-                .map(|(estimate, goal)| estimate.shortfall(options, Some(goal), !is_rare(estimate)));
+            let shortfalls = estimates.iter().zip(&goals.criteria).map(|(estimate, goal)| {
+                estimate.shortfall(options, Some(goal).filter(|_| !is_rare(estimate)), !is_rare(estimate))
+            });
             shortfalls.fold(0.0, f64::max)
         })?;
         let mut findings = Findings::new(estimates);
-        // The rare criteria that splitting did not help with.
+        // The rare criteria that are left to plain points.
         let mut unreached = Vec::new();
         for (index, goal) in goals.criteria.iter().enumerate() {
             let plain = findings.estimates[index];
-            if !is_rare(&plain) || plain.is_relatively_precise(options) {
+            if !is_rare(&plain) {
+                continue;
+            } else if plain.is_relatively_precise(options) {
+                unreached.push(index);
+                continue;
+            }
+            let (found, runs) = self.simulate_subsets(index, &replicates.tally.criteria[index])?;
+            findings.subset_runs += runs;
+            if found.is_some_and(|found| self.adopt(index, (found, runs), &mut findings)) {
                 continue;
             }
             let split = self.split(index, &mut findings)?;
@@ -304,7 +320,8 @@ impl Attempt<'_> {
         }
         if !unreached.is_empty() {
             let estimates = replicates.refine(|estimates| {
-                let shortfall = |&index: &usize| estimates[index].shortfall(options, None, true);
+                let shortfall =
+                    |&index: &usize| estimates[index].shortfall(options, Some(&goals.criteria[index]), true);
                 unreached.iter().map(shortfall).fold(0.0, f64::max)
             })?;
             unreached.into_iter().for_each(|index| findings.estimates[index] = estimates[index]);
@@ -329,12 +346,15 @@ impl Attempt<'_> {
     /// The sampler's intervals, and so its verdicts, with the filter's points as a second opinion.
     fn sample_and_check(&self, sampler: &mut Sampler, program: &Executable) -> Result<Findings, Stop> {
         let (job, options) = (self.job, self.options);
-        let mut findings = Findings::new(sampler.estimate()?);
+        let mut findings = self.sample(sampler)?;
         let points = (sampler.runs / RUNS_PER_POINT).clamp(512, 8192);
         let mut passes = [false, true].map(|splits| Replicates::new(job, program, options, splits));
         let (alphas, level) =
             (estimate::alphas(&job.goals, options), CHECK_LEVEL / job.goals.criteria.len() as f64);
         for (index, alpha) in alphas.into_iter().enumerate() {
+            if findings.subsets[index].is_some() {
+                continue;
+            }
             let sampled = findings.estimates[index];
             let is_rare = sampled.is_one_sided() || !sampled.is_relatively_precise(options);
             let (second, wide) = if is_rare && options.relative_precision.is_some() {
@@ -409,6 +429,8 @@ impl Attempt<'_> {
                         .at(criterion.span),
                     );
                 }
+            } else if findings.subsets[index].as_ref().is_some_and(Subset::is_partial) {
+                // It has a warning of its own, which says why the interval is wide.
             } else if options.runs.is_none() && own.shortfall(options, None, true) > 1.0 {
                 let text = format!(
                     "did not reach the precision within the budget: its half-width is {:.2e}",

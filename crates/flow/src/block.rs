@@ -162,7 +162,7 @@ pub(super) fn record<'m>(
     events: Option<&mut Vec<Event<'m>>>,
     mut arrive: impl FnMut(State<'m>, FlatState) -> (BlockId, Vec<Num>),
 ) -> Recording {
-    let m = Machine::recording(system.overflow, system.draws);
+    let m = Machine::recording(system.overflow, system.draws).with_luck(&system.luck);
     let input = |input| m.record(Operation::Input(input), &[]);
     let mut entries = pattern
         .0

@@ -63,6 +63,13 @@ pub struct Goal {
     pub wants_truth: bool,
 }
 
+impl Goal {
+    /// The outcome of a bad run.
+    pub fn bad(&self) -> super::Outcome {
+        if self.wants_truth { super::Outcome::Fails } else { super::Outcome::Holds }
+    }
+}
+
 /// All that is asked about a model's runs.
 #[derive(Clone, Debug)]
 pub struct Goals<'m> {
@@ -76,13 +83,16 @@ pub struct Goals<'m> {
     pub(super) usage: Usage,
     pub(super) parts: Vec<Part<'m>>,
     pub(super) automata: Vec<automaton::Formula>,
+    /// The formula of each criterion, from which its margins are made.
+    pub(super) formulas: Vec<Tree<'m>>,
 }
 
 impl<'m> Goals<'m> {
     pub fn new(loaded: &'m LoadedModel) -> Result<Self, Fault> {
         let model = &loaded.model;
-        let (criteria, causes, premises, warnings, usage, parts, automata) = Default::default();
-        let goals = Self { horizon: None, criteria, causes, premises, warnings, usage, parts, automata };
+        let (criteria, causes, premises, warnings, usage, parts, automata, formulas) = Default::default();
+        let goals =
+            Self { horizon: None, criteria, causes, premises, warnings, usage, parts, automata, formulas };
         let (mut expander, mut expanded) = (Expander::new(loaded), Vec::new());
         for criterion in &model.criteria {
             let (formula, antecedents) = (expander.expand(&criterion.formula)?, expander.take_antecedents());
@@ -323,6 +333,7 @@ impl<'m> Builder<'m> {
             (goal.threshold, goal.threshold_complement) = (Some((threshold.bound, p)), complement);
         }
         let tree = self.in_ticks(formula);
+        self.goals.formulas.push(tree.clone());
         goal.claim = self.claim(tree, Some(!goal.wants_truth))?;
         if let Some(given) = given {
             let tree = self.in_ticks(given);

@@ -8,6 +8,7 @@ use vipars_logic::automaton;
 use vipars_logic::automaton::{Automaton, Stuck, Valuation};
 
 use super::goals::{Atom, Claim, GOES_ON, Goal, OPENED, Test, Window};
+use super::margins::Meter;
 use super::{Detail, MissionStatus, System};
 use crate::expr::graph::Operation;
 use crate::expr::{Draws, Evaluator, Fault, Machine, Memory, Num, Slot, Value, query};
@@ -31,6 +32,8 @@ pub enum EmissionKind {
     /// With [`Detail::Signals`], every instant: [`Slot::Ending`], `done`, `failed`, and for each signal whether it is
     /// published and its numbers.
     Signals,
+    /// With [`Detail::Margins`], at the end of the run: this criterion's margin for each of its ways.
+    Margins(u32),
 }
 
 /// How a criterion came out in one run.
@@ -136,6 +139,7 @@ impl Observer<'_, '_> {
                 Num::FALSE
             }
             &Detail::Only(index) => self.criterion(index, &system.goals.criteria[index as usize])?,
+            Detail::Margins(_) => self.margins()?,
             Detail::Verdicts | Detail::Causes => {
                 let mut decided = Num::TRUE;
                 for (index, goal) in (0..).zip(&system.goals.criteria) {
@@ -188,6 +192,25 @@ impl Observer<'_, '_> {
             decided = m.and(decided, m.or(m.or(taken, now), self.is_last()));
         }
         Ok(decided)
+    }
+
+    /// Judges the criteria whose margins are asked for, and says whether the run is over.
+    fn margins(&mut self) -> Result<Num, Fault> {
+        let (m, system) = (self.m, self.system);
+        let mut over = if system.margins.last == 0 { Num::TRUE } else { self.reached(system.margins.last) };
+        let (mut readings, mut slots) = (Vec::new(), 0);
+        for (index, ways) in &system.margins.criteria {
+            let open = m.not(self.memory.num(Slot::Decided(*index)));
+            over = m.and(over, self.criterion(*index, &system.goals.criteria[*index as usize])?);
+            m.settle()?;
+            let mut meter = Meter { loaded: system.loaded, m, memory: self.memory, slots };
+            readings.push((*index, ways.iter().map(|way| meter.read(way, open)).collect()));
+            slots = meter.slots;
+        }
+        readings
+            .into_iter()
+            .for_each(|(index, margins)| self.emit(over, EmissionKind::Margins(index), margins));
+        Ok(over)
     }
 
     fn emit(&mut self, guard: Num, kind: EmissionKind, values: Vec<Num>) {

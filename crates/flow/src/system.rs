@@ -3,8 +3,8 @@
 use pars::model::{Model, ProcessId, SchemaId, SignalId, Type};
 use vipars_logic::automaton::Automaton;
 
-use super::{Column, Goals, Policy};
-use crate::expr::{Draws, LoadedModel, Num, Overflow, Slot, Value};
+use super::{Column, Goals, Margins, Outcome, Policy};
+use crate::expr::{Draws, LoadedModel, Luck, Num, Overflow, Slot, Value};
 use crate::network::{DeadlockTest, Facts, Partition};
 use crate::standing::States;
 
@@ -17,6 +17,8 @@ pub enum Detail {
     Causes,
     /// Only the verdict of this criterion.
     Only(u32),
+    /// Only the verdicts of these criteria, and the margins by which each run missed the outcome beside each.
+    Margins(Vec<(u32, Outcome)>),
     /// Only these signals, in every instant up to the horizon.
     Signals(Vec<SignalId>),
 }
@@ -39,6 +41,9 @@ pub struct System<'m> {
     pub overflow: Overflow,
     pub draws: Draws,
     pub policy: Policy,
+    pub luck: Luck,
+    /// It has any only with [`Detail::Margins`].
+    pub margins: Margins<'m>,
 
     pub shared: Vec<Shared>,
     pub deadlock: DeadlockTest<'m>,
@@ -98,6 +103,8 @@ impl<'m> System<'m> {
             });
         let shared = shared.collect();
         let (draws, policy) = (Draws::Sampled, Policy::SHIPPED);
+        let outcomes = if let Detail::Margins(outcomes) = &detail { &outcomes[..] } else { &[] };
+        let margins = Margins::new(loaded, goals, outcomes);
         let follows_deadlock = goals.usage.reads_deadlock;
         Self {
             loaded,
@@ -108,6 +115,8 @@ impl<'m> System<'m> {
             overflow,
             draws,
             policy,
+            luck: Luck::default(),
+            margins,
             shared,
             deadlock,
             follows_deadlock,
@@ -129,6 +138,8 @@ impl<'m> System<'m> {
             overflow: Overflow::Checked,
             draws: Draws::Sampled,
             policy: Policy::SHIPPED,
+            luck: Luck::default(),
+            margins: Margins::default(),
             shared: Vec::new(),
             deadlock: DeadlockTest::new(loaded, facts),
             follows_deadlock: true,

@@ -89,6 +89,7 @@ impl Machine {
     /// Draws from a distribution, or from each of a list of them.
     pub fn sample(&self, distribution: &Value, site: Key, occurrence: Num) -> Value {
         let is_weighted = self.graph.borrow().draws == Draws::Weighted;
+        let site = self.luck.keys.as_ref().and_then(|keys| keys.get(&site)).map_or(site, |&paired| paired);
         Sampler { m: self, occurrence, is_weighted }.sample(distribution, site, 0)
     }
 }

@@ -49,6 +49,14 @@ impl<'a> Evaluator<'a> {
         Ok(())
     }
 
+    /// Makes these arguments the only locals, as the call of a function does.
+    pub(crate) fn enter(&mut self, arguments: &[Expr]) -> Result<(), Fault> {
+        let arguments = self.values(arguments)?;
+        self.base = self.locals.len();
+        self.locals.extend(arguments);
+        Ok(())
+    }
+
     /// Binds the next local to a value that nothing will read.
     pub fn bind_nothing(&mut self) {
         self.locals.push(Num::FALSE.into());

@@ -2,9 +2,11 @@
 //! kept, under the guard of the `if` arms around it.
 
 use std::cell::{Cell, RefCell};
+use std::sync::Arc;
 
 use pars::arithmetic::{self, NOT_FINITE};
 use pars::{Diagnostic, Span};
+use rustc_hash::FxHashMap;
 use vipars_base::keyed;
 use vipars_base::keyed::Key;
 use vipars_base::operator::{Binary, Unary};
@@ -24,6 +26,18 @@ pub struct Check {
     pub cause: std::borrow::Cow<'static, str>,
 }
 
+/// Gives the value of a variate at an event made by [`Key::at`]. The last argument has a discrete draw's weights.
+pub type Variates = dyn Fn(Variate, Key, &[f64]) -> f64 + Send + Sync;
+
+/// Where draws come from, as far as that differs from the keyed generator at their own sites.
+#[derive(Clone, Default)]
+pub struct Luck {
+    /// The keys that some sites take in place of their own, to meet the luck of another mission.
+    pub keys: Option<Arc<FxHashMap<Key, Key>>>,
+    /// Takes the generator's place in a machine that computes. It gets the draws of [`Draws::Weighted`].
+    pub variates: Option<Arc<Variates>>,
+}
+
 /// Computes or records the operations of one instant, or of a part of one.
 pub struct Machine {
     pub graph: RefCell<Graph>,
@@ -31,6 +45,7 @@ pub struct Machine {
     pub tick: Num,
     /// The run, if draws are to be made and not recorded.
     run: Option<Key>,
+    pub(super) luck: Luck,
     guard: Cell<Num>,
     span: Cell<Span>,
     /// The first failed check since [`Machine::settle`]. Arithmetic goes on with zeros until then.
@@ -65,10 +80,19 @@ impl Machine {
             checks: RefCell::default(),
             tick,
             run,
+            luck: Luck::default(),
             guard: Cell::new(Num::TRUE),
             span: Cell::default(),
             failure: RefCell::default(),
         }
+    }
+
+    pub fn with_luck(mut self, luck: &Luck) -> Self {
+        if luck.variates.is_some() {
+            self.graph.get_mut().draws = Draws::Weighted;
+        }
+        self.luck = luck.clone();
+        self
     }
 
     pub(crate) fn is_recording(&self) -> bool {
@@ -230,7 +254,12 @@ impl Machine {
         let (Some(run), Num::Known(tick), Num::Known(occurrence)) = (self.run, self.tick, occurrence) else {
             return self.record(Operation::Draw(Draw { site, variate }), &[&[occurrence], weights].concat());
         };
-        let bits = run.bits(site.at(tick as u32, occurrence));
+        let event = site.at(tick as u32, occurrence);
+        if let Some(variates) = &self.luck.variates {
+            let weights: Vec<_> = weights.iter().filter_map(|weight| weight.known()).collect();
+            return Num::Known(variates(variate, event, &weights));
+        }
+        let bits = run.bits(event);
         Num::Known(match variate {
             Variate::Discrete | Variate::Exponential => unreachable!("these are only recorded"),
             Variate::Uniform => keyed::uniform(bits),

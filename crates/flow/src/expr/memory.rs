@@ -46,6 +46,8 @@ pub enum Slot {
     Ending,
     /// Steps taken in this instant.
     Steps,
+    /// One number of the robustness margins.
+    Margin(u32),
 }
 
 impl Slot {
@@ -74,6 +76,7 @@ impl Slot {
             Self::Deadlock => (14, 2),
             Self::Steps => (14, 3),
             Self::Ending => (14, 4),
+            Self::Margin(index) => (32, index),
         };
         kind << 32 | u64::from(index)
     }

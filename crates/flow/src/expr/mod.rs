@@ -8,6 +8,7 @@
 mod builtin;
 mod distribution;
 mod evaluate;
+mod gap;
 pub mod graph;
 mod loaded;
 mod machine;
@@ -21,10 +22,11 @@ mod relation;
 mod value;
 
 pub use evaluate::Evaluator;
+pub(crate) use gap::gap;
 pub use graph::{Draws, Graph, Num};
 pub use loaded::{LoadedModel, TICK_TOLERANCE};
 pub(crate) use machine::Check;
-pub use machine::{Fault, Machine};
+pub use machine::{Fault, Luck, Machine, Variates};
 pub use maps::Maps;
 pub use memory::{Memory, Slot};
 pub use navigation::Call;
