@@ -17,8 +17,8 @@ pub mod cli;
 
 pub use vipars_engine::{
     Band, CriterionResult, CrossCheck, Curve, Deadlock, Distributions, Engine, Error, ErrorKind, Failure,
-    FailureState, MeasureResult, Mode, Nav2Error, Occupancy, Options, Progress, StateMachine, StateShare,
-    Summary, Verdict, Verification, Workers,
+    FailureState, MeasureResult, Mode, Nav2Error, Occupancy, Options, Progress, RareEvent, StateMachine,
+    StateShare, Summary, Verdict, Verification, Workers,
 };
 pub use vipars_flow::{Harm, MissionStatus};
 pub use vipars_load::{Distro, Inputs, Mission, Translation, translate};
@@ -68,6 +68,28 @@ pub mod evidence {
 pub mod monitor {
     pub use vipars_monitor::{
         Binding, Event, LogOptions, Monitor, Options, Outcome, Time, TimeUnit, Value, Verdict,
+    };
+}
+
+/// The questions of a safety review: did a change make a mission worse, what is its worst case, and how wrong may each
+/// assumption be?
+///
+/// ```
+/// use vipars::safety::Diff;
+/// use vipars::{Inputs, Options, Verdict};
+///
+/// let mut old = Inputs::new("harvest.pars");
+/// let text = "param p = 0.6  random ripe ~ bernoulli(p)  process SYS = Cond<ripe>  criterion picked >= 0.5: done";
+/// old.files = Some([("harvest.pars".into(), text.into())].into());
+/// let mut new = old.clone();
+/// new.settings.push("p = 0.55".into());
+/// assert_eq!(Diff::new(old, new).run(&Options::default())?.verdict, Some(Verdict::NotMet));
+/// # Ok::<(), vipars::Error>(())
+/// ```
+pub mod safety {
+    pub use vipars_analysis::safety::{
+        Commands, CriterionChange, CriterionWorst, Diff, Difference, Limit, MeasureChange, ShareMet,
+        Tolerance, Tolerances, Tried, Uncertain, Worst, WorstCase, WorstSetting,
     };
 }
 

@@ -43,6 +43,21 @@ pub(super) fn print(text: &str) -> Result<(), Error> {
     still_open(writeln!(io::stdout(), "{}", text.trim_end())).map(drop)
 }
 
+/// Writes the rows that `play` hands to its argument as JSON Lines, for as long as they can be written.
+pub(super) fn print_rows(
+    play: impl FnOnce(
+        &mut (dyn FnMut(serde_json::Map<String, serde_json::Value>) -> bool + Send),
+    ) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let (mut out, mut written) = (io::BufWriter::new(io::stdout()), Ok(()));
+    let played = play(&mut |row| {
+        written = writeln!(out, "{}", serde_json::Value::Object(row));
+        written.is_ok()
+    });
+    still_open(written.and_then(|()| out.flush()))?;
+    played
+}
+
 /// Writes a result as JSON.
 pub(super) fn print_json(result: &impl Serialize) -> Result<(), Error> {
     print(&serde_json::to_string_pretty(result).map_err(|cause| Error::new(cause.to_string()))?)

@@ -8,6 +8,7 @@ mod choices;
 mod compare;
 mod completions;
 mod console;
+mod diff;
 mod inspect;
 mod models;
 mod monitor;
@@ -20,11 +21,14 @@ mod sweep;
 mod translate;
 mod tune;
 mod verify;
+mod worst;
 
 use std::ffi::OsString;
 
 use clap::{Parser, Subcommand};
 use vipars_report::words::command;
+#[doc(hidden)]
+pub use vipars_report::worst::add_commands;
 
 use crate::Error;
 
@@ -41,6 +45,10 @@ struct Arguments {
 enum Command {
     /// Find how likely a mission is to meet its criteria
     Verify(verify::Verify),
+    /// Search for the settings at which a mission does worst, within ranges for what is not known
+    Worst(worst::Worst),
+    /// Find whether a change has made a mission worse, on the same luck
+    Diff(diff::Diff),
     /// Find a model's errors and warnings, without verifying it
     Check(check::Check),
     /// Print one run as JSON Lines, a row an instant
@@ -91,6 +99,8 @@ impl Command {
     fn run(self, line: String) -> Result<Exit, Error> {
         match self {
             Self::Verify(command) => command.run(line),
+            Self::Worst(command) => command.run(line),
+            Self::Diff(command) => command.run(line),
             Self::Check(command) => command.run(),
             Self::Simulate(command) => command.run(),
             Self::Inspect(command) => command.run(),

@@ -1,6 +1,5 @@
 //! `vipars simulate`.
 
-use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
 use super::arguments::MissionArguments;
@@ -32,12 +31,7 @@ impl Simulate {
     pub(super) fn run(self) -> Result<Exit, Error> {
         let mission = Mission::load(&Inputs { script: self.script, ..self.mission.inputs() })?;
         console::warn(&mission.warnings, &mission.loaded.sources);
-        let (mut out, mut written) = (BufWriter::new(std::io::stdout()), Ok(()));
-        let played = mission.simulate(self.seed, self.run, self.events, |row| {
-            written = writeln!(out, "{}", serde_json::Value::Object(row));
-            written.is_ok()
-        });
-        console::still_open(written.and_then(|()| out.flush()))?;
-        played.map(|()| Exit::Fine)
+        console::print_rows(|take| mission.simulate(self.seed, self.run, self.events, take))
+            .map(|()| Exit::Fine)
     }
 }

@@ -12,6 +12,7 @@ use vipars_report::tuning;
 use super::arguments::{EngineArguments, MissionArguments};
 use super::quantities::count;
 use super::{Exit, console, page};
+use crate::safety::{Tolerance, Tolerances};
 use crate::{Error, Options, Verdict, Verification};
 
 #[derive(clap::Args)]
@@ -21,6 +22,9 @@ pub(super) struct Verify {
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
+    /// Also write the verdicts as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
     /// Add to the JSON how criteria, signals, modes and places are distributed over time
     #[arg(long, requires = "json")]
     distributions: bool,
@@ -42,6 +46,9 @@ struct ReviewArguments {
     /// Write the map with its heat and runs as a figure
     #[arg(long, value_name = "FILE.svg")]
     plot: Option<PathBuf>,
+    /// Find how far each assumed number, or those named, can be wrong before the verdict turns
+    #[arg(long, value_name = "NAME,…", num_args = 0..=1, require_equals = true, value_delimiter = ',')]
+    tolerance: Option<Vec<String>>,
     /// Find how the probabilities move with each param, or with those named, and with half the tick
     #[arg(long, value_name = "NAME,…", num_args = 0..=1, require_equals = true, value_delimiter = ',')]
     sensitivity: Option<Vec<String>>,
@@ -60,6 +67,8 @@ struct Output<'a> {
     result: &'a Verification,
     #[serde(skip_serializing_if = "Option::is_none")]
     sensitivity: Option<&'a Sensitivity>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tolerance: Option<&'a [Tolerance]>,
 }
 
 impl From<Option<Verdict>> for Exit {
@@ -76,7 +85,13 @@ impl Verify {
     pub(super) fn run(self, command: String) -> Result<Exit, Error> {
         let (inputs, mission, review) = (self.mission.inputs(), self.mission.load()?, &self.review);
         let origin = Origin { command, mission: Some(&mission), files: Vec::new() };
-        page::check(&origin, review.report.iter().chain(&review.plot))?;
+        page::check(&origin, review.report.iter().chain(&review.plot).chain(&self.junit))?;
+        let assumed = review
+            .tolerance
+            .as_ref()
+            .map(|names| Tolerances::new(names.iter().map(|name| name.trim().into()).collect()));
+        // A misspelt param is reported before the verification, which may take long.
+        assumed.iter().try_for_each(|assumed| assumed.choose(&mission).map(drop))?;
         let variation = review.sensitivity.as_ref().map(|names| Variation {
             names: names.iter().map(|name| name.trim().into()).collect(),
             step: review.sensitivity_step,
@@ -89,20 +104,32 @@ impl Verify {
         };
         let options = Options { distributions: self.distributions, cell: self.cell, ..self.engine.options() };
         let findings = Findings::new((&inputs, &mission), &options, variation.as_ref(), purpose)?;
+        let tolerance =
+            assumed.as_ref().map(|assumed| assumed.run(&inputs, &findings.result, &options)).transpose()?;
         // Dropping the options clears the progress bar.
         drop(options);
 
         let (result, sensitivity) = (&findings.result, findings.sensitivity.as_ref());
-        let words = tuning::words(&inputs, false);
+        let (words, tolerance) = (tuning::words(&inputs, false), tolerance.as_deref());
         console::warn(&result.diagnostics, &mission.loaded.sources);
         if self.json {
-            console::print_json(&Output { result, sensitivity })?;
+            console::print_json(&Output { result, sensitivity, tolerance })?;
         } else {
             let effects = sensitivity.map(report::sensitivity::text).unwrap_or_default();
-            console::print(&format!("{}\n{effects}", report::verification::text(result, &words)))?;
+            let is_named = assumed.is_some_and(|assumed| !assumed.names.is_empty());
+            let ranges = tolerance.map(|all| report::tolerance::text(all, result.verdict, is_named) + "\n\n");
+            let verdicts = report::verification::text(result, &words);
+            console::print(&format!("{verdicts}\n{}{effects}", ranges.unwrap_or_default()))?;
+        }
+        // The time differs from one call to the next, so this is no part of the result.
+        report::verification::advice(result)
+            .iter()
+            .for_each(|advice| console::note(&format!("note: {advice}")));
+        if let Some(path) = &self.junit {
+            files::write(path, report::junit::verification(result, &words).as_bytes())?;
         }
         if let Some(path) = &review.report {
-            files::write(path, report::page::review(origin, &words, &findings)?.as_bytes())?;
+            files::write(path, report::page::review(origin, &words, &findings, tolerance)?.as_bytes())?;
         }
         if let Some(path) = &review.plot {
             let figure = report::page::figure(&findings).ok_or_else(|| {

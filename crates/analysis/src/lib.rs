@@ -2,4 +2,5 @@
 
 pub mod evidence;
 pub mod review;
+pub mod safety;
 pub mod supervise;

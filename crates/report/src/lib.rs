@@ -4,13 +4,17 @@
 pub mod calibration;
 pub mod catalogue;
 pub mod comparison;
+pub mod diff;
 pub mod inspection;
+pub mod junit;
 pub mod monitor;
 pub mod page;
 pub mod regions;
 pub mod sensitivity;
 pub mod supervision;
 pub mod sweep;
+pub mod tolerance;
 pub mod tuning;
 pub mod verification;
 pub mod words;
+pub mod worst;

@@ -1,7 +1,7 @@
 //! The result of `verify` as text.
 
 use vipars_base::format::{plain_within, significant};
-use vipars_engine::{CriterionResult, Failure, FailureState, MeasureResult, Nav2Error, Verification};
+use vipars_engine::{CriterionResult, Engine, Failure, FailureState, MeasureResult, Nav2Error, Verification};
 use vipars_flow::{Harm, MissionStatus};
 
 use super::words::{command, counted, percent, probability, table, with_complement};
@@ -87,11 +87,7 @@ fn criteria(result: &Verification) -> String {
             true => "exact".into(),
             false => ends(criterion).join(" to "),
         };
-        let required =
-            criterion.bound.zip(criterion.threshold).map(|(bound, p)| match criterion.threshold_complement {
-                rest if rest > 0.0 && rest < 1e-12 => format!("{bound} 1 - {rest:e}"),
-                _ => format!("{bound} {}", plain_within(p, 1e-9..2.0)),
-            });
+        let required = requirement(criterion);
         let second = criterion
             .filter
             .filter(|filter| !criterion.approximate && (filter.probability.fract() > 0.0 || !filter.agrees));
@@ -107,6 +103,39 @@ fn criteria(result: &Verification) -> String {
         }
     }
     table(&rows, "")
+}
+
+/// A criterion's threshold with its side.
+pub(crate) fn requirement(criterion: &CriterionResult) -> Option<String> {
+    criterion.bound.zip(criterion.threshold).map(|(bound, p)| match criterion.threshold_complement {
+        rest if rest > 0.0 && rest < 1e-12 => format!("{bound} 1 - {rest:e}"),
+        _ => format!("{bound} {}", plain_within(p, 1e-9..2.0)),
+    })
+}
+
+/// A criterion's probability, with its interval where that says more.
+pub(crate) fn interval(criterion: &CriterionResult) -> String {
+    match estimate(criterion) {
+        own if criterion.probability.is_none() || criterion.below.or(criterion.above).is_some() => own,
+        own if criterion.exact => format!("exactly {own}"),
+        own => format!("{own}, from {}", ends(criterion).join(" to ")),
+    }
+}
+
+/// For each verdict that more runs could settle, a sentence on how many it needs and how long they take here.
+pub fn advice(result: &Verification) -> Vec<String> {
+    let lines = result.criteria.iter().filter_map(|criterion| {
+        let (runs, name) = (criterion.runs_needed?, &criterion.name);
+        let seconds = runs * result.seconds_per_run;
+        let units = [(31_557_600.0, "years"), (86_400.0, "days"), (3600.0, "hours"), (60.0, "minutes")];
+        let (unit, word) = units.into_iter().find(|unit| seconds >= 2.0 * unit.0).unwrap_or((1.0, "s"));
+        let (count, time) = (plain_within(runs, 1.0..1e6), significant(seconds / unit, 2));
+        let flags = if runs <= 1e12 { format!(": `--engine sample --runs {count}`") } else { String::new() };
+        Some(format!(
+            "`{name}` is undecided. If its estimate is right, a guaranteed verdict needs about {count} runs, which would take about {time} {word} here{flags}"
+        ))
+    });
+    lines.collect()
 }
 
 /// The lower and upper end of a criterion's interval.
@@ -216,8 +245,9 @@ pub(crate) fn cause(failure: &Failure) -> String {
 /// How the result came about, as a sentence.
 pub(crate) fn method(result: &Verification) -> String {
     let runs = format!("{} with seed {}", counted(result.runs, "run", "runs"), result.seed);
-    let filtered =
-        result.criteria.iter().all(|criterion| criterion.approximate && criterion.filter.is_none());
+    let is_filtered =
+        |own: &CriterionResult| own.engine == Engine::Filter && own.approximate && own.filter.is_none();
+    let filtered = result.criteria.iter().all(is_filtered);
     let how = match (result.states, result.points.map(|points| counted(points, "point", "points"))) {
         (Some(states), _) => {
             format!("Filtered exactly, with at most {} at a time", counted(states, "state", "states"))
@@ -228,5 +258,14 @@ pub(crate) fn method(result: &Verification) -> String {
         (None, Some(points)) => format!("Sampled {runs}, and cross-checked by the filter with {points}"),
         (None, None) => format!("Sampled {runs}"),
     };
-    format!("{how}; horizon {} s, tick {} s.\n", result.horizon, result.tick)
+    let rare = result.criteria.iter().filter_map(|criterion| {
+        let (rare, name) = (criterion.rare?, &criterion.name);
+        Some(format!(
+            "`{name}` is from {} of subset simulation, whose interval is approximate. Plain runs show only that it is from {} to {}.\n",
+            counted(rare.runs, "run", "runs"),
+            probability(rare.lower),
+            probability(rare.upper)
+        ))
+    });
+    format!("{how}; horizon {} s, tick {} s.\n{}", result.horizon, result.tick, rare.collect::<String>())
 }

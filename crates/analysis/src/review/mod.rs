@@ -17,6 +17,7 @@ pub(crate) use parameters::Numbers;
 pub use parameters::{Parameter, parameters};
 use pars::model::{Expr, Formula, FormulaKind};
 pub use scene::{Kind, Scene};
+pub(crate) use sensitivity::SPREADS;
 pub use sensitivity::{CriterionSensitivity, Effect, Influence, Sensitivity, Variation};
 pub use tree::{History, NodeStatus, TreeReview};
 pub use trips::{Events, Localisation, Trips};

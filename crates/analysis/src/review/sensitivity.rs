@@ -19,7 +19,8 @@ use super::{Numbers, Parameter, parameters};
 
 /// By default a vector is varied only if its name has one of these words. Other vectors are usually positions, for
 /// which scaling has no meaning.
-const SPREADS: [&str; 9] = ["noise", "error", "slip", "bias", "scatter", "leeway", "drift", "gust", "wind"];
+pub(crate) const SPREADS: [&str; 9] =
+    ["noise", "error", "slip", "bias", "scatter", "leeway", "drift", "gust", "wind"];
 const MOST_RUNS: u64 = 10_000_000;
 
 /// What to vary, and how.

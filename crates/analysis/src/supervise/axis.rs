@@ -11,7 +11,7 @@ use vipars_engine::Error;
 use super::expression::{constant, number};
 
 /// The most points in a sweep, and so the most values on one axis.
-pub(super) const MOST_POINTS: usize = 100_000;
+pub(crate) const MOST_POINTS: usize = 100_000;
 
 /// A param with a range or a list of values, or a choice among files.
 ///
@@ -19,11 +19,11 @@ pub(super) const MOST_POINTS: usize = 100_000;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Axis {
     pub(super) name: String,
-    pub(super) domain: Domain,
+    pub(crate) domain: Domain,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Domain {
+pub(crate) enum Domain {
     Range(Range),
     /// Numbers, Booleans, and the texts of other expressions or of paths.
     Values(Vec<Value>),
@@ -31,20 +31,20 @@ pub(super) enum Domain {
 
 /// A closed interval of numbers. If it has a step, `high` is a whole number of steps above `low`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Range {
+pub(crate) struct Range {
     pub low: f64,
     pub high: f64,
     pub step: Option<f64>,
 }
 
 /// Rounds away the floating-point error of arithmetic on numbers as large as `scale`, so that 0.1 + 0.2 gives 0.3.
-pub(super) fn tidy(x: f64, scale: f64) -> f64 {
+pub(crate) fn tidy(x: f64, scale: f64) -> f64 {
     let places = (13.0 - scale.abs().log10()).clamp(0.0, 330.0) as usize;
     format!("{x:.places$}").parse().unwrap_or(x) + 0.0
 }
 
 impl Range {
-    pub(super) fn width(&self) -> f64 {
+    pub(crate) fn width(&self) -> f64 {
         self.high - self.low
     }
 
@@ -106,7 +106,7 @@ impl Axis {
     }
 
     /// Its values in a grid. A range without a step has `levels` of them.
-    pub(super) fn levels(&self, levels: usize) -> Result<Vec<Value>, Error> {
+    pub(crate) fn levels(&self, levels: usize) -> Result<Vec<Value>, Error> {
         let range = match &self.domain {
             Domain::Values(values) => return Ok(values.clone()),
             Domain::Range(range) => range,
@@ -132,7 +132,7 @@ fn checked(name: &str) -> Result<String, Error> {
 }
 
 /// The pieces between the separators that stand outside brackets and quotes.
-fn split<'a>(text: &'a str, separator: &str) -> Vec<&'a str> {
+pub(crate) fn split<'a>(text: &'a str, separator: &str) -> Vec<&'a str> {
     let (mut pieces, mut start, mut depth, mut quoted) = (Vec::new(), 0, 0, false);
     for (at, character) in text.char_indices() {
         match character {

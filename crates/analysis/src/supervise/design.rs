@@ -87,7 +87,7 @@ pub(super) fn combinations(axes: &[(String, Vec<Value>)], limit: usize) -> Optio
 
 /// Refuses an empty list of axes, two axes of one name, and a param that the mission lacks under some choice of
 /// files.
-pub(super) fn check(base: &Inputs, axes: &[Axis]) -> Result<(), Error> {
+pub(crate) fn check(base: &Inputs, axes: &[Axis]) -> Result<(), Error> {
     const MOST_LOADED: usize = 1000;
     if axes.is_empty() {
         let hint = "give `--vary NAME=LOW..HIGH`, `--vary NAME=A,B,C` or `--choose env=A.pars,B.pars`";
@@ -122,7 +122,7 @@ pub(super) fn check(base: &Inputs, axes: &[Axis]) -> Result<(), Error> {
 }
 
 /// The same options for one part of a larger task. `convert` turns the part's progress into that of the whole.
-pub(super) fn with_progress_as(
+pub(crate) fn with_progress_as(
     options: &Options,
     convert: impl Fn(Progress) -> Progress + Send + Sync + 'static,
 ) -> Options {
@@ -132,7 +132,7 @@ pub(super) fn with_progress_as(
 }
 
 /// Separates an interruption, which ends all work and becomes the outer error, from an error in one design.
-pub(super) fn unless_interrupted<T>(result: Result<T, Error>) -> Result<Result<T, Error>, Error> {
+pub(crate) fn unless_interrupted<T>(result: Result<T, Error>) -> Result<Result<T, Error>, Error> {
     match result {
         Err(error) if error.kind() == ErrorKind::Interrupted => Err(error),
         result => Ok(result),
@@ -141,7 +141,7 @@ pub(super) fn unless_interrupted<T>(result: Result<T, Error>) -> Result<Result<T
 
 /// The nth seed derived from `seed`, whose runs are independent of those of `seed`. It stays below 2⁵³, so that a
 /// JSON reader that uses doubles gets it exactly.
-pub(super) fn fresh_seed(seed: u64, nth: u64) -> u64 {
+pub(crate) fn fresh_seed(seed: u64, nth: u64) -> u64 {
     (seed % (1 << 52)).wrapping_add(nth * 1_000_003)
 }
 

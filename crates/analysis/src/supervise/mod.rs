@@ -1,9 +1,9 @@
 //! Finds designs that meet a mission's criteria: by sweeping a grid of them, by a search, or by the supervisor,
 //! which pursues a goal by the rules of a knowledge base.
 
-mod axis;
+pub(crate) mod axis;
 pub mod design;
-mod expression;
+pub(crate) mod expression;
 mod knowledge;
 pub mod resume;
 mod sweep;

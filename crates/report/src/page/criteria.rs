@@ -81,7 +81,7 @@ fn frequency(criterion: &CriterionResult) -> Option<String> {
 }
 
 /// The interval and the threshold on one scale, which is magnified when both are near an end.
-fn gauge(criterion: &CriterionResult) -> Markup {
+pub(super) fn gauge(criterion: &CriterionResult) -> Markup {
     let threshold = criterion.threshold;
     let (least, most) =
         (criterion.lower.min(threshold.unwrap_or(1.0)), criterion.upper.max(threshold.unwrap_or(0.0)));
@@ -190,7 +190,9 @@ pub(super) fn section(review: &Review) -> Section {
 fn why_undecided(criteria: &[CriterionResult]) -> &'static str {
     let undecided = criteria.iter().filter(|criterion| criterion.verdict == Some(Verdict::Undecided));
     for (criterion, threshold) in undecided.filter_map(|criterion| Some((criterion, criterion.threshold?))) {
-        if criterion.exact || !(criterion.lower..=criterion.upper).contains(&threshold) {
+        if criterion.rare.is_some() {
+            return "not settled by plain runs. The estimate of so rare an event is approximate, and may miss a cause.";
+        } else if criterion.exact || !(criterion.lower..=criterion.upper).contains(&threshold) {
             return "in doubt, whatever the number of runs. See the warnings.";
         } else if threshold == 0.0 || threshold == 1.0 {
             return "not settled. Only an exact result can meet a threshold of 0 or 1.";

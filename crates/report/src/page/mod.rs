@@ -10,6 +10,7 @@ pub mod comparison;
 mod criteria;
 mod deadline;
 mod designs;
+pub mod diff;
 mod failures;
 mod frame;
 mod influence;
@@ -20,14 +21,17 @@ mod plain;
 mod signals;
 mod states;
 pub mod sweep;
+mod tolerance;
 mod tree;
 pub mod tuning;
 mod view;
+pub mod worst;
 
 pub use assumptions::Origin;
 use frame::Page;
 use map::Map;
 use vipars_analysis::review::{Deadline, Findings, Scene, Sensitivity, TreeReview};
+use vipars_analysis::safety::Tolerance;
 use vipars_engine::{Distributions, Error, Verification, with_large_stack};
 use vipars_load::Mission;
 
@@ -35,7 +39,12 @@ use crate::verification;
 
 /// The page of `vipars verify --report`, as HTML. The findings must have been gathered for a page, about the mission
 /// of `origin`. `words` are the arguments that name that mission on a command line.
-pub fn review(origin: Origin, words: &[String], findings: &Findings) -> Result<String, Error> {
+pub fn review(
+    origin: Origin,
+    words: &[String],
+    findings: &Findings,
+    tolerances: Option<&[Tolerance]>,
+) -> Result<String, Error> {
     let Findings { result, deadlines, .. } = findings;
     let (mission, distributions) =
         origin.mission.zip(findings.distributions.as_ref()).expect("a page has both");
@@ -44,7 +53,7 @@ pub fn review(origin: Origin, words: &[String], findings: &Findings) -> Result<S
     let review =
         Review { origin, mission, words, result, distributions, scene, deadlines, tree, sensitivity };
     // Putting a criterion into words recurses as deeply as its formula nests.
-    with_large_stack(|| Ok(review.page()))
+    with_large_stack(|| Ok(review.page(tolerances.map(|all| tolerance::section(all, result.verdict)))))
 }
 
 /// What the sections of a review page are drawn from.
@@ -63,7 +72,7 @@ struct Review<'a> {
 
 impl Review<'_> {
     /// The page, as HTML.
-    fn page(&self) -> String {
+    fn page(&self, tolerances: Option<frame::Section>) -> String {
         let map = self.scene.map(|scene| Map::new(scene, self.distributions, self.result));
         let sections = [
             Some(criteria::section(self)),
@@ -75,6 +84,7 @@ impl Review<'_> {
             map.as_ref().and_then(|map| places::envelope(self, map)),
             states::section(self.distributions),
             signals::section(self),
+            tolerances,
             Some(influence::section(self)),
             Some(assumptions::section(&self.origin, &self.result.warnings, assumptions::how(self))),
         ];

@@ -16,7 +16,7 @@ use crate::{model, origin, runs, verdict};
 pub fn review(inputs: &Inputs, options: &Options, variation: Option<&Variation>) -> (String, Findings) {
     let mission = Mission::load(inputs).unwrap();
     let findings = Findings::new((inputs, &mission), options, variation, Purpose::Page).unwrap();
-    (page::review(origin(Some(&mission)), &["m.pars".into()], &findings).unwrap(), findings)
+    (page::review(origin(Some(&mission)), &["m.pars".into()], &findings, None).unwrap(), findings)
 }
 
 #[test]

@@ -1,0 +1,395 @@
+//! Compares two versions of a mission on the same luck.
+//!
+//! A change is estimated from the runs that come out differently, which takes far fewer runs than two separate estimates
+//! do. A first stage shows how many those are, and so how many runs the precision needs. The second stage plays that
+//! many new ones, so its size is fixed before any of its own runs is seen.
+
+mod paired;
+mod stages;
+
+use paired::Change;
+use pars::Diagnostic;
+use serde::Serialize;
+use serde_json::{Map, Value};
+use stages::{Sampled, Stages};
+use vipars_engine::{Error, ErrorKind, Job, Options, Solution, Verdict, misgivings, pool, solve};
+use vipars_load::{Inputs, Mission};
+
+use super::{job, overall};
+
+/// A comparison of two versions of a mission. Begin with [`Diff::new`], and change what you need.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Diff {
+    /// The mission before the change.
+    pub old: Inputs,
+    /// The mission after it.
+    pub new: Inputs,
+    /// By how much a probability may get worse.
+    pub allow: f64,
+}
+
+/// What a change does to a mission. As JSON it is what `vipars diff --json` prints.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Difference {
+    /// Not met if a criterion surely got worse by more than `allow`, and met if surely none did. It is absent if the
+    /// missions have only measures.
+    pub verdict: Option<Verdict>,
+    /// The criteria that both missions have, in the order of the new one.
+    pub criteria: Vec<CriterionChange>,
+    /// The measures that both have.
+    pub measures: Vec<MeasureChange>,
+    /// The criteria that only the old mission has. They leave the verdict undecided at best.
+    pub removed: Vec<String>,
+    /// The criteria that only the new mission has.
+    pub added: Vec<String>,
+    /// By how much a probability may get worse.
+    pub allow: f64,
+    /// How sure the intervals of all criteria together are.
+    pub confidence: f64,
+    /// The seed of every run that the result names.
+    pub seed: u64,
+    /// How many runs of each mission were played.
+    pub runs: u64,
+    /// Whether the old mission's draws were moved to meet those of the new one. Its runs are then replayed by
+    /// [`Diff::simulate_old`], and not by [`Mission::simulate`].
+    pub realigned: bool,
+    /// Each on one line.
+    pub warnings: Vec<String>,
+}
+
+/// The change of one criterion's probability.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct CriterionChange {
+    /// Its name.
+    pub name: String,
+    /// The old probability. It is absent if what was `given` never held.
+    pub old: Option<f64>,
+    /// The new probability, likewise.
+    pub new: Option<f64>,
+    /// The new probability less the old one.
+    pub change: Option<f64>,
+    /// The lower end of the change's interval.
+    pub lower: f64,
+    /// The upper end of that interval.
+    pub upper: f64,
+    /// Met if it surely got no worse than is allowed, and not met if it surely did.
+    pub verdict: Verdict,
+    /// Which way is worse: `lower` or `higher`.
+    pub worse: &'static str,
+    /// Whether that was assumed, because nothing says.
+    pub assumed: bool,
+    /// Whether both probabilities are exact.
+    pub exact: bool,
+    /// Whether the interval rests on the normal approximation, because `given` excludes different runs of the two.
+    pub approximate: bool,
+    /// The numbers of the first runs that were good and have become bad.
+    pub turned_bad: Vec<u64>,
+    /// The numbers of the first runs that were bad and have become good.
+    pub turned_good: Vec<u64>,
+    /// How many of all the runs have become bad.
+    pub worsened: u64,
+    /// How many have become good.
+    pub improved: u64,
+}
+
+/// The change of one measure's mean, over the runs in which it is taken.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct MeasureChange {
+    /// Its name.
+    pub name: String,
+    /// The old mean, if any run took it.
+    pub old: Option<f64>,
+    /// The new mean, likewise.
+    pub new: Option<f64>,
+    /// The new mean less the old one.
+    pub change: Option<f64>,
+    /// The lower end of the change's interval, which is approximate unless the result is exact.
+    pub lower: Option<f64>,
+    /// The upper end of that interval.
+    pub upper: Option<f64>,
+    /// The probability that the old mission never takes it.
+    pub old_never: f64,
+    /// The probability that the new mission never takes it.
+    pub new_never: f64,
+}
+
+/// A criterion that both missions have.
+struct Shared {
+    /// Its indices in the old and in the new mission.
+    places: [usize; 2],
+    is_mishap: bool,
+    is_assumed: bool,
+    /// Whether the two thresholds point opposite ways.
+    is_contradictory: bool,
+    /// By how much the change may be off because runs are judged wrongly.
+    doubt: f64,
+}
+
+impl Shared {
+    fn verdict(&self, change: &Change, allow: f64) -> Verdict {
+        /// Exact probabilities are rounded too.
+        const ROUNDING: f64 = 1e-12;
+        let Some([lower, upper]) = change.interval.filter(|_| !self.is_contradictory) else {
+            return Verdict::Undecided;
+        };
+        let [least, most] = if self.is_mishap { [lower, upper] } else { [-upper, -lower] };
+        let size = change.old.into_iter().chain(change.new).fold(0.0, f64::max);
+        if most + self.doubt <= allow + ROUNDING * size {
+            Verdict::Met
+        } else if least - self.doubt > allow + ROUNDING * size {
+            Verdict::NotMet
+        } else {
+            Verdict::Undecided
+        }
+    }
+}
+
+fn exactly(old: Option<f64>, new: Option<f64>) -> Change {
+    let change = new.zip(old).map(|(new, old)| new - old);
+    Change { old, new, change, interval: change.map(|change| [change; 2]) }
+}
+
+/// The indices in `old` and in `new` of the names that both have.
+fn matched(old: &[&String], new: &[&String]) -> Vec<[usize; 2]> {
+    let place = |(new, name): (usize, &&String)| Some([old.iter().position(|other| other == name)?, new]);
+    new.iter().enumerate().filter_map(place).collect()
+}
+
+impl Diff {
+    /// A comparison that allows a probability to get worse by 0.01.
+    pub fn new(old: Inputs, new: Inputs) -> Self {
+        Self { old, new, allow: 0.01 }
+    }
+
+    /// Plays the run of the old mission that was compared with the new mission's run of this seed and number. The rows
+    /// are those of [`Mission::simulate`].
+    pub fn simulate_old(
+        &self,
+        seed: u64,
+        run: u64,
+        take: impl FnMut(Map<String, Value>) -> bool + Send,
+    ) -> Result<(), Error> {
+        let (old, new) = (Mission::load(&self.old)?, Mission::load(&self.new)?);
+        vipars_engine::with_large_stack(|| {
+            let mut job = job(&old)?;
+            job.share_luck(&new.loaded);
+            vipars_engine::simulate(&job, seed, run, false, take).map_err(|fault| job.error(*fault))
+        })
+    }
+
+    /// Compares the two. It samples until every interval has the options' precision and the verdict is settled.
+    pub fn run(&self, options: &Options) -> Result<Difference, Error> {
+        options.validate()?;
+        if !(0.0..1.0).contains(&self.allow) {
+            return Err(Error::of_kind(
+                ErrorKind::Options,
+                "what is allowed must be from 0 to below 1: for one point in 100, give 0.01",
+            ));
+        } else if options.relative_precision.is_some() {
+            let error = Error::of_kind(ErrorKind::Options, "a comparison has no relative precision");
+            return Err(
+                error.hint("for a rare event, verify each mission with `--relative-precision`".into())
+            );
+        }
+        let missions = [Mission::load(&self.old)?, Mission::load(&self.new)?];
+        pool(options.threads)?.install(|| {
+            let (mut old, new) = (job(&missions[0])?, job(&missions[1])?);
+            let realigned = old.share_luck(new.loaded);
+            let mut result = self.compare([&old, &new], &missions, options).map_err(|error| {
+                let hint =
+                    "the old mission's runs have the new one's luck here: `--replay-old RUN` shows one";
+                if realigned && error.kind() == ErrorKind::Input { error.hint(hint.into()) } else { error }
+            })?;
+            result.realigned = realigned;
+            Ok(result)
+        })
+    }
+
+    fn compare(
+        &self,
+        jobs: [&Job; 2],
+        missions: &[Mission; 2],
+        options: &Options,
+    ) -> Result<Difference, Error> {
+        let models = jobs.map(|job| &job.loaded.model);
+        let criteria = models.map(|model| Vec::from_iter(model.criteria.iter().map(|own| &own.name)));
+        let measures = models.map(|model| Vec::from_iter(model.measures.iter().map(|own| &own.name)));
+        let (places, measure_places) =
+            (matched(&criteria[0], &criteria[1]), matched(&measures[0], &measures[1]));
+        if places.is_empty() && measure_places.is_empty() {
+            let error = Diagnostic::error("the two missions have no criterion or measure of the same name");
+            return Err(error.hint("`--criterion` gives one to both").into());
+        }
+        let only = |names: &[Vec<&String>; 2], side: usize| -> Vec<String> {
+            names[side]
+                .iter()
+                .filter(|name| !names[1 - side].contains(name))
+                .map(|&name| name.clone())
+                .collect()
+        };
+        let (removed, added) = (only(&criteria, 0), only(&criteria, 1));
+        let mut warnings = Vec::new();
+        warnings.extend(removed.iter().map(|name| {
+            format!("the new mission has no criterion `{name}`, so it is not known whether that got worse")
+        }));
+        warnings.extend(
+            added
+                .iter()
+                .map(|name| format!("the old mission has no criterion `{name}`, so it is not compared")),
+        );
+        for (side, word) in ["old", "new"].into_iter().enumerate() {
+            warnings.extend(
+                only(&measures, side)
+                    .iter()
+                    .map(|name| format!("only the {word} mission has the measure `{name}`")),
+            );
+        }
+        let doubts = [misgivings(jobs[0], options.seed)?, misgivings(jobs[1], options.seed)?];
+        for (mission, doubts) in missions.iter().zip(&doubts) {
+            for warning in
+                mission.warnings.iter().chain(&doubts.warnings).map(|own| own.brief(&mission.loaded.sources))
+            {
+                warnings.extend((!warnings.contains(&warning)).then_some(warning));
+            }
+        }
+        let shared = places.into_iter().map(|places| {
+            let doubt = (doubts[0].shares[places[0]] - doubts[1].shares[places[1]]).abs();
+            Shared { doubt, ..share(jobs, places, &mut warnings) }
+        });
+        let shared: Vec<_> = shared.collect();
+
+        let solutions = match solve(jobs[1], options)? {
+            Some(new) => solve(jobs[0], options)?.map(|old| [old, new]),
+            None => None,
+        };
+        let stages = Stages { criteria: &shared, measures: &measure_places, allow: self.allow, options };
+        let sampled = stages.sample(jobs, solutions.is_some())?;
+        let criteria = shared.iter().enumerate().map(|(index, own)| {
+            self.criterion(criteria[1][own.places[1]], own, (&sampled, index), solutions.as_ref())
+        });
+        let criteria: Vec<_> = criteria.collect();
+        for (result, own) in criteria.iter().zip(&shared) {
+            warnings.extend(remarks(
+                result,
+                jobs[1].goals.criteria[own.places[1]].threshold.map(|own| own.1),
+                options,
+            ));
+        }
+        let measures = measure_places.iter().zip(&sampled.measures).map(|(places, values)| {
+            let (Change { old, new, change, interval }, [old_never, new_never]) = match &solutions {
+                Some(solutions) => {
+                    let sides = [0, 1].map(|side| &solutions[side].measures[places[side]]);
+                    let [old, new] = sides.map(|own| own.summary.as_ref().map(|summary| summary.mean));
+                    (exactly(old, new), sides.map(|own| own.never))
+                }
+                None => (values.change(1.0 - options.confidence), values.never()),
+            };
+            let (name, [lower, upper]) =
+                (measures[1][places[1]].clone(), [0, 1].map(|end| Some(interval?[end])));
+            MeasureChange { name, old, new, change, lower, upper, old_never, new_never }
+        });
+        let verdicts = criteria.iter().map(|criterion| Some(criterion.verdict));
+        Ok(Difference {
+            verdict: overall(verdicts.chain(removed.iter().map(|_| Some(Verdict::Undecided)))),
+            measures: measures.collect(),
+            criteria,
+            removed,
+            added,
+            allow: self.allow,
+            confidence: options.confidence,
+            seed: options.seed,
+            runs: sampled.runs,
+            realigned: false,
+            warnings,
+        })
+    }
+
+    fn criterion(
+        &self,
+        name: &str,
+        shared: &Shared,
+        (sampled, index): (&Sampled, usize),
+        solutions: Option<&[Solution; 2]>,
+    ) -> CriterionChange {
+        let exact = solutions.map(|solutions| {
+            let [old, new] = [0, 1].map(|side| solutions[side].criteria[shared.places[side]].probability);
+            exactly(old, new)
+        });
+        let (change, turned) = (exact.unwrap_or(sampled.changes[index]), &sampled.turned[index]);
+        let [lower, upper] = change.interval.unwrap_or([-1.0, 1.0]);
+        CriterionChange {
+            name: name.into(),
+            old: change.old,
+            new: change.new,
+            change: change.change,
+            lower,
+            upper,
+            verdict: shared.verdict(&change, self.allow),
+            worse: if shared.is_mishap { "higher" } else { "lower" },
+            assumed: shared.is_assumed,
+            exact: exact.is_some(),
+            approximate: exact.is_none() && sampled.tables[index].is_lopsided(),
+            turned_bad: turned[0].first.clone(),
+            turned_good: turned[1].first.clone(),
+            worsened: turned[0].count,
+            improved: turned[1].count,
+        }
+    }
+}
+
+/// Finds which way is worse for a criterion, and warns if the two missions do not mean the same by it.
+fn share(jobs: [&Job; 2], places: [usize; 2], warnings: &mut Vec<String>) -> Shared {
+    let [old, new] = [0, 1].map(|side| &jobs[side].loaded.model.criteria[places[side]]);
+    let texts = [(old, jobs[0]), (new, jobs[1])].map(|(criterion, job)| {
+        let formulas = std::iter::once(&criterion.formula).chain(&criterion.given);
+        formulas
+            .map(|formula| {
+                job.loaded.text(formula.span).replace(|c: char| c.is_whitespace() || "()".contains(c), "")
+            })
+            .collect::<Vec<_>>()
+    });
+    if texts[0] != texts[1] {
+        warnings.push(format!(
+            "`{}` is written differently in the two missions, and each is judged by its own formula",
+            new.name
+        ));
+    }
+    let is_contradictory =
+        old.threshold.is_some() && new.threshold.is_some() && old.is_mishap() != new.is_mishap();
+    if is_contradictory {
+        warnings.push(format!(
+            "the thresholds of `{}` point opposite ways, so it is not known which way is worse",
+            new.name
+        ));
+    }
+    let telling = [new, old].into_iter().find(|own| own.threshold.is_some());
+    let is_mishap = telling.map_or(old.is_mishap() || new.is_mishap(), |own| own.is_mishap());
+    Shared { places, is_mishap, is_assumed: telling.is_none() && !is_mishap, is_contradictory, doubt: 0.0 }
+}
+
+/// Warns of what a criterion's verdict does not show.
+fn remarks(result: &CriterionChange, threshold: Option<f64>, options: &Options) -> Option<String> {
+    let (name, sign) = (&result.name, if result.worse == "higher" { 1.0 } else { -1.0 });
+    let Some((old, new)) = result.old.zip(result.new) else {
+        return Some(format!(
+            "`{name}` has no probability in one of the missions, because what is given never held"
+        ));
+    };
+    let crosses =
+        threshold.is_some_and(|threshold| sign * (old - threshold) <= 0.0 && sign * (new - threshold) > 0.0);
+    if crosses && result.verdict == Verdict::Met {
+        Some(format!(
+            "`{name}` changed by no more than is allowed, but its estimate has crossed its threshold; `verify` judges that"
+        ))
+    } else if result.verdict == Verdict::Undecided && !result.exact && options.runs.is_none() {
+        Some(format!(
+            "`{name}` is undecided; if its change lies near what is allowed, a larger `--max-runs` may settle it"
+        ))
+    } else {
+        None
+    }
+}

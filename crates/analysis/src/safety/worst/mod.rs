@@ -1,0 +1,327 @@
+//! The worst case of a mission over ranges for what is not known.
+//!
+//! First settings are drawn at random, each with luck of its own, which bounds the share of all settings that meet each
+//! threshold (the scenario approach; Badings et al. 2022). `search` then looks for the worst setting. The worst of many
+//! noisy estimates is biased, so each criterion's worst setting is verified again on fresh draws, and only that counts.
+
+mod result;
+mod search;
+mod space;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use pars::Diagnostic;
+use rayon::prelude::*;
+pub use result::{Commands, CriterionWorst, ShareMet, Tried, WorstCase, WorstSetting};
+use search::Search;
+use space::Space;
+pub use space::Uncertain;
+use vipars_base::keyed::{self, Key};
+use vipars_engine::statistics::clopper_pearson;
+use vipars_engine::{Error, ErrorKind, Options, Progress, Verdict, Verification, pool, solve};
+use vipars_load::{Inputs, Mission};
+
+use super::assess::{self, Standing, Test};
+use super::{job, overall};
+use crate::supervise::Settings;
+use crate::supervise::axis::{MOST_POINTS, tidy};
+use crate::supervise::design::{self, settings_text};
+
+/// How often a setting that was drawn at random may be taken to meet a threshold although it does not.
+const WRONGLY_MET: f64 = 0.02;
+/// A setting near its threshold gets this many runs before it is left undecided, and a listed one this many.
+const MOST_RUNS: [u64; 2] = [16_384, 65_536];
+/// The runs of each setting of the search, unless a strict threshold needs more. The finalists get several times as many.
+const SEARCH_RUNS: [f64; 2] = [256.0, 4096.0];
+const FINAL_FACTOR: u64 = 16;
+
+/// A search for the worst case of a mission. Begin with [`Worst::new`], and change what you need.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Worst {
+    /// The mission.
+    pub inputs: Inputs,
+    /// What is not known about it.
+    pub uncertain: Vec<Uncertain>,
+    /// The share of all settings that must be shown to meet a threshold, for the verdict to be met.
+    pub share: f64,
+    /// How many settings are drawn at random. By default they are enough to show that share if all but one meet.
+    pub samples: Option<usize>,
+    /// About the most settings that the search tries for each criterion: by default 100, and 100 for each range.
+    pub max_trials: Option<usize>,
+}
+
+/// A setting that has been judged.
+struct Point {
+    /// Where it lies in the unit cube.
+    place: Vec<f64>,
+    settings: Settings,
+    criteria: Vec<Standing>,
+    is_exact: bool,
+}
+
+/// What it takes to judge settings.
+struct Trials<'a> {
+    inputs: &'a Inputs,
+    space: Space,
+    /// The names of the criteria, which must be the same at every setting.
+    names: Vec<String>,
+    options: Options,
+    /// How many settings have been judged, and on how many runs.
+    count: Arc<AtomicU64>,
+    runs: AtomicU64,
+}
+
+/// Says at which settings an error of the model came about.
+fn at(settings: &Settings) -> impl Fn(Error) -> Error {
+    move |error| match error.kind() {
+        ErrorKind::Input => error.hint(format!("this is with {}", settings_text(settings))),
+        _ => error,
+    }
+}
+
+impl Trials<'_> {
+    fn load(&self, settings: &Settings) -> Result<Mission, Error> {
+        let mission = Mission::load(&design::apply(self.inputs, settings))?;
+        match mission.loaded.model.criteria.iter().map(|criterion| &criterion.name).eq(&self.names) {
+            true => Ok(mission),
+            false => Err(Error::new("the mission does not have the same criteria at every setting")),
+        }
+    }
+
+    /// Judges each place with its settings on the runs of its seed.
+    fn assess(&self, test: &Test, places: Vec<(Vec<f64>, Settings, u64)>) -> Result<Vec<Arc<Point>>, Error> {
+        let settled =
+            |criteria: &[Standing]| criteria.iter().all(|own| own.verdict != Some(Verdict::Undecided));
+        let mut points = Vec::new();
+        // In waves, so that an error ends the work soon, and is the same error whatever the threads do.
+        for wave in places.chunks(64) {
+            let judged = wave.par_iter().with_max_len(1).map(|(place, settings, seed)| {
+                let own = self
+                    .load(settings)
+                    .and_then(|mission| test.assess(&mission, (&self.options, *seed), settled));
+                let own = own.map_err(at(settings))?;
+                self.count.fetch_add(1, Ordering::Relaxed);
+                self.runs.fetch_add(own.runs, Ordering::Relaxed);
+                self.options.report("searching", 0, 0)?;
+                Ok(Arc::new(Point {
+                    place: place.clone(),
+                    settings: settings.clone(),
+                    criteria: own.criteria,
+                    is_exact: own.is_exact,
+                }))
+            });
+            for point in judged.collect::<Vec<Result<_, Error>>>() {
+                points.push(point?);
+            }
+        }
+        Ok(points)
+    }
+}
+
+/// The least share of all settings that meet a threshold, if so many of those drawn were found to. Each finding is wrong
+/// with probability `wrong` at most, so a setting is found to meet with probability at most `share + (1 - share) wrong`.
+fn least_share(met: usize, drawn: usize, alpha: f64, wrong: f64) -> f64 {
+    ((clopper_pearson(met as u64, drawn as u64, alpha)[0] - wrong) / (1.0 - wrong)).max(0.0)
+}
+
+impl Worst {
+    /// A search that asks for 95% of the settings to be shown to meet each threshold.
+    pub fn new(inputs: Inputs, uncertain: Vec<Uncertain>) -> Self {
+        Self { inputs, uncertain, share: 0.95, samples: None, max_trials: None }
+    }
+
+    /// The mission at some settings.
+    pub fn inputs_with(&self, settings: &Settings) -> Inputs {
+        design::apply(&self.inputs, settings)
+    }
+
+    fn validate(&self) -> Result<(), Error> {
+        let refuse = |message: String| Err(Error::of_kind(ErrorKind::Options, message));
+        if !(0.0..=1.0).contains(&self.share) {
+            return refuse("the share must be from 0 to 1: for 95%, give 0.95".into());
+        } else if [self.samples, self.max_trials]
+            .iter()
+            .flatten()
+            .any(|count| !(1..=MOST_POINTS).contains(count))
+        {
+            return refuse(format!("the number of samples or trials must be from 1 to {MOST_POINTS}"));
+        } else if self.uncertain.is_empty() {
+            let hint = "give `--vary NAME=LOW..HIGH`, `--vary 'NAME=(0,0)..(1,2)'` or `--vary NAME=A,B,C`";
+            return Err(Diagnostic::error("there is nothing to vary").hint(hint).into());
+        }
+        design::check(&self.inputs, &Vec::from_iter(self.uncertain.iter().map(|own| own.axis.clone())))
+    }
+
+    /// How many settings to draw.
+    fn sample_count(&self, alpha: f64) -> Result<usize, Error> {
+        let counts = std::iter::successors(Some(32), |count| Some(count + count / 32))
+            .take_while(|&count| count <= MOST_POINTS);
+        let mut enough =
+            counts.filter(|&count| least_share(count - 1, count, alpha, WRONGLY_MET) >= self.share);
+        self.samples.or_else(|| enough.next()).ok_or_else(|| {
+            let message = format!(
+                "{MOST_POINTS} settings that are drawn at random cannot show a share of {}",
+                self.share
+            );
+            Error::of_kind(ErrorKind::Options, message)
+                .hint("ask for a smaller `--share`, or list the values".into())
+        })
+    }
+
+    /// Searches, and verifies each criterion's worst setting with these options, on a seed that the search did not use.
+    pub fn run(&self, options: &Options) -> Result<WorstCase, Error> {
+        options.validate()?;
+        self.validate()?;
+        let space = Space::new(&self.uncertain)?;
+        let middle = space.settings(&vec![0.5; space.dimensions()], 1e-3);
+        let mission = Mission::load(&self.inputs_with(&middle)).map_err(at(&middle))?;
+        let names: Vec<_> =
+            mission.loaded.model.criteria.iter().map(|criterion| criterion.name.clone()).collect();
+        if names.is_empty() {
+            let error = Diagnostic::error("the mission has no criterion, so nothing can be worst");
+            return Err(error.hint("declare one, or give one with `--criterion`").into());
+        }
+        let thresholds =
+            mission.loaded.model.criteria.iter().filter(|criterion| criterion.threshold.is_some()).count();
+        let (alpha, listed) = ((1.0 - options.confidence) / thresholds.max(1) as f64, space.all());
+        let budget = self.max_trials.unwrap_or(100 + 100 * space.dimensions());
+        let drawn = listed.as_ref().map_or_else(|| self.sample_count(alpha), |all| Ok(all.len()))?;
+        let (count, expected) = (
+            Arc::<AtomicU64>::default(),
+            drawn + if listed.is_some() { 0 } else { budget * names.len() / 2 },
+        );
+        let done = count.clone();
+        let quiet = assess::quiet(options, move || {
+            let done = done.load(Ordering::Relaxed);
+            Progress::new("searching", done, (expected as u64).max(done + 1))
+        });
+        let trials =
+            Trials { inputs: &self.inputs, space, names, options: quiet, count, runs: AtomicU64::new(0) };
+        let is_listed = listed.is_some();
+        let (sampled, searched, worst) = pool(options.threads)?.install(|| {
+            let job = job(&mission)?;
+            let is_exact = solve(&job, &trials.options).map_err(at(&middle))?.is_some();
+            let looks = assess::looks(&job, options, MOST_RUNS[usize::from(is_listed)]);
+            let error = if is_listed { alpha / drawn as f64 } else { 2.0 * WRONGLY_MET };
+            let test = Test { looks, error, is_exact, has_margins: true };
+            let sampled = trials.assess(&test, places(&trials.space, listed, drawn, options.seed))?;
+
+            let allowed = job.goals.criteria.iter().filter_map(assess::allowed).filter(|&share| share > 0.0);
+            let runs = (8.0 / allowed.fold(1.0, f64::min)).clamp(SEARCH_RUNS[0], SEARCH_RUNS[1]) as u64;
+            let mut search = Search::new(&trials, Test { looks: vec![runs], ..test.clone() });
+            if !is_listed {
+                search.try_corners()?;
+                (0..trials.names.len())
+                    .try_for_each(|criterion| search.pursue(criterion, &sampled, budget))?;
+            }
+            let last = Test { looks: vec![FINAL_FACTOR * runs], ..test };
+            let worst = final_round(&trials, &last, [&sampled, &search.points])?;
+            Ok::<_, Error>((sampled, search.points, worst))
+        })?;
+        let confirmed = confirm(&trials, worst, options)?;
+        let shares = (0..trials.names.len())
+            .map(|criterion| share_met(&sampled, criterion, (!is_listed).then_some(alpha)));
+        let criteria = shares
+            .enumerate()
+            .map(|(index, share)| CriterionWorst::new(index, &confirmed, share, self.share));
+        let criteria: Vec<_> = criteria.collect();
+        let mut warnings = Vec::new();
+        for warning in confirmed.iter().flat_map(|own| &own.1.warnings) {
+            warnings.extend((!warnings.contains(warning)).then(|| warning.clone()));
+        }
+        Ok(WorstCase {
+            verdict: overall(criteria.iter().map(|criterion| criterion.verdict)),
+            criteria,
+            share: self.share,
+            exhaustive: is_listed,
+            samples: drawn,
+            trials: trials.count.load(Ordering::Relaxed),
+            runs: trials.runs.load(Ordering::Relaxed) + confirmed.iter().map(|own| own.1.runs).sum::<u64>(),
+            confidence: options.confidence,
+            seed: options.seed,
+            warnings,
+            tried: [(sampled, false), (searched, true)]
+                .iter()
+                .flat_map(|(points, searched)| points.iter().map(|point| Tried::new(point, *searched)))
+                .collect(),
+        })
+    }
+}
+
+/// The `listed` places with the same luck, or else so many that are drawn at random, each with its own.
+fn places(
+    space: &Space,
+    listed: Option<Vec<Vec<f64>>>,
+    count: usize,
+    seed: u64,
+) -> Vec<(Vec<f64>, Settings, u64)> {
+    let own = |place: Vec<f64>, seed| (place.clone(), space.settings(&place, 1e-5), seed);
+    let drawn = (0..count as u64).map(|nth| {
+        let key = Key::named("settings").child(seed).child(nth);
+        own(
+            (0..space.dimensions() as u64).map(|side| keyed::uniform(key.child(side).0)).collect(),
+            key.0 >> 12,
+        )
+    });
+    listed.map_or_else(|| drawn.collect(), |all| all.into_iter().map(|place| own(place, seed)).collect())
+}
+
+/// Verifies these settings on fresh draws. Each criterion may take its worst from any, so they share the error.
+fn confirm(
+    trials: &Trials,
+    worst: Vec<Settings>,
+    options: &Options,
+) -> Result<Vec<(Settings, Verification)>, Error> {
+    let shared = tidy(1.0 - (1.0 - options.confidence) / worst.len() as f64, 1.0).min(0.999_999_999);
+    let confidence = if worst.len() == 1 { options.confidence } else { shared };
+    let fresh = Options {
+        seed: design::fresh_seed(options.seed, 1),
+        confidence,
+        distributions: false,
+        ..options.clone()
+    };
+    let verify = |settings: Settings| {
+        let result =
+            trials.load(&settings).and_then(|mission| mission.verify(&fresh)).map_err(at(&settings))?;
+        Ok((settings, result))
+    };
+    worst.into_iter().map(verify).collect()
+}
+
+/// Tries the worst few points of each group again with more runs, and gives the settings that are then some criterion's worst.
+fn final_round(trials: &Trials, test: &Test, groups: [&[Arc<Point>]; 2]) -> Result<Vec<Settings>, Error> {
+    let mut places = Vec::<(_, Settings, _)>::new();
+    for criterion in 0..trials.names.len() {
+        // The search's points come first, so that one of them wins a tie. They have fewer digits.
+        for point in groups.iter().rev().flat_map(|points| search::finalists(points, criterion)) {
+            if places.iter().all(|known| known.1 != point.settings) {
+                places.push((point.place.clone(), point.settings.clone(), trials.options.seed));
+            }
+        }
+    }
+    let (points, mut worst) = (trials.assess(test, places)?, Vec::new());
+    for point in (0..trials.names.len()).filter_map(|criterion| search::worst(&points, criterion)) {
+        worst.extend((!worst.contains(&point.settings)).then(|| point.settings.clone()));
+    }
+    Ok(worst)
+}
+
+/// The share of the settings that meet a criterion's threshold. `alpha` is given if the points were drawn at random.
+fn share_met(points: &[Arc<Point>], criterion: usize, alpha: Option<f64>) -> Option<ShareMet> {
+    let standings = || points.iter().map(|point| &point.criteria[criterion]);
+    standings().next()?.verdict?;
+    let [met, not_met, undecided] = [Verdict::Met, Verdict::NotMet, Verdict::Undecided]
+        .map(|verdict| standings().filter(|own| own.verdict == Some(verdict)).count());
+    let likely = standings().filter(|own| {
+        own.verdict == Some(Verdict::Undecided) && own.probability.is_some() && own.excess <= 0.0
+    });
+    let (count, wrong) =
+        (points.len(), if points.iter().all(|point| point.is_exact) { 0.0 } else { WRONGLY_MET });
+    let least = |found: usize| {
+        alpha.map_or(found as f64 / count as f64, |alpha| least_share(found, count, alpha, wrong))
+    };
+    let estimate = (met + likely.count()) as f64 / count as f64;
+    Some(ShareMet { estimate, lower: least(met), upper: 1.0 - least(not_met), met, not_met, undecided })
+}

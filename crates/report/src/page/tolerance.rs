@@ -1,0 +1,37 @@
+//! The section on tolerances: how far each assumed number can be wrong, the tightest first.
+
+use maud::{Markup, html};
+use vipars_analysis::safety::Tolerance;
+use vipars_engine::Verdict;
+
+use super::frame::Section;
+use crate::tolerance::{HEAD, METHOD, absence, cells};
+use crate::words::counted;
+
+fn table(tolerances: &[Tolerance]) -> Markup {
+    html! {
+        div.scroll { table.numbers {
+            thead { tr { @for head in HEAD { th { (super::frame::capitalised(head)) } } } }
+            tbody { @for own in tolerances { tr { th { (own.name) } @for cell in cells(own) { td { (cell) } } } } }
+        } }
+    }
+}
+
+/// The tolerances are in order, and belong to this verdict.
+pub(super) fn section(tolerances: &[Tolerance], verdict: Option<Verdict>) -> Section {
+    let (tight, loose) = tolerances.split_at(tolerances.iter().filter(|own| own.slack.is_some()).count());
+    let word = if verdict == Some(Verdict::Met) { "Go" } else { "No-go" };
+    let body = html! {
+        @if tolerances.is_empty() { p.lead { (absence(verdict)) } } @else {
+            p.lead { "How far each number can be wrong while the answer stays " (word) ". Measure those at the top first. " (METHOD) }
+            @if !tight.is_empty() { (table(tight)) }
+            @if !loose.is_empty() {
+                details.optional open[tight.is_empty()] {
+                    summary { "It stays at every value that was tried of " (counted(loose.len(), "number", "numbers")) }
+                    (table(loose))
+                }
+            }
+        }
+    };
+    Section { id: "tolerance", title: "How wrong it may be", body }
+}
