@@ -171,3 +171,39 @@ impl TryFrom<Study> for evidence::Study {
         Ok(study)
     }
 }
+
+/// How to read logs of wheels or commands.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub(crate) struct Layout {
+    columns: Vec<String>,
+    track: Option<f64>,
+    wheel_diameter: Option<f64>,
+    ticks_per_turn: Option<f64>,
+    wheel_unit: Option<String>,
+    cumulative: bool,
+    rollover: Option<f64>,
+    length_unit: Option<String>,
+    angle_unit: Option<String>,
+    time_unit: Option<String>,
+}
+
+impl TryFrom<Layout> for evidence::Layout {
+    type Error = PyErr;
+
+    fn try_from(given: Layout) -> PyResult<Self> {
+        Ok(Self {
+            columns: given.columns,
+            track: given.track,
+            wheel_diameter: given.wheel_diameter,
+            ticks_per_turn: given.ticks_per_turn,
+            wheel_unit: given.wheel_unit,
+            cumulative: given.cumulative,
+            rollover: given.rollover,
+            length_unit: given.length_unit,
+            angle_unit: given.angle_unit,
+            time_unit: given.time_unit.map(|unit| unit.parse()).transpose().map_err(PyValueError::new_err)?,
+            ..Self::default()
+        })
+    }
+}

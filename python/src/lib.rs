@@ -1,6 +1,7 @@
 //! `vipars._native`, the compiled part of the Python package. Arguments come as dictionaries and results go as JSON.
 //! Defaults, types and documentation are the Python side's.
 
+mod analyses;
 mod arguments;
 mod background;
 mod missions;
@@ -18,6 +19,8 @@ fn command(py: Python, arguments: Vec<OsString>) -> u8 {
 
 #[pymodule]
 mod _native {
+    #[pymodule_export]
+    use super::analyses::{calibrate, diff, tolerances, tune, worst};
     #[pymodule_export]
     use super::command;
     #[pymodule_export]

@@ -7,6 +7,7 @@ True
 """
 
 from . import events, results
+from ._analyses import calibrate, diff, tune, worst
 from ._error import Diagnostic, Error
 from ._missions import compare, simulate, sweep, translate, verify
 from ._monitor import Monitor
@@ -17,11 +18,15 @@ __all__ = [
     "Error",
     "Monitor",
     "__version__",
+    "calibrate",
     "compare",
+    "diff",
     "events",
     "results",
     "simulate",
     "sweep",
     "translate",
+    "tune",
     "verify",
+    "worst",
 ]

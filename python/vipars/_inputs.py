@@ -2,7 +2,7 @@
 
 import numbers
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +12,8 @@ Paths = Path | Iterable[Path]
 Settings = Mapping[str, object]
 Criteria = str | Iterable[str] | Mapping[str, str]
 Requirements = str | Iterable[str] | Mapping[str, float]
+Varied = Mapping[str, str | Iterable[object]]
+Pose = str | Sequence[float]
 Distro = Literal["humble", "jazzy", "kilted", "rolling"]
 Engine = Literal["auto", "filter", "sample"]
 
@@ -46,6 +48,15 @@ def written(value: object) -> str:
     raise TypeError(f"{value!r} has no form in PARS: give a number, a tuple, a list, a dictionary or a text")
 
 
+def axes(vary: Varied) -> list[str]:
+    """What may vary, as the flag `--vary` takes it."""
+    return [f"{name}={','.join(map(written, listed(values)))}" for name, values in vary.items()]
+
+
+def _pose(pose: Pose) -> str:
+    return pose if isinstance(pose, str) else ",".join(map(written, pose))
+
+
 def inputs(
     mission: Paths,
     env: Paths = (),
@@ -57,6 +68,11 @@ def inputs(
     *,
     tree: str | None = None,
     distro: Distro | None = None,
+    map: Path | None = None,
+    keep_out: Path | None = None,
+    speed_mask: Path | None = None,
+    start: Pose | None = None,
+    goals: Iterable[Pose] = (),
     script: Path | None = None,
     leaves: bool = False,
 ) -> dict[str, Any]:
@@ -72,6 +88,11 @@ def inputs(
         "nodes": listed(nodes),
         "tree": tree,
         "distro": distro,
+        "map": map,
+        "keep_out": keep_out,
+        "speed_mask": speed_mask,
+        "start": None if start is None else _pose(start),
+        "goals": [_pose(goal) for goal in listed(goals)],
         "script": script,
         "leaves": leaves,
         "settings": [f"{name}={written(value)}" for name, value in (settings or {}).items()],

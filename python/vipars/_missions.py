@@ -3,7 +3,7 @@
 import functools
 import json
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from . import _cluster, _native
 from ._inputs import (
@@ -12,12 +12,14 @@ from ._inputs import (
     Engine,
     Path,
     Paths,
+    Pose,
     Requirements,
     Settings,
+    Varied,
+    axes,
     inputs,
     listed,
     whole,
-    written,
 )
 from ._record import build
 from .results import Comparison, Sweep, Trace, Translation, Verification
@@ -34,6 +36,11 @@ def verify(
     nodes: Paths = (),
     tree: str | None = None,
     distro: Distro | None = None,
+    map: Path | None = None,
+    keep_out: Path | None = None,
+    speed_mask: Path | None = None,
+    start: Pose | None = None,
+    goals: Iterable[Pose] = (),
     settings: Settings | None = None,
     criteria: Criteria = (),
     require: Requirements = (),
@@ -48,6 +55,7 @@ def verify(
     memory: int = 512,
     distributions: bool = False,
     cell: float | None = None,
+    tolerance: bool | str | Iterable[str] = False,
     client: "Client | None" = None,
 ) -> Verification:
     """Finds how likely a mission is to meet its criteria.
@@ -59,6 +67,9 @@ def verify(
         nodes: PARS files with the leaves of a tree, or with more nodes for a MissionLab mission.
         tree: The ID of the behaviour tree to run, if the file has several.
         distro: The version of Nav2's nodes. By default Humble's for a tree of format 3, and otherwise Jazzy's.
+        map: The map of a Nav2 parameter file. `keep_out` and `speed_mask` are its masks.
+        start: Where Nav2's robot starts, as `(x, y)`, `(x, y, heading)` or a text such as `"3,8,90deg"`.
+        goals: A list of such places, which it visits in turn.
         settings: New values of params and regions. A tuple is a vector, and a text is an expression.
         criteria: More formulas, alone or by name.
         require: The least probability of criteria by name, or texts such as `"crash <= 0.01"`.
@@ -73,18 +84,25 @@ def verify(
         memory: The filter's budget in MiB.
         distributions: Whether to find how criteria, signals, modes and places are distributed over time too.
         cell: The side of the cells of those places, in metres.
+        tolerance: Finds how far each assumed number, or those named, can be wrong before the verdict turns.
         client: A Dask client whose workers play the runs. Results do not depend on it.
 
     Raises:
         Error: If the input is bad. A criterion that is not met is a result.
     """
-    given = inputs(mission, env, overlay, nodes, settings, criteria, require, tree=tree, distro=distro)
+    nav2 = _nav2(map, keep_out, speed_mask, start, goals)
+    given = inputs(mission, env, overlay, nodes, settings, criteria, require, tree=tree, distro=distro, **nav2)
     how = _options(engine, precision, relative_precision, confidence, runs, max_runs, seed, threads, memory)
+    how |= {"distributions": distributions, "cell": cell}
+    if tolerance:
+        if client is not None:
+            raise ValueError("tolerances are found here, and not by a client's workers")
+        result, ranges = _native.tolerances(given, [] if tolerance is True else listed(tolerance), how)
+        return build(Verification, json.loads(result) | {"tolerance": json.loads(ranges)})
     workers = None
     if client is not None:
         given["files"] = _native.files(given)
         workers = functools.partial(_cluster.spread, client, _cluster.sample, given)
-    how |= {"distributions": distributions, "cell": cell}
     return build(Verification, json.loads(_native.verify(given, how, workers)))
 
 
@@ -96,6 +114,11 @@ def simulate(
     nodes: Paths = (),
     tree: str | None = None,
     distro: Distro | None = None,
+    map: Path | None = None,
+    keep_out: Path | None = None,
+    speed_mask: Path | None = None,
+    start: Pose | None = None,
+    goals: Iterable[Pose] = (),
     settings: Settings | None = None,
     criteria: Criteria = (),
     seed: int = 0,
@@ -107,9 +130,10 @@ def simulate(
 
     With `script`, a JSON file of scripts for a tree's leaves, it is a dry run whose rows have `tree`.
     """
-    given = inputs(mission, env, overlay, nodes, settings, criteria, tree=tree, distro=distro, script=script)
+    nav2 = _nav2(map, keep_out, speed_mask, start, goals)
+    given = inputs(mission, env, overlay, nodes, settings, criteria, tree=tree, distro=distro, script=script, **nav2)
     rows = _native.simulate(given, seed, run, events)
-    return Trace(tuple(map(json.loads, rows)))
+    return Trace(tuple(json.loads(row) for row in rows))
 
 
 def translate(
@@ -120,13 +144,19 @@ def translate(
     nodes: Paths = (),
     tree: str | None = None,
     distro: Distro | None = None,
+    map: Path | None = None,
+    keep_out: Path | None = None,
+    speed_mask: Path | None = None,
+    start: Pose | None = None,
+    goals: Iterable[Pose] = (),
     leaves: bool = False,
 ) -> Translation:
     """Writes a behaviour tree, a MissionLab mission or a team of them as PARS.
 
     With `leaves`, it writes stand-ins for the leaves and entries that a tree needs, in place of the tree.
     """
-    given = inputs(mission, env, overlay, nodes, tree=tree, distro=distro, leaves=leaves)
+    nav2 = _nav2(map, keep_out, speed_mask, start, goals)
+    given = inputs(mission, env, overlay, nodes, tree=tree, distro=distro, leaves=leaves, **nav2)
     text, warnings = _native.translate(given)
     return Translation(text, tuple(warnings))
 
@@ -153,6 +183,11 @@ def compare(
     nodes: Paths = (),
     tree: str | None = None,
     distro: Distro | None = None,
+    map: Path | None = None,
+    keep_out: Path | None = None,
+    speed_mask: Path | None = None,
+    start: Pose | None = None,
+    goals: Iterable[Pose] = (),
     settings: Settings | None = None,
     criteria: Criteria = (),
     engine: Engine = "auto",
@@ -184,9 +219,10 @@ def compare(
         deadlines: Seconds by which the `goal` must be reached, to compare in their place.
         goal: A formula. The default is `done`.
     """
-    if mission is None and (env or overlay or nodes or tree or distro or settings or criteria):
-        raise ValueError("env, overlay, nodes, tree, distro, settings and criteria go with a mission")
-    given = inputs(mission or (), env, overlay, nodes, settings, criteria, tree=tree, distro=distro)
+    if mission is None and (env or overlay or nodes or tree or distro or map or start or goals or settings or criteria):
+        raise ValueError("env, overlay, nodes, tree, distro, map, start, goals, settings and criteria go with a mission")
+    nav2 = _nav2(map, keep_out, speed_mask, start, goals)
+    given = inputs(mission or (), env, overlay, nodes, settings, criteria, tree=tree, distro=distro, **nav2)
     study = {
         "mission": None if mission is None else given,
         "predicted": listed(predicted),
@@ -209,7 +245,7 @@ def compare(
 
 def sweep(
     mission: Paths,
-    vary: Mapping[str, str | Iterable[object]],
+    vary: Varied,
     *,
     levels: int = 5,
     env: Paths = (),
@@ -217,6 +253,11 @@ def sweep(
     nodes: Paths = (),
     tree: str | None = None,
     distro: Distro | None = None,
+    map: Path | None = None,
+    keep_out: Path | None = None,
+    speed_mask: Path | None = None,
+    start: Pose | None = None,
+    goals: Iterable[Pose] = (),
     settings: Settings | None = None,
     criteria: Criteria = (),
     require: Requirements = (),
@@ -240,17 +281,23 @@ def sweep(
 
     An error of the model at some settings is not raised: it is that point's `error`.
     """
-    given = inputs(mission, env, overlay, nodes, settings, criteria, require, tree=tree, distro=distro)
+    nav2 = _nav2(map, keep_out, speed_mask, start, goals)
+    given = inputs(mission, env, overlay, nodes, settings, criteria, require, tree=tree, distro=distro, **nav2)
     how = _options(engine, precision, relative_precision, confidence, runs, max_runs, seed, threads, memory)
-    axes = [f"{name}={','.join(map(written, listed(values)))}" for name, values in vary.items()]
-    grid = _native.Sweep(given, axes, levels)
+    grid = _native.Sweep(given, axes(vary), levels)
     indices = list(range(len(grid)))
     if client is None:
         points = grid.points(how, indices)
     else:
-        job = (given | {"files": grid.files()}, axes, levels, how)
+        job = (given | {"files": grid.files()}, axes(vary), levels, how)
         points = _cluster.spread(client, _cluster.points, job, indices)
-    return build(Sweep, json.loads(grid.grid()) | {"complete": True, "points": list(map(json.loads, points))})
+    return build(Sweep, json.loads(grid.grid()) | {"complete": True, "points": [json.loads(point) for point in points]})
+
+
+def _nav2(
+    map: Path | None, keep_out: Path | None, speed_mask: Path | None, start: Pose | None, goals: Iterable[Pose]
+) -> dict[str, Any]:
+    return dict(locals())
 
 
 def _options(

@@ -7,13 +7,18 @@ __all__ = [
     "VERSION",
     "Monitor",
     "Sweep",
+    "calibrate",
     "command",
     "compare",
+    "diff",
     "files",
     "sample",
     "simulate",
+    "tolerances",
     "translate",
+    "tune",
     "verify",
+    "worst",
 ]
 
 _Arguments = Mapping[str, object]
@@ -27,6 +32,15 @@ def files(inputs: _Arguments) -> dict[str, bytes]: ...
 def simulate(inputs: _Arguments, seed: int, run: int, events: bool) -> list[str]: ...
 def translate(inputs: _Arguments) -> tuple[str, list[str]]: ...
 def compare(study: _Arguments, options: _Arguments) -> str: ...
+def diff(old: _Arguments, new: _Arguments, allow: float, options: _Arguments) -> str: ...
+def worst(
+    inputs: _Arguments, vary: list[str], share: float, samples: int | None, max_trials: int | None, options: _Arguments
+) -> str: ...
+def tolerances(inputs: _Arguments, names: list[str], options: _Arguments) -> tuple[str, str]: ...
+def tune(
+    inputs: _Arguments, vary: list[str], minimize: str | None, maximize: str | None, max_trials: int | None, options: _Arguments
+) -> str: ...
+def calibrate(logs: list[str | PathLike[str]], layout: _Arguments, chassis: str) -> tuple[str, str]: ...
 
 @final
 class Sweep:

@@ -33,9 +33,9 @@ def _fields(kind: type) -> dict[str, Any]:
     return {name: hint for name, hint in typing.get_type_hints(kind).items() if name != "json"}
 
 
-def build(kind: type[R], data: Any) -> R:
-    """An object whose fields have the types that they are declared with."""
-    given, key = kind._reshape(data), typing.cast(type, kind)
+def build(kind: type[R], data: Any, **more: Any) -> R:
+    """An object whose fields have the types that they are declared with. `more` has those that the JSON lacks."""
+    given, key = kind._reshape(data) | more, typing.cast(type, kind)
     return kind(json=data, **{name: _convert(hint, given.get(name)) for name, hint in _fields(key).items()})
 
 

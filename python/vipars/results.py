@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from ._record import Floats, Record
 
 Verdict = Literal["met", "not met", "undecided"]
+Limit = Literal["turns", "undecided", "refused", "untried"]
+Support = Literal["measured", "confounded", "assumed"]
 Finding = Literal["not rejected", "undecided", "rejected"]
 
 _STATISTICS = ("mean", "sd", "min", "p05", "p25", "median", "p75", "p95", "max")
@@ -83,6 +85,16 @@ class CrossCheck(Record):
 
 
 @dataclass(frozen=True, eq=False)
+class RareEvent(Record):
+    """What stands behind an estimate by subset simulation: its `runs`, and the interval that plain runs alone give."""
+
+    runs: int
+    lower: float
+    upper: float
+    runs_needed: float | None
+
+
+@dataclass(frozen=True, eq=False)
 class Criterion(Record):
     """The answer to one criterion. With `below` or `above`, only that bound is known.
 
@@ -104,6 +116,7 @@ class Criterion(Record):
     bound: Literal[">=", "<="] | None
     verdict: Verdict | None
     filter: CrossCheck | None
+    rare: RareEvent | None
     failures: tuple[Failure, ...] = field(repr=False)
     bad_runs: tuple[int, ...]
     good_runs: tuple[int, ...]
@@ -222,6 +235,22 @@ class Distributions(Record):
 
 
 @dataclass(frozen=True, eq=False)
+class Tolerance(Record):
+    """The range from `lower` to `upper` of one number, in which the verdict stays."""
+
+    name: str
+    value: float
+    unit: str | None
+    lower: float
+    upper: float
+    lower_limit: Limit
+    upper_limit: Limit
+    turns_below: float | None
+    turns_above: float | None
+    slack: float | None
+
+
+@dataclass(frozen=True, eq=False)
 class Verification(Record):
     """The answers to a mission's criteria and measures. `result["name"]` is a criterion."""
 
@@ -239,6 +268,7 @@ class Verification(Record):
     tick: float
     horizon: float
     distributions: Distributions | None = field(repr=False)
+    tolerance: tuple[Tolerance, ...] = field(repr=False)
 
     def __getitem__(self, name: str) -> Criterion:
         return {criterion.name: criterion for criterion in self.criteria}[name]
@@ -269,6 +299,206 @@ class Sweep(Record):
         """One number of a criterion, with a dimension for each axis. It is NaN where there is none."""
         values = [point.verification and getattr(point.verification[criterion], of) for point in self.points]
         return np.array(values, dtype=np.float64).reshape([len(axis) for axis in self.axes.values()])
+
+
+@dataclass(frozen=True, eq=False)
+class Trial(Record):
+    """One candidate of a search for a design, with rough estimates."""
+
+    settings: dict[str, Any]
+    outcome: Literal["passed", "failed", "close", "beaten", "unconfirmed", "error"]
+    runs: int
+    probabilities: dict[str, float | None]
+    objective: float | None
+    error: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning(Record):
+    """The design that was `found`, or else the nearest miss, with its `verification` on fresh draws."""
+
+    found: bool
+    settings: dict[str, Any]
+    objective: float | None
+    verification: Verification
+    total_runs: int
+    trials: tuple[Trial, ...] = field(repr=False)
+
+    @classmethod
+    def _reshape(cls, data: Any) -> Any:
+        own = ("found", "settings", "objective", "total_runs", "trials")
+        return data | {"verification": {name: value for name, value in data.items() if name not in own}}
+
+
+@dataclass(frozen=True, eq=False)
+class CriterionChange(Record):
+    """The `change` of a probability from `old` to `new`, with its interval and runs that show it."""
+
+    name: str
+    old: float | None
+    new: float | None
+    change: float | None
+    lower: float
+    upper: float
+    verdict: Verdict
+    worse: Literal["lower", "higher"]
+    assumed: bool
+    exact: bool
+    approximate: bool
+    turned_bad: tuple[int, ...]
+    turned_good: tuple[int, ...]
+    worsened: int
+    improved: int
+
+
+@dataclass(frozen=True, eq=False)
+class MeasureChange(Record):
+    """The `change` of a measure's mean from `old` to `new`, with its approximate interval."""
+
+    name: str
+    old: float | None
+    new: float | None
+    change: float | None
+    lower: float | None
+    upper: float | None
+    old_never: float
+    new_never: float
+
+
+@dataclass(frozen=True, eq=False)
+class Difference(Record):
+    """What a change does to a mission. `result["docked"]` is a criterion."""
+
+    verdict: Verdict | None
+    criteria: tuple[CriterionChange, ...]
+    measures: tuple[MeasureChange, ...]
+    removed: tuple[str, ...]
+    added: tuple[str, ...]
+    allow: float
+    confidence: float
+    seed: int
+    runs: int
+    realigned: bool
+    warnings: tuple[str, ...]
+
+    def __getitem__(self, name: str) -> CriterionChange:
+        return {criterion.name: criterion for criterion in self.criteria}[name]
+
+
+@dataclass(frozen=True, eq=False)
+class Commands(Record):
+    """The command lines that verify a worst setting again, and replay a bad run of it."""
+
+    verify: str
+    simulate: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class WorstSetting(Record):
+    """Some `settings`, and how a criterion does there on fresh draws. `simulate` replays `run` with this `seed`."""
+
+    settings: dict[str, Any]
+    probability: float | None
+    lower: float
+    upper: float
+    exact: bool
+    approximate: bool
+    verdict: Verdict | None
+    seed: int
+    confidence: float
+    run: int | None
+    failures: tuple[Failure, ...] = field(repr=False)
+    commands: Commands = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class ShareMet(Record):
+    """The share of all settings that meet a threshold, with confidence bounds and the counts behind them."""
+
+    estimate: float
+    lower: float
+    upper: float
+    met: int
+    not_met: int
+    undecided: int
+
+
+@dataclass(frozen=True, eq=False)
+class CriterionWorst(Record):
+    """The `worst` setting that was found for one criterion, and what is known of the others."""
+
+    name: str
+    threshold: float | None
+    bound: Literal[">=", "<="] | None
+    verdict: Verdict | None
+    worse: Literal["lower", "higher"]
+    assumed: bool
+    worst: WorstSetting
+    share_met: ShareMet | None
+
+
+@dataclass(frozen=True, eq=False)
+class WorstCase(Record):
+    """What is known of a mission over all the settings that it may have. `result["docked"]` is a criterion."""
+
+    verdict: Verdict | None
+    criteria: tuple[CriterionWorst, ...]
+    share: float
+    exhaustive: bool
+    samples: int
+    trials: int
+    runs: int
+    confidence: float
+    seed: int
+    warnings: tuple[str, ...]
+
+    def __getitem__(self, name: str) -> CriterionWorst:
+        return {criterion.name: criterion for criterion in self.criteria}[name]
+
+
+@dataclass(frozen=True, eq=False)
+class Parameter(Record):
+    """One dimension of a calibrated robot, with its 95% interval and its `spread` from run to run."""
+
+    name: str
+    unit: str
+    nominal: float
+    value: float
+    standard_error: float
+    lower: float
+    upper: float
+    spread: float
+    support: Support
+
+
+@dataclass(frozen=True, eq=False)
+class Deviation(Record):
+    """The standard deviation of one kind of a calibrated robot's noise."""
+
+    name: str
+    unit: str
+    value: float
+    support: Support
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration(Record):
+    """A robot that was fitted to logs. `text` is its PARS file, and `result["track"]` is a parameter."""
+
+    chassis: Literal["differential", "skid-steer"]
+    runs: int
+    distance: float
+    turn: float
+    parameters: tuple[Parameter, ...]
+    noise: tuple[Deviation, ...]
+    unidentified: tuple[str, ...]
+    mean_error: float
+    nominal_error: float
+    warnings: tuple[str, ...]
+    text: str = field(repr=False)
+
+    def __getitem__(self, name: str) -> Parameter:
+        return {parameter.name: parameter for parameter in self.parameters}[name]
 
 
 @dataclass(frozen=True, eq=False)
