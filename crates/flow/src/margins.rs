@@ -6,12 +6,12 @@
 //! the least of them would hide the others. The outermost alternatives are therefore kept apart, as the outcome's *ways*.
 
 use pars::Span;
-use pars::model::{BinaryOp, Expr, ExprKind, Reduction, Type};
+use pars::model::{BinaryOp, Expr, ExprKind, Reduction, SignalId, TermKind, Type};
 
 use super::goals::{Tree, Window};
 use super::{Goals, Outcome};
 use crate::expr::{Evaluator, Fault, LoadedModel, Machine, Memory, Num, Slot, gap};
-use crate::network::subexpressions;
+use crate::network::{Usage, subexpressions, terms_in};
 
 /// The margin of a Boolean that compares nothing and has the wrong value. It outweighs any ordinary distance, and a sum
 /// with it still shows one.
@@ -94,6 +94,8 @@ struct Builder<'m> {
     loaded: &'m LoadedModel,
     horizon: u32,
     pieces: usize,
+    /// The signals whose publications are being taken apart.
+    open_signals: Vec<SignalId>,
 }
 
 impl<'m> Builder<'m> {
@@ -167,9 +169,38 @@ impl<'m> Builder<'m> {
                 });
                 joined(any, items.collect())
             }
+            ExprKind::Signal(id) | ExprKind::Previous(id) if self.open_signals.contains(id) => Vec::new(),
+            ExprKind::Signal(id) => self.signal(*id, whole().remove(0), wanted),
             _ => whole(),
         }
     }
+
+    /// The ways in which a Boolean signal is `wanted`, of which `own` is the plain gauge. A signal has no margin itself,
+    /// but a condition that is published to it has one, if that reads no variable and so can be evaluated here.
+    fn signal(&mut self, id: SignalId, own: Gauge<'m>, wanted: bool) -> Vec<Gauge<'m>> {
+        let model = &self.loaded.model;
+        let (mut ways, mut seen, mut is_also_plain) = (Vec::new(), Vec::new(), false);
+        self.open_signals.push(id);
+        for term in model.processes.iter().flat_map(|process| terms_in(&process.body)) {
+            let (TermKind::Set(signal, value) | TermKind::At(signal, value)) = &term.kind else { continue };
+            if *signal != id || seen.contains(&term.span) {
+                continue;
+            }
+            seen.push(term.span);
+            if let ExprKind::Bool(truth) = value.kind {
+                is_also_plain |= truth == wanted;
+            } else if !reads_variable(value) {
+                ways.extend(self.condition(value, &[], wanted));
+            }
+        }
+        self.open_signals.pop();
+        let plain = (is_also_plain || ways.is_empty()).then(|| own.clone());
+        ways.into_iter().map(|way| Gauge::Least(vec![own.clone(), way])).chain(plain).collect()
+    }
+}
+
+fn reads_variable(expr: &Expr) -> bool {
+    matches!(expr.kind, ExprKind::Variable(_)) || subexpressions(expr).into_iter().any(reads_variable)
 }
 
 /// Whether an expression reads nothing but `random`s and constants.
@@ -216,7 +247,7 @@ impl<'m> Margins<'m> {
     pub(super) fn new(loaded: &'m LoadedModel, goals: &Goals<'m>, outcomes: &[(u32, Outcome)]) -> Self {
         let (horizon, mut margins) = (goals.horizon.unwrap_or(0), Self::default());
         for &(index, outcome) in outcomes {
-            let mut builder = Builder { loaded, horizon, pieces: 0 };
+            let mut builder = Builder { loaded, horizon, pieces: 0, open_signals: Vec::new() };
             let ways = builder.formula(&goals.formulas[index as usize], outcome == Outcome::Holds, true);
             for gauge in ways.iter().flat_map(Gauge::all) {
                 if let Gauge::Throughout(window, _) = gauge {
@@ -228,6 +259,18 @@ impl<'m> Margins<'m> {
             margins.criteria.push((index, groups.map(|group| Way(Gauge::Least(group))).collect()));
         }
         margins
+    }
+
+    /// Adds what the margins read, which may be more than the criteria do.
+    pub(super) fn add_usage(&self, loaded: &LoadedModel, usage: &mut Usage) {
+        for gauge in self.criteria.iter().flat_map(|(_, ways)| ways).flat_map(|way| way.0.all()) {
+            let Gauge::Condition { expr, scopes, .. } = gauge else { continue };
+            let outer = scopes.iter().flat_map(|scope| match *scope {
+                Scope::Item(list, _) => std::slice::from_ref(list),
+                Scope::Call(arguments) => arguments,
+            });
+            outer.chain([*expr]).for_each(|expr| usage.add(&loaded.model, expr));
+        }
     }
 }
 

@@ -70,6 +70,9 @@ impl<'m> System<'m> {
         let traced = if let Detail::Signals(traced) = &detail { Some(traced) } else { None };
         let mut observed = goals.usage.clone();
         observed.reads.extend(traced.into_iter().flatten());
+        let outcomes = if let Detail::Margins(outcomes) = &detail { &outcomes[..] } else { &[] };
+        let margins = Margins::new(loaded, goals, outcomes);
+        margins.add_usage(loaded, &mut observed);
         let deadlock = DeadlockTest::new(loaded, facts);
         observed.reads.extend(deadlock.signals());
         if detail == Detail::Causes {
@@ -103,8 +106,6 @@ impl<'m> System<'m> {
             });
         let shared = shared.collect();
         let (draws, policy) = (Draws::Sampled, Policy::SHIPPED);
-        let outcomes = if let Detail::Margins(outcomes) = &detail { &outcomes[..] } else { &[] };
-        let margins = Margins::new(loaded, goals, outcomes);
         let follows_deadlock = goals.usage.reads_deadlock;
         Self {
             loaded,

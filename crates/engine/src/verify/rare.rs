@@ -121,7 +121,7 @@ impl Attempt<'_> {
             return false;
         } else if let Some(span) = found.unreached {
             let hint = "the estimate leaves this cause out, and only plain runs bound it; a comparison of numbers or a \
-                        relation of regions has a margin, and a Boolean signal or a status has none";
+                        relation of regions has a margin, and a status, or a Boolean that a process computes from its variables, has none";
             warn("has a cause that subset simulation could not follow", span, hint);
         }
         let (estimate, mut verdict) =
