@@ -120,13 +120,26 @@ fn an_approximate_bound_meets_no_threshold_and_the_cost_of_a_guarantee_is_told()
 }
 
 #[test]
+fn a_boolean_signal_has_the_margin_of_the_condition_that_is_published_to_it() {
+    let model = format!(
+        "{DRIFT}signal lost = false  process Watch = Set<lost, (lost or time == 1 s and s < -5)>; Delay<tick>; Watch
+         process SYS = W | Watch  criterion c: always [0, 2 s] not lost"
+    );
+    assert_near(
+        &verify(&Scratch::new().with("m.pars", model), &[]).json()["criteria"][0],
+        "complement",
+        tail(5.0),
+    );
+}
+
+#[test]
 fn a_cause_without_a_margin_leaves_the_upper_end_to_plain_runs() {
     let model = format!(
-        "{DRIFT}process Watch = Set<lost, (s < -4.5)>; Delay<tick>; Watch  process SYS = W | Watch
+        "{DRIFT}process Watch = let seen = s; Set<lost, (seen < -5.5)>; Delay<tick>; Watch  process SYS = W | Watch
          criterion c: eventually [1 s, 1 s] (s > 6 or lost)"
     );
     let result = verify(&Scratch::new().with("m.pars", model), &["--max-runs", "100000"]).json();
-    assert!(result["criteria"][0]["upper"].as_f64().unwrap() > tail(4.5), "{result}");
+    assert!(result["criteria"][0]["upper"].as_f64().unwrap() > 1e-5, "{result}");
     assert!(result["warnings"].to_string().contains("could not follow"), "{result}");
 }
 

@@ -291,10 +291,10 @@ fn splitting_alone_gives_a_warned_verdict_under_filter_and_none_under_auto() {
 
 #[test]
 fn splitting_spends_its_budget_before_it_gives_up() {
-    // The state is stationary with variance 4/3, so the truth is Q(5).
-    let model = "process W<x = 0> = Ran<normal(0, 1)><n>; (At<s, x> # Delay<tick>); W<0.5 * x + n>
+    // The state is stationary with variance 4/3, so the truth is Q(5). The Boolean has no margin.
+    let model = "process W<x = 0> = Ran<normal(0, 1)><n>; (At<out, (x > 5 * sqrt(4 / 3))> # Delay<tick>); W<0.5 * x + n>
         process SYS = W
-        criterion c: eventually [3 s, 3 s] s > 5 * sqrt(4 / 3)";
+        criterion c: eventually [3 s, 3 s] out";
     for budget in [50_000.0, 100_000.0] {
         let result = verify(model, &[&SPLITTING[..], &["--max-runs", &budget.to_string()]].concat());
         assert_covers(&result["criteria"][0], 2.8665e-7);
