@@ -42,7 +42,7 @@ pub fn sample_outcomes(job: &Job, seed: u64, runs: u64) -> Result<Vec<Vec<(Outco
 /// Plays a run up to the horizon, and gives `take` the events of each instant for as long as it returns true. Like
 /// [`replay`], it stops early at an error.
 pub fn replay_events(job: &Job, seed: u64, run: u64, mut take: impl FnMut(u32, &[Event]) -> bool) {
-    let system = job.whole();
+    let Ok(system) = job.for_replay(seed, run) else { return };
     let mut interpreter = Interpreter::new(job, &system, seed, run);
     for tick in 0..=job.horizon() {
         let mut events = Vec::new();
