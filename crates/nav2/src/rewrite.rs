@@ -205,8 +205,11 @@ fn yaml_parts(place: &Place, value: &Json) -> Result<Vec<String>, String> {
         Shape::Real(_) if keys::is_integer(key) => {
             let scale = if keys::is_in_milliseconds(key) { 1000.0 } else { 1.0 };
             let number = literal.as_f64().map(|number| format::rounded(number * scale, 14));
-            if let Some(number) = number.filter(|number| number.fract() != 0.0) {
-                return Err(format!("Nav2 takes only whole numbers there, and {number} is none"));
+            if number.is_some_and(|number| number.fract() != 0.0) {
+                return Err(
+                    "Nav2 takes only whole numbers there, so list them, or give the range a whole step"
+                        .into(),
+                );
             }
             number.map(|number| vec![format!("{number:.0}")])
         }

@@ -83,6 +83,13 @@ fn sources<'a>(reader: &mut Reader, review: &mut Review, layer: &Plugin<'a>) -> 
     let mut sources = Vec::new();
     for name in reader.names(&layer.scope, "observation_sources").unwrap_or_default() {
         let scope = layer.scope.child(&name.text);
+        if scope.entries().next().is_none() {
+            let groups = layer.scope.entries().filter(|(_, entry)| entry.value().pairs().is_some());
+            if let Some(near) = pars::nearest(&name.text, groups.map(|(key, _)| key)) {
+                let warning = Diagnostic::warning(format!("the source `{}` has no settings", name.text));
+                reader.warn(warning.at(name.span).hint(format!("did you mean `{near}`?")));
+            }
+        }
         if is_modelled {
             review.check(reader, &scope, &[], &[&keys::SOURCE]);
         }

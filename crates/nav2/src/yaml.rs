@@ -147,12 +147,26 @@ fn pairs(children: &[Use], text: &str) -> Vec<Pair> {
     merged
 }
 
+/// The first no-break space outside comments and quotes. Text that is copied from a web page often has them.
+fn no_break_space(text: &str) -> Option<u32> {
+    let mut start = 0;
+    text.split_inclusive('\n').find_map(|line| {
+        let found = line.split(['#', '"', '\'']).next()?.find('\u{a0}').map(|at| (start + at) as u32);
+        start += line.len();
+        found
+    })
+}
+
 /// The top value of each document in the text.
 pub(crate) fn parse(file: FileId, text: &str) -> Result<Vec<Use>, Diagnostic> {
     let top = Span { file, start: 0, end: 0 };
     if text.len() > limits::FILE_BYTES {
         let message = format!("a parameter file may have at most {} MiB", limits::FILE_BYTES >> 20);
         return Err(Diagnostic::error(message).at(top));
+    }
+    if let Some(start) = no_break_space(text) {
+        let error = Diagnostic::error("this is a no-break space, which YAML does not take for a space");
+        return Err(error.at(Span { file, start, end: start + 2 }).hint("replace each with a plain space"));
     }
     let offset = |marker: &parser::Marker| {
         let offset = marker.byte_offset().unwrap_or(0).min(text.len());

@@ -37,6 +37,7 @@ fn a_value_that_cannot_be_read_is_an_error_at_its_place() {
         assert_eq!(&text[errors[0].labels[0].0.range()], value);
     }
     assert_refused(&edited(&[("    failure", "\tfailure")]), "tab");
+    assert_refused(&edited(&[("failure_tolerance: ", "failure_tolerance:\u{a0}")]), "no-break space");
     assert_refused(&edited(&[("[0.45, 0.0, 1.5]", "[0.45, 1.5]")]), "a list of 3 numbers");
     assert_refused(&edited(&[("max_velocity", "max_decel")]), "zero or less");
     assert_refused(
@@ -118,6 +119,8 @@ fn what_matters_and_is_not_modelled_gets_one_warning() {
         assert_said(&parameters.warnings, &[warning]);
         assert_said(&parameters.doubts, &[]);
     }
+    let source = read(&edited(&[("sources: front", "sources: Front")]));
+    assert_said(&remarks(&source), &["the source `Front` has no settings; did you mean `front`?"]);
     let fast = read(&edited(&[("0.4", "0.8"), ("max_velocity", "deadband_velocity")]));
     assert_said(&fast.warnings, &["the robot will not reach 0.8 m/s"]);
 }
