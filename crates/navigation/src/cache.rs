@@ -29,6 +29,11 @@ impl Key {
         reals.iter().fold(self, |key, real| key.with(real.to_bits()))
     }
 
+    /// A number below `count`, for the place of this key in an array.
+    pub fn slot(self, count: usize) -> usize {
+        self.0[0] as usize % count
+    }
+
     pub fn with_key(self, other: Self) -> Self {
         self.with(other.0[0]).with(other.0[1])
     }

@@ -107,6 +107,11 @@ impl Controller {
         }
     }
 
+    /// It makes no use of the path beyond the first pose that is this far from the robot.
+    pub fn sight(&self) -> f64 {
+        if let Self::Rpp(rpp) = self { rpp.sight() } else { f64::INFINITY }
+    }
+
     /// The command of one cycle, if there is a valid one.
     pub fn command(&self, view: &View, memory: &mut [f64]) -> Option<Velocity> {
         match self {

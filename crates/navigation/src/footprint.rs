@@ -74,19 +74,18 @@ impl Footprint {
 fn any_line_cell(from: Cell, to: Cell, visit: &mut impl FnMut(Cell) -> bool) -> bool {
     // Far from the origin, rounding can tear the corners of an outline apart.
     const LONGEST: i32 = 1 << 18;
-    let span = [0, 1].map(|axis| (to[axis] - from[axis]).abs().min(LONGEST));
-    let (major, minor) = if span[0] >= span[1] { (0, 1) } else { (1, 0) };
-    let (mut cell, mut error) = (from, span[major] / 2);
-    for _ in 0..span[major].max(1) {
+    let (dx, dy) = (to[0] - from[0], to[1] - from[1]);
+    let (long, short) = (dx.abs().max(dy.abs()).min(LONGEST), dx.abs().min(dy.abs()).min(LONGEST));
+    let diagonal = [dx.signum(), dy.signum()];
+    let straight = if dx.abs() >= dy.abs() { [diagonal[0], 0] } else { [0, diagonal[1]] };
+    let (mut cell, mut error) = (from, long / 2);
+    for _ in 0..long.max(1) {
         if visit(cell) {
             return true;
         }
-        error += span[minor];
-        if error >= span[major] {
-            error -= span[major];
-            cell[minor] += (to[minor] - from[minor]).signum();
-        }
-        cell[major] += (to[major] - from[major]).signum();
+        error += short;
+        let (step, carried) = if error >= long { (diagonal, long) } else { (straight, 0) };
+        (cell, error) = ([cell[0] + step[0], cell[1] + step[1]], error - carried);
     }
     false
 }

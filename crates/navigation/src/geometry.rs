@@ -1,8 +1,10 @@
 //! Points, poses and polygons in the plane.
 //!
-//! Rounding is done with casts, since `f64::floor` and `f64::mul_add` are calls on a processor's base instruction set.
+//! `f64::floor` and `f64::mul_add` are avoided, since they are calls on a processor's base instruction set.
 
 use std::f64::consts::PI;
+
+use vipars_base::math::{ROUNDER, max, min};
 
 use crate::{Point, Pose};
 
@@ -10,9 +12,9 @@ use crate::{Point, Pose};
 #[inline(always)]
 pub(crate) fn floor(x: f64) -> i32 {
     const LIMIT: f64 = (1 << 29) as f64;
-    let x = x.clamp(-LIMIT, LIMIT);
-    let truncated = x as i32;
-    truncated - i32::from(f64::from(truncated) > x)
+    let x = min(max(x, -LIMIT), LIMIT);
+    let rounded = x + ROUNDER;
+    rounded.to_bits() as i32 - i32::from(rounded - ROUNDER > x)
 }
 
 /// The angle brought into [-pi, pi).

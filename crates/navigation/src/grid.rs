@@ -1,7 +1,7 @@
 //! Grids of square cells: a ROS map, and the distance from each cell to the nearest obstacle.
 
 use crate::Point;
-use crate::geometry::floor;
+use crate::geometry::{along, floor, minus};
 
 /// A column and a row.
 pub(crate) type Cell = [i32; 2];
@@ -77,18 +77,19 @@ impl Lattice {
     /// A point in units of cells, counted from the origin.
     #[inline(always)]
     pub fn to_cells(self, point: Point) -> Point {
-        [0, 1].map(|axis| (point[axis] - self.origin[axis]) * self.cells_per_metre)
+        along([0.0; 2], minus(point, self.origin), self.cells_per_metre)
     }
 
     #[inline(always)]
     pub fn to_metres(self, cells: Point) -> Point {
-        [0, 1].map(|axis| self.origin[axis] + cells[axis] * self.resolution)
+        along(self.origin, cells, self.resolution)
     }
 
     /// The cell that holds a point. It may lie off the grid.
     #[inline(always)]
     pub fn cell(&self, point: Point) -> Cell {
-        self.to_cells(point).map(floor)
+        let [x, y] = self.to_cells(point);
+        [floor(x), floor(y)]
     }
 
     #[inline(always)]

@@ -15,6 +15,8 @@ pub(crate) struct Laser {
     /// The direction of each beam in the robot's frame.
     pub beams: Vec<Point>,
     pub range: f64,
+    /// The angle between two beams.
+    spacing: f64,
     /// The cosine of half the field of view.
     least_cosine: f64,
 }
@@ -26,8 +28,18 @@ impl Laser {
         Self {
             beams: (0..count).map(|i| direction((f64::from(i) - f64::from(count / 2)) * spacing)).collect(),
             range: settings.range,
+            spacing,
             least_cosine: if field < TAU - 1e-6 { libm::cos(field / 2.0) } else { f64::NEG_INFINITY },
         }
+    }
+
+    /// The beams on either side of a point in the robot's frame.
+    pub fn beams_beside(&self, point: Point) -> impl Iterator<Item = Point> {
+        let count = self.beams.len() as i32;
+        let before = floor(libm::atan2(point[1], point[0]) / self.spacing) + count / 2;
+        let is_all_round = self.least_cosine < -1.0;
+        let number = move |i: i32| if is_all_round { i.rem_euclid(count) } else { i };
+        [before, before + 1].into_iter().filter_map(move |i| self.beams.get(number(i) as usize).copied())
     }
 }
 

@@ -236,7 +236,10 @@ impl LocalCostmap<'_> {
         if self.free_travel(pose.origin) > 0.0 {
             return false;
         }
-        let is_hit = |cell| !self.contains(cell) || self.is_lethal(cell);
+        let is_laser_alone = self.has_laser && !self.has_map && self.layers.keep_out.is_none();
+        let may_be_lethal =
+            |cell| !is_laser_alone || self.marked.nearest_squared(cell, self.walls.squared(cell).min(1)) == 0;
+        let is_hit = |cell| !self.contains(cell) || may_be_lethal(cell) && self.is_lethal(cell);
         self.footprint().any_outline_cell(&self.layers.lattice, &self.truth.compose(pose), is_hit)
     }
 

@@ -3,11 +3,13 @@
 //! A thing's rim is cut into parts of about one cell each. A [`Mark`] holds the place where the thing was seen, and a
 //! bit for each part that is marked.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use crate::cache::Key;
 use crate::footprint::Footprint;
-use crate::geometry::{Frame, along, distance, minus, norm, plus};
+use crate::geometry::{Frame, along, cross, distance, dot, minus, norm, plus, rotate};
 use crate::grid::{Cell, Lattice};
 use crate::laser::Scene;
 use crate::local::is_within;
@@ -17,6 +19,9 @@ use crate::{Mark, Point, Thing};
 
 /// A real holds this many bits exactly.
 const MOST_PARTS: u32 = 52;
+
+/// The marked cells are those of points on the rim that lie at most this many cells apart.
+const POINT_SPACING: f64 = 0.75;
 
 /// How a rim is cut into parts.
 #[derive(Clone, Copy)]
@@ -28,22 +33,17 @@ struct Parts {
 impl Parts {
     fn new(shape: &Shape, resolution: f64) -> Self {
         let perimeter = shape.perimeter();
-        let count = ((perimeter / resolution) as u32).saturating_add(1).clamp(8, MOST_PARTS);
+        let count =
+            ((perimeter / (POINT_SPACING * resolution)) as u32).saturating_add(1).clamp(8, MOST_PARTS);
         Self { count, length: perimeter / f64::from(count) }
     }
 
-    /// Visits points on each part, at most `spacing` apart unless the thing is huge, each with the bit of its part.
-    #[inline]
-    fn for_each_point(self, shape: &Shape, spacing: f64, mut visit: impl FnMut(u64, Point)) {
+    /// Visits points on each of the parts `bits`, at most `spacing` apart unless the thing is huge, each with its bit.
+    #[inline(always)]
+    fn for_each_point(self, shape: &Shape, bits: u64, spacing: f64, visit: impl FnMut(u64, Point)) {
         const MOST_POINTS: u32 = 256;
         let each = ((self.length / spacing) as u32).min(MOST_POINTS - 1) + 1;
-        let (mut bit, mut next_part) = (1, each);
-        shape.for_each_rim_point(self.count * each, |i, point| {
-            if i == next_part {
-                (bit, next_part) = (bit << 1, next_part + each);
-            }
-            visit(bit, point);
-        });
+        shape.for_each_rim_point(self.count, each, bits, visit);
     }
 }
 
@@ -67,10 +67,8 @@ impl Marked {
     }
 
     /// Whether it may have a cell in a box that is given by its lowest cell and the one just beyond its highest.
-    pub fn may_overlap(&self, lattice: &Lattice, [low, beyond]: [Cell; 2]) -> bool {
-        let [from, to] =
-            [-1.0, 1.0].map(|side| lattice.cell(along(self.centre, [side; 2], self.shape.radius)));
-        (0..2).all(|axis| to[axis] >= low[axis] && from[axis] < beyond[axis])
+    pub fn may_overlap(&self, lattice: &Lattice, window: [Cell; 2]) -> bool {
+        may_overlap(lattice, window, self.centre, &self.shape)
     }
 
     /// Visits the marked cells in their order around the rim.
@@ -78,15 +76,19 @@ impl Marked {
     pub fn for_each_cell(&self, lattice: &Lattice, mut visit: impl FnMut(Cell)) {
         let mut last = None;
         let parts = Parts::new(&self.shape, lattice.resolution);
-        parts.for_each_point(&self.shape, lattice.resolution * 0.75, |bit, point| {
-            if self.bits & bit != 0 {
-                let cell = rim_cell(lattice, self.centre, point);
-                if last.replace(cell) != Some(cell) {
-                    visit(cell);
-                }
+        parts.for_each_point(&self.shape, self.bits, POINT_SPACING * lattice.resolution, |_, point| {
+            let cell = rim_cell(lattice, self.centre, point);
+            if last.replace(cell) != Some(cell) {
+                visit(cell);
             }
         });
     }
+}
+
+#[inline]
+fn may_overlap(lattice: &Lattice, [low, beyond]: [Cell; 2], centre: Point, shape: &Shape) -> bool {
+    let [from, to] = [-1.0, 1.0].map(|side| lattice.cell(along(centre, [side; 2], shape.radius)));
+    (0..2).all(|axis| to[axis] >= low[axis] && from[axis] < beyond[axis])
 }
 
 /// The cell of a point of a rim. A side that runs along a border between cells marks those on its inside.
@@ -109,6 +111,9 @@ pub(crate) struct Update<'a> {
     pub rounding: f64,
     /// A thing that is seen within this distance of its marks has not moved, so that its hidden parts stay marked.
     pub stillness: f64,
+    /// Whether single beams count: those that graze a thing mark little of it, and clear marks on its hidden side. This
+    /// matters little near the laser, where beams are dense.
+    pub by_beams: bool,
 }
 
 impl Update<'_> {
@@ -127,16 +132,20 @@ impl Update<'_> {
         }
         let (true_centre, shape) = thing.outline.split();
         let parts = Parts::new(&shape, self.lattice.resolution);
-        let (seen, cleared) = if is_near { self.scan(&shape, parts, true_centre) } else { (0, 0) };
         let centre = self.rounded(self.to_costmap(true_centre));
-        let (centre, bits) = if is_near && old_bits != 0 && distance(centre, old_centre) <= self.stillness {
-            (if seen == 0 { old_centre } else { centre }, old_bits & !cleared | seen)
-        } else if seen != 0 {
-            (centre, seen)
-        } else if old_bits != 0 {
-            (old_centre, old_bits & !self.scan(&shape, parts, self.to_truth(old_centre)).1)
+        let is_still = is_near && old_bits != 0 && distance(centre, old_centre) <= self.stillness;
+        let seen = if is_near {
+            self.seen(&shape, parts, true_centre, if is_still { old_bits } else { 0 })
         } else {
-            return [0.0; 3];
+            0
+        };
+        let (centre, bits) = if seen != 0 && !is_still {
+            (centre, seen)
+        } else {
+            let centre = if seen == 0 { old_centre } else { centre };
+            let is_safe = is_still && !self.by_beams && self.is_in_marking_range(&shape, centre);
+            let cleared = if is_safe { 0 } else { self.cleared(&shape, parts, centre, old_bits & !seen) };
+            (centre, old_bits & !cleared | seen)
         };
         match bits & !self.lost(&shape, parts, centre, bits) {
             0 => [0.0; 3],
@@ -148,44 +157,101 @@ impl Update<'_> {
         if self.robot == self.scene.pose { point } else { self.robot.outward(self.scene.pose.inward(point)) }
     }
 
-    fn to_truth(&self, point: Point) -> Point {
-        self.scene.pose.outward(self.robot.inward(point))
-    }
-
     fn rounded(&self, point: Point) -> Point {
         if self.rounding > 0.0 { point.map(|x| (x / self.rounding).round() * self.rounding) } else { point }
     }
 
-    /// The parts of a rim around `centre` that beams reach: those in the range for marking, and those in the range
-    /// for clearing.
-    fn scan(&self, shape: &Shape, parts: Parts, centre: Point) -> (u64, u64) {
-        /// A long part counts as reached if one of its points at this spacing is.
+    fn marking_range(&self) -> Range<f64> {
+        self.settings.obstacle_min_range..self.settings.obstacle_max_range.min(self.scene.laser.range)
+    }
+
+    fn is_in_marking_range(&self, shape: &Shape, centre: Point) -> bool {
+        let range = distance(centre, self.robot.origin);
+        [(range - shape.radius).max(0.0), range + shape.radius]
+            .iter()
+            .all(|range| self.marking_range().contains(range))
+    }
+
+    /// The parts of a rim around its true centre that the scan marks. Those among `marked` count even behind a wall,
+    /// since they stay marked either way.
+    fn seen(&self, shape: &Shape, parts: Parts, centre: Point, marked: u64) -> u64 {
+        /// A long part counts as seen if one of its points at this spacing is.
         const SPACING: f64 = 0.25;
-        let (scene, settings) = (self.scene, self.settings);
-        let marking = settings.obstacle_min_range..settings.obstacle_max_range.min(scene.laser.range);
-        let clearing = settings.raytrace_max_range.min(scene.laser.range);
-        let (reach, offset) = (marking.end.max(clearing), minus(centre, scene.pose.origin));
-        if norm(offset) - shape.radius > reach {
-            return (0, 0);
+        let (scene, marking) = (self.scene, self.marking_range());
+        let offset = minus(centre, scene.pose.origin);
+        if norm(offset) - shape.radius > marking.end
+            || !may_overlap(self.lattice, self.window, self.to_costmap(centre), shape)
+        {
+            return 0;
         }
-        let has_clear_view = scene.has_clear_view(centre, shape.radius);
-        let (mut seen, mut cleared) = (0, 0);
-        parts.for_each_point(shape, SPACING, |bit, point| {
+        let (mut seen, mut has_clear_view) = (0, None);
+        parts.for_each_point(shape, u64::MAX, SPACING, |bit, point| {
             let sight = plus(offset, point);
-            let range = norm(sight);
-            if !(range > 0.0 && range <= reach) {
+            if shape.faces_away(point, sight) {
                 return;
             }
+            let range = norm(sight);
             let (ahead, just_short) = (along([0.0; 2], sight, 1.0 / range), range - 1e-4);
-            if scene.faces(ahead)
+            if marking.contains(&range)
+                && scene.faces(ahead)
                 && scene.thing_range(ahead) >= just_short
-                && (has_clear_view || scene.wall_range(ahead, range) >= just_short)
+                && !(self.by_beams
+                    && shape.is_grazed(point, ahead)
+                    && !self.is_hit(sight, ahead, parts.length))
+                && (marked & bit != 0
+                    || *has_clear_view.get_or_insert_with(|| scene.has_clear_view(centre, shape.radius))
+                    || scene.wall_range(ahead, range) >= just_short)
             {
-                seen |= if marking.contains(&range) { bit } else { 0 };
-                cleared |= if range <= clearing { bit } else { 0 };
+                seen |= bit;
             }
         });
-        (seen, cleared)
+        seen
+    }
+
+    /// Whether a beam ends on a rim that it grazes, on the part of this length around the point at `sight` from
+    /// the laser. One hit marks the whole part, so a hit on its nearest quarter is left to the part before.
+    fn is_hit(&self, sight: Point, ahead: Point, length: f64) -> bool {
+        let (scene, middle) = (self.scene, along(sight, ahead, length / 4.0));
+        scene.laser.beams_beside(scene.pose.inward(plus(scene.pose.origin, sight))).any(|beam| {
+            let beam = rotate(beam, scene.pose.ahead);
+            distance(along([0.0; 2], beam, scene.thing_range(beam)), middle) <= length / 2.0
+        })
+    }
+
+    /// Those of the parts `bits` that the scan clears. Far from the laser a beam can miss a cell, and one cell that is
+    /// left keeps its part marked.
+    fn cleared(&self, shape: &Shape, parts: Parts, centre: Point, bits: u64) -> u64 {
+        if distance(centre, self.robot.origin) - shape.radius > self.settings.raytrace_max_range {
+            return 0;
+        }
+        let mut left = 0;
+        parts.for_each_point(shape, bits, POINT_SPACING * self.lattice.resolution, |bit, point| {
+            if left & bit == 0 && !self.clears(centre, point) {
+                left |= bit;
+            }
+        });
+        bits & !left
+    }
+
+    /// Whether a beam passes through the cell of a point of a rim, or ends by that point without marking it.
+    fn clears(&self, centre: Point, point: Point) -> bool {
+        let (scene, resolution) = (self.scene, self.lattice.resolution);
+        let cell = self.robot.inward(self.lattice.centre(rim_cell(self.lattice, centre, point)));
+        let (to_cell, point) = (norm(cell), self.robot.inward(plus(centre, point)));
+        to_cell <= self.settings.raytrace_max_range.min(scene.laser.range)
+            && scene.laser.beams_beside(point).any(|beam| {
+                let (true_ahead, ahead) = (rotate(beam, scene.pose.ahead), rotate(beam, self.robot.ahead));
+                let range = scene.thing_range(true_ahead);
+                // A line of cells has one cell in each column, or else in each row.
+                let half_width = resolution / 2.0 * ahead[0].abs().max(ahead[1].abs());
+                let reaches = if (range - dot(beam, point)).abs() <= resolution {
+                    let is_beside = cross(beam, point).abs().min(cross(beam, cell).abs()) <= half_width;
+                    is_beside && !self.marking_range().contains(&range)
+                } else {
+                    range >= to_cell && cross(beam, cell).abs() <= half_width
+                };
+                reaches && scene.wall_range(true_ahead, to_cell) >= to_cell - resolution
+            })
     }
 
     /// Those of the parts `bits` that lie outside the window or under the robot.
@@ -199,13 +265,11 @@ impl Update<'_> {
             return 0;
         }
         let (mut inside, mut covered) = (0, 0);
-        parts.for_each_point(shape, lattice.resolution * 0.75, |bit, point| {
-            if bits & bit != 0 {
-                let cell = rim_cell(lattice, centre, point);
-                inside |= if is_within(self.window, cell) { bit } else { 0 };
-                if may_be_covered && self.footprint.covers(lattice, &self.robot, cell) {
-                    covered |= bit;
-                }
+        parts.for_each_point(shape, bits, POINT_SPACING * lattice.resolution, |bit, point| {
+            let cell = rim_cell(lattice, centre, point);
+            inside |= if is_within(self.window, cell) { bit } else { 0 };
+            if may_be_covered && self.footprint.covers(lattice, &self.robot, cell) {
+                covered |= bit;
             }
         });
         !inside | covered

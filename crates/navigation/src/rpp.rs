@@ -75,6 +75,14 @@ impl Rpp {
         Pruning { search, first_within: None, radius: half_extent, length: f64::INFINITY }
     }
 
+    /// The distance from the robot beyond which the path has no effect on a command.
+    pub fn sight(&self) -> f64 {
+        let scaled = self.max_lookahead_dist.max(self.min_lookahead_dist);
+        let lookahead = if self.use_velocity_scaled_lookahead_dist { scaled } else { self.lookahead_dist };
+        let second = if self.use_fixed_curvature_lookahead { self.curvature_lookahead_dist } else { 0.0 };
+        lookahead.max(second).max(self.approach_velocity_scaling_dist)
+    }
+
     /// `has_arrived` is 1 from when the goal's position is reached until the next path, and otherwise 0.
     pub fn command(&self, view: &View, has_arrived: &mut f64) -> Option<Velocity> {
         let carrot = carrot(view.path, self.lookahead(view), false);

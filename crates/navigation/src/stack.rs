@@ -5,7 +5,7 @@ use std::ops::ControlFlow::{Break, Continue};
 use smallvec::SmallVec;
 
 use crate::controller::{Controller, Pruning, View};
-use crate::geometry::{Frame, direction, dot, minus, position, wrap};
+use crate::geometry::{Frame, direction, dot, position, wrap};
 use crate::global::GlobalLayers;
 use crate::laser::{Laser, Scene};
 use crate::local::LocalLayers;
@@ -22,7 +22,6 @@ use crate::{
 pub struct Stack {
     planner: Planner,
     local: LocalLayers,
-    laser: Laser,
     monitor: Monitor,
     controller: Controller,
     shim: Shim,
@@ -40,8 +39,11 @@ impl Stack {
         settings.check()?;
         let local = LocalLayers::new(&maps, settings.local)?;
         Ok(Self {
-            planner: Planner::new(GlobalLayers::new(maps, settings.global)?, settings.planner)?,
-            laser: Laser::new(&settings.scan),
+            planner: Planner::new(
+                GlobalLayers::new(maps, settings.global)?,
+                Laser::new(&settings.scan),
+                settings.planner,
+            )?,
             monitor: Monitor::new(settings.monitor, &local.footprint),
             local,
             controller: settings.controller,
@@ -82,6 +84,7 @@ impl Stack {
             rounding: global.lattice.resolution / 2.0,
             // The believed pose jumps by about this much, which must not be taken for a move of the thing.
             stillness: 0.1,
+            by_beams: true,
         };
         update.apply_to_all(situation.things, marks);
     }
@@ -99,6 +102,7 @@ impl Stack {
             window: local.window_at(scene.pose.origin),
             rounding: 0.0,
             stillness: 0.001,
+            by_beams: false,
         };
         update.apply_to_all(situation.things, marks);
     }
@@ -116,7 +120,7 @@ impl Stack {
     }
 
     fn scene(&self, situation: &Situation, reach: f64) -> Scene<'_> {
-        Scene::new(&self.laser, self.planner.global.wall_distances(), situation, reach)
+        Scene::new(&self.planner.laser, self.planner.global.wall_distances(), situation, reach)
     }
 
     /// Plans one path through all the goals.
@@ -153,22 +157,28 @@ impl Stack {
         let (mut near, mut end) = (SmallVec::<[Point; 256]>::new(), start);
         let (radius, most) =
             (pruning.radius * lattice.cells_per_metre, start + pruning.length * lattice.cells_per_metre);
-        let reaches_goal = path.walk(first, |_, station| {
+        // The shim looks further along the path than the controller may.
+        let sight =
+            if self.shim.enabled { f64::INFINITY } else { self.controller.sight() * lattice.cells_per_metre };
+        let mut last = first;
+        let _ = path.walk(first, |index, station| {
             let point = robot.inward(station.place);
-            if dot(point, point) > radius * radius || end > most {
+            let squared = dot(point, point);
+            if squared > radius * radius || end > most {
                 return Break(());
             }
             near.push(point.map(|x| x * lattice.resolution));
-            end = station.travelled;
-            Continue(())
+            (last, end) = (index, station.travelled);
+            if squared > sight * sight { Break(()) } else { Continue(()) }
         });
+        let reaches_goal = last + 1 == path.pose_count();
         let goal = self.planner.end_pose(&path, route.goals);
         let ([x, y], goal_heading) = (costmap.belief.inward(position(goal)), wrap(goal[2] - belief[2]));
         let view = View {
             path: &near,
             path_length: (end - start) * lattice.resolution,
-            last_heading: if reaches_goal.is_continue() { goal_heading } else { wrap(-belief[2]) },
-            reaches_goal: reaches_goal.is_continue(),
+            last_heading: if reaches_goal { goal_heading } else { wrap(-belief[2]) },
+            reaches_goal,
             goal: [x, y, goal_heading],
             costmap: &costmap,
             velocity: cycle.velocity,
@@ -236,17 +246,7 @@ fn first_pose(path: &Path, pruned: usize, robot: Point, pruning: &Pruning, cells
     let latest = path.pose_count().saturating_sub(2);
     let pruned = pruned.min(latest);
     let most = path.get(pruned).map_or(0.0, |station| station.travelled) + pruning.search * cells_per_metre;
-    let near_enough = pruning.first_within.map_or(0.0, |radius| (radius * cells_per_metre).powi(2));
-    let (mut first, mut least) = (pruned, f64::INFINITY);
-    let _ = path.walk(pruned, |index, station| {
-        let offset = minus(station.place, robot);
-        if station.travelled > most || least < near_enough {
-            return Break(());
-        }
-        if dot(offset, offset) < least {
-            (first, least) = (index, dot(offset, offset));
-        }
-        Continue(())
-    });
+    let near_enough = pruning.first_within.map_or(0.0, |radius| radius * cells_per_metre);
+    let first = path.nearest(pruned, most, robot, near_enough);
     first.min(latest)
 }

@@ -1,13 +1,14 @@
 //! Things that are not on the map, and their outlines.
 
 use std::f64::consts::TAU;
+use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 
 use crate::Point;
 use crate::cache::Key;
 use crate::geometry::{along, cross, direction, distance, distance_to_sides, dot, minus, norm};
-use crate::geometry::{polygon_contains, rotate, sides};
+use crate::geometry::{polygon_contains, sides};
 
 /// Something that is not on the map, where it truly is now. An absent one still has its outline.
 #[derive(Clone, Copy, Debug)]
@@ -70,29 +71,62 @@ impl Shape {
         }
     }
 
-    /// Visits `count` points that are evenly spaced around the rim, each with its number.
-    #[inline]
-    pub fn for_each_rim_point(&self, count: u32, mut visit: impl FnMut(u32, Point)) {
-        if self.is_disc() {
-            let half_step = direction(TAU / f64::from(2 * count));
-            let step = rotate(half_step, half_step);
-            let mut point = half_step.map(|x| x * self.radius);
-            for i in 0..count {
-                visit(i, point);
-                point = rotate(point, step);
+    /// The rim is cut into `parts` equal parts, each with `each` points at an even spacing. This visits the points of the
+    /// parts whose bits are among `bits`, each with its bit.
+    #[inline(always)]
+    pub fn for_each_rim_point(
+        &self,
+        parts: u32,
+        each: u32,
+        mut bits: u64,
+        mut visit: impl FnMut(u64, Point),
+    ) {
+        /// The unit vectors around a circle, by their count.
+        static CIRCLES: [OnceLock<Vec<Point>>; 256] = [const { OnceLock::new() }; 256];
+        let count = parts * each;
+        let on_circle = |i: u32| direction((f64::from(i) + 0.5) * TAU / f64::from(count));
+        let circle = CIRCLES.get(count as usize).filter(|_| self.is_disc());
+        let circle =
+            circle.map_or(&[][..], |circle| circle.get_or_init(|| (0..count).map(on_circle).collect()));
+        let spacing = if self.is_disc() { 0.0 } else { self.perimeter() / f64::from(count) };
+        let mut sides = sides(&self.corners);
+        // The side that the last point lay on: its start, its vector, its length, and the length of rim before it.
+        let (mut from, mut side, mut length, mut before) = ([0.0; 2], [0.0; 2], 0.0, 0.0);
+        bits &= (1 << parts) - 1;
+        while bits != 0 {
+            let part = bits.trailing_zeros();
+            bits &= bits - 1;
+            for i in part * each..(part + 1) * each {
+                let point = if self.is_disc() {
+                    along(
+                        [0.0; 2],
+                        circle.get(i as usize).copied().unwrap_or_else(|| on_circle(i)),
+                        self.radius,
+                    )
+                } else {
+                    let along_rim = (f64::from(i) + 0.5) * spacing;
+                    while along_rim >= before + length
+                        && let Some((a, b)) = sides.next()
+                    {
+                        (from, side, length, before) = (a, minus(b, a), distance(a, b), before + length);
+                    }
+                    along(from, side, (along_rim - before) / length.max(f64::MIN_POSITIVE))
+                };
+                visit(1 << part, point);
             }
-            return;
         }
-        let spacing = self.perimeter() / f64::from(count);
-        let (mut i, mut ahead) = (0, spacing / 2.0);
-        for (from, to) in sides(&self.corners) {
-            let length = distance(from, to);
-            while ahead < length && i < count {
-                visit(i, along(from, minus(to, from), ahead / length));
-                (i, ahead) = (i + 1, ahead + spacing);
-            }
-            ahead -= length;
-        }
+    }
+
+    /// Whether it is plain that a point of the rim is hidden from one who sees it along `sight`.
+    #[inline(always)]
+    pub fn faces_away(&self, point: Point, sight: Point) -> bool {
+        self.is_disc() && dot(point, sight) >= 0.0
+    }
+
+    /// Whether a beam along `ahead` meets a disc's rim at a point at less than 30 degrees.
+    #[inline(always)]
+    pub fn is_grazed(&self, point: Point, ahead: Point) -> bool {
+        self.is_disc() && -dot(point, ahead) < self.radius / 2.0
     }
 
     pub fn contains(&self, point: Point) -> bool {

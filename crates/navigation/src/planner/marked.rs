@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use super::potential::weight;
 use super::{Path, Planner, marked_things};
 use crate::cache::Key;
-use crate::geometry::{Frame, direction, dot, floor, minus, position};
+use crate::geometry::{Frame, direction, floor, position};
 use crate::grid::{Cell, Lattice};
 use crate::inflation::{INSCRIBED, LETHAL};
 use crate::marks::{CellSet, Marked};
@@ -81,15 +81,7 @@ impl Planner {
             return false;
         }
         let (lattice, footprint, costs) = (&global.lattice, &global.footprint, global.costs());
-        let robot = lattice.to_cells(position(belief));
-        let (mut nearest, mut least) = (0, f64::INFINITY);
-        let _ = path.walk(0, |index, station| {
-            let offset = minus(station.place, robot);
-            if dot(offset, offset) < least {
-                (nearest, least) = (index, dot(offset, offset));
-            }
-            ControlFlow::Continue(())
-        });
+        let nearest = path.nearest(0, f64::INFINITY, lattice.to_cells(position(belief)), 0.0);
 
         // All poses but the last have the heading 0.
         let (end, end_heading) =

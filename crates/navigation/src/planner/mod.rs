@@ -2,25 +2,36 @@
 //!
 //! Nav2 spreads a potential from the robot for each plan. Here it spreads once from the goal, as a *field*, and a path
 //! is the field's descent. Marks only raise costs, so a path that no mark touches is still the best one. A path that
-//! one does touch is repaired nearby or, if the way round is long, taken from a field that has the marks in it.
+//! one does touch is repaired nearby or, if the marks shut a passage, taken from a field in which that passage is shut.
 
+mod closure;
+mod leg;
 mod marked;
 mod path;
 mod potential;
 mod repair;
+mod unknown;
+mod workspace;
 
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use path::{Path, Station};
 
+use self::leg::Field;
 use self::marked::Obstacles;
 use self::path::Piece;
-use self::potential::{FREE, Place, Potential, Queue, WALL};
-use self::repair::{Repair, Workspaces};
-use crate::cache::{Key, Table, Tables};
-use crate::geometry::{along, distance, floor, minus, position};
+use self::potential::{Place, WALL};
+use self::unknown::Freed;
+use self::workspace::Workspaces;
+use crate::cache::{Key, Tables};
+use crate::geometry::{distance, floor, minus, position};
 use crate::global::GlobalLayers;
-use crate::inflation::{LETHAL, UNKNOWN};
+use crate::grid::DistanceGrid;
+use crate::inflation::LETHAL;
+use crate::laser::Laser;
 use crate::marks::Marked;
 use crate::settings::PlannerSettings;
 use crate::{Mark, Plan, Point, Pose, Route, Thing};
@@ -30,27 +41,22 @@ const GOAL_OFF_THE_MAP: u16 = 204;
 const GOAL_OCCUPIED: u16 = 206;
 const NO_PATH: u16 = 208;
 
-/// The cost to go from each cell to one cell.
-struct Field {
-    key: Key,
-    potential: Potential,
-}
+/// A path that one thread can hand around without touching a count that other threads share.
+pub(crate) type LocalPath = Rc<Arc<Path>>;
 
-impl Table for Field {
-    fn bytes(&self) -> usize {
-        self.potential.bytes()
-    }
-}
+/// How many paths each thread keeps at hand.
+const RECENT_PATHS: usize = 512;
 
-/// A point at which a path may end, and its cell.
-#[derive(Clone, Copy, PartialEq)]
-struct End {
-    point: Point,
-    cell: usize,
+thread_local! {
+    /// A controller asks for its path in every cycle. If all threads asked the shared cache, they would contend for it.
+    static RECENT: RefCell<Vec<Option<(Key, LocalPath)>>> = RefCell::new(vec![None; RECENT_PATHS]);
 }
 
 pub(crate) struct Planner {
+    /// Tells its routes from those of other planners.
+    number: u64,
     pub global: GlobalLayers,
+    pub laser: Laser,
     settings: PlannerSettings,
     /// The weight of each cell before the laser has marked anything.
     weights: OnceLock<Vec<u8>>,
@@ -58,17 +64,19 @@ pub(crate) struct Planner {
     end_offsets: Vec<Point>,
     fields: Tables<Field>,
     tails: Tables<Piece>,
+    freed: Tables<Freed>,
     /// Each is a path to one goal, by the cells that are marked.
     legs: Tables<Path>,
     /// Each is a path through all goals, by the numbers that a run keeps.
     routes: Tables<Path>,
-    workspaces: Workspaces,
+    workspaces: OnceLock<Workspaces>,
+    frontier: OnceLock<Option<DistanceGrid>>,
 }
 
 impl Planner {
     const DEFAULT_MEMORY: usize = 512 << 20;
 
-    pub fn new(global: GlobalLayers, settings: PlannerSettings) -> Result<Self, String> {
+    pub fn new(global: GlobalLayers, laser: Laser, settings: PlannerSettings) -> Result<Self, String> {
         const MOST_CELLS: f64 = 500.0;
         let (tolerance, resolution) = (settings.tolerance, global.lattice.resolution);
         if tolerance / resolution > MOST_CELLS {
@@ -81,16 +89,21 @@ impl Planner {
         let mut end_offsets: Vec<Point> = steps().flat_map(|y| steps().map(move |x| [x, y])).collect();
         end_offsets.insert(0, [0.0; 2]);
         end_offsets.sort_by_key(|&[x, y]| (x * x + y * y).to_bits());
+        static PLANNERS: AtomicU64 = AtomicU64::new(0);
         let planner = Self {
+            number: PLANNERS.fetch_add(1, Ordering::Relaxed),
             global,
+            laser,
             settings,
             weights: OnceLock::new(),
             end_offsets,
             fields: Tables::new(1, 256, Self::DEFAULT_MEMORY),
             tails: Tables::new(8, 1 << 12, Self::DEFAULT_MEMORY),
+            freed: Tables::new(8, 1 << 12, Self::DEFAULT_MEMORY),
             legs: Tables::new(16, 1 << 14, Self::DEFAULT_MEMORY),
             routes: Tables::new(16, 1 << 14, Self::DEFAULT_MEMORY),
-            workspaces: Workspaces::default(),
+            workspaces: OnceLock::new(),
+            frontier: OnceLock::new(),
         };
         planner.limit_memory(Self::DEFAULT_MEMORY);
         Ok(planner)
@@ -98,7 +111,8 @@ impl Planner {
 
     pub fn limit_memory(&self, bytes: usize) {
         self.fields.limit(bytes / 2);
-        self.tails.limit(bytes / 8);
+        self.tails.limit(bytes / 16);
+        self.freed.limit(bytes / 16);
         self.legs.limit(bytes / 8);
         self.routes.limit(bytes / 4);
     }
@@ -139,8 +153,24 @@ impl Planner {
                     unknown_length: path.unknown_length * lattice.resolution,
                 };
             }
-            route.key[1] = (included | touching) as f64;
+            route.key[1] = (included | self.with_neighbours(touching, marks, things)) as f64;
         }
+    }
+
+    /// The things of `bits`, and those that stand in a chain with them so closely that their inflations may meet.
+    /// A path round one of a chain would most likely touch the next.
+    fn with_neighbours(&self, mut bits: u64, marks: &[Mark], things: &[Thing]) -> u64 {
+        let gap = 2.0 * f64::from(self.global.inflation.reach) * self.global.lattice.resolution;
+        let mut fresh = bits;
+        while fresh != 0 {
+            let is_close =
+                |a: &Marked, b: &Marked| distance(a.centre, b.centre) < a.shape.radius + b.shape.radius + gap;
+            let joins =
+                |(_, a): &(u64, Marked)| marked_things(marks, things, fresh).any(|(_, b)| is_close(a, &b));
+            fresh = marked_things(marks, things, !bits).filter(joins).fold(0, |all, (bit, _)| all | bit);
+            bits |= fresh;
+        }
+        bits
     }
 
     /// The last pose of a path through `goals`. Neither may be empty.
@@ -156,150 +186,38 @@ impl Planner {
     }
 
     /// The path of a route, which is empty if there is none.
-    pub fn path(&self, route: &Route) -> Arc<Path> {
-        let (start, included) = (route.key[0] as usize, route.key[1] as u64);
-        let things = || marked_things(route.marks, route.things, included).map(|(_, thing)| thing);
-        let key = Key::EMPTY.with(start as u64).with(route.goals.len() as u64);
+    pub fn path(&self, route: &Route) -> LocalPath {
+        let key = Key::EMPTY.with(self.number).with(route.key[0] as u64).with(route.goals.len() as u64);
         let key = route.goals.iter().fold(key, |key, goal| key.with_reals(&goal[..2]));
-        self.routes.get(things().fold(key, |key, thing| thing.add_to(key)), || {
-            let obstacles = Obstacles::new(&self.global.lattice, things());
-            let mut path = Path::default();
-            let mut from = Some(start).filter(|&start| self.is_interior(start));
-            for &goal in route.goals {
-                let Some(start) = from else { return Path::default() };
-                let mut leg = self.leg(start, position(goal), None);
-                if things().any(|thing| self.touches(&thing, &leg)) {
-                    leg = self.leg(start, position(goal), Some(&obstacles));
-                }
-                // NavFn gives up on a path of more steps than this.
-                let [width, height] = self.global.lattice.size;
-                if leg.is_empty() || leg.pose_count() > 4 * width.max(height) as usize {
-                    return Path::default();
-                }
-                path.append(&leg);
-                from = self.start_cell(leg.end);
-            }
-            path
+        let key = marked_things(route.marks, route.things, route.key[1] as u64)
+            .fold(key, |key, (_, thing)| thing.add_to(key));
+        RECENT.with_borrow_mut(|recent| match &mut recent[key.slot(RECENT_PATHS)] {
+            Some((recent_key, path)) if *recent_key == key => path.clone(),
+            slot => slot.insert((key, Rc::new(self.routes.get(key, || self.through_goals(route))))).1.clone(),
         })
     }
 
-    /// The path to one goal.
-    fn leg(&self, start: usize, goal: Point, obstacles: Option<&Obstacles>) -> Arc<Path> {
-        let key =
-            obstacles.map_or(Key::EMPTY, |obstacles| obstacles.key).with(start as u64).with_reals(&goal);
-        self.legs.get(key, || {
-            let weights = self.weights();
-            let Some((end, field)) = self.reachable_end(start, goal, Key::EMPTY, |cell| weights[cell]) else {
-                return Path::default();
-            };
-            let Some(obstacles) = obstacles else { return self.descend(Vec::new(), &field, start, end) };
-            self.workspaces.with(self, obstacles, |workspace| {
-                match workspace.repair(self, &field, start, goal, end) {
-                    Repair::Whole(mut places, end) => {
-                        self.finish(&mut places, end);
-                        let mut path = Path::default();
-                        path.push(Arc::new(self.piece(&places)), false);
-                        path.end = end.point;
-                        path
-                    }
-                    Repair::Rejoins(places, cell) => self.descend(places, &field, cell, end),
-                    Repair::NoPath => Path::default(),
-                    Repair::TooFar => self
-                        .reachable_end(start, goal, obstacles.key, workspace.weights(self))
-                        .map_or_else(Path::default, |(end, field)| {
-                            self.descend(Vec::new(), &field, start, end)
-                        }),
-                }
-            })
-        })
-    }
-
-    /// The points at which a path to a goal may end, the best first.
-    fn ends(&self, goal: Point) -> impl Iterator<Item = End> {
-        self.end_offsets.iter().filter_map(move |&offset| {
-            let point = along(goal, offset, 1.0);
-            let cell = self.global.lattice.index(self.rounded_cell(point))?;
-            Some(End { point, cell })
-        })
-    }
-
-    /// The best end that can be reached from the start, and its field. `key` stands for the weights.
-    fn reachable_end(
-        &self,
-        start: usize,
-        goal: Point,
-        key: Key,
-        weight: impl Fn(usize) -> u8 + Copy,
-    ) -> Option<(End, Arc<Field>)> {
-        let mut ends: Vec<End> =
-            self.ends(goal).filter(|end| end.cell == start || weight(end.cell) != WALL).collect();
-        while let Some(&end) = ends.first() {
-            let key = key.with(end.cell as u64);
-            let field = self.fields.get(key, || {
-                let mut potential = self.empty_potential();
-                potential.set_source(end.cell);
-                potential.spread(&mut Queue::default(), &[end.cell as u32], weight, |_, _| true);
-                Field { key, potential }
-            });
-            if field.potential.around(start) < potential::FAR {
-                return Some((end, field));
-            }
-            ends.retain(|end| !field.potential.reaches(end.cell));
-        }
-        None
-    }
-
-    /// The path that has the poses `places`, and then descends a field from a cell.
-    ///
-    /// Only its head is its own. Where that crosses one of a few levels of potential, it joins a tail that it shares
-    /// with all paths that cross there.
-    fn descend(&self, mut places: Vec<Place>, field: &Field, cell: usize, end: End) -> Path {
-        /// The levels are as far apart as this many metres of free floor.
-        const LEVEL_SPACING: f64 = 3.0;
-        /// Tails start at this many places to a cell, along each axis.
-        const SUBDIVISION: f32 = 4.0;
-        let spacing = (LEVEL_SPACING * self.global.lattice.cells_per_metre).max(20.0) as f32 * FREE;
-        let level = (field.potential.around(cell) / spacing - 0.25).floor() * spacing;
-        let crossing = field.potential.descend(self.place(cell), level, &mut places);
-        if crossing.is_none() {
-            self.finish(&mut places, end);
-        }
+    /// Each leg starts where the one before has ended.
+    fn through_goals(&self, route: &Route) -> Path {
+        let things = || marked_things(route.marks, route.things, route.key[1] as u64).map(|(_, thing)| thing);
+        let obstacles = Obstacles::new(&self.global.lattice, things());
         let mut path = Path::default();
-        path.push(Arc::new(self.piece(&places)), false);
-        if let Some(crossing) = crossing {
-            let from = crossing.map(|x| (x * SUBDIVISION).round() / SUBDIVISION);
-            let key = Key::EMPTY.with_key(field.key).with_reals(&from.map(f64::from)).with_reals(&end.point);
-            let mut is_shared = true;
-            let tail = self.tails.get(key, || {
-                is_shared = false;
-                places.clear();
-                field.potential.descend(from, 0.0, &mut places);
-                self.finish(&mut places, end);
-                self.piece(&places)
-            });
-            path.push(tail, is_shared);
-        }
-        path.end = end.point;
-        path
-    }
-
-    /// Makes the exact end the last pose. It replaces the pose at the end's cell if the path would turn back from that.
-    fn finish(&self, places: &mut Vec<Place>, end: End) {
-        let exact = self.global.lattice.to_cells(end.point);
-        if let [.., before, last] = places[..] {
-            let [before, last] = [before, last].map(|place| place.map(f64::from));
-            if distance(before, last) > distance(before, exact) {
-                places.pop();
+        let mut from = Some(route.key[0] as usize).filter(|&start| self.is_interior(start));
+        for &goal in route.goals {
+            let Some(start) = from else { return Path::default() };
+            let mut leg = self.leg(start, path.is_empty(), position(goal), None);
+            if things().any(|thing| self.touches(&thing, &leg)) {
+                leg = self.leg(start, path.is_empty(), position(goal), Some(&obstacles));
             }
+            // NavFn gives up on a path of more steps than this.
+            let [width, height] = self.global.lattice.size;
+            if leg.is_empty() || leg.pose_count() > 4 * width.max(height) as usize {
+                return Path::default();
+            }
+            path.append(&leg);
+            from = self.start_cell(leg.end);
         }
-        places.push(exact.map(|x| x as f32));
-    }
-
-    fn piece(&self, places: &[Place]) -> Piece {
-        let (lattice, costs) = (&self.global.lattice, self.global.costs());
-        Piece::new(places, |place| {
-            lattice.index(place.map(|x| (x + 0.5) as i32)).is_some_and(|i| costs[i] == UNKNOWN)
-        })
+        path
     }
 
     fn weights(&self) -> &[u8] {
@@ -319,8 +237,8 @@ impl Planner {
         })
     }
 
-    fn empty_potential(&self) -> Potential {
-        Potential::new(self.global.lattice.size[0] as usize, self.global.lattice.cell_count())
+    fn workspaces(&self) -> &Workspaces {
+        self.workspaces.get_or_init(|| Workspaces::new(self))
     }
 
     fn place(&self, cell: usize) -> Place {

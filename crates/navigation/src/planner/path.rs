@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::potential::Place;
 use crate::Point;
 use crate::cache::Table;
-use crate::geometry::{along, distance, minus};
+use crate::geometry::{along, distance, dot, minus};
 use crate::marks::{greater, lesser};
 
 /// A pose of a path. All three numbers are in cells of the map.
@@ -135,6 +135,39 @@ impl Path {
             }
         }
         ControlFlow::Continue(())
+    }
+
+    /// The index of the pose nearest to a place, among those from the index `from` up to the length `most`. The first
+    /// pose within `near_enough` ends the search.
+    #[inline]
+    pub fn nearest(&self, from: usize, most: f64, place: Point, near_enough: f64) -> usize {
+        const RUN: usize = 8;
+        let squared = |pose: &[f32; 3]| {
+            let offset = minus([pose[0].into(), pose[1].into()], place);
+            dot(offset, offset)
+        };
+        let (mut nearest, mut least) = (from, f64::INFINITY);
+        for link in &self.links {
+            let skipped = from.saturating_sub(link.first);
+            for (number, run) in link.piece.poses.get(skipped..).unwrap_or_default().chunks(RUN).enumerate() {
+                if link.station(run[0]).travelled > most {
+                    return nearest;
+                }
+                // No pose of a run is further from its first than the run is long.
+                if squared(&run[0]) > (least.sqrt() + f64::from(run[run.len() - 1][2] - run[0][2])).powi(2) {
+                    continue;
+                }
+                for (i, pose) in run.iter().enumerate() {
+                    if link.station(*pose).travelled > most || least < near_enough * near_enough {
+                        return nearest;
+                    }
+                    if squared(pose) < least {
+                        (nearest, least) = (link.first + skipped + number * RUN + i, squared(pose));
+                    }
+                }
+            }
+        }
+        nearest
     }
 
     /// Whether `test` holds for a pose within `radius` of `centre`, among those from the index `from` on.

@@ -3,6 +3,10 @@
 //! Cells are named by their index in an array of rows. The map's border is a wall, so every cell that the potential
 //! reaches has all eight neighbours.
 
+use std::f32::consts::FRAC_1_SQRT_2;
+use std::ops::Range;
+
+use crate::grid::Lattice;
 use crate::inflation::{INSCRIBED, UNKNOWN};
 use crate::marks::{greater, lesser};
 
@@ -35,8 +39,8 @@ pub(super) struct Potential {
 impl Potential {
     const QUEUED: u32 = 1;
 
-    pub fn new(width: usize, cell_count: usize) -> Self {
-        Self { width, cells: vec![0; cell_count] }
+    pub fn new(lattice: &Lattice) -> Self {
+        Self { width: lattice.size[0] as usize, cells: vec![0; lattice.cell_count()] }
     }
 
     pub fn bytes(&self) -> usize {
@@ -64,6 +68,18 @@ impl Potential {
         self.neighbours(cell).into_iter().map(|neighbour| self.at(neighbour)).fold(self.at(cell), lesser)
     }
 
+    /// The least potential above `floor` among the chosen cells of a row.
+    #[inline]
+    pub fn least(&self, row: Range<usize>, chosen: impl Iterator<Item = bool>, floor: f32) -> f32 {
+        // The bits of positive reals are in the same order as the reals, and integers are reduced in vector registers.
+        let counts = |cell, is_chosen: bool| is_chosen & (decode(cell) > floor);
+        let bits =
+            |(&cell, is_chosen)| (if counts(cell, is_chosen) { cell } else { 0 } ^ FAR.to_bits()) as i32;
+        f32::from_bits(
+            self.cells[row].iter().zip(chosen).map(bits).fold(FAR.to_bits() as i32, i32::min) as u32
+        )
+    }
+
     pub fn set_source(&mut self, cell: usize) {
         self.cells[cell] = FAR.to_bits() | Self::QUEUED;
     }
@@ -74,6 +90,8 @@ impl Potential {
 
     /// Spreads the potential from `seeds`, which are queued cells in the order of their potentials.
     ///
+    /// A cell's weight is its entry in `weights`, XORed with `flip`.
+    ///
     /// Cells are taken from buckets in nearly increasing order, and a cell whose value improves later is taken again.
     /// A cell for which `admit` says no is not expanded. It stays queued, and can be a seed of a later call.
     #[inline]
@@ -81,7 +99,8 @@ impl Potential {
         &mut self,
         queue: &mut Queue,
         seeds: &[u32],
-        weight: impl Fn(usize) -> u8,
+        weights: &[u8],
+        flip: u8,
         mut admit: impl FnMut(usize, f32) -> bool,
     ) {
         /// A smaller improvement of a cell that has been expanded is not passed on.
@@ -108,34 +127,89 @@ impl Potential {
                     continue;
                 }
                 cells[cell] &= !Self::QUEUED;
-                for (next, across, beyond) in [
-                    (cell - 1, width, cell.wrapping_sub(2)),
-                    (cell + 1, width, cell + 2),
-                    (cell - width, 1, cell.wrapping_sub(2 * width)),
-                    (cell + width, 1, cell + 2 * width),
-                ] {
-                    let old = cells[next];
-                    if decode(old) <= here {
-                        continue;
-                    }
-                    let weight = weight(next);
-                    if weight == WALL {
-                        continue;
-                    }
-                    let sideways = lesser(decode(cells[next - across]), decode(cells[next + across]));
-                    let value = update(lesser(here, decode(cells[beyond])), sideways, weight);
-                    if value < decode(old) - NEGLIGIBLE {
-                        cells[next] = (value.to_bits() ^ FAR.to_bits()) | Self::QUEUED;
-                        if old & Self::QUEUED == 0 {
-                            let bucket = Queue::level(value).clamp(level, level + Queue::BUCKETS - 2);
-                            queue.buckets[bucket % Queue::BUCKETS].push(next as u32);
-                            waiting += 1;
-                        }
-                    }
+                // All four neighbours are updated at once, without a branch that the processor could mispredict.
+                let next = [cell - 1, cell + 1, cell - width, cell + width];
+                let at = |cell: usize| decode(cells.get(cell).copied().unwrap_or(0));
+                let beyond =
+                    [cell.wrapping_sub(2), cell + 2, cell.wrapping_sub(2 * width), cell + 2 * width].map(at);
+                let [a, b, c, d] = [next[2] - 1, next[2] + 1, next[3] - 1, next[3] + 1].map(at);
+                let (one_side, other_side) = ([a, b, a, c], [c, d, b, d]);
+                let (old, weight) = (next.map(at), next.map(|next| f32::from(weights[next] ^ flip)));
+                let value: [f32; 4] = std::array::from_fn(|i| {
+                    update(lesser(here, beyond[i]), lesser(one_side[i], other_side[i]), weight[i])
+                });
+                let is_better: [bool; 4] =
+                    std::array::from_fn(|i| (value[i] < old[i] - NEGLIGIBLE) & (weight[i] < f32::from(WALL)));
+                let mut improved = (0..4).fold(0u32, |bits, i| bits | u32::from(is_better[i]) << i);
+                while improved != 0 {
+                    let i = improved.trailing_zeros() as usize & 3;
+                    improved &= improved - 1;
+                    let was_queued = cells[next[i]] & Self::QUEUED != 0;
+                    cells[next[i]] = (value[i].to_bits() ^ FAR.to_bits()) | Self::QUEUED;
+                    let bucket = Queue::level(value[i]).max(level).min(level + Queue::BUCKETS - 2);
+                    let bucket = &mut queue.buckets[bucket % Queue::BUCKETS];
+                    bucket.push(next[i] as u32);
+                    bucket.truncate(bucket.len() - usize::from(was_queued));
+                    waiting += usize::from(!was_queued);
                 }
             }
         }
         queue.spare = current;
+    }
+
+    /// Spreads the potential from a source in NavFn's own order, until the goal has one. Returns the cells it reached.
+    ///
+    /// NavFn takes cells in bands of potential, but each band advances the front by at least one cell. So where cells
+    /// are heavy, the front runs ahead of its band, and a short way can reach the goal before a cheaper one does.
+    pub fn spread_in_bands(&mut self, source: usize, goal: Option<usize>, weights: &[u8]) -> Vec<u32> {
+        const FIRST_BAND: f32 = 254.0;
+        const BAND: f32 = 2.0 * FREE;
+        let (width, cells) = (self.width, &mut self.cells[..]);
+        let mut reached = Vec::with_capacity(4096);
+        let [mut current, mut this_band, mut next_band] = [(); 3].map(|()| Vec::<u32>::with_capacity(512));
+        let push = |cells: &mut [u32], list: &mut Vec<u32>, cell: usize, is_wanted: bool| {
+            let is_new = is_wanted & (weights[cell] != WALL) & (cells[cell] & Self::QUEUED == 0);
+            list.push(cell as u32);
+            list.truncate(list.len() - usize::from(!is_new));
+            cells[cell] |= u32::from(is_new);
+        };
+        cells[source] = FAR.to_bits();
+        reached.push(source as u32);
+        for next in [source + 1, source - 1, source - width, source + width] {
+            push(cells, &mut current, next, true);
+        }
+        let mut top = FIRST_BAND;
+        while !current.is_empty() && goal.is_none_or(|goal| cells[goal] <= Self::QUEUED) {
+            current.iter().for_each(|&cell| cells[cell as usize] &= !Self::QUEUED);
+            for cell in current.drain(..).map(|cell| cell as usize) {
+                let next = [cell - 1, cell + 1, cell - width, cell + width];
+                let around = next.map(|next| decode(cells[next]));
+                let value =
+                    update(lesser(around[0], around[1]), lesser(around[2], around[3]), weights[cell].into());
+                let bits = (value.to_bits() ^ FAR.to_bits()) & !Self::QUEUED;
+                if decode(bits) < decode(cells[cell] & !Self::QUEUED) {
+                    if cells[cell] <= Self::QUEUED {
+                        reached.push(cell as u32);
+                    }
+                    cells[cell] = bits | cells[cell] & Self::QUEUED;
+                    let list = if value < top { &mut this_band } else { &mut next_band };
+                    for (next, old) in next.into_iter().zip(around) {
+                        push(cells, list, next, old > value + FRAC_1_SQRT_2 * f32::from(weights[next]));
+                    }
+                }
+            }
+            if this_band.is_empty() {
+                top += BAND;
+                std::mem::swap(&mut current, &mut next_band);
+            } else {
+                std::mem::swap(&mut current, &mut this_band);
+            }
+        }
+        [current, this_band, next_band]
+            .iter()
+            .flatten()
+            .for_each(|&cell| cells[cell as usize] &= !Self::QUEUED);
+        reached
     }
 
     /// Appends the path that descends from a place, in steps of half a cell, or from cell to cell beside walls.
@@ -219,11 +293,10 @@ fn decode(bits: u32) -> f32 {
 
 /// NavFn's approximation of the eikonal equation, from the best neighbour along each axis.
 #[inline(always)]
-fn update(a: f32, b: f32, weight: u8) -> f32 {
-    let (least, weight) = (lesser(a, b), f32::from(weight));
-    let q = lesser((greater(a, b) - least) / weight, 2.0);
-    let share = 0.7040 + q * (0.5307 - 0.2301 * q);
-    least + weight * if q < 1.0 { lesser(share, 1.0) } else { 1.0 }
+fn update(a: f32, b: f32, weight: f32) -> f32 {
+    let least = lesser(a, b);
+    let q = lesser((greater(a, b) - least) / weight, 1.0);
+    least + weight * lesser(0.7040 + q * (0.5307 - 0.2301 * q), 1.0)
 }
 
 /// Half a cell along the interpolated slope, unless that is level.

@@ -1,15 +1,14 @@
-//! Finds the way round marked things without a new field.
+//! Finds the way through a costmap that differs from the bare map near the robot, without a new field.
 //!
-//! A potential spreads from the robot, as in Nav2, but only into cells through which a good path may run. The field
-//! of the bare map tells which those are, since its cost to go is a lower bound. The search ends where it has passed
-//! all that is marked, and from there on the field is exact.
+//! A potential spreads from the robot, as in Nav2, in two passes. The first is over blocks of cells, and enters only
+//! those through which a good path may run. The field tells which those are, since its cost to go is a lower bound.
+//! The second pass is over the cells of a corridor around the way that the first one found. Both end where they have
+//! passed all that has changed, for from there on the field is exact.
 
-use std::ops::Range;
-use std::sync::{Mutex, OnceLock, PoisonError};
-
-use super::marked::Obstacles;
-use super::potential::{FAR, FREE, Place, Potential, Queue, WALL, weight};
-use super::{End, Field, Planner};
+use super::Planner;
+use super::leg::{End, Field};
+use super::potential::{FAR, FREE, Place, WALL};
+use super::workspace::{Area, Workspace, area_of, grown, rows};
 use crate::Point;
 use crate::grid::Cell;
 use crate::local::is_within;
@@ -21,220 +20,222 @@ pub(super) enum Repair {
     /// The poses up to just before a cell from which the field leads on.
     Rejoins(Vec<Place>, usize),
     NoPath,
-    /// The way round is too long, if there is one.
-    TooFar,
+    /// Only a field of its own can tell.
+    Undecided,
 }
 
-/// The workspaces that no thread is using.
-#[derive(Default)]
-pub(super) struct Workspaces {
-    idle: Mutex<Vec<Workspace>>,
-    /// The weights in the square around a marked cell, row by row.
-    stamp: OnceLock<Vec<u8>>,
+/// The question that a repair answers.
+pub(super) struct Search<'a> {
+    pub planner: &'a Planner,
+    pub start: usize,
+    pub goal: Point,
+    /// The field and the end that the start and the goal have without the changes.
+    pub field: &'a Field,
+    pub field_end: End,
+    /// Where weights have been lowered, so that the field is no lower bound.
+    pub lowered: Option<Area>,
+    /// Changes that lie further down the field than this are left aside.
+    pub horizon: f32,
 }
 
-/// Arrays of the map's size, which are all zero between two uses. Only the pages that get used take memory.
-pub(super) struct Workspace {
-    /// The weights that marks give to cells.
-    raised: Vec<u8>,
-    /// For each thing, the lowest cell of the box that it raises and the one just beyond its highest.
-    boxes: Vec<[Cell; 2]>,
-    potential: Potential,
-    queue: Queue,
-    /// The cells that have a potential.
-    reached: Vec<u32>,
+/// Where a search stops.
+#[derive(Clone, Copy)]
+enum Exit {
+    /// At any cell whose cost to go is below this level.
+    Below(f32),
+    At(End),
 }
 
-impl Workspaces {
-    /// Calls `work` with a workspace in which the obstacles are inflated.
-    pub fn with<T>(
-        &self,
-        planner: &Planner,
-        obstacles: &Obstacles,
-        work: impl FnOnce(&mut Workspace) -> T,
-    ) -> T {
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let (lattice, inflation) = (&planner.global.lattice, &planner.global.inflation);
-        let reused = idle().pop();
-        let mut workspace = reused.unwrap_or_else(|| Workspace {
-            raised: vec![0; lattice.cell_count()],
-            boxes: Vec::new(),
-            potential: planner.empty_potential(),
-            queue: Queue::default(),
-            reached: Vec::new(),
-        });
-        let stamp = self.stamp.get_or_init(|| {
-            let span = || -inflation.reach..=inflation.reach;
-            span()
-                .flat_map(|y| span().map(move |x| weight(inflation.cost((x * x + y * y) as u32), true)))
-                .collect()
-        });
-        for cells in &obstacles.cells {
-            workspace.inflate(planner, stamp, cells);
-        }
-        let result = work(&mut workspace);
-        for cells in workspace.boxes.drain(..).flat_map(|area| rows(planner, area)) {
-            workspace.raised[cells].fill(0);
-        }
-        for cell in workspace.reached.drain(..) {
-            workspace.potential.forget(cell as usize);
-        }
-        idle().push(workspace);
-        result
-    }
-}
-
-/// The indices of the cells in each row of a box.
-fn rows(planner: &Planner, [low, beyond]: [Cell; 2]) -> impl Iterator<Item = Range<usize>> + use<> {
-    let width = planner.global.lattice.size[0] as usize;
-    (low[1] as usize..beyond[1] as usize)
-        .map(move |y| y * width + low[0] as usize..y * width + beyond[0] as usize)
-}
-
-impl Workspace {
-    fn inflate(&mut self, planner: &Planner, stamp: &[u8], cells: &[Cell]) {
-        let (size, reach) = (planner.global.lattice.size, planner.global.inflation.reach);
-        let side = 2 * reach as usize + 1;
-        let mut whole = [size, [0; 2]];
-        for &cell in cells {
-            let low = cell.map(|x| (x - reach).max(0));
-            let beyond = [0, 1].map(|axis| (cell[axis] + reach + 1).min(size[axis]));
-            whole = [[0, 1].map(|i| whole[0][i].min(low[i])), [0, 1].map(|i| whole[1][i].max(beyond[i]))];
-            let [left, bottom] = [0, 1].map(|axis| (low[axis] - (cell[axis] - reach)) as usize);
-            for (row, stamp_row) in rows(planner, [low, beyond]).zip(stamp.chunks_exact(side).skip(bottom)) {
-                for (raised, &stamped) in self.raised[row].iter_mut().zip(&stamp_row[left..]) {
-                    *raised = stamped.max(*raised);
-                }
+impl Search<'_> {
+    /// The workspace's blocks must be up to date.
+    pub fn run(&self, workspace: &mut Workspace) -> Repair {
+        /// The blocks can show a gap that the cells do not have. After this many of those, the search gives up.
+        const ATTEMPTS: usize = 12;
+        let Some(end) = self.best_end(workspace) else { return Repair::NoPath };
+        let level = self.unchanged_level(workspace);
+        let near_end = 4.0 * FREE * self.planner.workspaces().blocks.side as f32;
+        let exit = if end == self.field_end && level > near_end { Exit::Below(level) } else { Exit::At(end) };
+        for _ in 0..ATTEMPTS {
+            let way = match self.search_blocks(workspace, exit) {
+                Ok(way) => way,
+                Err(failure) => return failure,
+            };
+            match self.search_corridor(workspace, &way, exit) {
+                Ok(repair) => return repair,
+                Err(Some(block)) => workspace.shut_blocks(self.planner, area_of(block)),
+                Err(None) => break,
             }
         }
-        self.boxes.push(whole);
+        Repair::Undecided
     }
 
-    /// The weight of each cell, with the marks.
-    pub fn weights<'a>(&'a self, planner: &'a Planner) -> impl Fn(usize) -> u8 + Copy + 'a {
-        let (weights, raised) = (planner.weights(), &self.raised[..]);
-        move |cell| weights[cell].max(raised[cell])
-    }
-
-    /// The way from `start` towards `goal`, given the field and the end that the bare map has for them.
-    pub fn repair(
-        &mut self,
-        planner: &Planner,
-        field: &Field,
-        start: usize,
-        goal: Point,
-        bare_end: End,
-    ) -> Repair {
-        /// The search gives up after this many square metres.
-        const MOST_AREA: f64 = 40.0;
-        /// The search takes in paths that cost this much more than the best, so that the potential is smooth around it.
-        const MARGIN: f32 = 4.0 * FREE;
-        /// It goes on for this much potential beyond the marks, for the same reason.
-        const OVERSHOOT: f32 = 6.0 * FREE;
-
-        let Some(end) = self.best_end(planner, field, start, goal) else { return Repair::NoPath };
-        let (to_go, weights) = (&field.potential, planner.weights());
-        // The field's descent from below this level meets no mark.
-        let mut level = FAR;
-        for cell in self.boxes.iter().flat_map(|&area| rows(planner, area)).flatten() {
-            level = lesser(level, if self.raised[cell] > weights[cell] { to_go.at(cell) } else { FAR });
+    /// The level below which the field's descent meets no changed cell.
+    fn unchanged_level(&self, workspace: &Workspace) -> f32 {
+        let (lattice, bare) = (&self.planner.global.lattice, self.planner.weights());
+        let mut level = self.field.potential.around(self.start);
+        let lowest = level - self.horizon;
+        for row in workspace.changed.iter().flat_map(|&area| rows(lattice, area)) {
+            let is_changed =
+                workspace.weights[row.clone()].iter().zip(&bare[row.clone()]).map(|(new, old)| new != old);
+            level = lesser(level, self.field.potential.least(row, is_changed, lowest));
         }
-        let rejoins = end == bare_end && level > 2.0 * OVERSHOOT;
-        let (level, end_level) = (if rejoins { level } else { 0.0 }, to_go.around(end.cell));
-        let end_level = if rejoins { 0.0 } else { end_level };
+        level
+    }
 
-        let cells_per_metre = planner.global.lattice.cells_per_metre;
-        let most_cells = ((MOST_AREA * cells_per_metre * cells_per_metre) as usize).clamp(2_000, 100_000);
-        let least_total = (to_go.around(start) - end_level).abs();
-        let mut bound = least_total + 2.0 * MARGIN;
-        let (mut best_total, mut best_cell) = (FAR, start);
-        let (mut seeds, mut deferred) = (vec![start as u32], Vec::new());
-        let Self { raised, potential, queue, reached, .. } = self;
-        potential.set_source(start);
+    /// The blocks along the best way to the exit, from the robot's on.
+    fn search_blocks(&self, workspace: &mut Workspace, exit: Exit) -> Result<Vec<Cell>, Repair> {
+        let (lattice, blocks) = (&self.planner.global.lattice, &self.planner.workspaces().blocks);
+        let block_of = |cell| blocks.lattice.index(blocks.of(lattice.cell_at(cell))).unwrap_or(0);
+        let (to_go, source, side) = (&self.field.potential, block_of(self.start), blocks.side as f32);
+        let (level, end_block, end_level) = match exit {
+            Exit::Below(level) => (level, usize::MAX, 0.0),
+            Exit::At(end) => (0.0, block_of(end.cell), to_go.around(end.cell)),
+        };
+        let ahead = |block: usize| to_go.at(blocks.cells[block] as usize);
+        let total = |block, so_far: f32| {
+            so_far * side + if block == end_block { 0.0 } else { (ahead(block) - end_level).abs() }
+        };
+        let lowered = self.lowered.map(|area| area.map(|corner| blocks.of(corner)));
+        let is_lowered = |block| lowered.is_some_and(|area| is_within(area, blocks.lattice.cell_at(block)));
+
+        // The search takes in ways that cost this much more than the best, so that the potential is smooth around it.
+        let margin = 2.0 * FREE * side;
+        let least_total = (to_go.around(self.start) - end_level).abs();
+        let mut bound = least_total + 3.0 * margin;
+        let (mut best_total, mut best_block) = (FAR, source);
+        let (mut seeds, mut deferred, mut reached) =
+            (vec![source as u32], Vec::new(), Vec::with_capacity(1024));
+        let Workspace { block_weights, block_potential: potential, queue, .. } = workspace;
+        potential.set_source(source);
         loop {
-            potential.spread(
-                queue,
-                &seeds,
-                |cell| weights[cell].max(raised[cell]),
-                |cell, so_far| {
-                    let ahead = to_go.at(cell);
-                    let total = so_far + (ahead - end_level).abs();
-                    if total > bound && cell != start {
-                        deferred.push(cell as u32);
-                        return false;
-                    }
-                    reached.push(cell as u32);
-                    if (ahead < level || cell == end.cell) && total < best_total {
-                        (best_total, best_cell) = (total, cell);
-                    }
-                    ahead >= level - OVERSHOOT && reached.len() <= most_cells
-                },
-            );
-            if bound >= best_total + MARGIN || deferred.is_empty() || reached.len() > most_cells {
+            potential.spread(queue, &seeds, block_weights, 0, |block, so_far| {
+                let total = total(block, so_far);
+                if total > bound && block != source && !is_lowered(block) {
+                    deferred.push(block as u32);
+                    return false;
+                }
+                reached.push(block as u32);
+                if (ahead(block) < level || block == end_block) && total < best_total {
+                    (best_total, best_block) = (total, block);
+                }
+                block == source || ahead(block) >= level - margin
+            });
+            if bound >= best_total + margin || deferred.is_empty() {
                 break;
             }
-            bound = lesser(bound + MARGIN + (bound - least_total) / 4.0, best_total + MARGIN);
+            bound = lesser(bound + margin + (bound - least_total) / 2.0, best_total + margin);
             seeds.clear();
-            seeds.extend(deferred.extract_if(.., |&mut cell| {
-                potential.at(cell as usize) + (to_go.at(cell as usize) - end_level).abs() <= bound
-            }));
-            seeds.sort_unstable_by_key(|&cell| (potential.at(cell as usize).to_bits(), cell));
+            seeds.extend(
+                deferred.extract_if(.., |&mut block| {
+                    total(block as usize, potential.at(block as usize)) <= bound
+                }),
+            );
+            seeds.sort_unstable_by_key(|&block| {
+                u64::from(potential.at(block as usize).to_bits()) << 32 | u64::from(block)
+            });
         }
-        let is_cut_short = reached.len() > most_cells;
-        reached.append(&mut deferred);
+
+        let result = if best_total < FAR {
+            let mut places = Vec::with_capacity(128);
+            potential.descend(blocks.lattice.cell_at(best_block).map(|x| x as f32), 0.0, &mut places);
+            let mut way: Vec<Cell> =
+                places.iter().rev().map(|place| place.map(|x| (x + 0.5) as i32)).collect();
+            way.dedup();
+            Ok(way)
+        } else if self.planner.ends(self.goal).any(|end| potential.reaches(block_of(end.cell))) {
+            Err(Repair::Undecided)
+        } else {
+            Err(Repair::NoPath)
+        };
+        reached.iter().chain(&deferred).for_each(|&block| potential.forget(block as usize));
+        result
+    }
+
+    /// The best path in the corridor around a way. If there is none, the error is the way's first block out of reach.
+    fn search_corridor(
+        &self,
+        workspace: &mut Workspace,
+        way: &[Cell],
+        exit: Exit,
+    ) -> Result<Repair, Option<Cell>> {
+        let (lattice, blocks) = (&self.planner.global.lattice, &self.planner.workspaces().blocks);
+        let Workspace { weights, corridor, potential, queue, .. } = workspace;
+        let corridor_rows = || {
+            way.iter().flat_map(|&block| {
+                rows(lattice, grown(lattice, blocks.area(lattice, block), blocks.side + 1))
+            })
+        };
+        for row in corridor_rows() {
+            corridor[row.clone()].iter_mut().zip(&weights[row]).for_each(|(open, weight)| *open = !weight);
+        }
+        let to_go = &self.field.potential;
+        let level = if let Exit::Below(level) = exit { level } else { 0.0 };
+        let (mut best_total, mut best_cell) = (FAR, self.start);
+        let mut reached = Vec::with_capacity(4096);
+        potential.set_source(self.start);
+        potential.spread(queue, &[self.start as u32], corridor, u8::MAX, |cell, so_far| {
+            reached.push(cell as u32);
+            // Only cells just below the level count, since the corridor's end spoils the potential further on.
+            let ahead = to_go.at(cell);
+            if ahead < level && ahead >= level - f32::from(WALL) && so_far + ahead < best_total {
+                (best_total, best_cell) = (so_far + ahead, cell);
+            }
+            true
+        });
 
         let way_to = |cell| {
-            let mut places = Vec::with_capacity(256);
-            potential.descend(planner.place(cell), 0.0, &mut places);
+            let mut places = Vec::with_capacity(512);
+            potential.descend(self.planner.place(cell), 0.0, &mut places);
             places.reverse();
             places
         };
-        if is_cut_short {
-            Repair::TooFar
-        } else if best_total == FAR {
-            // The robot is shut in, and the search has reached all that it can.
-            let end = planner.ends(goal).find(|end| potential.reaches(end.cell));
-            end.map_or(Repair::NoPath, |end| Repair::Whole(way_to(end.cell), end))
-        } else if rejoins {
-            let mut places = way_to(best_cell);
-            places.pop();
-            Repair::Rejoins(places, best_cell)
-        } else {
-            Repair::Whole(way_to(end.cell), end)
-        }
+        let result = match exit {
+            Exit::At(end) if potential.reaches(end.cell) => Ok(Repair::Whole(way_to(end.cell), end)),
+            Exit::Below(_) if best_total < FAR => {
+                let mut places = way_to(best_cell);
+                places.pop();
+                Ok(Repair::Rejoins(places, best_cell))
+            }
+            _ => Err(way.iter().copied().find(|&block| {
+                !rows(lattice, blocks.area(lattice, block)).flatten().any(|cell| potential.reaches(cell))
+            })),
+        };
+        reached.iter().for_each(|&cell| potential.forget(cell as usize));
+        corridor_rows().for_each(|row| corridor[row].fill(0));
+        result
     }
 
-    /// The best end that the marks have neither covered nor enclosed.
-    fn best_end(&mut self, planner: &Planner, field: &Field, start: usize, goal: Point) -> Option<End> {
-        let (lattice, weights) = (&planner.global.lattice, planner.weights());
-        let Self { raised, boxes, potential, reached, .. } = self;
-        let is_open = |cell: usize| weights[cell].max(raised[cell]) != WALL;
-        // A flood from an end that gets neither to the start nor out of the boxes has filled an enclosure. The potential
-        // serves as its record of visited cells.
-        let mut stack = Vec::new();
-        let best = planner.ends(goal).find(|end| {
-            if end.cell == start {
-                return true;
-            }
-            if !is_open(end.cell) || !field.potential.reaches(end.cell) || potential.reaches(end.cell) {
-                return false;
-            }
-            stack.push(end.cell);
+    /// The best end that the marks have neither covered nor cut off from the robot nearby.
+    fn best_end(&self, workspace: &mut Workspace) -> Option<End> {
+        let (lattice, start) = (&self.planner.global.lattice, self.start);
+        let Workspace { weights, changed, potential, .. } = workspace;
+        // The potential serves as the record of the cells that a flood has visited.
+        let mut visited = Vec::new();
+        let mut escapes = |from: usize, to: Option<usize>| {
+            let mut stack = vec![from];
             while let Some(cell) = stack.pop() {
-                if cell == start || !boxes.iter().any(|&area| is_within(area, lattice.cell_at(cell))) {
+                if Some(cell) == to || !changed.iter().any(|&area| is_within(area, lattice.cell_at(cell))) {
                     return true;
                 }
                 if !potential.reaches(cell) {
                     potential.set_source(cell);
-                    reached.push(cell as u32);
+                    visited.push(cell);
                     stack.extend(
-                        potential.neighbours(cell).into_iter().filter(|&next| next == start || is_open(next)),
+                        potential
+                            .neighbours(cell)
+                            .into_iter()
+                            .filter(|&next| Some(next) == to || weights[next] != WALL),
                     );
                 }
             }
             false
+        };
+        let is_open = |cell| weights[cell] != WALL && self.field.potential.reaches(cell);
+        let is_shut_in = self.field.potential.neighbours(start).iter().all(|&cell| weights[cell] == WALL);
+        let best = (self.planner.ends(self.goal)).find(|end| {
+            end.cell == start || !is_shut_in && is_open(end.cell) && escapes(end.cell, Some(start))
         });
-        reached.drain(..).for_each(|cell| potential.forget(cell as usize));
+        visited.into_iter().for_each(|cell| potential.forget(cell));
         best
     }
 }
