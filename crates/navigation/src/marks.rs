@@ -239,7 +239,7 @@ impl Update<'_> {
         let cell = self.robot.inward(self.lattice.centre(rim_cell(self.lattice, centre, point)));
         let (to_cell, point) = (norm(cell), self.robot.inward(plus(centre, point)));
         to_cell <= self.settings.raytrace_max_range.min(scene.laser.range)
-            && scene.laser.beams_beside(point).any(|beam| {
+            && [cell, point].into_iter().flat_map(|target| scene.laser.beams_beside(target)).any(|beam| {
                 let (true_ahead, ahead) = (rotate(beam, scene.pose.ahead), rotate(beam, self.robot.ahead));
                 let range = scene.thing_range(true_ahead);
                 // A line of cells has one cell in each column, or else in each row.

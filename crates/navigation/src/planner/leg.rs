@@ -51,7 +51,8 @@ impl Planner {
     ) -> Arc<Path> {
         let key =
             obstacles.map_or(Key::EMPTY, |obstacles| obstacles.key).with(start as u64).with(is_first.into());
-        self.legs.get(key.with_reals(&goal), || {
+        let key = key.with_reals(&goal);
+        self.legs.get(key, || {
             let Some((end, field)) = self.reachable_end(start, goal, Key::EMPTY, self.weights(), &[]) else {
                 return Path::default();
             };
@@ -82,7 +83,9 @@ impl Planner {
                     horizon: FAR,
                 };
                 let by_field = |workspace: &Workspace| {
-                    let key = obstacles.filter(|_| lowered.is_none()).map_or(key, |obstacles| obstacles.key);
+                    // Freed cells and closures depend on the start, so other starts share a field only without them.
+                    let is_all = |obstacles: &&Obstacles| obstacles.cells.len() == workspace.changed.len();
+                    let key = obstacles.filter(is_all).map_or(key, |obstacles| obstacles.key);
                     let reached = self.reachable_end(start, goal, key, &workspace.weights, &[]);
                     reached.map_or_else(Path::default, |(end, field)| {
                         self.descend(Vec::new(), &field, start, end)

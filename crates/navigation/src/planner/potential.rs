@@ -220,7 +220,7 @@ impl Potential {
         /// After this many steps without a new lowest cell, the path is taken to be oscillating.
         const PATIENCE: u32 = 8;
         let width = self.width;
-        let mut corner = from.map(|x| x as usize);
+        let mut corner = from.map(|x| (x as usize).max(1));
         let mut offset = [0, 1].map(|axis| from[axis] - corner[axis] as f32);
         let mut slopes = None;
         let (mut lowest, mut idle_steps) = ((FAR, corner), 0);
