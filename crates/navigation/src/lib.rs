@@ -25,6 +25,8 @@ mod rpp;
 mod settings;
 mod shim;
 mod stack;
+#[cfg(test)]
+mod testing;
 mod things;
 
 use std::sync::Arc;

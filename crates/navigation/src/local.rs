@@ -155,6 +155,12 @@ impl LocalCostmap<'_> {
         self.window
     }
 
+    /// All points within this distance of the robot lie in the window.
+    pub fn inner_radius(&self) -> f64 {
+        let [width, height] = self.layers.window;
+        (f64::from(width.min(height)) / 2.0 - 1.0).max(0.0) * self.resolution()
+    }
+
     pub fn inflation_profile(&self) -> &Profile {
         &self.layers.inflation.profile
     }

@@ -109,3 +109,71 @@ impl Shim {
         (!headings.any(collides)).then_some([0.0, 0.0, rate])
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use approx::assert_abs_diff_eq;
+
+    use super::*;
+    use crate::testing::Course;
+
+    const AHEAD: Velocity = [0.1, 0.0, 0.0];
+    const SHIM: Shim = Shim {
+        enabled: true,
+        forward_sampling_distance: 0.5,
+        angular_dist_threshold: 0.785,
+        angular_disengage_threshold: 0.3925,
+        rotate_to_heading_angular_vel: 1.8,
+        max_angular_accel: 3.2,
+        simulate_ahead_time: 1.0,
+        rotate_to_goal_heading: true,
+        rotate_to_heading_once: false,
+    };
+
+    #[test]
+    fn it_turns_to_a_new_path_and_then_hands_over_with_the_news() {
+        for once in [false, true] {
+            let shim = Shim { rotate_to_heading_once: once, ..SHIM };
+            let (mut course, mut memory, mut news) = (Course::open([2.0, 3.01, 2.0]), 0.0, Vec::new());
+            for cycle in 1..=40 {
+                let controller = |view: &View| {
+                    news.push(view.is_new_path);
+                    Some(AHEAD)
+                };
+                let command = course.drive(|view| shim.command(view, &mut memory, controller)).unwrap();
+                if cycle <= 12 {
+                    assert_abs_diff_eq!(
+                        command[..],
+                        [0.0, 0.0, (-0.16 * f64::from(cycle)).max(-1.8)][..],
+                        epsilon = 1e-9
+                    );
+                }
+            }
+            assert!((0.3..=0.3925).contains(&course.pose[2]), "{:?}", course.pose);
+            assert_eq!(news[..2], [true, false]);
+
+            course.pose[2] = 2.0;
+            let mut command = |is_new_path| {
+                course.view(|view| shim.command(&View { is_new_path, ..*view }, &mut memory, |_| Some(AHEAD)))
+            };
+            assert_eq!([command(false) == Some(AHEAD), command(true) == Some(AHEAD)], [true, once]);
+        }
+    }
+
+    #[test]
+    fn it_turns_to_the_heading_of_the_goal() {
+        let command =
+            Course::open([10.8, 3.0, 0.0]).view(|view| SHIM.command(view, &mut 0.0, |_| Some(AHEAD)));
+        assert_abs_diff_eq!(command.unwrap()[..], [0.0, 0.0, 3.2 * Course::PERIOD][..]);
+    }
+
+    #[test]
+    fn it_hands_over_if_the_outline_would_meet_an_obstacle() {
+        let hands_over = |post| {
+            let mut course = Course::with_post([2.0, 3.0, 3.1], false, post);
+            course.velocity[2] = -1.8;
+            course.view(|view| SHIM.command(view, &mut 0.0, |_| Some(AHEAD))) == Some(AHEAD)
+        };
+        assert_eq!([[2.0, 3.47], [2.0, 3.7]].map(hands_over), [true, false]);
+    }
+}

@@ -19,7 +19,7 @@ const TILE: i32 = 16;
 /// How many beams are cast, evenly round the full circle.
 const BEAMS: u32 = 60;
 /// The occupied cells within this many metres of a hit give the wall its direction.
-const WALL_RADIUS: f64 = 0.3;
+const WALL_RADIUS: f64 = 0.5;
 /// The deviations of the offsets of the pose over which the pull is taken. The particles usually spread about so far.
 const PULL_DEVIATIONS: Vector = [0.4, 0.4, 0.3];
 /// How many such offsets are drawn. Each is also mirrored in every axis, so that they balance.
@@ -180,7 +180,7 @@ fn cast(distances: &DistanceGrid, from: Point, beam: Point, most: f64) -> Option
 
 /// The direction in which the occupied cells near a cell spread least, if there are three or more.
 fn wall_normal(distances: &DistanceGrid, cell: Cell) -> Option<Point> {
-    let reach = ((WALL_RADIUS * distances.lattice.cells_per_metre + 1e-6) as i32).clamp(1, 30);
+    let reach = ((WALL_RADIUS * distances.lattice.cells_per_metre + 1e-6) as i32).clamp(1, 50);
     let square = (-reach..=reach).flat_map(|y| (-reach..=reach).map(move |x| [x, y]));
     let occupied = square.filter(|[x, y]| {
         x * x + y * y <= reach * reach && distances.squared([cell[0] + x, cell[1] + y]) == 0

@@ -6,6 +6,8 @@
 
 mod field;
 mod matrix;
+#[cfg(test)]
+mod tests;
 
 use std::array::from_fn;
 use std::f64::consts::PI;
@@ -21,13 +23,13 @@ use crate::{Occupancy, Pose};
 
 // These five constants were fitted to runs of AMCL. `docs/navigation.md` says to which, and where they hold.
 /// How sharp the peak of a scan's weight is, in 1/m², with a `sigma_hit` of [`FITTED_SIGMA_HIT`].
-const SHARPNESS: f64 = 7.0;
+const SHARPNESS: f64 = 10.5;
 /// The height of that peak, as a share of the weight of a perfect match.
-const PEAK: f64 = 0.6;
+const PEAK: f64 = 0.26;
 /// How much the spread of the particles' headings shortens their mean step, relative to a normal spread.
-const LAG: f64 = 1.2;
+const LAG: f64 = 0.88;
 /// How strongly the map's pull moves the belief.
-const PULL: f64 = 1.3;
+const PULL: f64 = 2.2;
 /// The random error that resampling adds to the particles' mean, as a share of their deviation.
 const RESAMPLING_ERROR: f64 = 0.055;
 const FITTED_SIGMA_HIT: f64 = 0.2;

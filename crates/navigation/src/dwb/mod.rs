@@ -3,9 +3,13 @@
 //! It is cheaper because it finds where a rollout ends without stepping through it, and looks at the costmap and the
 //! path only for velocities that can still beat the best so far.
 
+mod ends;
 mod oscillation;
+mod path;
 mod rollout;
 mod search;
+#[cfg(test)]
+mod tests;
 
 use serde::Deserialize;
 
@@ -170,7 +174,7 @@ impl Dwb {
         let phase = self.phase(view, memory[0]);
         memory[0] = f64::from(phase as u8);
         let mut bans = Bans::load(&memory[1..]);
-        let command = Search::new(self, view, phase, &bans).best();
+        let command = Search::new(self, view, phase).best(&bans);
         if self.oscillation.scale != 0.0 {
             bans.update(&self.oscillation, command.unwrap_or_default(), &view.costmap.truth, view.period);
             bans.store(&mut memory[1..]);
@@ -198,6 +202,7 @@ impl Dwb {
 }
 
 impl PreferForward {
+    #[inline(always)]
     fn score(&self, ahead: f64, turn_rate: f64) -> f64 {
         let is_creeping = ahead < self.strafe_x && turn_rate.abs() < self.strafe_theta;
         self.scale

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{Dwb, Generator};
-use crate::geometry::{Frame, along, norm, position, rotate, rough_direction};
+use crate::geometry::{along, norm, position, rotate, rough_direction};
 use crate::{Point, Velocity};
 
 /// Velocities that differ by less than this count as equal.
@@ -39,9 +39,9 @@ pub(super) fn samples(dwb: &Dwb, axis: usize, current: f64, share: f64, period: 
 pub(super) struct Ramp {
     pub target: f64,
     /// The velocity at the start, less the target.
-    excess: f64,
+    pub excess: f64,
     /// How long the change takes.
-    duration: f64,
+    pub duration: f64,
 }
 
 impl Ramp {
@@ -54,7 +54,7 @@ impl Ramp {
 
     /// The ramp that DWB's steps amount to. Each step moves at the velocity that is reached only at its end.
     #[inline(always)]
-    fn in_steps_of(self, step: f64) -> Self {
+    pub fn in_steps_of(self, step: f64) -> Self {
         Self { duration: if self.duration > step { self.duration - step } else { 0.0 }, ..self }
     }
 
@@ -70,50 +70,8 @@ impl Ramp {
     }
 }
 
-/// What all rollouts with one turn rate have in common.
-#[derive(Clone, Copy)]
-pub(super) struct Turn {
-    pub ramp: Ramp,
-    /// The time between two of DWB's poses, at the top speed.
-    step: f64,
-    /// Where a steady speed of 1 m/s straight ahead takes the robot.
-    travel: Point,
-    /// How the unit vector along the heading changes per second, over the first third of the rollout.
-    early_swing: Point,
-    /// The unit vector along the last heading.
-    pub ahead: Point,
-}
-
-impl Turn {
-    pub fn new(dwb: &Dwb, current: f64, rate: f64, top_speed: f64) -> Self {
-        /// Simpson's rule, for seven evenly spaced times.
-        const WEIGHTS: [f64; 7] = [1.0, 4.0, 2.0, 4.0, 2.0, 4.0, 1.0];
-        let time = dwb.sim_time;
-        let step = time / f64::from(step_count(dwb, top_speed, rate));
-        let ramp = Ramp::new(dwb, 2, current, rate).in_steps_of(step);
-        let headings =
-            [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0].map(|i| rough_direction(ramp.covered(i * time / 6.0)));
-        let sum =
-            headings.iter().zip(WEIGHTS).fold([0.0; 2], |sum, (&ahead, weight)| along(sum, ahead, weight));
-        // Each of DWB's steps moves along the heading that it starts with, which lags by half a step.
-        let lag = rough_direction(-rate * step / 2.0).map(|x| x * time / 18.0);
-        let early_swing = [headings[2][0] - 1.0, headings[2][1]].map(|x| x / time);
-        Self { ramp, step, travel: rotate(sum, lag), early_swing, ahead: headings[6] }
-    }
-
-    /// Where a speed along one of the robot's axes takes it, as if that axis were the one ahead.
-    #[inline(always)]
-    pub fn displacement(&self, speed: Ramp, time: f64) -> Point {
-        let ramp = speed.in_steps_of(self.step);
-        // The excess fades linearly, so its centre in time lies a third of the way through the ramp.
-        let heading =
-            along([1.0, 0.0], self.early_swing, if ramp.duration < time { ramp.duration } else { time });
-        along(self.travel.map(|x| x * ramp.target), heading, ramp.covered(time) - ramp.target * time)
-    }
-}
-
 /// How many steps DWB divides a rollout into.
-fn step_count(dwb: &Dwb, speed: f64, turn_rate: f64) -> u32 {
+pub(super) fn step_count(dwb: &Dwb, speed: f64, turn_rate: f64) -> u32 {
     let steps =
         dwb.sim_time * (speed / dwb.linear_granularity).max(turn_rate.abs() / dwb.angular_granularity);
     ((steps - 1e-9) as u32).saturating_add(1)
@@ -142,18 +100,19 @@ impl Rollout {
         Self { ramps, time, steps, length: norm([x, y]), angle }
     }
 
-    /// The poses at the ends of `count` equal spans of time.
-    pub fn poses(&self, count: u32) -> impl Iterator<Item = Frame> {
+    /// The places and headings at the start, and at the ends of `count` equal spans of time.
+    pub fn poses(&self, count: u32) -> impl Iterator<Item = (Point, f64)> {
         let (mut origin, mut before) = ([0.0; 2], [0.0; 3]);
         // A span moves along its mean heading, less the half step by which DWB's own steps lag.
         let share = 0.5 - 0.5 * f64::from(count) / f64::from(self.steps);
         let span = self.time / f64::from(count);
-        (1..=count).map(move |i| {
-            let now = self.ramps.map(|ramp| ramp.covered(span * f64::from(i)));
+        (0..count + 1).map(move |i| {
+            let ([x, y, turn], time) = (&self.ramps, span * f64::from(i));
+            let now = [x.covered(time), y.covered(time), turn.covered(time)];
             let heading = rough_direction(before[2] + share * (now[2] - before[2]));
             origin = along(origin, rotate([now[0] - before[0], now[1] - before[1]], heading), 1.0);
             before = now;
-            Frame { origin, ahead: rough_direction(now[2]) }
+            (origin, now[2])
         })
     }
 }

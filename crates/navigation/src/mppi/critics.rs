@@ -1,6 +1,6 @@
 //! MPPI's critics that draw the robot along the path and to the goal.
 
-use std::f64::consts::{FRAC_PI_2, PI};
+use std::f64::consts::{FRAC_PI_2, PI, SQRT_2};
 
 use smallvec::SmallVec;
 
@@ -16,6 +16,10 @@ use crate::inflation::INSCRIBED;
 
 /// The critics that take a mean over a rollout look at every other stage, each of which stands for this share of it.
 const SHARE_OF_MEAN: f64 = 2.0 / STAGES as f64;
+
+/// The share of its weight that `PathAngleCritic` has here. This is fitted: Nav2 turns towards a path behind it more
+/// slowly than the critic's rule alone would make it, for a reason that is not known.
+pub(super) const PATH_ANGLE_STRENGTH: f64 = 0.7;
 
 /// The path and the goal of one tick.
 pub(super) struct Guide<'a> {
@@ -34,20 +38,21 @@ impl<'a> Guide<'a> {
     pub fn new(view: &'a View<'a>) -> Self {
         let (costmap, whole) = (view.costmap, view.path);
         let spacing = (view.path_length / (whole.len() - 1).max(1) as f64).max(1e-6);
-        let outline = costmap.footprint().circumscribed - costmap.footprint().inscribed;
-        let (mut blocked, mut index, mut length) = (SmallVec::new(), 0, whole.len());
-        while index < length {
-            let free_travel = costmap.free_travel(whole[index]) + outline;
-            if free_travel <= 0.0 {
-                match costmap.cost(whole[index]) {
-                    None => length = index.max(1),
-                    Some(INSCRIBED..) => blocked.push(index),
-                    Some(_) => {}
-                }
+        let inside = costmap.inner_radius();
+        let is_outside =
+            |pose: &Point| dot(*pose, *pose) > inside * inside && !costmap.contains(costmap.cell(*pose));
+        let path = &whole[..whole.iter().position(is_outside).unwrap_or(whole.len()).max(1)];
+        // A pose's distance from an obstacle is that of its cell, so it can fall by a cell's diagonal in one step.
+        let (inscribed, slack) = (costmap.footprint().inscribed, SQRT_2 * costmap.resolution());
+        let (mut blocked, mut index) = (SmallVec::new(), 0);
+        while index < path.len() {
+            let clearance = costmap.distance(path[index]) - inscribed;
+            if clearance <= 0.0 && costmap.cost(path[index]) >= Some(INSCRIBED) {
+                blocked.push(index);
             }
-            index += 1 + (free_travel / spacing).min(1e6) as usize;
+            index += 1 + ((clearance - slack) / spacing).min(1e6) as u32 as usize;
         }
-        Self { view, path: &whole[..length], spacing, blocked, first: 0 }
+        Self { view, path, spacing, blocked, first: 0 }
     }
 
     pub fn distance_to_goal(&self, start: Start) -> f64 {
@@ -185,7 +190,7 @@ impl<'a> Guide<'a> {
         let across = end.row_along([-offset[1], offset[0]]);
         let row = add_scaled(&end.heading_row, &across, 1.0 / (dot(offset, offset) + spread + 1e-12));
         let error = error(end.place, end.heading);
-        let slope = critic.cost.slope(|| error.abs()) / mppi.temperature;
+        let slope = PATH_ANGLE_STRENGTH * critic.cost.slope(|| error.abs()) / mppi.temperature;
         weigh_angle(belief, error, &row, if is_either_way { FRAC_PI_2 } else { PI }, slope);
     }
 

@@ -24,11 +24,6 @@ pub(super) fn add_scaled<const N: usize>(a: &Vector<N>, b: &Vector<N>, times: f6
     from_fn(|i| a[i] + b[i] * times)
 }
 
-#[inline(always)]
-pub(super) fn difference<const N: usize>(a: &Vector<N>, b: &Vector<N>) -> Vector<N> {
-    add_scaled(a, b, -1.0)
-}
-
 /// The distribution of one linear function of the variable.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Marginal {
@@ -79,9 +74,15 @@ impl Marginal {
     }
 }
 
+/// The posterior of the standard Gaussian after some iterations, each of which starts afresh from the last one's mean.
+///
+/// All iterations are taken to meet the same weights. Each weight is replaced by the Gaussian one that would have its
+/// effect in one iteration, and those are applied once, to a prior that has the variance of all iterations together.
 pub(super) struct Gaussian<const N: usize> {
     mean: Vector<N>,
     covariance: [Vector<N>; N],
+    /// One over the number of iterations.
+    share: f64,
     /// The product of v (2 - v) over the updates, where v is the share of its marginal's variance that one left.
     narrowing: f64,
 }
@@ -90,14 +91,27 @@ impl<const N: usize> Gaussian<N> {
     /// Keeps the covariance positive in single precision.
     const LEAST_VARIANCE: f64 = 1e-10;
 
-    pub fn standard_at(mean: Vector<N>) -> Self {
+    /// `drift` is how far other causes move the mean in each iteration.
+    #[inline(always)]
+    pub fn new(drift: &Vector<N>, iterations: f64) -> Self {
         let mut covariance = [[0.0; N]; N];
-        (0..N).for_each(|i| covariance[i][i] = 1.0);
-        Self { mean, covariance, narrowing: 1.0 }
+        (0..N).for_each(|i| covariance[i][i] = iterations as f32);
+        Self {
+            mean: add_scaled(&[0.0; N], drift, iterations),
+            covariance,
+            share: 1.0 / iterations,
+            narrowing: 1.0,
+        }
     }
 
+    /// The mean after all iterations.
     pub fn mean(&self) -> &Vector<N> {
         &self.mean
+    }
+
+    /// How far the mean moves in one iteration.
+    pub fn step(&self) -> Vector<N> {
+        add_scaled(&[0.0; N], &self.mean, self.share)
     }
 
     /// The share of samples from the standard Gaussian that still counts once they are weighted so as to follow this
@@ -115,33 +129,31 @@ impl<const N: usize> Gaussian<N> {
         spread
     }
 
-    /// The distribution of `offset` plus the inner product of `row` with the variable.
+    /// The distribution of `offset` plus the inner product of `row` with the variable, with one iteration's variance.
     #[inline(always)]
     pub fn marginal(&self, offset: f64, row: &Vector<N>) -> Marginal {
-        self.marginal_with(offset, row, &self.spread_along(row))
-    }
-
-    #[inline(always)]
-    fn marginal_with(&self, offset: f64, row: &Vector<N>, spread: &Vector<N>) -> Marginal {
-        Marginal {
-            mean: offset + inner(row, &self.mean),
-            variance: inner(row, spread).abs() + Self::LEAST_VARIANCE,
-        }
+        let variance = self.share * inner(row, &self.spread_along(row)).abs() + Self::LEAST_VARIANCE;
+        Marginal { mean: offset + inner(row, &self.mean), variance }
     }
 
     /// Multiplies by a weight that depends on that linear function. `pull` is given the function's distribution.
     #[inline(always)]
     pub fn weigh(&mut self, offset: f64, row: &Vector<N>, pull: impl FnOnce(Marginal) -> Pull) {
+        const MOST_REMOVED: f64 = 0.99;
         let spread = self.spread_along(row);
-        let marginal = self.marginal_with(offset, row, &spread);
-        let Pull { slope, curvature } = pull(marginal);
-        self.mean = add_scaled(&self.mean, &spread, slope);
-        let removed = curvature * marginal.variance;
-        if removed > 1e-3 {
-            let (removed, curvature) =
-                if removed < 0.99 { (removed, curvature) } else { (0.99, 0.99 / marginal.variance) };
-            self.narrowing *= 1.0 - removed * removed;
-            let scaled = spread.map(|x| x * curvature as f32);
+        let whole = inner(row, &spread).abs();
+        let variance = self.share * whole + Self::LEAST_VARIANCE;
+        let Pull { slope, curvature } = pull(Marginal { mean: offset + inner(row, &self.mean), variance });
+        let damping = 1.0 / (1.0 + curvature * (1.0 - self.share) * whole);
+        self.mean = add_scaled(&self.mean, &spread, slope * damping);
+        if curvature * whole > 1e-3 {
+            self.narrowing *= 1.0 - (curvature * variance).min(MOST_REMOVED).powi(2);
+            let curvature = if curvature * damping * whole < MOST_REMOVED {
+                curvature * damping
+            } else {
+                MOST_REMOVED / whole
+            };
+            let scaled = add_scaled(&[0.0; N], &spread, curvature);
             for (column, factor) in self.covariance.iter_mut().zip(scaled) {
                 *column = from_fn(|i| column[i] - spread[i] * factor);
             }
@@ -151,7 +163,7 @@ impl<const N: usize> Gaussian<N> {
     /// Multiplies by exp(-cost), for a cost with this gradient everywhere.
     #[inline(always)]
     pub fn tilt(&mut self, gradient: &Vector<N>) {
-        self.mean = difference(&self.mean, &self.spread_along(gradient));
+        self.mean = add_scaled(&self.mean, &self.spread_along(gradient), -1.0);
     }
 }
 
@@ -219,7 +231,7 @@ mod tests {
         let row = [0.1, -0.2, 0.2, 0.0];
         for offset in [-0.9, -0.3, 0.0, 0.1, 0.8] {
             for slopes in [None, Some((5.0, 5.0)), Some((30.0, 0.0)), Some((0.5, 12.0))] {
-                let mut belief = Gaussian::standard_at([0.0; 4]);
+                let mut belief = Gaussian::new(&[0.0; 4], 1.0);
                 let expected = integrated(Marginal { mean: offset, variance: 0.09 }, |x| match slopes {
                     Some((below, above)) => (if x < 0.0 { below * x } else { -above * x }).exp(),
                     None => f64::from(x > 0.0),

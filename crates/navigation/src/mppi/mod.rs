@@ -11,17 +11,21 @@ mod gaussian;
 mod noise;
 mod obstacles;
 mod rollout;
+#[cfg(test)]
+mod sampled;
 mod sequence;
 mod settings;
+#[cfg(test)]
+mod tests;
 
 use vipars_base::keyed::{Key, uniform};
 
 use self::critics::Guide;
-use self::gaussian::{Gaussian, normal_cdf};
+use self::gaussian::{Gaussian, add_scaled, inner, normal_cdf};
 use self::noise::{MODES, Noise};
 use self::obstacles::Surroundings;
 use self::rollout::Rollout;
-use self::sequence::Sequence;
+use self::sequence::{Commands, Sequence};
 use self::settings::MotionModel;
 pub(crate) use self::settings::Mppi;
 use crate::controller::{Pruning, View};
@@ -36,6 +40,8 @@ const SIDEWAYS: usize = 2;
 
 /// The most of the controller's cycles that one tick of the model may hold.
 const MOST_CYCLES: u32 = 200;
+/// How many iterations in a row are worked out from one rollout.
+const ITERATIONS_PER_ROLLOUT: u32 = 2;
 
 /// Where the robot is in one of the cycles of a tick, as seen from where it was in the first, and how it moves.
 #[derive(Clone, Copy)]
@@ -69,21 +75,10 @@ impl Mppi {
         if cycles == 0 {
             return Some(sequence.last_command());
         }
-        let mut optimiser = Optimiser {
-            mppi: self,
-            noise: self.noise(),
-            guide: Guide::new(view),
-            surroundings: Surroundings::new(self, view.costmap),
-            key: Key(view.seed),
-        };
         let top_speed = self.max_velocity[0];
         let share = if top_speed > 0.0 { view.speed_limit.applied_to(top_speed) / top_speed } else { 1.0 };
-        let mut start = Start { pose: [0.0; 3], velocity: view.velocity };
-        let mean = (0..cycles).try_fold([0.0; 3], |mean, _| {
-            let command = optimiser.cycle(&mut sequence, start, share)?;
-            start = start.after(command, self.model_dt);
-            Some([0, 1, 2].map(|axis| mean[axis] + command[axis] / f64::from(cycles)))
-        });
+        let start = Start { pose: [0.0; 3], velocity: view.velocity };
+        let mean = Optimiser::new(self, view).run(&mut sequence, start, cycles, share);
         sequence.store(self, memory);
         mean
     }
@@ -109,53 +104,85 @@ struct Optimiser<'a> {
     key: Key,
 }
 
-impl Optimiser<'_> {
-    /// One cycle of the controller, at a share of its top speeds. If every copy collides, it starts again from zeros.
-    fn cycle(&mut self, sequence: &mut Sequence, start: Start, share: f64) -> Option<Velocity> {
-        let mppi = self.mppi;
-        for _ in 0..=mppi.retry_attempt_limit as u32 {
-            let is_clear = (0..mppi.iteration_count as u32).all(|_| {
-                let is_clear = match mppi.motion_model {
-                    MotionModel::Omni => self.improve::<{ 3 * MODES }>(sequence, start),
-                    _ => self.improve::<{ 2 * MODES }>(sequence, start),
-                };
-                sequence.constrain(mppi, share);
-                is_clear
-            });
-            if is_clear {
-                return Some(sequence.advance(mppi, share));
-            }
-            *sequence = Sequence::zeros(mppi);
-        }
-        None
+/// What one iteration does to the sequence.
+struct Update {
+    change: Commands,
+    /// The share of the change that comes about.
+    share: f32,
+    /// The deviation of the random error in each command, as a share of that of the noise.
+    error: f32,
+}
+
+impl<'a> Optimiser<'a> {
+    #[inline(always)]
+    fn new(mppi: &'a Mppi, view: &'a View<'a>) -> Self {
+        let surroundings = Surroundings::new(mppi, view.costmap);
+        Self { mppi, noise: mppi.noise(), guide: Guide::new(view), surroundings, key: Key(view.seed) }
     }
 
-    /// Moves the sequence to the weighted mean of its noisy copies, unless they all collide.
-    fn improve<const N: usize>(&mut self, sequence: &mut Sequence, start: Start) -> bool {
-        let (mppi, noise) = (self.mppi, self.noise);
+    /// Runs some cycles at a share of the top speeds, and returns the mean of their commands.
+    fn run(
+        &mut self,
+        sequence: &mut Sequence,
+        mut start: Start,
+        cycles: u32,
+        share: f64,
+    ) -> Option<Velocity> {
+        let (mppi, per_cycle) = (self.mppi, self.mppi.iteration_count as u32);
+        let (mut sum, mut done, mut retries) = ([0.0; 3], 0, 0.0);
+        while done < cycles * per_cycle {
+            let repeats = (cycles * per_cycle - done).min(ITERATIONS_PER_ROLLOUT);
+            self.key = self.key.child(0);
+            let update = match mppi.motion_model {
+                MotionModel::Omni => self.update::<{ 3 * MODES }>(sequence, start, repeats),
+                _ => self.update::<{ 2 * MODES }>(sequence, start, repeats),
+            };
+            let Some(update) = &update else {
+                // When every copy collides, MPPI starts again from zeros.
+                (*sequence, retries) = (Sequence::zeros(mppi), retries + 1.0);
+                if retries > mppi.retry_attempt_limit {
+                    return None;
+                }
+                continue;
+            };
+            retries = 0.0;
+            for _ in 0..repeats {
+                done += 1;
+                sequence.add(self.noise, update, self.key.child(done.into()));
+                sequence.constrain(mppi, share);
+                if done % per_cycle == 0 {
+                    let command = sequence.advance(mppi, share);
+                    start = start.after(command, mppi.model_dt);
+                    sum = [sum[0] + command[0], sum[1] + command[1], sum[2] + command[2]];
+                }
+            }
+        }
+        Some(sum.map(|sum| sum / f64::from(cycles)))
+    }
+
+    /// How each of the next few iterations moves the sequence to the weighted mean of its noisy copies, unless those
+    /// all collide.
+    fn update<const N: usize>(&mut self, sequence: &Sequence, start: Start, repeats: u32) -> Option<Update> {
+        let (mppi, noise, repeats) = (self.mppi, self.noise, f64::from(repeats));
         let mut rollout = Rollout::<N>::new();
         rollout.fill(mppi, noise, sequence, start);
         let mut limits = Default::default();
-        let Some(margin) = self.surroundings.inspect(noise, &rollout, start, &mut limits) else {
-            return false;
-        };
-        self.key = self.key.child(0);
+        let margin = self.surroundings.inspect(noise, &rollout, start, &mut limits)?;
         // Each copy stays clear with the chance that its noise covers the margin, which is in standard deviations.
         if margin < -1.0 && uniform(self.key.0) < libm::exp(-mppi.batch_size * normal_cdf(margin)) {
-            return false;
+            return None;
         }
 
         let to_goal = self.guide.distance_to_goal(start);
         let mut change = effort::change(mppi, noise, sequence, to_goal, self.guide.is_at_goal(to_goal));
         let from_effort = noise.project::<N>(&change);
-        let mut belief = Gaussian::standard_at(from_effort);
+        let mut belief = Gaussian::new(&from_effort, repeats);
         self.guide.weigh(mppi, noise, &rollout, start, &mut belief);
         self.surroundings.weigh(&rollout, to_goal, &limits, &mut belief);
 
-        noise.add_modes(&mut change, gaussian::difference(belief.mean(), &from_effort));
-        let (reached, error) = noise.limits_of_sampling(&belief);
-        self.key = self.key.child(1);
-        sequence.add(noise, &change, reached, error, self.key);
-        true
+        let shift = belief.step();
+        noise.add_modes(&mut change, add_scaled(&shift, &from_effort, -1.0));
+        let (share, error) = noise.limits_of_sampling(inner(&shift, &shift), belief.efficiency());
+        Some(Update { change, share, error })
     }
 }

@@ -7,7 +7,7 @@
 use std::array::from_fn;
 use std::f64::consts::{PI, TAU};
 
-use super::gaussian::{Gaussian, Vector, inner, normal_cdf};
+use super::gaussian::{Vector, normal_cdf};
 use super::sequence::{Commands, MOST_STEPS};
 use super::{AXES, Mppi};
 
@@ -78,11 +78,13 @@ impl Noise {
 
     /// What a finite batch makes of a posterior: the share of the way to its mean that the weighted mean of the copies
     /// gets, since it cannot pass the furthest copy, and that mean's random error in standard deviations of the noise.
-    pub fn limits_of_sampling<const N: usize>(&self, belief: &Gaussian<N>) -> (f32, f32) {
-        let squared = inner(belief.mean(), belief.mean());
+    /// `squared` is the squared distance of the posterior's mean from the prior's, in standard deviations.
+    pub fn limits_of_sampling(&self, squared: f64, efficiency: f64) -> (f32, f32) {
         let reached = 1.0 / (1.0 + (squared / self.extreme.powi(2)).powi(2)).sqrt().sqrt();
+        // For an endless batch this would be 1. A finite one lacks the rare copies whose weights would swamp the rest.
+        const SWAMPING: f64 = 0.7;
         let effective_size =
-            1.0 + self.batch_size * belief.efficiency() * libm::exp(-squared * reached * reached * 0.7);
+            1.0 + self.batch_size * efficiency * libm::exp(-SWAMPING * squared * reached * reached);
         (reached as f32, (1.0 / effective_size).sqrt() as f32)
     }
 }

@@ -2,13 +2,13 @@
 
 use smallvec::SmallVec;
 
-use super::gaussian::{Gaussian, Vector, add_scaled, inner, rough_normal_density};
+use super::gaussian::{Gaussian, Vector, add_scaled, inner, rough_normal_cdf, rough_normal_density};
 use super::noise::{MODES, Noise, STAGES};
 use super::rollout::{Rollout, Stage};
 use super::{Mppi, Start};
 use crate::Point;
 use crate::geometry::{
-    Frame, along, cross, dot, floor, minus, nearest_on_segment, rotate, rough_direction, sides, unit_or,
+    Frame, along, cross, dot, floor, minus, nearest_on_segment, norm, rotate, rough_direction, sides, unit_or,
 };
 use crate::grid::Cell;
 use crate::inflation::{INSCRIBED, LETHAL};
@@ -16,7 +16,9 @@ use crate::local::LocalCostmap;
 use crate::memo::CellMemo;
 
 /// A limit is left out if the mean rollout keeps to it by this many standard deviations.
-const OUT_OF_REACH: f64 = 5.0;
+const OUT_OF_REACH: f64 = 6.0;
+/// A limit that the weighted copies keep to by this many standard deviations rules out next to none of them.
+const SLACK: f64 = 2.5;
 /// How many limits are applied. Those of neighbouring stages say nearly the same, and would count it many times.
 const MOST_LIMITS: usize = 3;
 
@@ -120,9 +122,11 @@ impl<'a> Surroundings<'a> {
                     add(centre.distance - outline, stage.row_along(centre.away));
                 }
             }
-            let edge = self.edge_clearance(stage.place);
-            if is_in_reach(edge.distance) {
-                add(edge.distance, stage.row_along(edge.away));
+            if is_in_reach(costmap.inner_radius() - norm(stage.place)) {
+                let edge = self.edge_clearance(stage.place);
+                if is_in_reach(edge.distance) {
+                    add(edge.distance, stage.row_along(edge.away));
+                }
             }
             if costmap.has_keep_out() {
                 // A keep-out zone is not inflated, so the centre may come right up to it.
@@ -151,11 +155,11 @@ impl<'a> Surroundings<'a> {
         self.weigh_nearness(rollout, to_goal, belief);
         let mut candidates: SmallVec<[&Limit<N>; 16]> = limits.iter().collect();
         for _ in 0..MOST_LIMITS {
-            // Margins are compared by their signed squares. Beyond 2.5 deviations a limit rules out next to nothing.
-            let mut tightest = (2.5 * 2.5, None);
+            // Margins are compared by their signed squares.
+            let mut tightest = (SLACK * SLACK, None);
             candidates.retain(|limit| {
                 let mean = limit.offset + inner(&limit.row, belief.mean());
-                mean < 0.0 || mean * mean < 2.5 * 2.5 * (inner(&limit.row, &limit.row) + self.roughness)
+                mean < 0.0 || mean * mean < SLACK * SLACK * (inner(&limit.row, &limit.row) + self.roughness)
             });
             for (index, limit) in candidates.iter().enumerate() {
                 let distance = belief.marginal(limit.offset, &limit.row).blurred(self.roughness);
@@ -197,17 +201,17 @@ impl<'a> Surroundings<'a> {
         ];
         let jumps = &jumps[..if self.tests_outline || critical > inscribed { 2 } else { 1 }];
 
-        let mut gradient = [0.0; N];
+        let (mut gradient, step) = ([0.0; N], belief.step());
         for (stage, near) in rollout.stages.iter().zip(&self.clearances) {
             let row = stage.row_along(near.away);
             let (distance, variance) =
-                (near.distance + inner(&row, belief.mean()), inner(&row, &row) + self.roughness);
+                (near.distance + inner(&row, &step), inner(&row, &row) + self.roughness);
             let beyond = distance - inflation.radius;
             if beyond > 0.0 && beyond * beyond > 7.0 * variance {
                 continue;
             }
             let sharpness = 1.0 / variance.sqrt();
-            let within = f64::from(super::gaussian::rough_normal_cdf((-beyond * sharpness) as f32));
+            let within = f64::from(rough_normal_cdf((-beyond * sharpness) as f32));
             let mut fall = within * per_metre;
             if distance > critical || !self.tests_outline {
                 let cost = inflation.cost_at(distance.min(inflation.radius));

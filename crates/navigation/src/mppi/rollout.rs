@@ -64,16 +64,12 @@ impl<const N: usize> Rollout<N> {
             let ahead = rough_direction(last.heading + share * covered[TURN]);
             let step = rotate([covered[AHEAD], covered[SIDEWAYS]], ahead);
             let swing = add_scaled(&last.heading_row, &response(TURN, number), share);
-            let place_rows = [0, 1].map(|axis| {
-                let left_of = |vector: Point| [-vector[1], vector[0]][axis];
-                let row = add_scaled(&last.place_rows[axis], &response(AHEAD, number), ahead[axis]);
-                let row = add_scaled(&row, &swing, left_of(step));
-                if N > 2 * MODES {
-                    add_scaled(&row, &response(SIDEWAYS, number), left_of(ahead))
-                } else {
-                    row
-                }
-            });
+            let moved = |row: &Vector<N>, by_ahead: f64, by_swing: f64, by_sideways: f64| {
+                let row = add_scaled(&add_scaled(row, &response(AHEAD, number), by_ahead), &swing, by_swing);
+                if N > 2 * MODES { add_scaled(&row, &response(SIDEWAYS, number), by_sideways) } else { row }
+            };
+            let [x, y] = &last.place_rows;
+            let place_rows = [moved(x, ahead[0], -step[1], -ahead[1]), moved(y, ahead[1], step[0], ahead[0])];
             last = Stage {
                 place: plus(last.place, step),
                 heading: last.heading + covered[TURN],
@@ -100,7 +96,8 @@ fn distances_covered<const N: usize>(
     // The first step is taken at the measured velocity, and each later one on the way to the command before it.
     let mut velocities = AXES.map(|axis| start.velocity[axis] as f32);
     let mut first = 0;
-    noise.stage_ends.map(|end| {
+    let mut covered = [[0.0; 3]; STAGES];
+    for (covered, &end) in covered.iter_mut().zip(&noise.stage_ends) {
         let mut sums = [0.0; 3];
         for step in first..end {
             for axis in 0..axes {
@@ -110,6 +107,7 @@ fn distances_covered<const N: usize>(
             }
         }
         first = end;
-        sums.map(|sum| f64::from(sum) * mppi.model_dt)
-    })
+        *covered = sums.map(|sum| f64::from(sum) * mppi.model_dt);
+    }
+    covered
 }

@@ -6,7 +6,7 @@ use vipars_base::keyed::{Key, mix};
 
 use super::noise::Noise;
 use super::settings::MotionModel;
-use super::{AHEAD, AXES, Mppi, TURN};
+use super::{AHEAD, AXES, Mppi, TURN, Update};
 use crate::Velocity;
 use crate::marks::{greater, lesser};
 
@@ -50,8 +50,8 @@ impl Sequence {
         AXES.map(|axis| self.history[axis][HISTORY - 1].into())
     }
 
-    /// Adds a share of a change, and white noise of `error` times MPPI's own deviations.
-    pub fn add(&mut self, noise: &Noise, change: &Commands, share: f32, error: f32, key: Key) {
+    pub fn add(&mut self, noise: &Noise, update: &Update, key: Key) {
+        let Update { change, share, error } = update;
         // Each byte of the random bits makes one uniform variate. They soon add up to something normal.
         const BYTE_DEVIATION: f32 = 73.9;
         let mut counter = key.0;

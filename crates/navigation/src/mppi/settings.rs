@@ -54,7 +54,7 @@ pub(super) enum MotionModel {
 #[serde(deny_unknown_fields)]
 pub(super) struct Cost {
     pub weight: f64,
-    power: f64,
+    pub power: f64,
 }
 
 impl Cost {
