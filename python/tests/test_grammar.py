@@ -41,7 +41,9 @@ def test_a_line_is_coloured(scopes):
 
 def test_every_keyword_and_function_of_the_language_is_known(scopes):
     lexer, functions = ((REPOSITORY / "pars/src" / name).read_text() for name in ("syntax/lexer.rs", "check/builtin.rs"))
-    keywords = re.findall(r"\w+", lexer.split("enum Keyword {")[1].split("}")[0].lower())
+    variants = re.findall(r"^ +(\w+),", lexer.split("enum Keyword {")[1].split("}")[0].lower(), re.MULTILINE)
+    # These two are not named after their words.
+    keywords = [word for word in variants if word not in ("aggregate", "measureduntil")]
     functions = re.findall(r'^ +\("(\w+)", "', functions, re.MULTILINE)
     assert len(keywords) > 30 and len(functions) > 40
     assert [word for word in keywords if scopes(f"{word} x").get(word, "source") == "source"] == []

@@ -86,28 +86,6 @@ pub fn sample_poses(
     Ok(joined(chunks.into_iter().map(|chunk| chunk.0), ticks.len()))
 }
 
-/// For each of some Boolean signals, in how many of the first runs of a seed it is true when the mission ends, or else
-/// at the horizon. Of the options it heeds `seed`, `threads` and `progress`.
-pub fn count_true_at_end(
-    job: &Job,
-    signals: &[SignalId],
-    runs: u64,
-    options: &Options,
-) -> Result<Vec<u64>, Error> {
-    let new = |count| (vec![0; signals.len()], vec![false; count]);
-    let chunks =
-        follow(job, signals, runs, &[job.horizon()], options, new, |(counts, ended), at, run, value| {
-            if !ended[run] && (value(1) != Some(0.0) || value(2) != Some(0.0) || !at.is_empty()) {
-                for (index, count) in counts.iter_mut().enumerate() {
-                    *count += u64::from(value(4 + 2 * index) != Some(0.0));
-                }
-                ended[run] = true;
-            }
-            !ended[run]
-        })?;
-    Ok((0..signals.len()).map(|index| chunks.iter().map(|chunk| chunk.0[index]).sum()).collect())
-}
-
 /// Plays chunks of runs, each with a `new` record for so many. At every instant of every run, `see` gets that
 /// record, the places in `ticks` of the instant, the run's place in its chunk, and the values of
 /// [`EmissionKind::Signals`] by their index. It returns whether that run must go on, and a chunk ends once none must.

@@ -131,7 +131,7 @@ impl Tally {
             EmissionKind::Deadlock if values[0] < 0.0 => {
                 self.add_waiting(&system.deadlock.describe(values[0]), weight, &[run])
             }
-            EmissionKind::Deadlock => {}
+            EmissionKind::Deadlock | EmissionKind::Raised(_) => {}
             EmissionKind::Premise(index) => self.premises[index as usize] = true,
             EmissionKind::Finished | EmissionKind::Signals | EmissionKind::Margins(_) => {}
         }

@@ -26,6 +26,8 @@ pub enum EmissionKind {
     Deadlock,
     /// This premise holds, or may yet hold when its criterion is decided.
     Premise(u32),
+    /// With [`Detail::Flags`]: the signal with this number is true. It may be said more than once.
+    Raised(u32),
     /// With [`Draws::Weighted`], once all is decided: whether the run is in deadlock, then whether each measure was
     /// taken. The filter cannot subtract these shares from 1 without losing a small remainder.
     Finished,
@@ -125,6 +127,9 @@ impl Observer<'_, '_> {
         let (m, system) = (self.m, self.system);
         self.statuses();
         let decided = match &system.detail {
+            Detail::Flags(_) => {
+                m.any([self.memory.num(Slot::Done), self.memory.num(Slot::Failed), self.is_last()])
+            }
             Detail::Signals(traced) => {
                 let [done, failed] = [Slot::Done, Slot::Failed].map(|slot| self.memory.num(slot));
                 let ending =

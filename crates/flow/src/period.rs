@@ -8,7 +8,7 @@ use vipars_logic::automaton;
 use vipars_logic::automaton::Automaton;
 
 use super::observer::Observer;
-use super::{Emission, System};
+use super::{Detail, Emission, EmissionKind, System};
 use crate::expr::{Evaluator, Fault, Machine, Memory, Num, Slot};
 use crate::network::{Event, Group, Halt, MOST_STEPS, Network, Owner, Runner, Visitor};
 
@@ -178,6 +178,19 @@ impl<'m> State<'m> {
         let steps = runner.steps;
         if played.is_ok() && stage + 1 == group.stages.len() {
             self.close(context, group);
+        }
+        if let Detail::Flags(flags) = &system.detail {
+            // A flag that nothing reads is in the memory only until the end of the block that has set it.
+            let raised = self.memory.0.iter().filter_map(|(slot, value)| match slot {
+                Slot::Signal(signal) if flags.contains(signal) && value.num() == Num::TRUE => Some(signal.0),
+                _ => None,
+            });
+            let emission = |signal| Emission {
+                guard: Num::TRUE,
+                kind: EmissionKind::Raised(signal),
+                values: Vec::new(),
+            };
+            context.emissions.extend(raised.map(emission));
         }
         context.steps += steps;
         if let Some(before) = self.memory.get(Slot::Steps) {

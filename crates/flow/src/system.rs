@@ -1,5 +1,7 @@
 //! A model made ready to run: its groups, its goals, and the columns that the groups share.
 
+use std::collections::BTreeSet;
+
 use pars::model::{Model, ProcessId, SchemaId, SignalId, Type};
 use vipars_logic::automaton::Automaton;
 
@@ -15,6 +17,8 @@ pub enum Detail {
     Verdicts,
     /// Those, and why and where each bad run went wrong.
     Causes,
+    /// Only when these Boolean signals are set to true, until the mission ends.
+    Flags(BTreeSet<SignalId>),
     /// Only the verdict of this criterion.
     Only(u32),
     /// Only the verdicts of these criteria, and the margins by which each run missed the outcome beside each.

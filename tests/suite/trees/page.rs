@@ -24,7 +24,9 @@ fn each_node_has_the_shares_of_runs_in_which_it_runs_succeeds_and_fails() {
         <Long _skipIf="true"/>
         <Parallel success_count="1"><Long/><IsSafe/></Parallel>
         </Sequence>"#;
-    let page = page(&Scratch::new().with("tree.xml", xml(root)).with("leaves.pars", LEAVES), &[]);
+    // A flag that a criterion reads is kept in another way than the others.
+    let flags = ["--set", "horizon=5 s", "--criterion", "not failed until (done and Long_2_ran)"];
+    let page = page(&Scratch::new().with("tree.xml", xml(root)).with("leaves.pars", LEAVES), &flags);
     let expected: [[f64; 3]; 9] = [
         [1.0, 0.9, 0.1],
         [1.0, 0.9, 0.1],
@@ -61,10 +63,7 @@ fn in_a_browser_the_sliders_mark_the_active_path() {
         assert_eq!(browser.evaluate(statuses), "rrr-----");
         browser.click("#tree .later", 0.5);
         assert_eq!(browser.evaluate(statuses), "rsfsrrr-");
-        assert_eq!(
-            browser.evaluate(path),
-            "Running: </script><u> › Parallel › Long; </script><u> › Parallel › Grip"
-        );
+        assert_eq!(browser.evaluate(path), "Running: </script><u> › Parallel › Long; … Parallel › Grip");
         assert_eq!(browser.evaluate("parseFloat(clock.value)"), 1);
         // The map's slider moves the tree too.
         browser.click("#time", 0.3);

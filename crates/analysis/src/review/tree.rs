@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use pars::model::{SchemaId, SignalId};
-use vipars_engine::{Error, ErrorKind, Job, Options, Verification, count_true_at_end, replay_events};
+use vipars_engine::{Error, ErrorKind, Job, Options, Verification, count_raised, replay_events};
 use vipars_flow::network::{End, Event};
 use vipars_load::{Mission, Outline};
 
@@ -67,7 +67,7 @@ impl TreeReview {
             let signals: HashMap<_, _> = signals.zip((0..).map(SignalId)).collect();
             let names = outline.nodes.iter().flat_map(|node| [&node.ran, &node.succeeded, &node.failed]);
             let flags: Vec<_> = names.map(|name| signals[name.as_str()]).collect();
-            let counts = match count_true_at_end(job, &flags, runs, &options) {
+            let counts = match count_raised(job, &flags, runs, &options) {
                 Ok(counts) => counts.chunks(3).map(|own| [own[0], own[1], own[2]]).collect(),
                 // A run may have an error after all its criteria are decided, which does not affect the result.
                 Err(error) if error.kind() == ErrorKind::Input => Vec::new(),

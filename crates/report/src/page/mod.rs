@@ -82,7 +82,7 @@ impl Review<'_> {
             map.as_ref().and_then(|map| navigation::section(self, map)),
             deadline::section(self),
             map.as_ref().and_then(|map| places::envelope(self, map)),
-            states::section(self.distributions),
+            states::section(self),
             signals::section(self),
             tolerances,
             Some(influence::section(self)),

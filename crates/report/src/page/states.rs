@@ -1,10 +1,11 @@
 //! State diagrams: the states from top to bottom, how likely each is to be reached, and when runs are in it.
 
 use maud::{Markup, html};
-use vipars_engine::{Distributions, StateMachine};
+use vipars_engine::StateMachine;
 
 use super::chart::{Axis, Chart, stretched};
 use super::frame::Section;
+use super::{Review, tree};
 use crate::words::{counted, percent};
 
 /// The vertical distance from one state to the next, in pixels.
@@ -83,8 +84,10 @@ fn diagram(machine: &StateMachine, times: &[f64]) -> Markup {
     }
 }
 
-pub(super) fn section(distributions: &Distributions) -> Option<Section> {
+pub(super) fn section(review: &Review) -> Option<Section> {
+    let distributions = review.distributions;
     let machines = distributions.machines.iter().filter(|machine| machine.states.len() > 1);
+    let machines = machines.filter(|machine| !tree::is_internal(review.mission, machine));
     let machines: Vec<_> = machines.take(MOST_MACHINES).collect();
     let body = html! {
         p.lead {

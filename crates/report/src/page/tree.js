@@ -29,14 +29,19 @@ function followTree(figure) {
   }
   if (runs.length === 0) return;
 
-  // Names each path from the root to a running node that has no running child.
+  // Names each path from the root to a running node that has no running child. A later path leaves out the
+  // nodes that it shares with the one before, except for the last of those.
   function describe(statuses) {
     const [paths, path] = [[], []];
     const running = rows.flatMap((_, index) => (statuses[index] === "running" ? [index] : []));
+    let fork = 0;
     running.forEach((index, place) => {
       path.length = depth(rows[index]);
       path.push(nodes[index].querySelector(".label").textContent);
-      if (depth(rows[running[place + 1]]) <= depth(rows[index])) paths.push(path.join(" › "));
+      const next = depth(rows[running[place + 1]]);
+      if (next > depth(rows[index])) return;
+      paths.push((fork > 0 ? "… " : "") + path.slice(fork).join(" › "));
+      fork = next - 1;
     });
     const ended = statuses[0] === "halted" ? "been halted, or has thrown an exception" : statuses[0];
     if (paths.length > 0) return `Running: ${paths.join("; ")}`;

@@ -6,8 +6,10 @@
 use maud::{Markup, PreEscaped, html};
 use serde_json::{Value, json};
 use vipars_analysis::review::{History, NodeStatus, TreeReview};
+use vipars_base::format::significant;
+use vipars_engine::StateMachine;
 use vipars_engine::statistics::clopper_pearson;
-use vipars_load::{Category, NodeOutline, Outline};
+use vipars_load::{Category, Mission, NodeOutline, Outline};
 
 use super::frame::{Section, chance, command, prose, seconds, stated};
 use super::{Review, places};
@@ -37,11 +39,11 @@ fn shape(node: &NodeOutline) -> (&'static str, Option<&'static str>) {
         _ if node.is_subtree => ("subtree", None),
         Category::Action => ("action", None),
         Category::Condition => ("condition", None),
-        Category::Decorator => ("inner", Some("◇")),
-        Category::Control if is("Sequence") => ("inner", Some("→")),
-        Category::Control if is("Fallback") => ("inner", Some("?")),
-        Category::Control if is("Parallel") => ("inner", Some("⇉")),
-        Category::Control => ("inner", Some("□")),
+        Category::Decorator => ("control", Some("◇")),
+        Category::Control if is("Sequence") => ("control", Some("→")),
+        Category::Control if is("Fallback") => ("control", Some("?")),
+        Category::Control if is("Parallel") => ("control", Some("⇉")),
+        Category::Control => ("control", Some("□")),
     }
 }
 
@@ -98,7 +100,7 @@ fn table(review: &Review, outline: &Outline, tree: &TreeReview) -> Markup {
                         span {
                             @if guide.len() > MOST_LEVELS { small { "depth " (guide.len()) " " } }
                             b class={"node " (class)} { @if let Some(symbol) = symbol { span aria-hidden="true" { (symbol) } } span.label { (node.label()) } }
-                            " " small { (details(node)) }
+                            " " @let details = details(node); small title=(details) { (details) }
                         }
                     } }
                     td.place {
@@ -120,12 +122,12 @@ fn precision(tree: &TreeReview, confidence: f64) -> String {
     let [lower, upper] = interval(tree.runs / 2);
     format!(
         "The shares are counted in {}, even where the criteria are exact. At {} confidence each is within {:.1} percentage \
-         points before it is rounded. A dash says that no run did so, which leaves a chance of up to {}; the same holds for the \
-         opposite of 100%.",
+         points before it is rounded. A dash (none) or 100% says only that all those runs agreed: the other outcome may \
+         still have a chance of up to {}%.",
         counted(tree.runs, "sampled run", "sampled runs"),
         stated(confidence),
         50.0 * (upper - lower),
-        chance(interval(0)[1]),
+        significant(100.0 * interval(0)[1], 2),
     )
 }
 
@@ -133,6 +135,16 @@ fn precision(tree: &TreeReview, confidence: f64) -> String {
 fn history(history: &History) -> Value {
     let changes = history.changes.iter().map(|&(tick, node, status)| json!([tick, node, word(status)]));
     json!({"run": history.example.run, "last": history.last_tick, "changes": Vec::from_iter(changes)})
+}
+
+/// Whether a state diagram would show only how the translation of a tree works: its processes, its root's status, or
+/// the node that it blames on the way to `tree_node`.
+pub(super) fn is_internal(mission: &Mission, machine: &StateMachine) -> bool {
+    let Some(outline) = &mission.tree else { return false };
+    let ty =
+        |name: &str| mission.loaded.model.signals.iter().find(|signal| signal.name == name).map(|it| &it.ty);
+    let (name, own) = (&machine.name, ty(&machine.name));
+    own.is_none() || *name == outline.status || *name != outline.node && own == ty(&outline.node)
 }
 
 /// The line on which the script names the nodes that are running.
