@@ -67,7 +67,7 @@ pub mod evidence {
 /// ```
 pub mod monitor {
     pub use vipars_monitor::{
-        Binding, Event, LogOptions, Monitor, Options, Outcome, Time, TimeUnit, Value, Verdict,
+        Binding, Clock, Event, LogOptions, Monitor, Options, Outcome, Time, TimeUnit, Value, Verdict,
     };
 }
 

@@ -115,6 +115,8 @@ impl From<Options> for vipars::Options {
 pub(crate) struct Times {
     time_field: Option<String>,
     time_unit: Option<String>,
+    clock: String,
+    msg_path: Vec<PathBuf>,
 }
 
 impl TryFrom<Times> for LogOptions {
@@ -123,7 +125,14 @@ impl TryFrom<Times> for LogOptions {
     fn try_from(given: Times) -> PyResult<Self> {
         let time_unit =
             given.time_unit.map(|unit| unit.parse()).transpose().map_err(PyValueError::new_err)?;
-        Ok(Self { time_field: given.time_field, time_unit, ..Self::default() })
+        let clock = given.clock.parse().map_err(PyValueError::new_err)?;
+        Ok(Self {
+            time_field: given.time_field,
+            time_unit,
+            clock,
+            msg_paths: given.msg_path,
+            ..Self::default()
+        })
     }
 }
 

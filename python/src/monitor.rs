@@ -1,7 +1,6 @@
 //! The monitor, whose events Python collects after each call.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -12,7 +11,7 @@ use serde_json::json;
 use vipars::monitor;
 
 use crate::arguments::{Inputs, Times};
-use crate::background::{Caller, background, raise};
+use crate::background::{background, raise};
 
 fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
     shared.lock().unwrap_or_else(PoisonError::into_inner)
@@ -23,26 +22,6 @@ pub(crate) struct Monitor {
     inner: Arc<Mutex<monitor::Monitor>>,
     /// The events as JSON, until Python takes them.
     events: Arc<Mutex<Vec<String>>>,
-}
-
-/// Reads a log, and has Python deliver the pending events before each block, so that they do not pile up in memory.
-struct DeliveringReader {
-    file: File,
-    caller: Caller,
-    events: Arc<Mutex<Vec<String>>>,
-    deliver: Arc<Py<PyAny>>,
-}
-
-impl Read for DeliveringReader {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let (deliver, is_quiet) = (self.deliver.clone(), lock(&self.events).is_empty());
-        if self.caller.is_cancelled()
-            || !is_quiet && self.caller.ask(move |py| deliver.call0(py).map(drop)).is_none()
-        {
-            return Err(io::Error::other("interrupted"));
-        }
-        self.file.read(buffer)
-    }
 }
 
 impl Monitor {
@@ -115,15 +94,20 @@ impl Monitor {
         self.with(py, |monitor| monitor.push_json(line))
     }
 
-    fn read_log(&self, py: Python, path: PathBuf, times: Times, deliver: Py<PyAny>) -> PyResult<()> {
+    /// Has Python deliver the pending events now and then, so that they do not pile up in memory.
+    fn read_log(&self, py: Python, paths: Vec<PathBuf>, times: Times, deliver: Py<PyAny>) -> PyResult<()> {
         let (inner, events, options) = (self.inner.clone(), self.events.clone(), times.try_into()?);
-        background(py, move |caller| match File::open(&path) {
-            Ok(file) => {
-                let log = DeliveringReader { file, caller: caller.clone(), events, deliver: deliver.into() };
-                lock(&inner).read(&path.display().to_string(), log, &options)
-            }
-            // The library tries again to open the file, so that the error has its usual wording.
-            Err(_) => lock(&inner).read_log(&path, &options),
+        let deliver = Arc::new(deliver);
+        background(py, move |caller| {
+            lock(&inner).read_logs(&paths, &options, || {
+                let (deliver, is_quiet) = (deliver.clone(), lock(&events).is_empty());
+                let has_failed = !is_quiet && caller.ask(move |py| deliver.call0(py).map(drop)).is_none();
+                if has_failed || caller.is_cancelled() {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                }
+            })
         })
     }
 

@@ -3,7 +3,7 @@
 import functools
 import json
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from . import _cluster, _native
 from ._inputs import (
@@ -175,6 +175,8 @@ def compare(
     fields: Mapping[str, str] | None = None,
     time_field: str | None = None,
     time_unit: str | None = None,
+    clock: Literal["log", "stamp"] = "log",
+    msg_path: Paths = (),
     names: str | Iterable[str] = (),
     deadlines: float | Iterable[float] = (),
     goal: str | None = None,
@@ -215,6 +217,8 @@ def compare(
         fields: Names in the mission, each with the field of the logs that feeds it.
         time_field: The field of the logs that holds the time.
         time_unit: The unit of that time, if it is not in its name and not ms.
+        clock: Whether a ROS message has the time at which it was logged, or the stamp in its header.
+        msg_path: Folders with the `.msg` or `.idl` files of types that a recording does not define.
         names: The criteria to compare, if not all.
         deadlines: Seconds by which the `goal` must be reached, to compare in their place.
         goal: A formula. The default is `done`.
@@ -234,7 +238,7 @@ def compare(
         "counts": counts,
         "logs": None if logs is None else listed(logs),
         "fields": list((fields or {}).items()),
-        "times": {"time_field": time_field, "time_unit": time_unit},
+        "times": {"time_field": time_field, "time_unit": time_unit, "clock": clock, "msg_path": listed(msg_path)},
         "names": listed(names),
         "deadlines": listed(deadlines),
         "goal": goal,

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import timedelta
 from decimal import Decimal
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -122,12 +122,29 @@ class Monitor:
         with self._turn():
             self._native.push_json(line)
 
-    def read_log(self, path: Path, *, time_field: str | None = None, time_unit: str | None = None) -> None:
-        """Takes a whole log in JSON Lines, CSV or MCAP, and finishes."""
+    def read_log(
+        self,
+        path: Paths,
+        *,
+        time_field: str | None = None,
+        time_unit: str | None = None,
+        clock: Literal["log", "stamp"] = "log",
+        msg_path: Paths = (),
+    ) -> None:
+        """Takes a whole log, and finishes.
+
+        Args:
+            path: JSON Lines, a table, a ROS recording or a bag's folder; or several files that hold one run.
+            time_field: The field that holds the time.
+            time_unit: The unit of that time, if it is not in its name and not ms.
+            clock: Whether a ROS message has the time at which it was logged, or the stamp in its header.
+            msg_path: Folders with the `.msg` or `.idl` files of types that a recording does not define.
+        """
+        times = {"time_field": time_field, "time_unit": time_unit, "clock": clock, "msg_path": listed(msg_path)}
         with self._turn():
             self._is_reading = True
             try:
-                self._native.read_log(path, {"time_field": time_field, "time_unit": time_unit}, self._deliver)
+                self._native.read_log(listed(path), times, self._deliver)
             finally:
                 self._is_reading = False
 

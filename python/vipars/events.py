@@ -96,3 +96,5 @@ class Outcome(Record):
     unknown_samples: int
     removed: bool
     is_condition: bool
+    cause: str | None = None
+    """Why it is pending although the samples decide it: the log was not read in full, or its times are in doubt."""

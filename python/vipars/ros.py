@@ -5,10 +5,12 @@ keeps how all formulas stand; each is a std_msgs/String that holds JSON.
 """
 
 import argparse
+import collections
 import functools
 import json
 import sys
 import threading
+import time
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
@@ -21,7 +23,8 @@ from std_msgs.msg import String
 from . import Error, Monitor, events
 
 QUEUE = 1000
-PATIENCE = 5.0  # Seconds after which a field that has not come is reported.
+PATIENCE = 5.0  # Seconds on the wall clock after which a topic that has been silent is reported.
+NAME_LISTS = ("name", "names", "joint_names")  # By these, an item of a list beside them can be picked.
 
 
 @functools.cache
@@ -36,6 +39,8 @@ def _read(value: Any, paths: list[list[str]]) -> object:
         return {"secs": value.secs, "nsecs": value.nsecs}
     if isinstance(value, genpy.Message):
         below = {slot: [path[1:] for path in paths if not path or path[0].lower() == slot.lower()] for slot in value.__slots__}
+        if any(rest and isinstance(getattr(value, slot), list | tuple) for slot, rest in below.items()):
+            below |= {slot: [[]] for slot in NAME_LISTS if slot in below}
         return {slot: _read(getattr(value, slot), rest) for slot, rest in below.items() if rest}
     if isinstance(value, list | tuple | bytes):
         return [_read(item, [[]]) for item in value]
@@ -52,13 +57,17 @@ class Node:
         self._paths: dict[str, list[list[str]]] = {}
         self._asked: dict[str, float] = {}
         self._heard: set[str] = set()
+        # What has come before the first message on /clock, and so has no time yet.
+        self._untimed: collections.deque[dict[str, object]] = collections.deque()
         self._has_news = True
         self._events = rospy.Publisher("~events", String, queue_size=QUEUE)
         self._verdicts = rospy.Publisher("~verdicts", String, queue_size=QUEUE, latch=True)
         monitor.on_event(self._tell)
         self._attempt(self._subscribe)
         rospy.Subscriber("~control", String, self._control)
-        rospy.Timer(rospy.Duration.from_sec(heartbeat), lambda _: self._attempt(self._beat), reset=True)
+        rospy.Timer(rospy.Duration.from_sec(heartbeat), lambda _: self._attempt(lambda: self._push({})), reset=True)
+        # A timer of rospy stands still with simulated time, and it is then that the user most needs to be told.
+        threading.Thread(target=self._keep_watch, daemon=True).start()
 
     def _attempt(self, work: Callable[[], None]) -> None:
         """One bad message must not leave a running robot unwatched."""
@@ -107,7 +116,7 @@ class Node:
             if path not in self._paths[topic]:
                 self._paths[topic].append(path)
                 self._heard.discard(topic)
-                self._asked[topic] = rospy.get_time()
+                self._asked[topic] = time.monotonic()
 
     def _warn(self, message: str) -> None:
         rospy.logwarn("%s", message)
@@ -140,17 +149,25 @@ class Node:
                     break
                 value = getattr(value, slots[name.lower()])
 
-    def _beat(self) -> None:
-        """Lets deadlines pass while the topics are silent."""
-        for topic in [topic for topic, asked in self._asked.items() if rospy.get_time() > asked + PATIENCE]:
-            del self._asked[topic]
-            self._warn(f"{topic} is silent, so the formulas that read it have not begun")
-        self._push({})
+    def _keep_watch(self) -> None:
+        began, has_warned = time.monotonic(), False
+        while not rospy.is_shutdown():
+            time.sleep(0.2)
+            with self._lock:
+                if not has_warned and rospy.get_rostime().is_zero() and time.monotonic() > began + PATIENCE:
+                    has_warned = True
+                    self._warn("/use_sim_time is set and /clock is silent, so no formula has begun")
+                for topic in [topic for topic, asked in self._asked.items() if time.monotonic() > asked + PATIENCE]:
+                    del self._asked[topic]
+                    self._warn(f"{topic} is silent, so the formulas that read it have not begun")
 
     def _push(self, fields: dict[str, object]) -> None:
-        # Simulated time is 0 until /clock is heard.
-        if now := rospy.get_rostime().to_nsec():
-            self._monitor.push(Decimal(now).scaleb(-6), fields)
+        """Makes a sample. Without fields, that lets deadlines pass while the topics are silent."""
+        if fields or not self._untimed:
+            self._untimed.append(fields)
+        # Simulated time is 0 until /clock is heard. What comes before, such as a latched message, gets the first time.
+        while (now := rospy.get_rostime().to_nsec()) and self._untimed:
+            self._monitor.push(Decimal(now).scaleb(-6), self._untimed.popleft())
 
 
 def main() -> int:

@@ -8,6 +8,7 @@ use vipars_load::files;
 use vipars_monitor::TimeUnit;
 use vipars_report as report;
 
+use super::monitor::RecordingFlags;
 use super::quantities::{length, seconds};
 use super::{Exit, choices, console};
 use crate::Error;
@@ -22,7 +23,10 @@ speed, turn    or else the command, which holds until the next
 _              a column to skip
 
 ROLE=COLUMN picks a column by its heading or number, ROLE:UNIT gives its unit, and -ROLE turns its sign: \
-time=stamp,x:mm=3,-left=enc_a";
+time=stamp,x:mm=3,-left=enc_a
+
+In a ROS recording a column is a field, as in left=/joint_states.position[left_wheel], and pose=tf(map,base_link) \
+gives x, y and heading.";
 
 const EXAMPLES: &str = "\
 Examples:
@@ -69,6 +73,8 @@ pub(super) struct LayoutFlags {
     /// `compare --logs`, as for `monitor`]
     #[arg(long, value_name = "UNIT")]
     pub time_unit: Option<TimeUnit>,
+    #[command(flatten)]
+    pub recording: RecordingFlags,
 }
 
 impl LayoutFlags {
@@ -84,6 +90,8 @@ impl LayoutFlags {
             length_unit: self.length_unit,
             angle_unit: self.angle_unit,
             time_unit: self.time_unit,
+            clock: self.recording.clock,
+            msg_paths: self.recording.msg_paths,
             _more: (),
         }
     }
@@ -104,7 +112,7 @@ fn write(path: &Path, text: &str) -> Result<(), Error> {
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Calibrate {
-    /// One file for each run, in CSV, JSON Lines or MCAP: the true pose, and the wheels or the commands
+    /// A log for each run, as a table, JSON Lines, a ROS recording or a bag's folder: the true pose, and the wheels or the commands
     #[arg(required = true, value_name = "LOG")]
     logs: Vec<PathBuf>,
     /// Write the robot to this .pars file
@@ -145,7 +153,7 @@ Example:
 
 To hold a robot's predictions to the real runs, see `vipars compare --replay`.")]
 pub(super) struct Replay {
-    /// One run in CSV, JSON Lines or MCAP: the wheels or the commands, and perhaps the true pose
+    /// The log of one run: the wheels or the commands, and perhaps the true pose
     log: PathBuf,
     /// Write the mission to this .pars file, and not to standard output
     #[arg(short, long, value_name = "FILE")]

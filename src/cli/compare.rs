@@ -25,7 +25,7 @@ Examples:
   vipars compare --cross-validate --replay sets/*/*.csv --columns time,x,y,heading,right,left \\
       --track 0.2 --wheel-diameter 0.084 --ticks-per-turn 2796.8
 
-Exit codes: 0 not rejected, which is no proof; 1 rejected; 2 bad input; 3 logs end too soon to tell.";
+Exit codes: 0 not rejected, which is no proof; 1 rejected; 2 bad input; 3 the logs do not tell.";
 
 /// The flags that apply only to `--replay`.
 const OF_REPLAYS: [&str; 12] = [
@@ -110,7 +110,7 @@ pub(super) struct Compare {
     /// A CSV with a row for each experiment: successes, trials, and predicted or mission, env, set, criterion
     #[arg(long, value_name = "FILE", help_heading = "Trials")]
     counts: Option<PathBuf>,
-    /// A log of each trial, in JSON Lines, CSV or MCAP, on which the mission's criteria are monitored
+    /// A log or a bag's folder for each trial, on which the mission's criteria are monitored
     #[arg(long, alias = "log", value_name = "LOG", num_args = 1.., help_heading = "Trials")]
     logs: Vec<PathBuf>,
     /// Has a field of those logs feed a name in the mission, as in position=/mocap.pose.position
@@ -194,6 +194,8 @@ impl Compare {
         let log = LogOptions {
             time_field: self.time_field,
             time_unit: self.layout.time_unit,
+            clock: self.layout.recording.clock,
+            msg_paths: self.layout.recording.msg_paths,
             ..LogOptions::default()
         };
         let mut study = Study { mission: has_inputs.then_some(inputs), log, ..Study::new(trials) };

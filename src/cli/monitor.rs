@@ -10,18 +10,20 @@ use serde_json::json;
 use tempfile::SpooledTempFile;
 use vipars_engine::with_large_stack;
 use vipars_monitor::log::Log;
-use vipars_monitor::{Event, LogOptions, Monitor, Options, Outcome, TimeUnit, Verdict};
+use vipars_monitor::{Clock, Event, LogOptions, Monitor, Options, Outcome, TimeUnit, Verdict};
 use vipars_report as report;
 
-use super::quantities::{duration, length, period};
+use super::quantities::{duration, length, pair, period};
 use super::{Exit, console};
 use crate::{Error, Inputs, Mission};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").args(["formula", "spec"]).multiple(true).required(true))]
 pub(super) struct Watch {
-    /// A log in JSON Lines, CSV or MCAP, or - for a live stream on standard input
-    trace: PathBuf,
+    /// A log in JSON Lines or a table, a ROS recording or a bag's folder, or several files that hold one run; or - for a
+    /// live stream on standard input
+    #[arg(required = true, value_name = "LOG")]
+    logs: Vec<PathBuf>,
     /// A formula, in which bare bounds are milliseconds; may be repeated
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     formula: Vec<String>,
@@ -40,7 +42,7 @@ pub(super) struct Watch {
     /// Declares a domain for quantifiers
     #[arg(long, value_name = "NAME=A,B")]
     domain: Vec<String>,
-    /// Has a field of the log, with all that it holds, feed a name in the formulas
+    /// Has a field of the log, with all that it holds, feed a name in the formulas, as in 'position=tf(map, base_link)'
     #[arg(long, value_name = "NAME=FIELD")]
     field: Vec<String>,
     #[command(flatten)]
@@ -74,6 +76,19 @@ pub(super) struct LogFlags {
     /// Puts samples that come up to this late in their place, and does not skip them
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     reorder: Option<Duration>,
+    #[command(flatten)]
+    recording: RecordingFlags,
+}
+
+/// How to read a ROS recording.
+#[derive(Clone, clap::Args)]
+pub(super) struct RecordingFlags {
+    /// The time of a message in a ROS recording: `log`, when it was logged, or `stamp`, that in its header
+    #[arg(long, value_name = "log|stamp", default_value = "log")]
+    pub clock: Clock,
+    /// A folder with the .msg or .idl files of types that a recording does not define; may be repeated
+    #[arg(long = "msg-path", value_name = "FOLDER")]
+    pub msg_paths: Vec<PathBuf>,
 }
 
 impl LogFlags {
@@ -82,6 +97,8 @@ impl LogFlags {
             time_field: self.time_field.clone(),
             time_unit: self.time_unit,
             reorder: self.reorder,
+            clock: self.recording.clock,
+            msg_paths: self.recording.msg_paths.clone(),
             _more: (),
         }
     }
@@ -172,26 +189,20 @@ impl Watch {
     fn monitor(&self) -> Result<Monitor, Error> {
         let Self { period, stale, tolerance, no_margins, .. } = *self;
         let mut monitor = Monitor::new(Options { period, stale, tolerance, margins: !no_margins, _more: () });
-        for (flag, settings) in [("domain", &self.domain), ("field", &self.field)] {
-            for setting in settings {
-                let (name, value) = setting
-                    .split_once('=')
-                    .ok_or_else(|| Error::new(format!("--{flag} {setting} has no `=`")))?;
-                // A value from the command line is literal text, so it is quoted unless it is a number.
-                let quoted = |word: &str| {
-                    if word.trim().parse::<f64>().is_ok() {
-                        word.into()
-                    } else {
-                        format!("\"{}\"", word.trim())
-                    }
-                };
-                let words =
-                    value.split(|c| c == ',' && flag == "domain").filter(|word| !word.trim().is_empty());
-                monitor.declare(
-                    &format!("--{flag}"),
-                    &format!("{flag} {name} = {}", words.map(quoted).collect::<Vec<String>>().join(", ")),
-                )?;
-            }
+        let split = |flag: &str, setting: &str| {
+            pair(setting).map_err(|_| Error::new(format!("--{flag} {setting} has no `=`")))
+        };
+        for domain in &self.domain {
+            let (name, words) = split("domain", domain)?;
+            // A value from the command line is literal text, so it is quoted unless it is a number.
+            let quoted =
+                |word: &str| if word.parse::<f64>().is_ok() { word.into() } else { format!("\"{word}\"") };
+            let words: Vec<String> =
+                words.split(',').map(str::trim).filter(|word| !word.is_empty()).map(quoted).collect();
+            monitor.declare("--domain", &format!("domain {name} = {}", words.join(", ")))?;
+        }
+        for field in &self.field {
+            split("field", field).and_then(|(name, field)| monitor.rename(&name, &field))?;
         }
         let is_mission = |path: &PathBuf| {
             path.extension().is_some_and(|extension| {
@@ -223,8 +234,11 @@ impl Watch {
     }
 
     fn watch(&self) -> Result<Exit, Error> {
-        let (mut monitor, live, options) =
-            (self.monitor()?, self.trace.as_os_str() == "-", self.log.options());
+        let live = self.logs.iter().any(|path| path.as_os_str() == "-");
+        if live && self.logs.len() > 1 {
+            return Err(Error::new("a live stream cannot be read together with files"));
+        }
+        let (mut monitor, options) = (self.monitor()?, self.log.options());
         if !live && monitor.outcomes().is_empty() && monitor.instance_counts().is_empty() {
             return Err(Error::new(
                 "there is nothing to monitor: the spec has no formula, criterion or chronicle",
@@ -248,12 +262,12 @@ impl Watch {
         let log = if live {
             Log::new("standard input".into(), io::stdin(), &options, true)
         } else {
-            Log::open(&self.trace, &options)
+            Log::open_all(&self.logs, &options)
         };
         // On a live stream, a bad line is reported and skipped, so that a running robot does not go unmonitored.
         let mut was_bad = false;
-        let has_reader = || output.lock().is_ok_and(|output| output.written.is_ok());
-        let followed = monitor.follow(log?, live.then_some(&has_reader), |error| {
+        let has_reader = || !live || output.lock().is_ok_and(|output| output.written.is_ok());
+        let followed = monitor.follow(log?, live, &has_reader, |error| {
             was_bad = true;
             live.then(|| console::note(&error.render(console::has_colour()))).ok_or(error)
         });
@@ -261,10 +275,13 @@ impl Watch {
             (monitor.outcomes(), output.lock().unwrap_or_else(PoisonError::into_inner));
         followed.inspect_err(|_| drop(output.stdout.flush()))?;
         console::still_open(output.conclude(&monitor, &outcomes))?;
-        let is_open = |outcome: &Outcome| outcome.verdict == Verdict::Pending && !outcome.removed;
-        // A violated `given` only means that its criterion does not apply to this log.
-        for condition in outcomes.iter().filter(|outcome| outcome.is_condition) {
-            output.violated.remove(&condition.name);
+        let is_open = |outcome: &Outcome| {
+            outcome.verdict == Verdict::Pending && (!outcome.removed || outcome.cause.is_some())
+        };
+        // A violated `given` only means that its criterion does not apply to this log. A verdict with a cause against it
+        // has been taken back.
+        for excused in outcomes.iter().filter(|outcome| outcome.is_condition || outcome.cause.is_some()) {
+            output.violated.remove(&excused.name);
         }
         Ok(match () {
             () if was_bad => Exit::BadInput,

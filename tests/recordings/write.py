@@ -1,14 +1,15 @@
-"""Writes the MCAP files beside it, with writers and serialisers that owe nothing to vipars.
+"""Writes the recordings beside it, with writers and serialisers that owe nothing to vipars.
 
     pip install rosbags mcap
     python tests/recordings/write.py
 
 Each holds one drive of 2 s. /odom comes at 10 Hz with x = 0.1 m a message, /scan at 5 Hz with a nearest range
-that falls by 0.25 m a message from 3 m, and /battery once a second.
+that falls by 0.25 m a message from 3 m, and /battery once a second. poses.bag has only transforms.
 """
 
 import random
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +19,9 @@ from mcap.writer import CompressionType, IndexType, Writer
 from rosbags.rosbag2 import StoragePlugin
 from rosbags.rosbag2 import Writer as BagWriter
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+
+sys.path.append(str(Path(__file__).parents[2] / "python/tests"))
+import bags  # noqa: E402
 
 HERE = Path(__file__).parent
 START = 1_700_000_000_000_000_000
@@ -138,7 +142,37 @@ def write_bag(name: str, messages: list[Message]) -> None:
         shutil.copy(next(Path(folder).glob("bag/*.mcap")), HERE / name)
 
 
+def write_other_containers() -> None:
+    """The drive with only the fields that tests read, and with images between its messages."""
+    odometry = [{"child_frame_id": "robot", "pose": {"pose": {"position": {"x": step / 10}}}} for step in range(21)]
+    messages = [bags.Message(100 * step, "/odom", "nav_msgs/Odometry", fields) for step, fields in enumerate(odometry)]
+    scans = [{"ranges": [np.inf, 3 - step / 4, 5]} for step in range(10)]
+    messages += [bags.Message(200 * step + 50, "/scan", "sensor_msgs/LaserScan", fields) for step, fields in enumerate(scans)]
+    messages += [bags.Message(1000 * step, "/battery", "std_msgs/Float32", {"data": 12.5 - step}) for step in range(2)]
+    messages.sort(key=lambda message: message[:2])
+    images = [bags.Message(time, "/image", "sensor_msgs/Image", {"data": np.zeros(200_000)}) for time in (990, 1990)]
+    poses = []
+    for step in range(6):
+        parent, child = [("map", "odom"), ("odom", "base_link")][step % 2]
+        transform = {"header": bags.header(100 * step, parent), "child_frame_id": child, "transform": {"rotation": {"w": 1}}}
+        poses.append(bags.Message(100 * step, "/tf", "tf2_msgs/TFMessage", {"transforms": [transform]}))
+    formats = bags.rosbag1.Writer.CompressionFormat
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for path in [
+            bags.bag1(folder / "drive", messages),
+            bags.bag1(folder / "lz4", messages, formats.LZ4),
+            bags.bag1(folder / "bz2", messages, formats.BZ2),
+            bags.bag1(folder / "poses", poses),
+            bags.mcap(folder / "plain", messages, compression=CompressionType.NONE),
+            bags.mcap(folder / "images", sorted(messages + images, key=lambda message: message[:2]), chunk_size=100_000),
+            bags.bag2(folder / "drive", messages, mode=bags.CompressionMode.FILE) / "drive.db3.zstd",
+        ]:
+            shutil.copy(path, HERE)
+
+
 def main() -> None:
+    write_other_containers()
     messages = drive()
     write_bag("rosbags.mcap", messages)
     write("zstd.mcap", messages, compression=CompressionType.ZSTD, chunk_size=4096)

@@ -9,6 +9,7 @@ mod criteria;
 mod diff;
 mod failures;
 mod limits;
+mod logs;
 mod manual;
 mod measures;
 mod missionlab;

@@ -1,7 +1,7 @@
 //! The chronicles that are being recognised, and the fields and features whose changes are their events.
 
 use pars::{Diagnostic, FileId};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use vipars_logic::chronicle::{Recogniser, Symbol};
 use vipars_logic::{Truth, chronicle};
 
@@ -36,6 +36,12 @@ pub(super) struct Chronicles {
     /// The attributes that some chronicle uses.
     used: Vec<usize>,
     feeds: Vec<(usize, Feed)>,
+    /// How many feeds are features, which come first, and the attributes that those feed.
+    features: usize,
+    computed: FxHashSet<(usize, Vec<Symbol>)>,
+    /// The feeds that read each source, and how many feeds the last sample had.
+    readers: FxHashMap<SourceId, Vec<usize>>,
+    settled: usize,
     /// The fields that features read.
     pub needs: Vec<NeedId>,
     /// Fields that are named as a parameter.
@@ -137,11 +143,16 @@ impl Chronicles {
     pub(super) fn unfeed(&mut self) {
         self.feeds.clear();
         self.needs.clear();
+        self.computed.clear();
+        self.readers.clear();
+        (self.features, self.settled) = (0, 0);
     }
 
     pub(super) fn feed_feature(&mut self, kind: usize, mut arguments: Vec<Symbol>, datum: Datum) {
         arguments.resize(self.arity(kind), "_".into());
+        self.computed.insert((kind, arguments.clone()));
         self.feeds.push((kind, Feed::Feature(datum, arguments)));
+        self.features += 1;
     }
 
     /// Lets a field feed the attributes that it names, unless a feature does.
@@ -156,9 +167,11 @@ impl Chronicles {
             self.arguments.insert(name.to_lowercase(), source);
         }
         for (kind, arguments) in self.attributes(name) {
-            if !self.feeds.iter().any(|feed| matches!(feed, (own, Feed::Feature(_, theirs)) if *own == kind && *theirs == arguments)) {
+            if !self.computed.contains(&(kind, arguments.clone())) {
+                self.readers.entry(source).or_default().push(self.feeds.len());
                 let is_bare = arguments.len() < self.arity(kind);
-                self.feeds.push((kind, if is_bare { Feed::Bare(source) } else { Feed::Field(source, arguments) }));
+                self.feeds
+                    .push((kind, if is_bare { Feed::Bare(source) } else { Feed::Field(source, arguments) }));
             }
         }
     }
@@ -178,7 +191,13 @@ impl Chronicles {
 
     /// The attributes whose values at the `sample` with this number are not what they were.
     pub(super) fn changes(&self, now: &Now, sample: u64) -> Vec<(usize, Vec<Symbol>, Symbol)> {
-        let each = self.feeds.iter().filter_map(|(kind, feed)| {
+        // Only the fields that this sample has set or made stale need a look, and those that have had none yet.
+        let mut due: Vec<_> = (0..self.features).chain(self.settled..self.feeds.len()).collect();
+        let sources = now.fields.changed().map_or(&[][..], |changed| changed.0);
+        due.extend(sources.iter().filter_map(|source| self.readers.get(source)).flatten());
+        due.sort_unstable();
+        due.dedup();
+        let each = due.into_iter().map(|feed| &self.feeds[feed]).filter_map(|(kind, feed)| {
             let (value, arguments) = match feed {
                 Feed::Field(source, arguments) => (now.fields.current(*source).clone(), arguments.clone()),
                 Feed::Feature(datum, arguments) => (now.datum(datum), arguments.clone()),
@@ -226,6 +245,7 @@ impl Chronicles {
         report: &mut Vec<Event>,
     ) -> std::result::Result<(), String> {
         self.events.clear();
+        self.settled = self.feeds.len();
         for (kind, mut symbols, after) in changes {
             let before = self.values.insert((kind, symbols.clone()), after.clone());
             symbols.extend([before.unwrap_or(chronicle::UNKNOWN.into()), after]);

@@ -20,7 +20,7 @@ use super::compile::{Compiled, window};
 use super::fields::{Fields, NeedId};
 use super::term::{Now, Test, certain};
 use super::watch::Watch;
-use super::{Binding, Monitor, Value};
+use super::{Binding, Monitor, Value, doubt, log};
 
 type AtomList<'m> = Vec<Atom<'m>>;
 
@@ -51,6 +51,8 @@ pub(super) struct Criterion {
     /// The horizon as two times after the start. A sample at or after the first is the last one, and a sample after
     /// the second does not count.
     pub horizon: [i64; 2],
+    /// The mission's tick, in milliseconds.
+    pub tick: f64,
     /// Why an atom was first unknown.
     pub fault: Option<String>,
 }
@@ -84,6 +86,14 @@ impl Feed {
             }
             Self::Truth(_) => true,
             Self::Items(items) => items.iter().any(|item| item.has_come(fields)),
+        }
+    }
+
+    fn is_pose(&self, fields: &Fields) -> bool {
+        match self {
+            Self::Number(need) => log::frames(fields.name(*need)).is_some(),
+            Self::Items(items) => items.iter().any(|item| item.is_pose(fields)),
+            _ => false,
         }
     }
 
@@ -133,7 +143,10 @@ impl Criterion {
                         .ok()
                 };
                 let previous = if is_first { declared() } else { memory.get(*slot).cloned() };
-                value = value.or_else(|| (!feed.has_come(now.fields)).then(declared).flatten());
+                // The model's start may stand in for a measured pose only for a moment.
+                let is_initial =
+                    || !feed.has_come(now.fields) && (elapsed <= 1_000_000_000 || !feed.is_pose(now.fields));
+                value = value.or_else(|| is_initial().then(declared).flatten());
                 put(memory, Slot::Previous(signal), previous);
             }
             put(memory, *slot, value);
@@ -350,7 +363,20 @@ impl Monitor {
                     Ok(builder.atoms)
                 });
                 let (atoms, memory) = (atoms.map_err(located)?, Memory::default());
-                let criterion = Criterion { atoms, feeds, memory, started: false, horizon, fault: None };
+                let criterion = Criterion {
+                    atoms,
+                    feeds,
+                    memory,
+                    started: false,
+                    horizon,
+                    tick: loaded.tick * 1e3,
+                    fault: None,
+                };
+                let reaches = compiled
+                    .conjuncts
+                    .iter()
+                    .map(|own| doubt::reach(own).unwrap_or(i64::MAX).min(horizon[1]));
+                compiled.unit_bound = reaches.max().unwrap_or(0) as f64 / 1e6;
                 let mut watch = Watch::new(&name, text, compiled, self.options.margins, Some(criterion));
                 watch.details.outcome.is_condition = is_condition;
                 self.insert(watch)?;

@@ -18,7 +18,7 @@ pub enum Verdict {
     Satisfied,
     /// It fails, whatever comes.
     Violated,
-    /// The samples do not decide it.
+    /// The samples do not decide it, or the log was not read in full.
     Pending,
 }
 
@@ -43,7 +43,8 @@ impl std::fmt::Display for Verdict {
 #[serde(tag = "event", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Event {
-    /// A formula is decided. This comes once.
+    /// A formula is decided. Should it turn out later that the log was not read in full, a warning takes the verdict back,
+    /// and the formula's [`Outcome`] has the cause.
     #[non_exhaustive]
     Verdict {
         /// The formula's name.
@@ -149,4 +150,8 @@ pub struct Outcome {
     /// Whether it is what a mission's criterion is `given`. If that is violated, the criterion does not apply.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_condition: bool,
+    /// Why it is pending although the samples decide it: records that could change its verdict were not read, or
+    /// their times are in doubt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
 }

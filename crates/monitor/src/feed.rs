@@ -1,17 +1,21 @@
 //! The ways in which samples reach a monitor: one by one, as lines of JSON, or from a log; and the end of them.
 
 use std::io::Read;
-use std::path::Path;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
 
 use pars::Diagnostic;
 use serde::Deserialize;
 use vipars_engine::Error;
 
 use super::fields::suggest;
-use super::log::{Entry, Log, NameId, Names, Parser, Record};
+use super::log::{Entry, Log, Loss, NameId, Names, Parser, Record};
 use super::sample::Role;
 use super::watch::State;
 use super::{Event, LogOptions, Monitor, Time, Value, scene};
+
+/// The most records between two calls of the function that may stop the reading of a file.
+const RECORDS_PER_CHECK: u64 = 1024;
 
 /// The roles of a log's names, as far as they have had values.
 #[derive(Debug, Default)]
@@ -64,7 +68,10 @@ impl Monitor {
                 let role = self.role(name.as_ref());
                 result = result.and(self.set(role, &value.into()));
             }
+            self.fields.end_record(self.samples() + 1);
             self.flush();
+        } else {
+            self.skip(time, fields.into_iter().map(|(name, _)| name.as_ref().to_owned()).collect());
         }
         self.sampler.fault.take().map_or(result, Err).map_err(Error::new)
     }
@@ -94,9 +101,20 @@ impl Monitor {
         result
     }
 
-    /// Takes a whole log in JSON Lines, CSV or MCAP, and [finishes](Self::finish).
+    /// Takes a whole log, and [finishes](Self::finish). It is JSON Lines, a table, a ROS recording or a bag's folder.
     pub fn read_log(&mut self, path: impl AsRef<Path>, options: &LogOptions) -> Result<(), Error> {
-        self.follow(Log::open(path.as_ref(), options)?, None, Err)
+        self.read_logs(&[path.as_ref().into()], options, || ControlFlow::Continue(()))
+    }
+
+    /// As [`read_log`](Self::read_log), of several files that hold one run. `check` is called now and then. If it
+    /// breaks, the reading stops without finishing.
+    pub fn read_logs(
+        &mut self,
+        paths: &[PathBuf],
+        options: &LogOptions,
+        check: impl Fn() -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        self.follow(Log::open_all(paths, options)?, false, &|| check().is_continue(), Err)
     }
 
     /// As [`read_log`](Self::read_log), from a reader. Messages call it `name`.
@@ -106,7 +124,7 @@ impl Monitor {
         log: impl Read + Send + 'static,
         options: &LogOptions,
     ) -> Result<(), Error> {
-        self.follow(Log::new(name.into(), log, options, false)?, None, Err)
+        self.follow(Log::new(name.into(), log, options, false)?, false, &|| true, Err)
     }
 
     /// The names in the log of all fields that formulas, regions and chronicles have asked for.
@@ -134,8 +152,21 @@ impl Monitor {
                 let role = roles.get(id, names, self);
                 self.set(role, value).map_err(|cause| format!("in `{}`, {cause}", names.name(id)))?;
             }
+            self.fields.end_record(self.samples() + 1);
+        } else {
+            self.skip(record.time, record.values.iter().map(|(id, _)| names.name(*id).to_owned()).collect());
         }
         Ok(())
+    }
+
+    /// Tells the formulas of a record from the past, which had these fields.
+    #[cold]
+    fn skip(&mut self, time: Time, fields: Vec<String>) {
+        let cause = format!(
+            "the record at {time} was skipped, since it came after one at {}; see --reorder",
+            self.latest()
+        );
+        self.lose(&Loss { fields: Some(fields), ..Loss::new(time, time, cause) });
     }
 
     fn control(&mut self, line: &str) -> Result<(), Error> {
@@ -160,31 +191,28 @@ impl Monitor {
 
     /// Reads a whole log, and finishes. `on_error` decides whether to go on after a bad record.
     ///
-    /// With `has_listener` the log is a live stream, which is followed for as long as that function gives true. Each
-    /// record of a stream is a sample as soon as it comes, whereas those of a file are joined if they have the same
-    /// time.
+    /// It stops without finishing once `goes_on` gives false. Each record of a `live` stream is a sample as soon as it
+    /// comes, whereas those of a file are joined if they have the same time.
     #[doc(hidden)]
     pub fn follow(
         &mut self,
         mut log: Log,
-        has_listener: Option<&dyn Fn() -> bool>,
+        live: bool,
+        goes_on: &dyn Fn() -> bool,
         mut on_error: impl FnMut(Error) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let live = has_listener.is_some();
         let (mut roles, mut record, mut open, mut announced) =
             (Roles::default(), Record::default(), 0, false);
+        let (mut count, mut may_look_ahead) = (0_u64, !live && !log.has_header());
+        log.ask(&self.fields.needed().collect::<Vec<_>>());
+        self.fields.set_topics(log.topics());
         if log.has_header() {
             log.names.leaves().for_each(|(id, _)| _ = roles.get(id, &log.names, self));
-            self.check_names(Some(&log))?;
+            self.check_names(Some(&mut log))?;
         }
         loop {
             // What a live stream adds later may read any field.
-            let is_wanted = |name: &str| {
-                live || !self.chronicles.is_empty()
-                    || self.fields.wants(name)
-                    || scene::stated(name).is_some()
-            };
-            let entry = log.read(&mut record, &is_wanted);
+            let entry = log.read(&mut record, &|name| live || self.wants(name));
             let is_end = matches!(entry, Ok(Entry::End));
             let done = match entry {
                 Ok(Entry::Sample) => {
@@ -194,9 +222,24 @@ impl Monitor {
                     log.names.want_all();
                     self.control(&line).map_err(|error| log.error(record.place, error.messages().join("; ")))
                 }
+                Ok(Entry::Lost(loss)) => {
+                    self.lose(&loss);
+                    Ok(())
+                }
                 Ok(Entry::End) => Ok(()),
-                Err(error) => Err(error),
+                Err(error) => {
+                    let cause = format!("a record could not be read: {}", error.messages().join("; "));
+                    self.lose(&Loss::new(self.latest(), self.latest(), cause));
+                    Err(error)
+                }
             };
+            if may_look_ahead && self.fields.has_similar {
+                // The field that is spelled alike may yet come, and must then have fed its name from the start.
+                may_look_ahead = false;
+                log.names_ahead(&|name| self.fields.wants(name)).iter().for_each(|name| _ = self.role(name));
+                self.fields.link();
+                self.fields.misled.clear();
+            }
             if live || is_end {
                 self.flush();
             }
@@ -205,28 +248,29 @@ impl Monitor {
             }
             done.or_else(&mut on_error)?;
             if is_end {
-                return self.conclude(Some(&log));
+                return self.conclude(Some(&mut log));
             }
             if live && self.samples() > 0 && !std::mem::replace(&mut announced, true) {
                 self.announce_waiting();
             }
-            if has_listener.is_some_and(|has_listener| !has_listener()) {
+            count += 1;
+            if (live || count % RECORDS_PER_CHECK == 0) && !goes_on() {
                 return Ok(());
             }
             open = record.place;
         }
     }
 
+    fn wants(&self, name: &str) -> bool {
+        !self.chronicles.is_empty() || self.fields.wants(name) || scene::stated(name).is_some()
+    }
+
     /// A live stream has no end at which a misspelt field would be found, so say early what is missing.
     fn announce_waiting(&mut self) {
         let others: Vec<_> = self.fields.sources().map(|source| source.1).collect();
         for (name, watch) in &self.watches {
-            if let Some(lack) = watch
-                .details
-                .needs
-                .iter()
-                .find_map(|&need| self.fields.lack(need, "the first sample", &others))
-            {
+            if let Some(&need) = watch.details.needs.iter().find(|need| self.fields.is_lacking(**need)) {
+                let lack = self.fields.lack(need, "the first sample", &others);
                 let cause = Diagnostic { labels: Vec::new(), ..lack }.brief(&self.sources);
                 self.scratch.events.push(Event::Warning { message: format!("`{name}` waits: {cause}") });
             }
@@ -234,17 +278,16 @@ impl Monitor {
         self.dispatch_events();
     }
 
-    fn conclude(&mut self, log: Option<&Log>) -> Result<(), Error> {
+    fn conclude(&mut self, log: Option<&mut Log>) -> Result<(), Error> {
         self.flush();
         self.fields.link();
+        self.check_zero();
         let (time, clock) = (self.sampler.time(), &self.sampler.clock);
-        let mut warnings = log.map_or(Vec::new(), Log::warnings);
+        let mut warnings = log.as_deref().map_or(Vec::new(), Log::warnings);
+        let has_header = log.as_deref().is_some_and(Log::has_header);
         for (name, watch) in self.watches.iter_mut().filter(|(_, watch)| watch.is_active()) {
-            if let Some(&need) = watch
-                .details
-                .needs
-                .iter()
-                .find(|need| log.is_some_and(Log::has_header) && !self.fields.has_come(**need))
+            if let Some(&need) =
+                watch.details.needs.iter().find(|need| has_header && !self.fields.has_come(**need))
             {
                 warnings.push(format!(
                     "`{name}` reads `{}`, which has no value in any row",
@@ -252,6 +295,17 @@ impl Monitor {
                 ));
             }
             watch.close(time, clock, None, &mut self.scratch);
+        }
+        for watch in self.watches.values_mut() {
+            let bound = watch.unit_bound();
+            if let Some(doubt) =
+                log.as_deref().zip(bound).and_then(|(log, (bound, tick))| log.unit_doubt(bound, tick))
+            {
+                if !warnings.contains(&doubt) {
+                    warnings.push(doubt.clone());
+                }
+                watch.distrust(doubt, &mut self.scratch);
+            }
         }
         if let (count @ 1.., first, after) = self.sampler.skipped {
             warnings.push(format!(
@@ -262,17 +316,24 @@ impl Monitor {
         self.scratch.events.extend(warnings.into_iter().map(|message| Event::Warning { message }));
         self.dispatch_events();
         match log {
-            Some(log) if self.samples() == 0 => Err(Error::new(format!("{} has no samples", log.name))),
-            _ => self.check_names(log),
+            // A recording gives no sample before a pose that is asked for, and then the pose is what it lacks.
+            Some(log) if self.samples() == 0 => {
+                if self.fields.needed().any(|name| super::log::frames(name).is_some()) {
+                    self.check_names(Some(&mut *log))?;
+                }
+                Err(Error::new(format!("{} has no samples", log.name)))
+            }
+            log => self.check_names(log),
         }
     }
 
     /// Refuses the fields, regions and attributes that are read but have not appeared.
-    fn check_names(&mut self, log: Option<&Log>) -> Result<(), Error> {
+    fn check_names(&mut self, log: Option<&mut Log>) -> Result<(), Error> {
         self.fields.link();
-        let own = || self.fields.sources().map(|source| source.1).collect();
-        let others: Vec<_> = log.map_or_else(own, |log| log.names.leaves().map(|leaf| leaf.1).collect());
-        let (name, silent) = log.map_or(("the stream", Vec::new()), |log| (&log.name, log.silent_topics()));
+        let own = || self.fields.sources().map(|source| source.1.to_owned()).collect();
+        let (others, log) = log.map_or_else(|| (own(), None), |log| (log.field_names(), Some(&*log)));
+        let others: Vec<_> = others.iter().map(String::as_str).collect();
+        let name = log.map_or("the stream", |log| &log.name);
         let watched = self
             .watches
             .values()
@@ -282,15 +343,10 @@ impl Monitor {
             self.scene.regions.values().flat_map(|region| &region.figure).flat_map(|figure| &figure.needs);
         let needs: indexmap::IndexSet<_> =
             watched.chain(figures).chain(&self.chronicles.needs).copied().collect();
-        let lacks = needs.into_iter().filter_map(|need| {
-            let lack = self.fields.lack(need, name, &others)?;
-            let topic = silent
-                .iter()
-                .find(|(topic, _)| self.fields.name(need).split(['.', '[']).next() == Some(topic));
-            Some(topic.map_or(lack.clone(), |(topic, why)| Diagnostic {
-                hints: vec![format!("{topic} gives none: {why}")],
-                ..lack
-            }))
+        let lacks = needs.into_iter().filter(|&need| self.fields.is_lacking(need)).map(|need| {
+            let lack = self.fields.lack(need, name, &others);
+            let why = log.and_then(|log| log.why_absent(self.fields.name(need)));
+            Diagnostic { hints: why.map_or(lack.hints.clone(), |why| vec![why]), ..lack }
         });
         let known = self.scene.regions.values().filter(|region| region.undeclared_at.is_none());
         let known: Vec<_> = known.map(|region| region.name.as_str()).collect();

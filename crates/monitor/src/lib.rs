@@ -1,20 +1,26 @@
 //! Checks formulas and chronicles on the logs and live streams of real runs, with the logic that verifies a mission.
 //!
 //! `spec` and `compile` turn text into formulas over `term`s, and `criterion` does the same for a mission's criteria.
-//! `log` reads records, `feed` hands them to `sample`, and that steps one `watch` for each formula.
+//! `log` reads records, `feed` hands them to `sample`, and that steps one `watch` for each formula. `doubt` and
+//! `early` withhold a verdict that records which were not read could change.
 
 mod chronicles;
 mod compile;
 mod criterion;
 mod crs;
 mod date;
+mod doubt;
+mod early;
 mod event;
 mod feed;
 mod fields;
+mod lists;
 pub mod log;
+mod reads;
 pub mod regions;
 mod sample;
 mod scene;
+mod selection;
 mod spec;
 pub mod table;
 mod term;
@@ -23,6 +29,7 @@ mod tests;
 mod time;
 mod value;
 mod watch;
+mod wide;
 
 use std::path::Path;
 use std::time::Duration;
@@ -32,11 +39,12 @@ use compile::{Compiler, Declared};
 pub use event::{Binding, Event, Outcome, Verdict};
 use fields::Fields;
 use indexmap::IndexMap;
-pub use log::LogOptions;
+pub use log::{Clock, LogOptions};
 use pars::syntax::{Dialect, Expr, parse_expr_at};
 use pars::{Diagnostic, FileId, Source, Sources, Span};
 use sample::Sampler;
 use scene::Scene;
+pub use selection::Selection;
 pub use time::{Time, TimeUnit};
 pub use value::Value;
 use vipars_engine::{Error, with_large_stack};
@@ -82,6 +90,8 @@ pub struct Monitor {
     scene: Scene,
     chronicles: Chronicles,
     watches: IndexMap<String, Watch>,
+    /// Which of them have to look at a sample, once they read so many fields that it pays to know.
+    agenda: Option<wide::Agenda>,
     groups: IndexMap<String, Group>,
     sampler: Sampler,
     scratch: Scratch,
@@ -93,16 +103,17 @@ type Callback = Box<dyn FnMut(&Event) + Send>;
 impl Monitor {
     /// A monitor that watches nothing yet.
     pub fn new(options: Options) -> Self {
-        let (sources, declared, fields, scene, chronicles, watches, groups, sampler, scratch, callbacks) =
+        let (sources, declared, scene, chronicles, watches, groups, sampler, scratch, callbacks) =
             Default::default();
         Self {
             options,
             sources,
             declared,
-            fields,
+            fields: Fields::new(),
             scene,
             chronicles,
             watches,
+            agenda: None,
             groups,
             sampler,
             scratch,
@@ -134,6 +145,13 @@ impl Monitor {
             let expr = parse_expr_at(span, formula, Dialect::Monitor).map_err(|fault| self.error(fault))?;
             self.watch(name, &expr, formula, span).map_err(|fault| self.error(*fault))
         })
+    }
+
+    /// Lets formulas call a `field` of the log, and all that it holds, by another `name`, as `field` does in a spec.
+    #[doc(hidden)]
+    pub fn rename(&mut self, name: &str, field: &str) -> Result<(), Error> {
+        // The field is literal text, and names take either kind of quotes.
+        self.declare("--field", &format!("field {name} = \"{}\"", field.trim().replace('"', "'")))
     }
 
     /// Puts formulas in a group, which is made if it is new. If it is `dependent`, then all of them are removed when
@@ -194,7 +212,10 @@ impl Monitor {
             return Err(Diagnostic::error(format!("the name `{name}` is taken")));
         }
         self.stop(&name);
-        self.watches.insert(name, watch);
+        let (index, _) = self.watches.insert_full(name, watch);
+        self.agenda
+            .iter_mut()
+            .for_each(|agenda| agenda.add(index as u32, &self.watches[index].details.needs));
         self.dispatch_events();
         Ok(())
     }

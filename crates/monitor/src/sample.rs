@@ -8,12 +8,16 @@ use vipars_logic::mtl::LONGEST;
 use vipars_logic::{Clock, Needed};
 
 use super::fields::SourceId;
+use super::log::Loss;
 use super::scene::Statement;
 use super::term::{Now, ReversedClamps};
+use super::wide::Agenda;
 use super::{Event, Monitor, Time, Value};
 
 /// The most periods between two records.
 const LONGEST_GAP: i64 = 10_000_000;
+
+const MINUTE: i64 = 60_000_000_000;
 
 /// The fewest samples between two rounds of pruning.
 const PRUNE_EVERY: u64 = 2048;
@@ -38,6 +42,8 @@ pub(super) struct Sampler {
     /// How many records were skipped for being out of order, the time of the first, and the latest time before that
     /// one.
     pub skipped: (u64, Time, Time),
+    /// The second time of a log that begins at 0 and then leaps, until that has been reported.
+    after_zero: Option<i64>,
     /// What was wrong with a sample.
     pub fault: Option<String>,
     pub reversed: ReversedClamps,
@@ -112,6 +118,9 @@ impl Monitor {
             ));
         }
         let offset = offset as i64;
+        if offset - self.sampler.latest >= MINUTE {
+            self.note_leap(offset);
+        }
         match self.options.period.map(|period| nanoseconds(period).max(1)) {
             Some(period) if (offset - self.sampler.next_period) / period > LONGEST_GAP => {
                 return Err(format!(
@@ -132,6 +141,64 @@ impl Monitor {
         }
         (self.sampler.latest, self.sampler.open) = (offset, true);
         Ok(true)
+    }
+
+    #[cold]
+    fn note_leap(&mut self, offset: i64) {
+        if self.sampler.origin == Some(Time(0)) && self.sampler.latest == 0 {
+            self.sampler.after_zero = Some(offset);
+            // No run has a pause of eleven days, which is also what seconds since 1970 come to if read as milliseconds.
+            if offset >= 1_000_000_000_000_000 {
+                self.doubt_zero();
+            }
+        }
+    }
+
+    /// Reports a first time of 0 if the leap after it was a thousand times the mean step since.
+    pub(super) fn check_zero(&mut self) {
+        let (Some(second), steps @ 1..) = (self.sampler.after_zero, self.samples().saturating_sub(2) as i64)
+        else {
+            return;
+        };
+        if second / 1000 > (self.sampler.latest - second) / steps {
+            self.doubt_zero();
+        }
+    }
+
+    fn doubt_zero(&mut self) {
+        let second = Time::from_nanos(self.sampler.after_zero.take().unwrap_or(0));
+        let cause = format!("the log has the time 0 and then {second}, so a record was probably not stamped");
+        self.scratch.events.push(Event::Warning { message: cause.clone() });
+        self.lose(&Loss::new(Time::FIRST, Time::LAST, cause));
+    }
+
+    /// The time of the latest record, or an earlier one than any if there has been none.
+    pub(super) fn latest(&self) -> Time {
+        self.sampler.origin.map_or(Time::FIRST, |_| self.sampler.absolute(self.sampler.latest))
+    }
+
+    /// Tells every formula of records that were not read.
+    #[cold]
+    pub(super) fn lose(&mut self, loss: &Loss) {
+        self.fields.link();
+        self.watches.values_mut().for_each(|watch| watch.lose(loss, &self.fields, &mut self.scratch));
+        self.dispatch_events();
+    }
+
+    /// Withholds the verdicts of the formulas that have read a similar field in place of one that has come later.
+    #[cold]
+    fn doubt_misled(&mut self) {
+        for (need, similar) in std::mem::take(&mut self.fields.misled) {
+            let name = self.fields.name(need);
+            for watch in self.watches.values_mut().filter(|watch| watch.details.needs.contains(&need)) {
+                if watch.details.outcome.started_at.is_some() {
+                    watch.distrust(
+                        format!("`{similar}` was read as `{name}`, and later another field fitted that name"),
+                        &mut self.scratch,
+                    );
+                }
+            }
+        }
     }
 
     /// Takes one value of the record that [`advance`](Self::advance) has let in.
@@ -161,8 +228,10 @@ impl Monitor {
     fn sample(&mut self, offset: i64) {
         self.sampler.open = false;
         self.sampler.clock.tick(offset);
-        self.fields.link();
-        self.fields.fresh_from = self.options.stale.map_or(0, |stale| offset - nanoseconds(stale));
+        self.fields.begin_sample(self.options.stale.map(|stale| offset - nanoseconds(stale)));
+        if !self.fields.misled.is_empty() {
+            self.doubt_misled();
+        }
         self.scene.commit();
         self.scene.tolerance = self.options.tolerance.unwrap_or(0.0);
         let (time, fault) = (self.sampler.absolute(offset), RefCell::new(None));
@@ -184,9 +253,28 @@ impl Monitor {
             reversed: &self.sampler.reversed,
         };
         let mut violated = Vec::new();
-        for (name, watch) in &mut self.watches {
-            if watch.step(&now, &self.sampler.clock, &mut self.scratch) {
-                violated.push(name.clone());
+        if let Some((_, changed)) = self.fields.changed().filter(|_| self.fields.are_many()) {
+            let agenda = self.agenda.get_or_insert_with(|| {
+                let mut agenda = Agenda::default();
+                (0..)
+                    .zip(self.watches.values())
+                    .for_each(|(index, watch)| agenda.add(index, &watch.details.needs));
+                agenda
+            });
+            let mut due = Vec::new();
+            agenda.due(offset, changed, &mut due);
+            for index in due {
+                let watch = &mut self.watches[index as usize];
+                if watch.step(&now, &self.sampler.clock, &mut self.scratch) {
+                    violated.push(watch.details.outcome.name.clone());
+                }
+                agenda.wake_at(watch.next_look(), index);
+            }
+        } else {
+            for (name, watch) in &mut self.watches {
+                if watch.step(&now, &self.sampler.clock, &mut self.scratch) {
+                    violated.push(name.clone());
+                }
             }
         }
         if self.scene.is_reasoning() {

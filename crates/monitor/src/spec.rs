@@ -10,7 +10,7 @@ use pars::syntax::{Expr, ExprKind};
 use vipars_engine::Error;
 use vipars_load::{Inputs, Mission, files};
 
-use super::compile::{Bound, Result, fail};
+use super::compile::{Bound, Object, Result, fail};
 use super::{Monitor, fields};
 
 /// The most declarations in one file, with each `forall` written out.
@@ -148,6 +148,8 @@ impl Monitor {
             Statement::Domain(name, members) => {
                 let objects = self.compiler(bound).domain(members)?;
                 once(!self.declared.domains.contains_key(&name.text), name.span)?;
+                let words = objects.iter().filter(|object| matches!(object, Object::Word(_)));
+                self.declared.words.extend(words.map(Object::to_string));
                 self.declared.domains.insert(name.text.clone(), objects);
             }
             Statement::Field(name, field) => {
@@ -202,6 +204,7 @@ impl Monitor {
             return Ok(());
         }
         self.chronicles.unfeed();
+        self.fields.track_changes();
         let each = self
             .declared
             .features

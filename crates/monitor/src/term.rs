@@ -14,6 +14,7 @@ use vipars_logic::network::Question;
 
 use super::chronicles::Chronicles;
 use super::fields::{Fields, NeedId};
+use super::lists::{Loop, Reduction};
 use super::scene::{RegionId, Scene};
 use super::{Time, Value};
 
@@ -33,6 +34,9 @@ pub(super) enum Real {
     /// A number and its two bounds, with the place of the call.
     Clamp(Arc<[Real; 3]>, Span),
     If(Arc<Test>, Arc<[Real; 2]>),
+    /// The index of the present item of the list that is run over at this depth.
+    Index(usize),
+    Reduce(Arc<Reduction>),
     /// The items of a list field, folded from a first value.
     Fold(Binary, f64, NeedId),
     Length(NeedId),
@@ -50,6 +54,9 @@ pub(super) enum Test {
     AtMost([Real; 2]),
     Equal([Real; 2]),
     Same(Box<[Datum; 2]>),
+    IsUnknown(Real),
+    /// It holds for each item of a list field.
+    ForAll(Loop, Box<Test>),
     /// A list field has this word.
     Has(NeedId, Box<str>),
     Not(Box<Test>),
@@ -150,7 +157,7 @@ impl Now<'_> {
     #[cold]
     fn mistyped<T>(&self, need: NeedId, wanted: &str, unknown: T) -> T {
         self.report_fault(|| {
-            format!("`{}` is {}, where {wanted} is needed", self.fields.name(need), self.fields.value(need))
+            format!("`{}` is {}, where {wanted} is needed", self.fields.shown(need), self.fields.value(need))
         });
         unknown
     }
@@ -169,7 +176,7 @@ impl Now<'_> {
         self.fields.value(need).number().unwrap_or_else(|| self.mistyped(need, "a number", f64::NAN))
     }
 
-    fn items(&self, need: NeedId) -> Option<&[Value]> {
+    pub(super) fn items(&self, need: NeedId) -> Option<&[Value]> {
         match self.fields.value(need) {
             Value::List(items) => Some(items),
             value if value.number().is_some_and(f64::is_nan) => None,
@@ -187,6 +194,8 @@ impl Now<'_> {
             Real::Height(need) if self.fields.is_absent(*need) => 0.0,
             Real::Field(need) | Real::Height(need) => self.number(*need),
             Real::Time => self.time.as_millis(),
+            Real::Index(depth) => self.fields.cursor(*depth).into(),
+            Real::Reduce(reduction) => self.reduce(reduction),
             Real::Unary(operator, x) => unary(*operator, self.real(x)),
             Real::Binary(operator, operands) => {
                 binary(*operator, self.real(&operands[0]), self.real(&operands[1]))
@@ -246,7 +255,7 @@ impl Now<'_> {
 
     /// The truth of a test in Kleene's logic, with each relation judged by itself.
     #[inline(always)]
-    fn kleene(&self, test: &Test) -> Truth {
+    pub(super) fn kleene(&self, test: &Test) -> Truth {
         match test {
             Test::Field(need) => self.flag(*need),
             _ => self.decide(test),
@@ -262,8 +271,11 @@ impl Now<'_> {
     }
 
     #[inline(always)]
-    fn compare(&self, [a, b]: &[Real; 2], holds: impl Fn(std::cmp::Ordering) -> bool) -> Truth {
-        self.real(a).partial_cmp(&self.real(b)).map_or(Truth::Unknown, |order| holds(order).into())
+    fn compare(&self, sides: &[Real; 2], holds: impl Fn(std::cmp::Ordering) -> bool) -> Truth {
+        match self.real(&sides[0]).partial_cmp(&self.real(&sides[1])) {
+            Some(order) => holds(order).into(),
+            None => self.compare_bounds(sides, &holds),
+        }
     }
 
     fn decide(&self, test: &Test) -> Truth {
@@ -274,6 +286,8 @@ impl Now<'_> {
             Test::AtMost(sides) => self.compare(sides, std::cmp::Ordering::is_le),
             Test::Equal(sides) => self.compare(sides, std::cmp::Ordering::is_eq),
             Test::Same(sides) => same(&self.datum(&sides[0]), &self.datum(&sides[1])),
+            Test::IsUnknown(real) => self.real(real).is_nan().into(),
+            Test::ForAll(over, test) => self.for_all(*over, test),
             Test::Has(need, word) => self.items(*need).map_or(Truth::Unknown, |items| {
                 items.iter().any(|item| matches!(item, Value::Text(text) if **text == **word)).into()
             }),
@@ -344,18 +358,20 @@ impl Now<'_> {
 
     /// The margin of a test, which is NaN if it depends on something unknown.
     fn gap(&self, test: &Test) -> f64 {
-        let least = |tests: &[Test], sign: f64| {
-            let gaps = tests.iter().map(|test| sign * self.gap(test));
+        fn least(gaps: impl Iterator<Item = f64>) -> f64 {
             let (least, unknown) = gaps
                 .fold((f64::INFINITY, false), |so_far, gap| (so_far.0.min(gap), so_far.1 || gap.is_nan()));
-            if unknown && least >= 0.0 { f64::NAN } else { sign * least }
-        };
+            if unknown && least >= 0.0 { f64::NAN } else { least }
+        }
         match test {
             Test::Less(sides) | Test::AtMost(sides) => self.real(&sides[1]) - self.real(&sides[0]),
             Test::Equal(sides) => -(self.real(&sides[1]) - self.real(&sides[0])).abs(),
             Test::Not(inner) => -self.gap(inner),
-            Test::All(tests) => least(tests, 1.0),
-            Test::Any(tests) => least(tests, -1.0),
+            Test::All(tests) => least(tests.iter().map(|test| self.gap(test))),
+            Test::Any(tests) => -least(tests.iter().map(|test| -self.gap(test))),
+            Test::ForAll(over, test) => {
+                self.each(*over).map_or(f64::NAN, |items| least(items.map(|()| self.gap(test))))
+            }
             _ => certain(self.kleene(test)),
         }
     }

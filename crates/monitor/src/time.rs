@@ -29,6 +29,10 @@ const MILLISECOND: i128 = 1_000_000;
 const MOST_DIGITS: u32 = 30;
 
 impl Time {
+    /// Earlier and later than any time that can be read.
+    pub(crate) const FIRST: Self = Self(-10_i128.pow(MOST_DIGITS + 1));
+    pub(crate) const LAST: Self = Self(10_i128.pow(MOST_DIGITS + 1));
+
     /// So many nanoseconds after the origin.
     pub fn from_nanos(nanoseconds: i64) -> Self {
         Self(nanoseconds.into())
@@ -80,8 +84,8 @@ impl Time {
         }))
     }
 
-    /// Reads a numeral that may have a unit, a date and time (in UTC without an offset), or a time of
-    /// day. Says too whether it needed `unit`.
+    /// Reads a numeral that may have a unit, a date and time (in UTC without an offset), a time of day, or
+    /// minutes and seconds. Says too whether it needed `unit`.
     #[doc(hidden)]
     pub fn read(text: &str, unit: TimeUnit) -> Result<(Self, bool), String> {
         let text = text.trim();
@@ -99,15 +103,66 @@ impl Time {
                 date.and_then(|date| jiff::tz::Offset::UTC.to_timestamp(date).ok())
             }
         };
-        let of_day = || {
-            let time = iso.parse::<jiff::civil::Time>().ok().filter(|_| iso.matches(':').count() == 2)?;
-            Some(Self(time.duration_since(jiff::civil::Time::midnight()).as_nanos()))
-        };
-        let time = measured.or(stamp.map(|stamp| Self(stamp.as_nanosecond()))).or_else(of_day);
+        let time =
+            measured.or(stamp.map(|stamp| Self(stamp.as_nanosecond()))).or_else(|| Self::from_clock(text));
         time.map(|time| (time, false)).ok_or_else(|| {
             let text: String = text.chars().take(60).collect();
             format!("`{text}` is no time: write a number, or ISO 8601 with the year first, as in 2026-03-01T12:00:00Z")
         })
+    }
+
+    /// Reads a time of day, or a duration as a stopwatch shows it: `1:02:03.5`, `0:41` or `1:05 PM`.
+    #[doc(hidden)]
+    pub fn from_clock(text: &str) -> Option<Self> {
+        let text = text.trim().replace(',', ".");
+        if text.ends_with(['m', 'M']) {
+            let time = super::date::clock(&text)?;
+            return Some(Self(time.duration_since(jiff::civil::Time::midnight()).as_nanos()));
+        }
+        let (hours, minutes, seconds) = match text.split(':').collect::<Vec<_>>()[..] {
+            [minutes, seconds] => ("0", minutes, seconds),
+            [hours, minutes, seconds] if minutes.len() == 2 && minutes < "60" => (hours, minutes, seconds),
+            _ => return None,
+        };
+        let whole = seconds.split('.').next()?;
+        (whole.len() == 2 && whole.parse::<u8>().is_ok_and(|whole| whole <= 60)).then_some(())?;
+        let minutes = i128::from(hours.parse::<u32>().ok()?) * 60 + i128::from(minutes.parse::<u32>().ok()?);
+        Some(Self(
+            minutes * TimeUnit::Minutes.nanoseconds() + Self::from_numeral(seconds, TimeUnit::Seconds)?.0,
+        ))
+    }
+
+    /// As [`read`](Self::read), for a time in a log that follows the `previous` one. A time of day goes on past midnight.
+    /// A first time such as `12:30` is refused, unless it `is_duration`, since it could be hours or minutes.
+    #[doc(hidden)]
+    pub fn read_next(
+        text: &str,
+        unit: TimeUnit,
+        previous: Option<Self>,
+        is_duration: bool,
+    ) -> Result<(Self, bool), String> {
+        const DAY: i128 = 86_400_000 * MILLISECOND;
+        let (time, is_bare) = Self::read(text, unit)?;
+        let text = text.trim();
+        if is_bare || Self::from_clock(text).is_none() {
+            return Ok((time, is_bare));
+        }
+        let is_short = text.matches(':').count() == 1 && !text.ends_with(['m', 'M']);
+        match previous {
+            None if is_short
+                && !is_duration
+                && !text.contains(['.', ','])
+                && time.0 >= 60_000 * MILLISECOND =>
+            {
+                Err(format!(
+                    "`{text}` may be a time of day or minutes and seconds: write {text}:00 for the first, or call the column `elapsed`"
+                ))
+            }
+            Some(previous) if !is_short && time.0 < DAY => {
+                Ok((Self(time.0 + (previous.0 - time.0 + DAY / 2).div_euclid(DAY).max(0) * DAY), false))
+            }
+            _ => Ok((time, false)),
+        }
     }
 }
 

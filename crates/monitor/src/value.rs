@@ -19,6 +19,9 @@ pub enum Value {
     Text(Arc<str>),
     /// Several values, such as a point or the ranges of a scan.
     List(Arc<[Value]>),
+    /// The name and the number of a value of an enum in a recording. It serves as either.
+    #[doc(hidden)]
+    Variant(Arc<(String, u32)>),
 }
 
 impl Value {
@@ -35,6 +38,7 @@ impl Value {
             Self::Text(text) if table::is_missing(text.trim()) => Some(f64::NAN),
             Self::Text(text) => text.trim().parse().ok(),
             Self::List(_) => None,
+            Self::Variant(variant) => Some(variant.1.into()),
         }
     }
 
@@ -83,6 +87,7 @@ impl Value {
             Self::Bool(truth) => table::boolean(word) == Some(*truth),
             Self::Number(number) => word.parse() == Ok(*number),
             Self::List(_) => false,
+            Self::Variant(variant) => word.parse() == Ok(variant.1) || ends_with(word.trim(), &variant.0),
         }
     }
 }
@@ -94,6 +99,7 @@ impl fmt::Display for Value {
             Self::Number(number) => number.fmt(f),
             Self::Text(text) => write!(f, "{:?}", text.chars().take(60).collect::<String>()),
             Self::List(items) => write!(f, "a list of {}", items.len()),
+            Self::Variant(variant) => variant.0.fmt(f),
         }
     }
 }

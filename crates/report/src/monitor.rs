@@ -60,6 +60,7 @@ fn standing(outcome: &Outcome) -> String {
     let so_far = if outcome.verdict == Verdict::Pending { " so far" } else { "" };
     let remarks = [
         Some(format!("{}{at}", outcome.verdict)),
+        outcome.cause.as_ref().map(|cause| format!("because {}", escaped(cause))),
         outcome.removed.then(|| "removed".into()),
         (outcome.violation_count > 0).then(|| counted(outcome.violation_count, "violation", "violations")),
         outcome.margin.map(|margin| format!("margin {}{so_far}", significant(margin, 6))),

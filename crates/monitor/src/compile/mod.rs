@@ -1,9 +1,10 @@
 //! Compiles the syntax of a monitor's formula into an MTL formula whose atoms are tests of a log's fields.
 //!
 //! A log declares no types, so the type of a field follows from how the formula uses it. Features are inlined.
-//! Quantifiers are expanded here, on the syntax, because a bound name may be part of a field's name, as in
-//! `altitude[u]`.
+//! Quantifiers over domains are expanded here, on the syntax, because a bound name may be part of a field's name, as in
+//! `altitude[u]`. Those over a list field become loops (`list`).
 
+mod list;
 mod number;
 mod region;
 mod temporal;
@@ -38,6 +39,10 @@ pub(super) enum Object {
     Word(String),
     Number(f64),
     Point(Vec<f64>),
+    /// The present item of a list field, which is run over inside so many others.
+    Item(String, usize),
+    /// The index of such an item.
+    Index(usize),
 }
 
 impl std::fmt::Display for Object {
@@ -45,6 +50,7 @@ impl std::fmt::Display for Object {
         match self {
             Self::Word(word) => word.fmt(f),
             Self::Number(number) => number.fmt(f),
+            Self::Item(_, depth) | Self::Index(depth) => write!(f, "#{depth}"),
             Self::Point(point) => {
                 write!(f, "({})", point.iter().map(f64::to_string).collect::<Vec<_>>().join(", "))
             }
@@ -59,6 +65,8 @@ pub(super) type Bound = Vec<(String, Object)>;
 #[derive(Debug, Default)]
 pub(super) struct Declared {
     pub domains: IndexMap<String, Vec<Object>>,
+    /// The words in all domains.
+    pub words: rustc_hash::FxHashSet<String>,
     pub features: IndexMap<String, (Expr, Bound)>,
     /// The regions that have shapes, by key in lower case.
     pub shapes: IndexMap<String, (Expr, Bound)>,
@@ -94,6 +102,13 @@ pub(super) struct State {
     numeric: bool,
     /// Whether a relation has been met that may have to be inferred.
     inferred: bool,
+    /// Whether a chronicle has been met.
+    reads_chronicle: bool,
+    /// The longest duration that has been written with a unit, in milliseconds.
+    unit_bound: f64,
+    /// How many loops over list fields are open, and how often the present item of one has been read.
+    loops: usize,
+    items_read: usize,
     /// Whether a number with a unit of time stands for milliseconds.
     in_milliseconds: bool,
     /// The features and regions that are being written out.
@@ -141,6 +156,11 @@ impl<'a> Compiler<'a> {
     pub(super) fn name(&mut self, expr: &Expr) -> Result<Option<String>> {
         let (stem, indices) = match (&expr.kind, self.object(expr)) {
             (_, Some(Object::Word(word))) => return Ok(Some(word.clone())),
+            (_, Some(Object::Item(list, depth))) => {
+                let name = format!("{list}[#{depth}]");
+                self.state.items_read += 1;
+                return Ok(Some(name));
+            }
             (ExprKind::Name(name), None) => return Ok(Some(name.clone())),
             (ExprKind::Field(stem, field), _) => {
                 return Ok(self.name(stem)?.map(|stem| format!("{stem}.{}", field.text)));
@@ -159,6 +179,14 @@ impl<'a> Compiler<'a> {
             _ => return Ok(None),
         };
         let Some(stem) = stem else { return Ok(None) };
+        // Messages spell a pose as the user has.
+        if stem == "tf"
+            && indices.len() > 1
+            && indices.iter().all(|index| matches!(index.kind, ExprKind::Text(_)))
+        {
+            let frames = indices.iter().map(|frame| Ok(format!("\"{}\"", self.member(frame)?)));
+            return Ok(Some(format!("tf({})", frames.collect::<Result<Vec<_>>>()?.join(", "))));
+        }
         let indices = indices.iter().map(|index| self.member(index).map(|object| object.to_string()));
         let indices = indices.collect::<Result<Vec<_>>>().map_err(|error| match &expr.kind {
             ExprKind::Call(name, _) => {
@@ -183,7 +211,16 @@ impl<'a> Compiler<'a> {
             }
         };
         match (&expr.kind, self.object(expr)) {
-            (_, Some(object)) => Ok(object.clone()),
+            // A list of names runs parallel to those beside it, so the item that a name picks has the name's own index.
+            (_, Some(Object::Item(list, _))) if !list.ends_with("name") && !list.ends_with("names") => fail(
+                expr,
+                "an item of a list cannot be an index, unless it is a name: run over `range(len(…))`",
+            ),
+            (_, Some(object)) => {
+                let object = object.clone();
+                self.state.items_read += usize::from(matches!(object, Object::Item(..) | Object::Index(_)));
+                Ok(object)
+            }
             (ExprKind::Text(word), _) => Ok(Object::Word(word.clone())),
             _ => match (self.sort(expr)?, self.name(expr)?) {
                 (Sort::Field | Sort::Region | Sort::Word, Some(word)) => Ok(Object::Word(word)),
@@ -215,17 +252,20 @@ impl<'a> Compiler<'a> {
                     return fail(expr, "this must be a domain, a list or a `range`");
                 };
                 self.declared.domains.get(&name).cloned().ok_or_else(|| {
-                    let near = pars::nearest(&name, self.declared.domains.keys().map(String::as_str));
-                    let declare = format!(
-                        "declare it in a spec file as `domain {name} = {{a, b}}`, or with --domain {name}=a,b"
-                    );
-                    let hint = near.map_or(declare, |near| format!("did you mean `{near}`?"));
-                    Diagnostic::error(format!("the domain `{name}` is not declared"))
-                        .at(expr.span)
-                        .hint(hint)
-                        .into()
+                    let error = Diagnostic::error(format!("the domain `{name}` is not declared"));
+                    let list = "a list in the log can be run over only within one sample, as in `always forall p in LIST: …`";
+                    error.at(expr.span).hint(self.domain_hint(&name)).hint(list).into()
                 })
             }
+        }
+    }
+
+    fn domain_hint(&self, name: &str) -> String {
+        match pars::nearest(name, self.declared.domains.keys().map(String::as_str)) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => format!(
+                "declare it in a spec file as `domain {name} = {{a, b}}`, or with --domain {name}=a,b"
+            ),
         }
     }
 
@@ -281,16 +321,10 @@ impl<'a> Compiler<'a> {
 
     fn sort(&mut self, expr: &Expr) -> Result<Sort> {
         self.nested(expr, |this| {
-            let is_object = |name: &str| {
-                this.declared
-                    .domains
-                    .values()
-                    .flatten()
-                    .any(|object| matches!(object, Object::Word(word) if word == name))
-            };
+            let is_object = |name: &str| this.declared.words.contains(name);
             let is_shape = |name: &str| this.declared.shapes.contains_key(&fields::key(name).to_lowercase());
             Ok(match (&expr.kind, this.object(expr)) {
-                (_, Some(Object::Number(_))) | (ExprKind::Number(_), _) => Sort::Number,
+                (_, Some(Object::Number(_) | Object::Index(_))) | (ExprKind::Number(_), _) => Sort::Number,
                 (_, Some(Object::Point(_))) | (ExprKind::Vector(_), _) => Sort::Vector,
                 (_, Some(Object::Word(name))) if is_shape(name) => Sort::Region,
                 (_, Some(Object::Word(name))) if !this.declared.features.contains_key(name) => Sort::Word,
@@ -368,7 +402,7 @@ const FUNCTIONS: [(Sort, &str); 4] = [
     ),
     (Sort::Vector, "unit polar rotate"),
     (Sort::Region, "circle rect polygon union map"),
-    (Sort::Truth, "any all within active"),
+    (Sort::Truth, "any all within active isnan"),
 ];
 
 fn function_sort(name: &str) -> Option<Sort> {

@@ -99,9 +99,15 @@ impl Compiler<'_> {
     fn number(&mut self, expr: &Expr) -> Result<Real> {
         Ok(match (&expr.kind, self.object(expr)) {
             (_, Some(Object::Number(number))) => Real::Constant(*number),
+            (_, Some(&Object::Index(depth))) => {
+                self.state.items_read += 1;
+                Real::Index(depth)
+            }
             (ExprKind::Number(number), _) => Real::Constant(match number.unit {
                 Some(unit) if self.state.in_milliseconds && unit.is_time() => {
-                    (number.value * 1e9).round() / 1e6
+                    let milliseconds = (number.value * 1e9).round() / 1e6;
+                    self.state.unit_bound = self.state.unit_bound.max(milliseconds);
+                    milliseconds
                 }
                 Some(unit @ (Unit::Metre | Unit::Millimetre)) if self.state.in_milliseconds => {
                     return fail(
@@ -188,6 +194,9 @@ impl Compiler<'_> {
             ("min", [_, ..]) => self.reduce(Binary::Min, f64::INFINITY, arguments)?,
             ("max", [_, ..]) => self.reduce(Binary::Max, f64::NEG_INFINITY, arguments)?,
             ("sum", [_]) => self.reduce(Binary::Add, 0.0, arguments)?,
+            ("len", [Expr { kind: ExprKind::Comprehension { .. }, .. }]) => {
+                self.reduce_with(Binary::Add, 0.0, &arguments[0], |_, _| Ok(Real::Constant(1.0)))?
+            }
             ("len", [list]) => {
                 match self.name(list)?.filter(|name| !self.declared.domains.contains_key(name)) {
                     Some(name) if !matches!(list.kind, ExprKind::Call(..)) => {
@@ -212,15 +221,30 @@ impl Compiler<'_> {
     }
 
     fn reduce(&mut self, operator: Binary, of_nothing: f64, arguments: &[Expr]) -> Result<Real> {
-        let items = match arguments {
+        match arguments {
             [list] => match self.name(list)? {
-                Some(name) => return Ok(Real::Fold(operator, of_nothing, self.need(&name, list))),
-                None => self.items(list, Self::real)?,
+                Some(name) => Ok(Real::Fold(operator, of_nothing, self.need(&name, list))),
+                None => self.reduce_with(operator, of_nothing, list, Self::real),
             },
             _ => {
-                arguments.iter().map(|x| Ok((Test::Constant(true), self.real(x)?))).collect::<Result<_>>()?
+                let items = arguments.iter().map(|x| self.real(x)).collect::<Result<_>>()?;
+                Ok(fold(operator, items).unwrap_or(Real::Constant(of_nothing)))
             }
-        };
+        }
+    }
+
+    /// Folds a list in square brackets, whose items `number` compiles.
+    fn reduce_with(
+        &mut self,
+        operator: Binary,
+        of_nothing: f64,
+        list: &Expr,
+        number: fn(&mut Self, &Expr) -> Result<Real>,
+    ) -> Result<Real> {
+        if let Some(reduction) = self.reduction(list, (operator, of_nothing), number)? {
+            return Ok(reduction);
+        }
+        let items = self.items(list, number)?;
         let items = items.into_iter().map(|(counts, item)| match counts {
             Test::Constant(true) => item,
             counts => Real::If(counts.into(), [item, Real::Constant(of_nothing)].into()),
@@ -239,10 +263,7 @@ impl Compiler<'_> {
                 items.iter().map(|item| Ok((Test::Constant(true), compile(self, item)?))).collect()
             }
             ExprKind::Comprehension { item, name, list, filter } => self.for_each(&name.text, list, |this| {
-                Ok((
-                    filter.as_ref().map_or(Ok(Test::Constant(true)), |filter| this.test(filter))?,
-                    compile(this, item)?,
-                ))
+                Ok((this.filter(filter.as_deref())?, compile(this, item)?))
             }),
             _ => fail(expr, "a list in square brackets is needed here"),
         }

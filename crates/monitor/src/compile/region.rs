@@ -68,7 +68,14 @@ impl Compiler<'_> {
         }
         let (mut figure, before) = (Figure::default(), self.state.needs.len());
         let outer = std::mem::replace(&mut self.state.in_milliseconds, false);
+        let items_read = self.state.items_read;
         self.figure(expr, &mut figure)?;
+        if self.state.items_read > items_read {
+            return fail(
+                expr,
+                "a shape cannot be made of an item of a list: use `distance(p, REGION)` or `within(p, REGION)`",
+            );
+        }
         self.state.in_milliseconds = outer;
         figure.needs = self.state.needs[before..].to_vec();
         let loaded = figure

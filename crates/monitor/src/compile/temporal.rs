@@ -20,6 +20,10 @@ pub(crate) struct Compiled {
     pub needs: Vec<NeedId>,
     /// Whether it compares numbers, and so has a margin.
     pub numeric: bool,
+    /// Whether fields that it does not name may bear on it, through stated relations or through chronicles.
+    pub reads_more: bool,
+    /// Its longest duration that is written with a unit, in milliseconds, or 0.
+    pub unit_bound: f64,
 }
 
 impl Compiled {
@@ -64,6 +68,8 @@ impl Compiler<'_> {
         let mut compiled = Compiled::default();
         self.divide(expr, None, &mut compiled)?;
         (compiled.needs, compiled.numeric) = (self.state.needs, self.state.numeric);
+        compiled.reads_more = self.state.inferred || self.state.reads_chronicle;
+        compiled.unit_bound = self.state.unit_bound;
         compiled.needs.sort_unstable();
         compiled.needs.dedup();
         Ok(compiled)
@@ -89,7 +95,9 @@ impl Compiler<'_> {
                 }
                 Ok(())
             }
-            ExprKind::Quantified(Quantifier::All, name, domain, body) if divides => {
+            ExprKind::Quantified(Quantifier::All, name, domain, body)
+                if divides && (is_temporal(body) || self.list_field(domain)?.is_none()) =>
+            {
                 self.for_each(&name.text, domain, |this| this.divide(body, always, compiled)).map(drop)
             }
             ExprKind::Temporal(Temporal::Always, interval, body) if always.is_none() => {

@@ -7,7 +7,7 @@ use super::{Compiler, Object, Result, Sort, fail};
 use crate::fields;
 use crate::term::{Datum, Real, Test};
 
-fn not(test: Test) -> Test {
+pub(super) fn not(test: Test) -> Test {
     match test {
         Test::Not(inner) => *inner,
         Test::Constant(truth) => Test::Constant(!truth),
@@ -62,10 +62,9 @@ impl Compiler<'_> {
                 let yes = junction(true, [self.test(condition)?, self.test(yes)?]);
                 junction(false, [yes, junction(true, [not(self.test(condition)?), self.test(no)?])])
             }
-            ExprKind::Quantified(quantifier, name, domain, body) => junction(
-                *quantifier == Quantifier::All,
-                self.for_each(&name.text, domain, |this| this.test(body))?,
-            ),
+            ExprKind::Quantified(quantifier, name, domain, body) => {
+                self.quantified(*quantifier == Quantifier::All, &name.text, domain, None, body)?
+            }
             ExprKind::Relation(set, a, b) => self.related(*set, a, b)?,
             ExprKind::Call(name, arguments) if super::function_sort(&name.text) == Some(Sort::Truth) => {
                 self.predicate(expr, &name.text, arguments)?
@@ -88,6 +87,7 @@ impl Compiler<'_> {
                             format!("the chronicle has {} parameters", self.chronicles.arity(chronicle)),
                         );
                     }
+                    self.state.reads_chronicle = true;
                     return Ok(Test::Recognised(chronicle, arguments));
                 }
                 self.feature(&name, Self::test)?.unwrap_or_else(|| Test::Field(self.need(&name, expr)))
@@ -107,7 +107,9 @@ impl Compiler<'_> {
 
     fn equality(&mut self, expr: &Expr, a: &Expr, b: &Expr) -> Result<Test> {
         let sorts = [self.sort(a)?, self.sort(b)?];
-        if let (Some(a), Some(b)) = (self.object(a), self.object(b)) {
+        let fixed =
+            |expr| self.object(expr).filter(|object| !matches!(object, Object::Item(..) | Object::Index(_)));
+        if let (Some(a), Some(b)) = (fixed(a), fixed(b)) {
             return Ok(Test::Constant(a == b));
         }
         Ok(if sorts.contains(&Sort::Vector) {
@@ -122,7 +124,8 @@ impl Compiler<'_> {
                 [Datum::Word(a), Datum::Word(b)] => Test::Constant(a == b),
                 sides => {
                     if let [Datum::Field(_), Datum::Field(word)] = sides {
-                        self.fields.bare_words.insert(word);
+                        let hint = format!("if this is a word, write \"{}\"", self.fields.name(word));
+                        self.fields.hints.insert(word, hint);
                     }
                     Test::Same(sides.into())
                 }
@@ -155,6 +158,11 @@ impl Compiler<'_> {
 
     fn predicate(&mut self, expr: &Expr, name: &str, arguments: &[Expr]) -> Result<Test> {
         Ok(match (name, arguments) {
+            (
+                "any" | "all",
+                [Expr { kind: ExprKind::Comprehension { item, name: own, list, filter }, .. }],
+            ) => self.quantified(name == "all", &own.text, list, filter.as_deref(), item)?,
+            ("isnan", [number]) => Test::IsUnknown(self.real(number)?),
             ("any", [list]) => junction(
                 false,
                 self.items(list, Self::test)?

@@ -7,9 +7,9 @@ use std::ops::Range;
 
 use super::stamp::Stamp;
 use super::template::{self, LineTemplate, Purpose};
-use super::{Entry, LogOptions, NameId, Names, Record, Wanted};
-use crate::Value;
+use super::{Entry, LogOptions, Loss, NameId, Names, Record, Wanted};
 use crate::table::{Input, LONGEST_ROW};
+use crate::{Time, Value};
 
 /// The most objects and arrays inside each other.
 const DEEPEST: usize = 64;
@@ -100,12 +100,32 @@ impl Lines {
         let unfinished =
             || serde_json::from_slice::<serde::de::IgnoredAny>(&self.long).is_err_and(|why| why.is_eof());
         self.cut_off = entry.is_err() && self.ended && self.parser.stamp.is_some() && unfinished();
-        if self.cut_off { Ok(None) } else { entry }
+        if !self.cut_off {
+            return entry;
+        }
+        // If the line is whole up to some comma after its time, then closing it there tells that time.
+        let latest = self.stamp().map_or(Time::FIRST, Stamp::latest);
+        let time = memchr::memchr_iter(b',', &self.long).take(64).find_map(|comma| {
+            let entry = self.parser.parse(&[&self.long[..comma], b"}"].concat(), record, names, wanted);
+            matches!(entry, Ok(Some(Entry::Sample))).then_some(record.time)
+        });
+        Ok(Some(Entry::Lost(Loss::new(time.unwrap_or(latest), Time::LAST, self.cut()).into())))
+    }
+
+    fn cut(&self) -> String {
+        format!("line {} is cut off, and was left out", self.count)
+    }
+
+    pub(super) fn stamp(&self) -> Option<&Stamp> {
+        self.parser.stamp.as_ref()
+    }
+
+    pub(super) fn options(&self) -> &LogOptions {
+        &self.parser.options
     }
 
     pub(super) fn warnings(&self) -> Vec<String> {
-        let cut = self.cut_off.then(|| format!("line {} is cut off, and was left out", self.count));
-        cut.into_iter().chain(self.parser.stamp.as_ref().and_then(Stamp::warning)).collect()
+        self.cut_off.then(|| self.cut()).into_iter().chain(self.stamp().and_then(Stamp::warning)).collect()
     }
 }
 

@@ -14,7 +14,7 @@ pub(super) struct Reorder {
     held: BTreeMap<(Time, u64), Record>,
     weight: usize,
     /// In nanoseconds.
-    window: Option<i128>,
+    window: i128,
     draining: bool,
 }
 
@@ -29,11 +29,7 @@ fn weight(record: &Record) -> usize {
 
 impl Reorder {
     pub(super) fn by_time(window: Duration) -> Self {
-        Self { window: Some(window.as_nanos() as i128), ..Self::default() }
-    }
-
-    pub(super) fn by_size() -> Self {
-        Self::default()
+        Self { window: window.as_nanos() as i128, ..Self::default() }
     }
 
     pub(super) fn hold(&mut self, record: Record) {
@@ -55,7 +51,7 @@ impl Reorder {
         let latest = self.held.last_key_value().map_or(0, |(key, _)| key.0.0);
         let Some(earliest) = self.held.first_entry() else { return false };
         let due = self.draining || self.weight > MOST_HELD;
-        let due = due || self.window.is_some_and(|window| latest - earliest.key().0.0 >= window);
+        let due = due || latest - earliest.key().0.0 >= self.window;
         if due {
             *record = earliest.remove();
             self.weight -= weight(record);

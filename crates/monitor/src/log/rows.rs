@@ -3,9 +3,9 @@
 use vipars_engine::Error;
 
 use super::stamp::{self, Stamp};
-use super::{Entry, LogOptions, NameId, Names, Record, Wanted};
+use super::{Entry, LogOptions, Loss, NameId, Names, Record, Wanted};
 use crate::table::{Input, Table};
-use crate::{TimeUnit, Value, table};
+use crate::{Time, TimeUnit, Value, table};
 
 pub(super) struct Rows {
     table: Table,
@@ -17,6 +17,11 @@ pub(super) struct Rows {
     ended: bool,
     /// How many rows had no time, and the line of the first.
     untimed: (u64, u64),
+    /// The rows without a time since the last with one. They are reported once the time after them is known.
+    unplaced: Option<Loss>,
+    /// The record that has been held back for that report.
+    held: Option<Record>,
+    cut_off: Option<String>,
 }
 
 impl Rows {
@@ -41,9 +46,21 @@ impl Rows {
             }
             columns.push((column, id, 0));
         }
-        let stamp = Stamp::find(names, options).map_err(error)?;
+        let mut stamp = Stamp::find(names, options).map_err(error)?;
+        stamp.expect_unit(table.usual_time_unit());
         let time_column = columns.remove(stamp.field as usize).0;
-        Ok(Self { table, stamp, time_column, columns, started: false, ended: false, untimed: (0, 0) })
+        Ok(Self {
+            table,
+            stamp,
+            time_column,
+            columns,
+            started: false,
+            ended: false,
+            untimed: (0, 0),
+            unplaced: None,
+            held: None,
+            cut_off: None,
+        })
     }
 
     /// Reads the next row. The outer error already names its place, and the caller adds the place to the inner one.
@@ -53,6 +70,10 @@ impl Rows {
         names: &mut Names,
         wanted: Wanted,
     ) -> Result<Result<Entry, String>, Error> {
+        if let Some(held) = self.held.take() {
+            *record = held;
+            return Ok(Ok(Entry::Sample));
+        }
         if !self.started {
             self.columns.iter().for_each(|column| names.ask(column.1, wanted));
             self.columns.retain(|column| names.is_wanted(column.1));
@@ -73,20 +94,58 @@ impl Rows {
             let unit = time.trim_matches(['(', ')', '[', ']']);
             if !std::mem::replace(&mut self.started, true) && unit.parse::<TimeUnit>().is_ok() {
                 self.stamp.state_unit(unit).map_err(|cause| self.table.error(cause))?;
+            } else if self.table.is_cut_off() {
+                // The last cell that it has may be only a part of one.
+                let is_timed = self.time_column + 1 < row.cells().count();
+                let cause = format!("line {} is cut off, and was left out", row.line);
+                let (latest, time) = (self.stamp.latest(), is_timed.then(|| self.time().ok()).flatten());
+                self.cut_off = Some(cause.clone());
+                return Ok(Ok(Entry::Lost(Loss::new(time.unwrap_or(latest), Time::LAST, cause).into())));
             } else if table::is_missing(time) {
-                self.untimed =
-                    (self.untimed.0 + 1, if self.untimed.0 == 0 { row.line } else { self.untimed.1 });
+                self.leave_out(names);
             } else {
-                return Ok(self.convert(record, names).map(|()| Entry::Sample));
+                let converted =
+                    self.time().map(|time| record.time = time).and_then(|()| self.convert(record, names));
+                return Ok(converted.map(|()| match self.unplaced.take() {
+                    Some(loss) => {
+                        self.held = Some(record.clone());
+                        Entry::Lost(Loss { to: record.time, ..loss }.into())
+                    }
+                    None => Entry::Sample,
+                }));
             }
         }
-        Ok(Ok(Entry::End))
+        Ok(Ok(self.unplaced.take().map_or(Entry::End, |loss| Entry::Lost(loss.into()))))
+    }
+
+    /// Notes that the present row has no time.
+    fn leave_out(&mut self, names: &Names) {
+        let row = self.table.row();
+        self.untimed = (self.untimed.0 + 1, if self.untimed.0 == 0 { row.line } else { self.untimed.1 });
+        // A row of mere text above the first time is a remark, or gives the units.
+        let has_value =
+            |cell: &str| table::boolean(cell).is_some() || self.table.numerals.number(cell) != Ok(None);
+        let is_data = self.stamp.latest() > Time::FIRST || row.cells().any(has_value);
+        for (_, name, _) in self.columns.iter().filter(|column| is_data && !row.cell(column.0).is_empty()) {
+            let cause = format!("the row on line {} has no time, and was left out", row.line);
+            let loss = self.unplaced.get_or_insert(Loss::new(self.stamp.latest(), Time::LAST, cause));
+            let (fields, name) = (loss.fields.get_or_insert_default(), names.name(*name));
+            if fields.iter().all(|field| field != name) {
+                fields.push(name.into());
+            }
+        }
+    }
+
+    fn time(&mut self) -> Result<Time, String> {
+        self.stamp.read(self.table.time_text(self.table.row(), self.time_column)?.as_bytes())
+    }
+
+    pub(super) fn stamp(&self) -> &Stamp {
+        &self.stamp
     }
 
     fn convert(&mut self, record: &mut Record, names: &Names) -> Result<(), String> {
         let (row, numerals) = (self.table.row(), self.table.numerals);
-        let time = row.cell(self.time_column);
-        record.time = self.stamp.read(numerals.numeral(time)?.as_deref().unwrap_or(time).as_bytes())?;
         for (column, name, empty) in &mut self.columns {
             let cell = row.cell(*column);
             let value = if cell.is_empty() {
@@ -117,7 +176,7 @@ impl Rows {
             sparse.take(8).map(|(_, name, empty)| format!("{empty} of `{}`", names.name(*name))).collect();
         let sparse = (!sparse.is_empty())
             .then(|| format!("empty cells kept the value before them: {}", sparse.join(", ")));
-        [untimed, sparse, self.stamp.warning()].into_iter().flatten().collect()
+        [untimed, self.cut_off.clone(), sparse, self.stamp.warning()].into_iter().flatten().collect()
     }
 }
 

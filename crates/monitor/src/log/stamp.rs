@@ -12,8 +12,14 @@ pub(super) struct Stamp {
     name: String,
     /// The unit, if the name or the user gave it.
     unit: Option<TimeUnit>,
-    /// The first and last of the times that needed the default unit, and how many did.
-    bare: (Time, Time, u64),
+    /// The unit that is usual in the log's format.
+    usual: Option<TimeUnit>,
+    /// Whether a time has been a bare number.
+    is_bare: bool,
+    /// The first time, the latest, and how often the time has changed.
+    first: Option<Time>,
+    latest: Time,
+    steps: u64,
 }
 
 /// A heading's name in lower case, and its unit: `Time (s)`, `time_ns`, `timeMs`, `time/s`, `Time in seconds`.
@@ -60,8 +66,16 @@ impl Stamp {
                 some.join(", ")
             ));
         };
-        let mut stamp =
-            Self { field, name: name.to_owned(), unit: options.time_unit, bare: Default::default() };
+        let mut stamp = Self {
+            field,
+            name: name.to_owned(),
+            unit: options.time_unit,
+            usual: None,
+            is_bare: false,
+            first: None,
+            latest: Time::FIRST,
+            steps: 0,
+        };
         match divide(name).1 {
             Some(unit) if unit.parse::<TimeUnit>().is_ok() => stamp.state_unit(unit)?,
             Some(unit)
@@ -86,32 +100,77 @@ impl Stamp {
         Ok(())
     }
 
+    /// Takes the unit that the log's format prescribes, unless the log or the user states another.
+    pub(super) fn expect_unit(&mut self, usual: Option<TimeUnit>) {
+        self.usual = usual;
+    }
+
+    /// The time that was read last.
+    pub(super) fn latest(&self) -> Time {
+        self.latest
+    }
+
     #[inline(always)]
     pub(super) fn read(&mut self, text: &[u8]) -> Result<Time, String> {
-        let unit = self.unit.unwrap_or(TimeUnit::Milliseconds);
-        let (time, bare) = match whole_number(text) {
-            Some(count) => (Time(i128::from(count) * unit.nanoseconds()), true),
-            None => Time::read(&String::from_utf8_lossy(text), unit)?,
+        let unit = self.unit.or(self.usual).unwrap_or(TimeUnit::Milliseconds);
+        let time = match whole_number(text) {
+            Some(count) => {
+                self.is_bare = true;
+                Time(i128::from(count) * unit.nanoseconds())
+            }
+            None => self.read_spelled(&String::from_utf8_lossy(text), unit)?,
         };
-        if bare {
-            self.bare = (if self.bare.2 == 0 { time } else { self.bare.0 }, time, self.bare.2 + 1);
-        }
+        self.first.get_or_insert(time);
+        self.steps += u64::from(time != std::mem::replace(&mut self.latest, time));
         Ok(time)
     }
 
-    /// A warning if the times were taken as milliseconds by default, and their values suggest another unit.
-    pub(super) fn warning(&self) -> Option<String> {
-        let (first, last, count) = self.bare;
-        let step = (last.as_millis() - first.as_millis()) / (count as f64 - 1.0);
-        let doubt = match first.as_millis() {
-            _ if self.unit.is_some() || count == 0 => return None,
-            1e14.. => "its values look like microseconds or nanoseconds",
-            1e9..4e9 => "its values look like seconds since 1970",
-            _ if step > 0.0 && step < 1.0 => "its samples are then less than 1 ms apart",
-            _ if step >= 1e6 => "its samples are then more than a quarter of an hour apart",
-            _ if !self.name.eq_ignore_ascii_case("time") => "the log does not state its unit",
+    fn read_spelled(&mut self, text: &str, unit: TimeUnit) -> Result<Time, String> {
+        let is_duration = divide(&self.name).0 == "elapsed" || self.name.to_lowercase().contains("m:ss");
+        let (time, is_bare) = Time::read_next(text, unit, self.first.map(|_| self.latest), is_duration)?;
+        self.is_bare |= is_bare;
+        Ok(time)
+    }
+
+    /// Why milliseconds are unlikely, if the times were taken as those by default. `bound` and `tick` are as for
+    /// [`Log::unit_doubt`](super::Log::unit_doubt).
+    pub(super) fn doubt(&self, bound: f64, tick: Option<f64>) -> Option<String> {
+        let (first, last) = (self.first.filter(|_| self.is_assumed())?.as_millis(), self.latest.as_millis());
+        let span = last - first;
+        // This is NaN if there is only one time, and so fails every comparison.
+        let step = span / (self.steps as f64 - 1.0);
+        let doubt = match last {
+            1e14.. => "its values look like microseconds or nanoseconds".into(),
+            1e9..4e9 => "its values look like seconds since 1970".into(),
+            _ if span <= 0.0 || tick.is_some_and(|tick| (step - tick).abs() <= 1e-3 * tick) => return None,
+            _ if step < 1.0 => "its samples are then less than 1 ms apart".into(),
+            _ if step >= 1e6 => "its samples are then more than a quarter of an hour apart".into(),
+            _ if step < 10.0 && span < bound.min(1000.0) => {
+                format!(
+                    "the whole log then lasts {}, less than a bound of {bound} ms",
+                    Time(self.latest.0 - self.first?.0)
+                )
+            }
+            _ if step >= 5000.0 && step > bound && bound > 0.0 => {
+                format!("its samples are then {:.0} s apart, more than a bound of {bound} ms", step / 1000.0)
+            }
             _ => return None,
         };
-        Some(format!("`{}` was read as milliseconds, but {doubt}; give --time-unit", self.name))
+        Some(self.explain(doubt))
+    }
+
+    fn is_assumed(&self) -> bool {
+        self.is_bare && self.unit.or(self.usual).is_none()
+    }
+
+    fn explain(&self, doubt: String) -> String {
+        format!("`{}` was read as milliseconds, but {doubt}; give --time-unit", self.name)
+    }
+
+    /// A warning if the times were taken as milliseconds by default, and their values or their name suggest another unit.
+    pub(super) fn warning(&self) -> Option<String> {
+        let is_unusual = self.is_assumed() && !self.name.eq_ignore_ascii_case("time");
+        self.doubt(0.0, None)
+            .or_else(|| is_unusual.then(|| self.explain("the log does not state its unit".into())))
     }
 }

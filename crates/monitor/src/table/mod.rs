@@ -3,12 +3,16 @@
 //! It streams rows of text, and reads cells as numbers or as yes and no. It knows nothing of what they mean.
 
 mod cell;
+mod trajectory;
 
+use std::borrow::Cow;
 use std::io::{BufRead, BufReader, Cursor, Read};
 
 pub use cell::{Numerals, boolean, heading, is_missing};
 use csv::ByteRecord;
 use vipars_engine::Error;
+
+use crate::{Time, TimeUnit};
 
 /// The lines from which the layout is worked out. The header must be among them.
 const HEAD_LINES: usize = 200;
@@ -32,11 +36,27 @@ pub struct Table {
     pub header: Option<Vec<String>>,
     /// How its numbers are written.
     pub numerals: Numerals,
-    reader: csv::Reader<std::io::Take<std::io::Chain<Cursor<Vec<u8>>, Input>>>,
+    reader: csv::Reader<std::io::Take<Ending<std::io::Chain<Cursor<Vec<u8>>, Input>>>>,
     record: ByteRecord,
     row: Row,
     /// The line of the header, or the one before the first row.
     above: u64,
+    /// The column that gives the date for a time of day.
+    date_column: Option<usize>,
+    /// How many rows have been as wide as the header, and how many narrower.
+    widths: [u64; 2],
+}
+
+/// A reader that knows whether its input has come to an end.
+struct Ending<R> {
+    input: R,
+    has_ended: bool,
+}
+
+impl<R: Read> Read for Ending<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        self.input.read(buffer).inspect(|length| self.has_ended = *length == 0)
+    }
 }
 
 /// A row that is not empty.
@@ -46,6 +66,9 @@ pub struct Row {
     pub line: u64,
     text: String,
     ends: Vec<usize>,
+    /// Whether any run of spaces and tabs separates its cells, and whether it then began with `#` or `%`.
+    is_spaced: bool,
+    is_comment: bool,
 }
 
 impl Row {
@@ -69,6 +92,10 @@ impl Row {
         self.line = (self.line + 1).max(reader.position().line() - 1);
         self.text.clear();
         self.ends.clear();
+        if self.is_spaced {
+            self.split_at_spaces(record);
+            return Ok(true);
+        }
         for cell in &*record {
             let cell = String::from_utf8_lossy(cell);
             let cell = cell.trim();
@@ -80,9 +107,28 @@ impl Row {
         Ok(true)
     }
 
+    fn split_at_spaces(&mut self, record: &ByteRecord) {
+        let line = record.iter().map(String::from_utf8_lossy).collect::<Vec<_>>().join(" ");
+        self.is_comment = line.trim_start().starts_with(['#', '%']);
+        let mut depth = 0_usize;
+        for word in line.trim_start().trim_start_matches(['#', '%']).split_whitespace() {
+            // A unit in brackets belongs to the heading before it, and may have spaces of its own.
+            if (depth > 0 || word.starts_with(['(', '[']) && self.text.ends_with(char::is_alphabetic))
+                && self.ends.pop().is_some()
+            {
+                self.text.push(' ');
+            }
+            depth =
+                (depth + word.matches(['(', '[']).count()).saturating_sub(word.matches([')', ']']).count());
+            self.text.push_str(word);
+            self.ends.push(self.text.len());
+        }
+    }
+
     /// Whether it is empty, a rule or a comment.
     fn is_blank(&self) -> bool {
-        let is_comment = self.text.starts_with("# ") || self.cell(0) == "#" && self.filled() == 1;
+        let is_comment =
+            self.is_comment || self.text.starts_with("# ") || self.cell(0) == "#" && self.filled() == 1;
         self.text.bytes().all(|byte| b"-=".contains(&byte)) || is_comment
     }
 
@@ -116,13 +162,17 @@ impl Table {
         live: bool,
         is_heading: impl Fn(&str) -> bool,
     ) -> Result<Self, Error> {
+        let has_heading = |line: &str| {
+            let is_spaced = || line.split_whitespace().find(|word| *word != "#").is_some_and(&is_heading);
+            line.split(['\t', ';', ',', '|']).any(|cell| is_heading(cell.trim())) || is_spaced()
+        };
         let mut head = Vec::new();
         for _ in 0..HEAD_LINES {
             let (start, room) = (head.len(), (1_u64 << 20).saturating_sub(head.len() as u64));
             let read = input.by_ref().take(room).read_until(b'\n', &mut head);
             let read = read.map_err(|cause| Error::new(format!("cannot read {name}: {cause}")))?;
             let line = String::from_utf8_lossy(&head[start..]);
-            if read == 0 || live && line.split(['\t', ';', ',', '|']).any(|cell| is_heading(cell.trim())) {
+            if read == 0 || live && has_heading(&line) {
                 break;
             }
         }
@@ -131,10 +181,18 @@ impl Table {
         }
         let (separator, rows) = split(&head, &is_heading);
         let (header, above) = find_header(&rows, is_heading);
-        let numerals =
-            Numerals::new(separator, rows.iter().filter(|row| row.line > above).flat_map(Row::cells));
-        let reader = reader(separator, &head, Cursor::new(head.clone()).chain(input).take(LONGEST_ROW));
-        Ok(Self { name, header, numerals, reader, record: ByteRecord::new(), row: Row::default(), above })
+        let data = || rows.iter().filter(|row| row.line > above);
+        let header = header.or_else(|| trajectory::implied_header(data()));
+        let numerals = Numerals::new(separator, data().flat_map(Row::cells));
+        let is_date = |cell: &String| {
+            ["date", "day", "datum"]
+                .contains(&&*heading(cell.trim_start_matches(['#', ' '])).0.to_lowercase())
+        };
+        let date_column = header.as_ref().and_then(|header| header.iter().position(is_date));
+        let input = Ending { input: Cursor::new(head.clone()).chain(input), has_ended: false };
+        let (reader, record) = (reader(separator, &head, input.take(LONGEST_ROW)), ByteRecord::new());
+        let row = Row { is_spaced: separator == b' ', ..Row::default() };
+        Ok(Self { name, header, numerals, reader, record, row, above, date_column, widths: [0; 2] })
     }
 
     /// As [`new`](Self::new), of a file.
@@ -175,8 +233,33 @@ impl Table {
                     (self.row.ends.len(), "a decimal comma needs quotes or another separator");
                 return Err(self.error(format!("the row has {cells} cells and the header {width}; {cause}")));
             }
+            self.widths[usize::from(header.is_some_and(|header| self.row.ends.len() < header.len()))] += 1;
             return Ok(Some(&self.row));
         }
+    }
+
+    /// Whether the row that was given last breaks off with the file: it has no line break, and is the only one that is
+    /// narrower than the header.
+    pub fn is_cut_off(&self) -> bool {
+        let is_narrow = || self.header.as_ref().is_some_and(|header| self.row.ends.len() < header.len());
+        self.widths[0] > 0 && self.widths[1] == 1 && self.reader.get_ref().get_ref().has_ended && is_narrow()
+    }
+
+    /// The unit of time that the table's format prescribes, if it is a well-known one.
+    pub fn usual_time_unit(&self) -> Option<TimeUnit> {
+        trajectory::time_unit(self.header.as_deref()?)
+    }
+
+    /// The time in a column of a row, with a plain numeral for a number, and with its date if another column has that.
+    pub fn time_text<'a>(&self, row: &'a Row, column: usize) -> Result<Cow<'a, str>, String> {
+        let time = row.cell(column);
+        Ok(match self.date_column.filter(|date| *date != column).map(|date| row.cell(date)) {
+            Some(date) if !date.is_empty() && Time::from_clock(time).is_some() => {
+                // A spreadsheet may show a date with the time 00:00:00.
+                format!("{} {time}", date.trim_end_matches("00:00:00").trim_end_matches([' ', 'T'])).into()
+            }
+            _ => self.numerals.numeral(time)?.unwrap_or(time.into()),
+        })
     }
 
     /// The row that [`next_row`](Self::next_row) gave last.
@@ -193,8 +276,11 @@ impl Table {
 /// The separator that gives the most rows one width, and the rows of the head.
 fn split(head: &[u8], is_heading: impl Fn(&str) -> bool) -> (u8, Vec<Row>) {
     let rows = |separator| {
-        let (mut reader, mut record, mut row) =
-            (reader(separator, head, head), ByteRecord::new(), Row::default());
+        let (mut reader, mut record, mut row) = (
+            reader(separator, head, head),
+            ByteRecord::new(),
+            Row { is_spaced: separator == b' ', ..Row::default() },
+        );
         let rows = std::iter::from_fn(|| row.read(&mut reader, &mut record).ok()?.then(|| row.clone()));
         // NumPy writes its header as a comment.
         let counts = |row: &Row| !row.is_blank() || row.filled() > 1 && row.cells().any(&is_heading);
@@ -212,7 +298,26 @@ fn split(head: &[u8], is_heading: impl Fn(&str) -> bool) -> (u8, Vec<Row>) {
     // Of separators that score the same, the later one wins. So a comma beside a semicolon or a tab is taken as a
     // decimal mark.
     let best = [b'|', b',', b';', b'\t'].map(|separator| (separator, rows(separator)));
-    best.into_iter().max_by_key(|(_, rows)| score(rows)).unwrap_or_default()
+    let best = best.into_iter().max_by_key(|(_, rows)| score(rows)).unwrap_or_default();
+    // Spaces separate only columns of numbers, since they also stand between words. They win if the header has no other
+    // separator either, for a comma in the numbers is then a decimal mark.
+    let mut spaced = rows(b' ');
+    let width = spaced.iter().rev().take(2).map(|row| row.ends.len()).max().unwrap_or(0);
+    let is_numeric =
+        |row: &Row| row.cells().filter(|cell| cell::is_numeral(cell)).count() * 2 >= row.ends.len().max(3);
+    let is_value = |cell: &&str| cell.contains(|c: char| c.is_ascii_digit()) || ["true", "false"].contains(&&*cell.to_lowercase());
+    let has_values = |row: &Row| row.cells().filter(is_value).count() > 1;
+    let is_header = |row: &Row| row.ends.len() == width && width > 1 && row.cells().any(&is_heading);
+    let has_other_header =
+        score(&best.1) > 0 && best.1.iter().any(|row| row.filled() > 1 && row.cells().any(&is_heading));
+    let is_spaced = match spaced.iter().any(is_header) {
+        true => !has_other_header && spaced.iter().rev().take(2).any(|last| has_values(last) || is_header(last) && spaced.len() == 1),
+        false => {
+            score(&best.1) == 0 && spaced.iter().filter(|row| is_numeric(row)).count() * 2 > spaced.len()
+        }
+    };
+    spaced.retain(|row| !row.is_comment || is_header(row));
+    if is_spaced { (b' ', spaced) } else { best }
 }
 
 /// The header if there is one, and the last line above the data.

@@ -1,11 +1,11 @@
-//! Logs as people save them, and recordings from other programs' writers.
+//! Logs as people save them.
 
 use std::time::Duration;
 
 use serde_json::json;
 use vipars_testing::repository;
 
-use super::Run;
+use super::{Run, damaged};
 use crate::{LogOptions, Monitor, Options, TimeUnit};
 
 const FORMULA: &str = "always (speed < 1.5 or not armed)";
@@ -33,6 +33,10 @@ fn tables_read_alike_however_they_are_saved() {
         "# run 7\n# time,speed,armed\n0.0e+00,5.0e-01,1.0\n2.5e+02,1.75,0.0\n1.5e+03,1.75,1.0\n",
         "time_ns,speed,armed\n0,0.5,1\n250000000,1.75,0\n1.5e9,1.75,1\n",
         "time,speed,armed\n1970-01-01T00:00:00Z,0.5,1\n1970-01-01 00:00:00.25,1.75,0\n1970-01-01T01:00:01.5+01:00,1.75,1\n",
+        "# run 7, in time\n# time speed armed\n0  0.5\t1\n 250 1.75 0 \n# pause\n1500 1.75 1\n",
+        "time [s]   speed [m s^-1]   armed\n0   0,5   1\n0,25   1,75   0\n1,5   1,75   1\n",
+        "time,speed,armed\n0:00,0.5,1\n0:00.25,1.75,0\n0:01.5,1.75,1\n",
+        "Date,Time,speed,armed\n1970-01-01,0:00:00,0.5,1\n1.1.1970,00:00:00.25,1.75,0\n1/1/1970,12:00:01.5 AM,1.75,1\n",
         "time,speed,armed\r0,\"0,5\",1\r250,\"1,75\",0\r1500,\"1,75\",1\r",
     ];
     for log in texts.map(str::as_bytes).into_iter().chain([&utf16[..]]) {
@@ -58,6 +62,20 @@ fn dates_read_alike_however_they_are_spelled() {
         let log = format!("time,speed,armed\n\"{time}\",2,1\n");
         assert_eq!(read("log.csv", &log).verdicts(), "violated 1773407100000", "{time}");
     }
+}
+
+#[test]
+fn trajectories_have_the_units_of_their_formats_and_a_time_of_day_passes_midnight() {
+    let verdict = |formula: &str, log: &str| Run::new(|monitor| monitor.add("it", formula), "log", log, &LogOptions::default()).verdicts();
+    let rows = "1305031102.5 1 0 0 0 0 0 1\n1305031103.25 2 0 0 0 0 0.6 0.8\n";
+    for header in ["", "# ground truth trajectory\n# file: 'a, b.bag'\n# timestamp tx ty tz qx qy qz qw\n"] {
+        assert_eq!(verdict("always [0, 1 s] tx < 2", &format!("{header}{rows}")), "violated 1305031103250");
+    }
+    let euroc = "#timestamp, p_RS_R_x [m], q_RS_w []\n1403636580000000000,1,1\n1403636580005000000,2,1\n";
+    assert_eq!(verdict("always [0, 1 s] p_RS_R_x < 2 * q_RS_w", euroc), "violated 1403636580005");
+    assert_eq!(verdict("always x < 2", "time,x\n23:59:59,1\n00:00:01,2\n"), "violated 86401000");
+    assert_eq!(verdict("always x < 2", "elapsed,x\n59:59,1\n60:01,2\n"), "violated 3601000");
+    read("log.csv", "time,speed,armed\n12:30,1,1\n").assert_refused(&["time of day or minutes"]);
 }
 
 #[test]
@@ -121,104 +139,18 @@ fn a_sample_from_the_past_is_skipped_and_counted() {
     assert_eq!(read_with("log.csv", log, options).verdicts(), "violated 50");
 }
 
-fn recording(name: &str) -> Vec<u8> {
-    std::fs::read(repository(&format!("tests/recordings/{name}.mcap"))).unwrap()
-}
-
-fn play(bytes: &[u8], formulas: &[&str]) -> Run {
-    let prepare =
-        |monitor: &mut Monitor| formulas.iter().try_for_each(|formula| monitor.add(formula, formula));
-    Run::new(prepare, "run.mcap", bytes, &LogOptions::default())
-}
-
-const DRIVE: [&str; 3] = [
-    "always /odom.pose.pose.position.x < 0.25",
-    "always (min(/scan.ranges) > /odom.pose.pose.position.x)",
-    "eventually (/battery.data < 12 and /odom.child_frame_id == \"robot\")",
-];
-
-#[test]
-fn recordings_read_alike_however_they_are_written() {
-    // x reaches 0.3 at 300 ms. The range falls to 1.25 at 1450 ms, when x is 1.4.
-    for name in ["rosbags", "zstd", "lz4", "no_index", "shuffled"] {
-        let output = play(&recording(name), &DRIVE);
-        assert_eq!(
-            output.verdicts(),
-            "violated 1700000000300, violated 1700000001450, satisfied 1700000001000",
-            "{name}"
-        );
-        assert_eq!([output.monitor.samples(), output.monitor.skipped()], [31, 0], "{name}");
-    }
-}
-
-#[test]
-fn a_cut_recording_gives_what_is_whole() {
-    for name in ["zstd", "no_index", "rosbags"] {
-        let bytes = recording(name);
-        let output = play(&bytes[..bytes.len() * if name == "zstd" { 2 } else { 3 } / 5], &DRIVE[..1]);
-        assert_eq!(output.verdicts(), "violated 1700000000300", "{name}");
-        output.assert_warned("cut off");
-        assert!(output.monitor.samples() < 31, "{name}");
-    }
-}
-
-#[test]
-fn an_empty_topic_and_a_wrong_field_are_named() {
-    play(&recording("zstd"), &["always not /bumper.data"])
-        .assert_refused(&["/bumper gives none: it has no messages"]);
-    play(&recording("zstd"), &["always /odom.pose.position.x < 1"])
-        .assert_refused(&["did you mean `/odom.pose.pose.position.x`"]);
-    play(&recording("zstd"), &["always /batery.data > 1"]).assert_refused(&["did you mean `/battery.data`"]);
-}
-
-#[test]
-fn every_kind_of_field_is_decoded_in_both_byte_orders() {
-    let formula = "T.flag and T.tiny == -5 and T.small == 60000 and T.large == -(2 ^ 40) and T.mode == \"dock\" and T.single == 0.5 \
-        and T.bytes[2] == 9 and len(T.none) == 0 and len(T.points) == 2 and T.points[1].y == 5 and T.words[1] == \"bc\"";
-    for name in ["everything", "everything_idl"] {
-        let [little, big] = ["/little", "/big"].map(|topic| formula.replace('T', topic));
-        let output = play(&recording(name), &[&little, &big]);
-        assert_eq!(output.outcomes(&["verdict"]), json!([["satisfied"], ["satisfied"]]), "{name}");
-        let output = play(&recording(name), &["/little.last + /big.last == 4.5"]);
-        assert_eq!(output.outcomes(&["verdict"]), json!([["satisfied"]]), "{name}");
-    }
-}
-
-/// Copies of some bytes, each with a few of them changed, dropped or repeated.
-fn damaged(bytes: &[u8], count: usize) -> impl Iterator<Item = Vec<u8>> {
-    let mut state = 1_u64;
-    let mut below = move |limit: usize| {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (state >> 33) as usize % limit
-    };
-    (0..count).map(move |_| {
-        let mut copy = bytes.to_vec();
-        for _ in 0..=below(3) {
-            let (at, other) = (below(copy.len()), below(bytes.len()));
-            match below(4) {
-                0 => copy[at] = below(256) as u8,
-                1 => copy[at] = bytes[other],
-                2 => _ = copy.drain(at..(at + below(12)).min(copy.len())),
-                _ => _ = copy.splice(at..at, bytes[other..(other + below(12)).min(bytes.len())].to_vec()),
-            }
-        }
-        copy
-    })
-}
-
 #[test]
 fn damaged_files_give_results_or_errors() {
     let example = |name: &str| std::fs::read(repository(&format!("monitors/{name}"))).unwrap();
-    let drive = DRIVE
-        .iter()
-        .enumerate()
-        .map(|(index, formula)| format!("formula f{index}: {formula}\n"))
-        .collect::<String>();
+    let tum = "# timestamp tx ty\n0.0 0.1 0.2\n0.1  2.0 0.2\n".into();
+    let dated = "Date;Time;tx [m s^-1]\n13.3.2026;23:59:58,5;1\n14.3.2026;0:00:01;2\n;1:05 PM;3".into();
     let pairs = [
         (("it.monitor", example("two_uavs.monitor")), ("log.jsonl", example("two_uavs.jsonl"))),
         (("it.monitor", example("following.monitor")), ("log.csv", example("following.csv"))),
         (("it.crs", example("zigzag.crs")), ("log.csv", example("zigzag.csv"))),
-        (("it.monitor", drive.into_bytes()), ("log.mcap", recording("no_index"))),
+        (("it.monitor", "formula f: always [0, 1 s] tx < 1".into()), ("log.txt", tum)),
+        (("it.monitor", "formula f: forall x in tx: isnan(x) or min([y for y in tx]) < x".into()), ("log.csv", "time,tx\n0,\"[1, 2]\"\n".into())),
+        (("it.monitor", "formula f: always tx < 9".into()), ("log.csv", dated)),
     ];
     let (folder, mut outcomes) = (tempfile::tempdir().unwrap(), [0, 0]);
     let path = |name: &str| folder.path().join(name);

@@ -3,11 +3,15 @@
 
 mod arithmetic;
 mod chronicles;
+mod doubts;
 mod formulas;
+mod lists;
 mod logs;
 mod missions;
+mod recordings;
 mod regions;
 mod specs;
+mod wide;
 
 use std::io::Cursor;
 use std::sync::mpsc;
@@ -102,3 +106,32 @@ fn series(field: &str, values: Value) -> Value {
         .map(|(step, value)| json!({"time": 100 * step, field: value}))
         .collect()
 }
+
+/// Copies of some bytes, each with a few of them changed, dropped or repeated.
+fn damaged(bytes: &[u8], count: usize) -> impl Iterator<Item = Vec<u8>> {
+    let mut state = 1_u64;
+    let mut below = move |limit: usize| {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (state >> 33) as usize % limit
+    };
+    (0..count).map(move |_| {
+        let mut copy = bytes.to_vec();
+        for _ in 0..=below(3) {
+            if copy.is_empty() {
+                break;
+            }
+            let (at, other) = (below(copy.len()), below(bytes.len()));
+            match below(6) {
+                0 => copy[at] = below(256) as u8,
+                1 => copy[at] = bytes[other],
+                // These keep the length, and so the places of all records after them.
+                4 => copy[at] = [0, 1, 0x7f, 0x80, 0xff][below(5)],
+                5 => copy.iter_mut().skip(at).take(8).for_each(|byte| *byte = 0xff),
+                2 => _ = copy.drain(at..(at + below(12)).min(copy.len())),
+                _ => _ = copy.splice(at..at, bytes[other..(other + below(12)).min(bytes.len())].to_vec()),
+            }
+        }
+        copy
+    })
+}
+

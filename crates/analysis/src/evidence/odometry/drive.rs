@@ -4,12 +4,11 @@ use std::f64::consts::TAU;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use rustc_hash::FxHashMap;
 use vipars_base::math::wrap;
 use vipars_engine::Error;
 use vipars_monitor::log::{Entry, Log, Record};
 use vipars_monitor::table::Table;
-use vipars_monitor::{LogOptions, Time, TimeUnit, table};
+use vipars_monitor::{LogOptions, Selection, Time, TimeUnit, table};
 
 use super::layout::{Choice, Layout, ROLES, Role, Sources};
 use crate::evidence::coverage::Pose;
@@ -117,6 +116,11 @@ impl Reader<'_> {
         let time = (time.as_nanos() - self.start.get_or_insert(time).as_nanos()) as f64 / 1e9;
         if self.times.last().is_some_and(|last| time < *last) {
             return Err("the time goes back: a log holds one run, in order".into());
+        } else if self.start == Some(Time::default()) && self.times.last() == Some(&0.0) && time > 1e6 {
+            return Err(
+                "the time leaps from 0 to a date, so the rows before this were not stamped: remove them"
+                    .into(),
+            );
         } else if self.times.len() == MOST_ROWS {
             return Err(format!("there are more than {MOST_ROWS} rows"));
         } else if let Some(role) = numbers.iter().position(|number| number.abs() > LARGEST) {
@@ -171,7 +175,11 @@ impl Reader<'_> {
             .into_iter()
             .find(|unit| unit.nanoseconds() as f64 / 1e9 == clock.factor)
             .unwrap_or(TimeUnit::Seconds);
-        let (numerals, mut is_data) = (table.numerals, !has_units);
+        let unit = table
+            .usual_time_unit()
+            .filter(|_| clock.is_bare && self.layout.time_unit.is_none())
+            .unwrap_or(unit);
+        let (numerals, mut is_data, mut previous) = (table.numerals, !has_units, None);
         loop {
             let mut add_row = || {
                 if row.cells().skip(headings.len()).any(|cell| !cell.is_empty()) {
@@ -190,14 +198,13 @@ impl Reader<'_> {
                             .ok_or_else(|| format!("`{}` is `{cell}`, which is no number", role.name()))?;
                     }
                 }
-                let time = row.cell(clock.column);
-                self.add_row(
-                    Time::read(numerals.numeral(time)?.as_deref().unwrap_or(time), unit)?.0,
-                    &numbers,
-                    &sources,
-                )
+                // Only the differences between times matter, and nobody logs wheels by the minute.
+                let time = Time::read_next(&table.time_text(&row, clock.column)?, unit, previous, true)?.0;
+                self.add_row(*previous.insert(time), &numbers, &sources)
             };
-            if std::mem::replace(&mut is_data, true) {
+            if table.is_cut_off() {
+                self.warnings.push(format!("line {} is cut off, and was left out", row.line));
+            } else if std::mem::replace(&mut is_data, true) {
                 add_row().map_err(|cause| table.error(cause))?;
             }
             let Some(next) = table.next_row()? else { return Ok(sources) };
@@ -205,47 +212,47 @@ impl Reader<'_> {
         }
     }
 
-    /// Reads JSON Lines or MCAP. A field may first appear on the last line, so one pass finds the fields and a
-    /// second reads their values.
+    /// Reads JSON Lines or a ROS recording. In JSON a field may first appear on the last line, so one pass finds the
+    /// fields and a second reads their values.
     fn recording(&mut self) -> Result<Sources, Error> {
         let Self { path, layout, choices, .. } = *self;
         let clock = choices.iter().find(|choice| choice.role == Role::Time);
         let stated = clock.and_then(|clock| clock.unit.as_deref()).map(str::parse).transpose();
         let stated = stated.map_err(|cause: String| self.error(cause))?;
         let time_field = clock.map(|clock| clock.place.clone());
-        let options =
-            LogOptions { time_field, time_unit: stated.or(layout.time_unit), ..LogOptions::default() };
+        let (time_unit, clock, msg_paths) =
+            (stated.or(layout.time_unit), layout.clock, layout.msg_paths.clone());
+        let options = LogOptions { time_field, time_unit, clock, msg_paths, ..LogOptions::default() };
         let (mut log, mut record) = (Log::open(path, &options)?, Record::default());
-        while !matches!(log.read(&mut record, &|_| true)?, Entry::End) {}
-        let headings: Vec<_> = log.names.leaves().map(|leaf| leaf.1.to_owned()).collect();
+        while !log.is_recording() && !matches!(log.read(&mut record, &|_| true)?, Entry::End) {}
+        let mut headings = log.field_names();
         let choices: Vec<_> = choices.iter().filter(|choice| choice.role != Role::Time).cloned().collect();
+        // An item of a list or a pose is not among the fields, and is looked for as a formula's name would be.
+        let others = choices.iter().filter(|choice| !Layout::is_among(choice, &headings));
+        headings.extend(others.map(|choice| choice.place.clone()).collect::<Vec<_>>());
         let sources = self.find_sources(&choices, &headings, false)?;
-        let (mut log, mut roles) = (Log::open(path, &options)?, FxHashMap::default());
-        loop {
-            match log.read(&mut record, &|_| true)? {
-                Entry::Sample => {}
-                Entry::Control(_) => continue,
-                Entry::End => return Ok(sources),
-            }
+        let (roles, names): (Vec<_>, Vec<_>) = (1..ROLES.len())
+            .filter_map(|role| Some((role, headings[sources[role]?.column].as_str())))
+            .unzip();
+        drop(log);
+        let mut log = Selection::open(path, &options, &names, &[])?;
+        while let Some(time) = log.advance()? {
             let mut numbers = [f64::NAN; ROLES.len()];
-            for (id, value) in &record.values {
-                let name = log.names.name(*id);
-                let role = || {
-                    sources
-                        .iter()
-                        .position(|source| source.is_some_and(|source| headings[source.column] == name))
-                };
-                if let Some(role @ 1..) = *roles.entry(*id).or_insert_with(role) {
+            for (index, &role) in roles.iter().enumerate() {
+                if let Some(value) = log.new_value(index) {
                     let not_a_number =
-                        || log.error(record.place, format!("`{name}` is {value}, which is no number"));
+                        || log.error(format!("`{}` is {value}, which is no number", names[index]));
                     numbers[role] = value.number().ok_or_else(not_a_number)?;
                 }
             }
             if numbers.iter().any(|number| !number.is_nan()) {
-                self.add_row(record.time, &numbers, &sources)
-                    .map_err(|cause| log.error(record.place, cause))?;
+                self.add_row(time, &numbers, &sources).map_err(|cause| log.error(cause))?;
             }
         }
+        let named = format!("{}: ", path.display());
+        self.warnings
+            .extend(log.warnings().iter().map(|warning| warning.trim_start_matches(&named).to_owned()));
+        (0..names.len()).find_map(|index| log.lack(index)).map_or(Ok(sources), |lack| Err(Error::new(lack)))
     }
 
     /// Integrates one series of `motion` into a running total at every time of the log, interpolating between its
@@ -322,8 +329,11 @@ impl Reader<'_> {
         let travel: Vec<_> = travel.collect();
         let mut fixes: Vec<_> = self.fixes.iter().map(|&(index, pose)| (index - from, pose)).collect();
         let headings = || fixes.iter().map(|fix| fix.1[2]);
-        // Headings that span no more than a full turn may have been wrapped, and are unwrapped here.
-        if headings().fold(f64::MIN, f64::max) - headings().fold(f64::MAX, f64::min) < TAU + 0.01 {
+        // Headings that span no more than a full turn may have been wrapped, and are unwrapped here. Those that were
+        // computed as 2 atan2(qz, qw) span two turns, and leap by one where the quaternion changes its sign.
+        let span = headings().fold(f64::MIN, f64::max) - headings().fold(f64::MAX, f64::min);
+        let leaps = fixes.windows(2).any(|pair| (pair[1].1[2] - pair[0].1[2]).abs() > 0.8 * TAU);
+        if span < TAU + 0.01 || span < 2.0 * TAU + 0.01 && leaps {
             // Across a gap in the truth, only the odometry can tell how many whole turns were made.
             for next in 1..fixes.len() {
                 let ((early, before), (late, after)) = (fixes[next - 1], fixes[next]);
@@ -354,10 +364,10 @@ impl Drive {
         let (times, motion, fixes, start) = Default::default();
         let mut reader =
             Reader { path, layout, choices, needs_truth, warnings: Vec::new(), times, motion, fixes, start };
-        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        let is_recording =
-            ["jsonl", "ndjson", "json", "mcap", "db3", "bag"].iter().any(|known| extension == *known);
-        let sources = if is_recording { reader.recording()? } else { reader.table()? };
+        let is_json = path
+            .extension()
+            .is_some_and(|own| ["jsonl", "ndjson", "json"].iter().any(|json| own.eq_ignore_ascii_case(json)));
+        let sources = if Log::is_table(path) && !is_json { reader.table()? } else { reader.recording()? };
         warnings.extend(reader.warnings.iter().map(|warning| format!("{}: {warning}", path.display())));
         reader.finish(&sources).map_err(|cause| reader.error(cause))
     }

@@ -1,8 +1,9 @@
 //! Works out which column of a log holds which quantity, and in which unit.
 
 use std::f64::consts::{PI, TAU};
+use std::path::PathBuf;
 
-use vipars_monitor::{TimeUnit, table};
+use vipars_monitor::{Clock, TimeUnit, table};
 
 use crate::evidence::{normalise, quoted};
 
@@ -13,6 +14,10 @@ pub struct Layout {
     pub columns: Vec<String>,
     /// The unit of times, unless their column states one. The default is seconds, but milliseconds in JSON Lines.
     pub time_unit: Option<TimeUnit>,
+    /// Which time the messages of a ROS recording have.
+    pub clock: Clock,
+    /// Folders with the `.msg` or `.idl` files of types that a recording does not define.
+    pub msg_paths: Vec<PathBuf>,
     /// The unit of `x` and `y`, and per second of `speed`: `m` (the default), `cm`, `mm`, `in` or `ft`.
     pub length_unit: Option<String>,
     /// The unit of `heading`, and per second of `turn`: `rad` (the default) or `deg`.
@@ -56,13 +61,13 @@ pub(super) enum Role {
 /// Each role with the headings that mean it, its own name first.
 pub(super) const ROLES: [(Role, &[&str]); 12] = [
     (Role::Time, &["time", "t", "timestamp", "stamp"]),
-    (Role::X, &["x", "positionx", "truex", "xtrue", "gtx", "xgt"]),
-    (Role::Y, &["y", "positiony", "truey", "ytrue", "gty", "ygt"]),
+    (Role::X, &["x", "positionx", "truex", "xtrue", "gtx", "xgt", "tx", "prsrx"]),
+    (Role::Y, &["y", "positiony", "truey", "ytrue", "gty", "ygt", "ty", "prsry"]),
     (Role::Heading, &["heading", "theta", "yaw", "th", "trueheading", "truetheta", "gttheta", "thetagt"]),
-    (Role::Qx, &["qx", "orientationx"]),
-    (Role::Qy, &["qy", "orientationy"]),
-    (Role::Qz, &["qz", "orientationz"]),
-    (Role::Qw, &["qw", "orientationw"]),
+    (Role::Qx, &["qx", "orientationx", "qrsx"]),
+    (Role::Qy, &["qy", "orientationy", "qrsy"]),
+    (Role::Qz, &["qz", "orientationz", "qrsz"]),
+    (Role::Qw, &["qw", "orientationw", "qrsw"]),
     (Role::Left, &["left", "leftticks", "ticksleft", "leftwheel", "leftencoder"]),
     (Role::Right, &["right", "rightticks", "ticksright", "rightwheel", "rightencoder"]),
     (Role::Speed, &["speed", "v", "linearx", "robotorderx"]),
@@ -93,10 +98,23 @@ fn name_and_unit(heading: &str) -> (String, Option<&str>) {
             || word.parse::<TimeUnit>().is_ok()
     };
     match (table::heading(heading), heading.rsplit_once(['_', ' '])) {
+        _ if is_nested(heading) => (heading.replace(['"', '\'', ' '], ""), None),
+        ((name, Some("")), _) => (normalise(name), None),
         ((name, Some(unit)), _) if unit.parse::<u32>().is_err() => (normalise(name), Some(unit)),
         (_, Some((name, unit))) if is_unit(unit) => (normalise(name), Some(unit)),
         _ => (heading.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect(), None),
     }
+}
+
+/// Whether the brackets in a name hold an index, a joint or a frame, and not a unit.
+fn is_nested(field: &str) -> bool {
+    let is_unit = |word: &str| {
+        let word = word.split('/').next().unwrap_or(word);
+        factor(&LENGTHS, word).or(factor(&ANGLES, word)).is_some() || ["ticks", "rpm"].contains(&word) || word.parse::<TimeUnit>().is_ok()
+    };
+    field.starts_with("tf(") || field.split_once('[').is_some_and(|(path, rest)| {
+        path.starts_with('/') || path.contains('.') && !path.ends_with(' ') && !is_unit(rest.trim_end_matches(']'))
+    })
 }
 
 fn role_of(heading: &str) -> Option<Role> {
@@ -152,7 +170,7 @@ impl Layout {
             return Err("--ticks-per-turn and --rollover must be positive".into());
         }
         let mut choices = Vec::<Choice>::new();
-        for (index, text) in self.columns.iter().map(|text| text.trim()).enumerate() {
+        for (index, text) in self.entries().iter().map(|text| text.trim()).enumerate() {
             if ["", "_", "-", "skip"].contains(&text) {
                 continue;
             }
@@ -174,6 +192,30 @@ impl Layout {
             choices.push(Choice { role, is_negated: name.starts_with('-'), unit, place });
         }
         Ok(choices)
+    }
+
+    /// The entries of `columns`. The commas of `tf(map, base_link)` have split it, so it is joined again here, and
+    /// `pose=` stands for its three roles.
+    fn entries(&self) -> Vec<String> {
+        let mut entries = Vec::<String>::new();
+        for piece in &self.columns {
+            match entries.last_mut().filter(|last| last.contains("=tf(") && !last.contains(')')) {
+                Some(open) => *open = format!("{open},{piece}"),
+                None => entries.push(piece.clone()),
+            }
+        }
+        let each = entries.into_iter().flat_map(|entry| match entry.trim().strip_prefix("pose=") {
+            Some(pose) => ["x", "y", "heading"].map(|role| format!("{role}={pose}.{role}")).to_vec(),
+            None => vec![entry],
+        });
+        each.collect()
+    }
+
+    /// Whether a choice names one of these headings.
+    pub(super) fn is_among(choice: &Choice, headings: &[String]) -> bool {
+        let name = name_and_unit(&choice.place).0;
+        choice.place.parse::<usize>().is_ok()
+            || headings.iter().any(|heading| name_and_unit(heading).0 == name)
     }
 
     /// Whether a row with this cell is the header.
@@ -263,7 +305,7 @@ impl Layout {
             Role::Left | Role::Right => (&self.wheel_unit, "ticks"),
         };
         let written = stated.or(general.as_deref()).unwrap_or(usual);
-        let lower = written.to_lowercase();
+        let lower = written.to_lowercase().replace(" s^-1", "/s");
         let (unit, is_rate) = lower.strip_suffix("/s").map_or((&*lower, false), |unit| (unit, true));
         let need =
             |size: Option<f64>, flag: &str| size.ok_or_else(|| format!("wheels in {written} need --{flag}"));

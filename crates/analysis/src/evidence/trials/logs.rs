@@ -5,16 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
 use pars::model::Role;
-use rustc_hash::FxHashMap;
 use vipars_base::math::wrap;
 use vipars_engine::{Error, Options, position_signal, sample_poses, with_large_stack};
 use vipars_flow::Goals;
 use vipars_load::Mission;
 use vipars_logic::Truth;
 use vipars_monitor as monitor;
-use vipars_monitor::log::{Entry, Log, Record};
-use vipars_monitor::table::heading;
-use vipars_monitor::{Event, Monitor, Verdict};
+use vipars_monitor::{Event, Monitor, Selection, Verdict};
 
 use super::Study;
 use crate::evidence::agreement::Count;
@@ -36,6 +33,7 @@ pub(super) fn count(
 ) -> Result<Vec<Count>, Error> {
     require_distinct(paths)?;
     let (mut counts, mut open) = (vec![Count::default(); names.len()], vec![Vec::new(); names.len()]);
+    let mut withheld = Vec::new();
     for path in paths {
         let (outcomes, log_warnings) = with_large_stack(|| watch(path, mission, study, names))?;
         warnings.extend(log_warnings);
@@ -47,7 +45,13 @@ pub(super) fn count(
                 (Some(Verdict::Violated), _) => {}
                 (Some(Verdict::Pending), _) | (_, None | Some(Verdict::Pending)) => {
                     count.undecided += 1;
-                    open.push(path.display().to_string());
+                    // The monitor has warned of a verdict that it withholds.
+                    let is_withheld =
+                        outcomes.iter().any(|outcome| outcome.name == *name && outcome.cause.is_some());
+                    open.extend((!is_withheld).then(|| path.display().to_string()));
+                    withheld.extend(
+                        outcomes.iter().filter(|_| is_withheld).find_map(|outcome| outcome.cause.clone()),
+                    );
                 }
                 (_, Some(verdict)) => count.add(verdict == Verdict::Satisfied, 1),
             }
@@ -61,10 +65,9 @@ pub(super) fn count(
         names.drain(..).zip(counts).partition(|(_, count)| count.trials > 0);
     let undecided: Vec<_> = undecided.into_iter().map(|(name, _)| name).collect();
     if !undecided.is_empty() {
-        let cause = format!(
-            "no log decides {}: they end too soon, or what is given holds in none",
-            quoted(&undecided)
-        );
+        let why =
+            withheld.first().map_or("they end too soon, or what is given holds in none", String::as_str);
+        let cause = format!("no log decides {}: {why}", quoted(&undecided));
         if is_choice || kept.is_empty() {
             return Err(Error::new(cause));
         }
@@ -84,7 +87,7 @@ fn watch(
 ) -> Result<(Vec<monitor::Outcome>, Vec<String>), Error> {
     let mut monitor = Monitor::new(monitor::Options { margins: false, ..Default::default() });
     for (name, field) in &study.fields {
-        monitor.declare("--field", &format!("field {name} = \"{field}\""))?;
+        monitor.rename(name, field)?;
     }
     monitor.add_mission(mission)?;
     for outcome in monitor.outcomes() {
@@ -112,30 +115,15 @@ struct Trajectory {
 impl Trajectory {
     /// Reads up to the mission's end, or the first sample from the horizon on.
     fn read(path: &Path, study: &Study, horizon: f64) -> Result<Self, Error> {
-        let normalised = |name: &str| name.trim_matches('/').replace(['.', '_', '/', ' '], "").to_lowercase();
-        let field_for = |name: &str| {
-            let renamed = |(prefix, field): &(String, String)| {
-                Some(format!("{field}{}", name.strip_prefix(prefix.as_str())?))
-            };
-            normalised(&study.fields.iter().find_map(renamed).unwrap_or(name.into()))
-        };
-        // The match below refers to these fields by their index.
         let [position, angle] = [Role::Position, Role::Heading].map(Role::name);
         let [x, y] = ["x", "y"].map(|axis| format!("{position}.{axis}"));
-        let wanted = [x.as_str(), &y, angle, "done", "failed", position].map(field_for);
-        let (mut log, mut record) = (Log::open(path, &study.log)?, Record::default());
-        let is_wanted =
-            |name: &str| wanted.iter().any(|field| field.starts_with(&normalised(heading(name).0)));
+        // The loops below refer to these names by their indices.
+        let mut log = Selection::open(path, &study.log, &[&x, &y, angle, "done", "failed"], &study.fields)?;
         let (mut poses, mut pose, mut start) = (Vec::<(f64, Pose)>::new(), [f64::NAN; 3], None);
         // If a log has neither `done` nor `failed`, the mission is taken to end at its last sample.
-        let (mut logs_end, mut has_ended, mut roles) = (false, false, FxHashMap::default());
-        loop {
-            match log.read(&mut record, &is_wanted)? {
-                Entry::Sample => {}
-                Entry::Control(_) => continue,
-                Entry::End => break,
-            }
-            let time = (record.time.as_nanos() - *start.get_or_insert(record.time.as_nanos())) as f64 / 1e9;
+        let (mut logs_end, mut has_ended) = (false, false);
+        while let Some(time) = log.advance()? {
+            let time = (time.as_nanos() - *start.get_or_insert(time.as_nanos())) as f64 / 1e9;
             let last = poses.last().map_or(0.0, |last| last.0);
             if time < last {
                 continue;
@@ -143,22 +131,11 @@ impl Trajectory {
                 break;
             }
             let mut has_moved = false;
-            for (id, value) in &record.values {
-                let role =
-                    || wanted.iter().position(|field| *field == normalised(heading(log.names.name(*id)).0));
-                match (*roles.entry(*id).or_insert_with(role), value) {
-                    (Some(axis @ ..3), _) => {
-                        (pose[axis], has_moved) = (value.number().unwrap_or(f64::NAN), true)
-                    }
-                    (Some(3 | 4), _) => {
-                        (logs_end, has_ended) = (true, has_ended || value.truth() == Some(Truth::True))
-                    }
-                    (Some(_), monitor::Value::List(items)) if items.len() == 2 => {
-                        (0..2).for_each(|axis| pose[axis] = items[axis].number().unwrap_or(f64::NAN));
-                        has_moved = true;
-                    }
-                    _ => {}
-                }
+            for (axis, value) in (0..3).filter_map(|axis| Some((axis, log.new_value(axis)?))) {
+                (pose[axis], has_moved) = (value.number().unwrap_or(f64::NAN), true);
+            }
+            for status in (3..5).filter_map(|status| log.new_value(status)) {
+                (logs_end, has_ended) = (true, has_ended || status.truth() == Some(Truth::True));
             }
             if (has_moved || has_ended) && (pose[0] + pose[1]).is_finite() {
                 poses.pop_if(|last| last.0 == time);

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use vipars_engine::Error;
 use vipars_monitor::table::{Numerals, Row, Table};
-use vipars_monitor::{TimeUnit, table};
+use vipars_monitor::{Time, TimeUnit, table};
 
 use super::Study;
 use crate::evidence::agreement::Count;
@@ -279,6 +279,15 @@ impl Sheet {
         if width.is_some_and(|width| row.cells().skip(width).any(|cell| !cell.is_empty())) {
             return Err(self.error(row, "the row has more cells than the header: write a decimal point"));
         }
+        // `0:41` is minutes and seconds, unless the heading says that it is hours and minutes.
+        if let Some(time) =
+            Time::from_clock(cell.trim_end_matches("min")).filter(|_| !cell.ends_with(['m', 'M']))
+        {
+            let heading = heading.to_lowercase();
+            let is_hours =
+                heading.contains("h:m") && !heading.contains(":s") && cell.matches(':').count() == 1;
+            return Ok(time.as_nanos() as f64 / 1e9 * if is_hours { 60.0 } else { 1.0 });
+        }
         let numeral = cell.trim_end_matches(char::is_alphabetic);
         let suffix = heading
             .rsplit_once(['_', ' ', '/'])
@@ -290,8 +299,14 @@ impl Sheet {
             .or(suffix);
         let number = self.numerals.number(numeral.trim_end()).map_err(|cause| self.error(row, cause))?;
         let number = number.filter(|number| *number >= 0.0);
-        let number = number
-            .ok_or_else(|| self.error(row, format!("`{cell}` is no duration: write seconds, as in 42.5")))?;
+        let number = number.ok_or_else(|| {
+            self.error(
+                row,
+                format!(
+                    "`{cell}` is no duration: write seconds, as in 42.5, or minutes and seconds, as in 1:05"
+                ),
+            )
+        })?;
         let unit: TimeUnit = unit.unwrap_or("s").parse().map_err(|cause: String| self.error(row, cause))?;
         Ok((number * unit.nanoseconds() as f64).round() / 1e9)
     }
