@@ -185,7 +185,8 @@ def test_stamps_give_simulated_time_to_messages_with_and_without_a_header(tmp_pa
     messages += [point(2000 * second + 1100, 100_050 + 1000 * second, second, "/late") for second in range(8)]
     messages += [speed(0, 0), speed(5000, 9), point(1, 7000, 0, "/latched")]
     path = bags.CONTAINERS[container](tmp_path / "run", sorted(messages, key=lambda message: message[:2]))
-    formulas = ["eventually [0, 10 s] /p.point.x >= 8", "always /speed.data < 1", "always /late.point.x < 3", "/latched.point.x < 1"]
+    formulas = ["eventually [0, 10 s] /p.point.x >= 8", "always /speed.data < 1"]
+    formulas += ["always /late.point.x < 3", "/latched.point.x < 1"]
     found = [(each.verdict, each.decided_at) for each in outcomes(path, formulas, clock="stamp")]
     assert found == [("satisfied", 108_000), ("violated", 102_500), ("violated", 103_050), ("satisfied", 100_000.5)]
     assert verdicts(path, formulas[0]) == ["violated"]

@@ -9,7 +9,8 @@ use crate::support::{Output, Scratch, shared};
 #[test]
 fn logs_that_once_went_wrong_have_their_answers() {
     let Some(folder) = shared("faults/logs") else { return };
-    let (scratch, cases) = (Scratch::new(), std::fs::read_to_string(format!("{folder}/cases.jsonl")).unwrap());
+    let (scratch, cases) =
+        (Scratch::new(), std::fs::read_to_string(format!("{folder}/cases.jsonl")).unwrap());
     assert!(cases.lines().count() >= 25);
     let wrong = cases.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).filter_map(|case| {
         let words = shlex::split(case["run"].as_str().unwrap()).unwrap();
@@ -52,7 +53,10 @@ fn a_field_that_is_spelled_alike_wins_however_late_it_comes() {
 fn a_verdict_that_is_taken_back_does_not_set_the_exit_code() {
     let spec = "formula soon: eventually [0, 1 s] p\nformula calm: always [0, 9] not p\ndependent group both: soon, calm";
     let log = "time,p\n1700000000000000000,0\n1700000000100000000,1\n";
-    let output = run(&Scratch::new().with("it.monitor", spec).with("log.csv", log), "monitor log.csv --spec it.monitor");
+    let output = run(
+        &Scratch::new().with("it.monitor", spec).with("log.csv", log),
+        "monitor log.csv --spec it.monitor",
+    );
     assert!(output.code == 3 && output.stdout.contains("give --time-unit"), "{output:?}");
 }
 
@@ -92,13 +96,21 @@ fn fit(header: &str, flags: &str, row: impl Fn(u64, [f64; 3]) -> String) -> Valu
         let ([x, y, before], after, radius) = (pose, pose[2] + turn / 10.0, 0.3 / turn);
         pose = [x + radius * (after.sin() - before.sin()), y - radius * (after.cos() - before.cos()), after];
     }
-    let output = run(&Scratch::new().with("log.txt", log), &format!("calibrate log.txt --track 0.3 --json {flags}"));
-    output.json()["parameters"].as_array().unwrap().iter().map(|own| format!("{:.4}", own["value"].as_f64().unwrap().abs())).collect()
+    let output =
+        run(&Scratch::new().with("log.txt", log), &format!("calibrate log.txt --track 0.3 --json {flags}"));
+    output.json()["parameters"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|own| format!("{:.4}", own["value"].as_f64().unwrap().abs()))
+        .collect()
 }
 
 #[test]
 fn calibrate_reads_a_run_alike_however_it_is_written() {
-    let plain = fit("time,x,y,heading,speed,turn\n", "", |t, [x, y, h]| format!("{},{x},{y},{h},0.3,TURN", t as f64 / 10.0));
+    let plain = fit("time,x,y,heading,speed,turn\n", "", |t, [x, y, h]| {
+        format!("{},{x},{y},{h},0.3,TURN", t as f64 / 10.0)
+    });
     let half = |heading: f64| (heading / 2.0).sin_cos();
     let others = [
         fit("time,x,y,heading,speed,turn\n", "", |t, [x, y, h]| {
@@ -107,9 +119,18 @@ fn calibrate_reads_a_run_alike_however_it_is_written() {
         fit("# a run\n# timestamp tx ty tz qx qy qz qw speed turn\n", "", |t, [x, y, h]| {
             format!("{} {x}  {y} 0 0 0 {} {} 0.3 TURN ", t as f64 / 10.0, half(h).0, half(h).1)
         }),
-        fit("#timestamp, p_RS_R_x [m], p_RS_R_y [m], q_RS_w [], q_RS_z [], v [m s^-1], turn [rad s^-1]\n", "", |t, [x, y, h]| {
-            format!("{},{x},{y},{},{},0.3,TURN", 1_403_636_580_000_000_000 + t * 100_000_000, half(h).1, half(h).0)
-        }),
+        fit(
+            "#timestamp, p_RS_R_x [m], p_RS_R_y [m], q_RS_w [], q_RS_z [], v [m s^-1], turn [rad s^-1]\n",
+            "",
+            |t, [x, y, h]| {
+                format!(
+                    "{},{x},{y},{},{},0.3,TURN",
+                    1_403_636_580_000_000_000 + t * 100_000_000,
+                    half(h).1,
+                    half(h).0
+                )
+            },
+        ),
         fit("Date,Time,x,y,heading,speed,turn\n", "", |t, [x, y, h]| {
             let (day, minute) = if t < 200 { (1, "23:59") } else { (2, "00:00") };
             format!("2026-03-0{day},{minute}:{:02}.{},{x},{y},{h},0.3,TURN", (t + 400) % 600 / 10, t % 10)

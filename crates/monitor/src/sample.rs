@@ -297,6 +297,9 @@ impl Monitor {
         if self.sampler.reversed.get_mut().len() > self.sampler.reported {
             self.report_reversed_clamps(time);
         }
+        while let Some(message) = self.scene.map_warnings.pop_first() {
+            self.scratch.events.push(Event::Warning { message });
+        }
         if self.samples() >= self.sampler.next_prune {
             self.prune();
         }

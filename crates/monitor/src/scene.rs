@@ -88,6 +88,8 @@ pub(super) struct Scene {
     /// The regions whose shapes read fields, each after those that it reads.
     pub moving: Vec<RegionId>,
     pub tolerance: f64,
+    /// The warnings about maps that have not been reported yet.
+    pub map_warnings: BTreeSet<String>,
     observed: FxHashMap<(RegionId, RegionId), RelationSet>,
     /// For each pair, the relations that the present sample affirms and those that it denies.
     noted: FxHashMap<(RegionId, RegionId), [u8; 2]>,

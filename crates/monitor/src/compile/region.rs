@@ -140,9 +140,11 @@ impl Compiler<'_> {
                 let folder =
                     Path::new(&self.sources.get(expr.span.file).name).parent().unwrap_or(Path::new(""));
                 let unknown_is_free = matches!(rest, [Expr { kind: ExprKind::Bool(true), .. }]);
-                let shape = vipars_load::read_map(&Files::default(), &folder.join(path), unknown_is_free)
-                    .map(|read| read.0);
-                Outline::Map(shape.map_err(|cause| Diagnostic::error(cause).at(expr.span))?.into())
+                let (shape, warning) =
+                    vipars_load::read_map(&Files::default(), &folder.join(path), unknown_is_free)
+                        .map_err(|cause| Diagnostic::error(cause).at(expr.span))?;
+                self.scene.map_warnings.extend(warning);
+                Outline::Map(shape.into())
             }
             _ => {
                 return fail(

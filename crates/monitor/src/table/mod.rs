@@ -28,6 +28,9 @@ pub(crate) fn decoded(input: impl Read + Send + 'static) -> Input {
     BufReader::with_capacity(1 << 16, Box::new(decoder.utf8_passthru(true).strip_bom(true).build(input)))
 }
 
+/// An input with the bytes that have been looked at put back in front of it.
+type Rewound = std::io::Chain<Cursor<Vec<u8>>, Input>;
+
 /// A table that is read one row at a time.
 pub struct Table {
     /// What messages call it.
@@ -36,7 +39,7 @@ pub struct Table {
     pub header: Option<Vec<String>>,
     /// How its numbers are written.
     pub numerals: Numerals,
-    reader: csv::Reader<std::io::Take<Ending<std::io::Chain<Cursor<Vec<u8>>, Input>>>>,
+    reader: csv::Reader<std::io::Take<Ending<Rewound>>>,
     record: ByteRecord,
     row: Row,
     /// The line of the header, or the one before the first row.
@@ -305,13 +308,22 @@ fn split(head: &[u8], is_heading: impl Fn(&str) -> bool) -> (u8, Vec<Row>) {
     let width = spaced.iter().rev().take(2).map(|row| row.ends.len()).max().unwrap_or(0);
     let is_numeric =
         |row: &Row| row.cells().filter(|cell| cell::is_numeral(cell)).count() * 2 >= row.ends.len().max(3);
-    let is_value = |cell: &&str| cell.contains(|c: char| c.is_ascii_digit()) || ["true", "false"].contains(&&*cell.to_lowercase());
+    let is_value = |cell: &&str| {
+        cell.contains(|c: char| c.is_ascii_digit()) || ["true", "false"].contains(&&*cell.to_lowercase())
+    };
     let has_values = |row: &Row| row.cells().filter(is_value).count() > 1;
     let is_header = |row: &Row| row.ends.len() == width && width > 1 && row.cells().any(&is_heading);
     let has_other_header =
         score(&best.1) > 0 && best.1.iter().any(|row| row.filled() > 1 && row.cells().any(&is_heading));
     let is_spaced = match spaced.iter().any(is_header) {
-        true => !has_other_header && spaced.iter().rev().take(2).any(|last| has_values(last) || is_header(last) && spaced.len() == 1),
+        true => {
+            !has_other_header
+                && spaced
+                    .iter()
+                    .rev()
+                    .take(2)
+                    .any(|last| has_values(last) || is_header(last) && spaced.len() == 1)
+        }
         false => {
             score(&best.1) == 0 && spaced.iter().filter(|row| is_numeric(row)).count() * 2 > spaced.len()
         }

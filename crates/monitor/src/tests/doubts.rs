@@ -83,7 +83,8 @@ fn the_records_before_a_late_start_are_not_ignored() {
 
 #[test]
 fn a_bound_with_a_unit_needs_a_likely_unit_of_time() {
-    let log = |times: &str| times.split(' ').fold("time,x\n".to_owned(), |log, time| format!("{log}{time},1\n"));
+    let log =
+        |times: &str| times.split(' ').fold("time,x\n".to_owned(), |log, time| format!("{log}{time},1\n"));
     for (times, expected) in [
         ("0 100 200", "satisfied"),
         ("1700000000000 1700000000100", "satisfied"),
@@ -96,7 +97,8 @@ fn a_bound_with_a_unit_needs_a_likely_unit_of_time() {
         assert_eq!(verdict("eventually [0, 3 s] x > 0", &log(times)), expected, "{times}");
         assert_eq!(verdict("eventually [0, 3000] x > 0", &log(times)), "satisfied", "{times}");
         let options = LogOptions { time_unit: Some(TimeUnit::Milliseconds), ..LogOptions::default() };
-        let run = Run::new(|monitor| monitor.add("it", "eventually [0, 3 s] x > 0"), "log", log(times), &options);
+        let run =
+            Run::new(|monitor| monitor.add("it", "eventually [0, 3 s] x > 0"), "log", log(times), &options);
         assert!(run.verdicts().starts_with("satisfied"), "{times}");
     }
 }

@@ -47,10 +47,23 @@ fn points(lists: &[&[f64]]) -> Value {
 #[test]
 fn a_list_may_grow_and_shrink() {
     let samples = points(&[&[0.25], &[2.0, 3.0, 0.0], &[2.0], &[]]);
-    for formula in ["always forall p in ps: p.x > 0.5", "always forall i in range(5) (len(ps) > i -> ps[i].x > 0.5)"] {
+    for formula in
+        ["always forall p in ps: p.x > 0.5", "always forall i in range(5) (len(ps) > i -> ps[i].x > 0.5)"]
+    {
         let output = run(formula, samples.clone());
-        assert_eq!(output.outcomes(&["started_at", "decided_at", "unknown_samples"]), json!([[0, 0, 0]]), "{formula}");
-        assert!(output.events("violation", &["end"]).as_array().unwrap().iter().all(|end| end[0].as_u64() <= Some(100)));
+        assert_eq!(
+            output.outcomes(&["started_at", "decided_at", "unknown_samples"]),
+            json!([[0, 0, 0]]),
+            "{formula}"
+        );
+        assert!(
+            output
+                .events("violation", &["end"])
+                .as_array()
+                .unwrap()
+                .iter()
+                .all(|end| end[0].as_u64() <= Some(100))
+        );
     }
     assert_eq!(run("always forall p in ps: p.x > -1", samples).outcomes(&["margin"]), json!([[1.0]]));
 }

@@ -66,7 +66,9 @@ fn dates_read_alike_however_they_are_spelled() {
 
 #[test]
 fn trajectories_have_the_units_of_their_formats_and_a_time_of_day_passes_midnight() {
-    let verdict = |formula: &str, log: &str| Run::new(|monitor| monitor.add("it", formula), "log", log, &LogOptions::default()).verdicts();
+    let verdict = |formula: &str, log: &str| {
+        Run::new(|monitor| monitor.add("it", formula), "log", log, &LogOptions::default()).verdicts()
+    };
     let rows = "1305031102.5 1 0 0 0 0 0 1\n1305031103.25 2 0 0 0 0 0.6 0.8\n";
     for header in ["", "# ground truth trajectory\n# file: 'a, b.bag'\n# timestamp tx ty tz qx qy qz qw\n"] {
         assert_eq!(verdict("always [0, 1 s] tx < 2", &format!("{header}{rows}")), "violated 1305031103250");
@@ -149,7 +151,10 @@ fn damaged_files_give_results_or_errors() {
         (("it.monitor", example("following.monitor")), ("log.csv", example("following.csv"))),
         (("it.crs", example("zigzag.crs")), ("log.csv", example("zigzag.csv"))),
         (("it.monitor", "formula f: always [0, 1 s] tx < 1".into()), ("log.txt", tum)),
-        (("it.monitor", "formula f: forall x in tx: isnan(x) or min([y for y in tx]) < x".into()), ("log.csv", "time,tx\n0,\"[1, 2]\"\n".into())),
+        (
+            ("it.monitor", "formula f: forall x in tx: isnan(x) or min([y for y in tx]) < x".into()),
+            ("log.csv", "time,tx\n0,\"[1, 2]\"\n".into()),
+        ),
         (("it.monitor", "formula f: always tx < 9".into()), ("log.csv", dated)),
     ];
     let (folder, mut outcomes) = (tempfile::tempdir().unwrap(), [0, 0]);

@@ -134,4 +134,3 @@ fn damaged(bytes: &[u8], count: usize) -> impl Iterator<Item = Vec<u8>> {
         copy
     })
 }
-

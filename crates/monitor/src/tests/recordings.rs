@@ -30,7 +30,17 @@ const DRIVE: [&str; 3] = [
 #[test]
 fn recordings_read_alike_however_they_are_written() {
     // x reaches 0.3 at 300 ms. The range falls to 1.25 at 1450 ms, when x is 1.4.
-    for name in ["rosbags", "zstd", "lz4", "no_index", "shuffled", "drive.db3.zstd", "drive.bag", "lz4.bag", "bz2.bag"] {
+    for name in [
+        "rosbags",
+        "zstd",
+        "lz4",
+        "no_index",
+        "shuffled",
+        "drive.db3.zstd",
+        "drive.bag",
+        "lz4.bag",
+        "bz2.bag",
+    ] {
         let output = play(&recording(name), &DRIVE);
         assert_eq!(
             output.verdicts(),
@@ -78,10 +88,16 @@ fn every_kind_of_field_is_decoded_in_both_byte_orders() {
 fn with_messages(definition: &[u8], messages: &[&[u8]]) -> Vec<u8> {
     let mut writer = mcap::WriteOptions::new().use_chunks(false).create(Cursor::new(Vec::new())).unwrap();
     let is_idl = definition.windows(6).any(|word| word == b"module");
-    let schema = writer.add_schema("a/msg/M", if is_idl { "ros2idl" } else { "ros2msg" }, definition).unwrap();
+    let schema =
+        writer.add_schema("a/msg/M", if is_idl { "ros2idl" } else { "ros2msg" }, definition).unwrap();
     let channel_id = writer.add_channel(schema, "/m", "cdr", &Default::default()).unwrap();
     for (second, message) in (1..).zip(messages) {
-        let header = mcap::records::MessageHeader { channel_id, sequence: 0, log_time: second * 1_000_000_000, publish_time: 0 };
+        let header = mcap::records::MessageHeader {
+            channel_id,
+            sequence: 0,
+            log_time: second * 1_000_000_000,
+            publish_time: 0,
+        };
         writer.write_to_known_channel(&header, message).unwrap();
     }
     writer.finish().unwrap();
@@ -107,8 +123,12 @@ fn xcdr2_has_lengths_before_lists_of_structs_or_strings_and_before_appendable_st
     let (start, abc) = ([1, 2, 3, 4, 5, 6, 7, 6], u32::from_le_bytes(*b"abc\0"));
     let plain = words(1, &[&start[..], &[1, 8, 1, 4, abc]].concat());
     let rest = [12, 1, 4, 8, 12, 1, 4, abc];
-    for message in [plain, words(7, &[start, rest].concat()), words(9, &[&[64], &start[..], &rest].concat())] {
-        assert_eq!(play(&with_messages(IDL.as_bytes(), &[&message]), &[formula]).verdicts(), "satisfied 1000");
+    for message in [plain, words(7, &[start, rest].concat()), words(9, &[&[64], &start[..], &rest].concat())]
+    {
+        assert_eq!(
+            play(&with_messages(IDL.as_bytes(), &[&message]), &[formula]).verdicts(),
+            "satisfied 1000"
+        );
     }
     let wrong = words(7, &[start, [16, 1, 4, 8, 12, 1, 4, abc]].concat());
     play(&with_messages(IDL.as_bytes(), &[&wrong]), &[formula]).assert_refused(&["4 bytes longer"]);
@@ -116,7 +136,8 @@ fn xcdr2_has_lengths_before_lists_of_structs_or_strings_and_before_appendable_st
 
 #[test]
 fn bytes_beyond_padding_are_refused() {
-    let read = |rest: &[u8]| play(&with_messages(b"uint8 a", &[&[&[0, 1, 0, 0, 7], rest].concat()]), &["/m.a == 7"]);
+    let read =
+        |rest: &[u8]| play(&with_messages(b"uint8 a", &[&[&[0, 1, 0, 0, 7], rest].concat()]), &["/m.a == 7"]);
     for padding in [&[][..], &[0], &[0, 0, 0], &[9, 9, 9]] {
         assert_eq!(read(padding).verdicts(), "satisfied 1000");
     }
@@ -127,7 +148,10 @@ fn bytes_beyond_padding_are_refused() {
 #[test]
 fn a_topic_that_is_decoded_only_in_part_passes_nothing() {
     let good = with_messages(b"int32 a", &[&words(1, &[1]), &words(1, &[1]), &words(1, &[1])]);
-    let output = play(&[good, with_messages(b"b/Unknown a", &[&words(1, &[9])])].concat(), &["always [0, 2 s] /m.a < 5"]);
+    let output = play(
+        &[good, with_messages(b"b/Unknown a", &[&words(1, &[9])])].concat(),
+        &["always [0, 2 s] /m.a < 5"],
+    );
     assert_eq!(output.verdicts(), "pending");
     output.assert_warned("messages on /m cannot be decoded: the recording does not define `b/Unknown`");
 }
@@ -145,7 +169,9 @@ fn a_recording_may_come_as_a_live_stream() {
     for name in ["zstd", "no_index", "lz4.bag", "drive.db3.zstd"] {
         let mut monitor = Monitor::new(Options::default());
         monitor.add("it", DRIVE[0]).unwrap();
-        let log = Log::new("standard input".into(), Cursor::new(recording(name)), &LogOptions::default(), true).unwrap();
+        let log =
+            Log::new("standard input".into(), Cursor::new(recording(name)), &LogOptions::default(), true)
+                .unwrap();
         monitor.follow(log, true, &|| true, Err).unwrap();
         assert_eq!(json!(monitor.outcomes()[0].decided_at), 1_700_000_000_300_i64, "{name}");
     }
@@ -158,10 +184,16 @@ fn damaged_recordings_give_results_or_errors() {
     let (mut results, pose) = ([0, 0], "always tf(map, base_link).x < 9");
     let mut try_on = |bytes: Vec<u8>, formula: &str, clock| {
         let options = LogOptions { clock, ..LogOptions::default() };
-        results[usize::from(Run::new(|monitor| monitor.add("it", formula), "log", bytes, &options).result.is_ok())] += 1;
+        results[usize::from(
+            Run::new(|monitor| monitor.add("it", formula), "log", bytes, &options).result.is_ok(),
+        )] += 1;
     };
     let database = zstd::decode_all(&recording("drive.db3.zstd")[..]).unwrap();
-    for bytes in ["zstd", "lz4", "no_index", "plain", "images", "drive.bag", "lz4.bag", "bz2.bag"].map(recording).into_iter().chain([database]) {
+    for bytes in ["zstd", "lz4", "no_index", "plain", "images", "drive.bag", "lz4.bag", "bz2.bag"]
+        .map(recording)
+        .into_iter()
+        .chain([database])
+    {
         damaged(&bytes, count).for_each(|bytes| try_on(bytes, DRIVE[1], Clock::Log));
     }
     for (index, bytes) in damaged(&recording("poses.bag"), 2 * count).enumerate() {

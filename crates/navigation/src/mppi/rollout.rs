@@ -99,10 +99,10 @@ fn distances_covered<const N: usize>(
     let mut covered = [[0.0; 3]; STAGES];
     for (covered, &end) in covered.iter_mut().zip(&noise.stage_ends) {
         let mut sums = [0.0; 3];
-        for step in first..end {
+        for command in (first..end).map(|step| commands.each_ref().map(|along| along[step])) {
             for axis in 0..axes {
                 sums[axis] += velocities[axis];
-                let change = gains[axis] * (commands[axis][step] - velocities[axis]);
+                let change = gains[axis] * (command[axis] - velocities[axis]);
                 velocities[axis] = limits[axis].apply(velocities[axis], change);
             }
         }

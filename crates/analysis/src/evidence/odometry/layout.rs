@@ -110,11 +110,15 @@ fn name_and_unit(heading: &str) -> (String, Option<&str>) {
 fn is_nested(field: &str) -> bool {
     let is_unit = |word: &str| {
         let word = word.split('/').next().unwrap_or(word);
-        factor(&LENGTHS, word).or(factor(&ANGLES, word)).is_some() || ["ticks", "rpm"].contains(&word) || word.parse::<TimeUnit>().is_ok()
+        factor(&LENGTHS, word).or(factor(&ANGLES, word)).is_some()
+            || ["ticks", "rpm"].contains(&word)
+            || word.parse::<TimeUnit>().is_ok()
     };
-    field.starts_with("tf(") || field.split_once('[').is_some_and(|(path, rest)| {
-        path.starts_with('/') || path.contains('.') && !path.ends_with(' ') && !is_unit(rest.trim_end_matches(']'))
-    })
+    field.starts_with("tf(")
+        || field.split_once('[').is_some_and(|(path, rest)| {
+            path.starts_with('/')
+                || path.contains('.') && !path.ends_with(' ') && !is_unit(rest.trim_end_matches(']'))
+        })
 }
 
 fn role_of(heading: &str) -> Option<Role> {

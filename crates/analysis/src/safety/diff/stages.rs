@@ -52,7 +52,7 @@ impl Stages<'_> {
 
     fn stages(
         &self,
-        play: &dyn Fn(Range<u64>, &mut Sampled) -> Result<(), Error>,
+        play: &impl Fn(Range<u64>, &mut Sampled) -> Result<(), Error>,
         is_known: bool,
     ) -> Result<Sampled, Error> {
         let (options, count) = (self.options, self.criteria.len());

@@ -169,7 +169,7 @@ impl<'a> Search<'a> {
         let is_over = |point: &Point| {
             let standing = &point.criteria[criterion];
             cost(point)[0] == 0.0 && goal != Goal::Share
-                || standing.margins.iter().any(|&margin| margin == 0.0)
+                || standing.margins.contains(&0.0)
                     && standing.probability.is_some_and(|p| p == 0.0 || p == 1.0)
         };
         while self.points.len() < limit && step >= STEPS[2] && !is_over(&here) {

@@ -251,14 +251,19 @@ impl Recording {
     /// A static transform holds from the start, even if the recorder has received it a little later.
     fn take_static_transforms(&mut self) -> Result<(), String> {
         const MINUTE: i64 = 60_000_000_000;
-        let is_static = |topic: &Topic| topic.has_wanted_transforms && topic.name.ends_with("_static") && topic.schema.is_ok();
+        let is_static = |topic: &Topic| {
+            topic.has_wanted_transforms && topic.name.ends_with("_static") && topic.schema.is_ok()
+        };
         let wanted: Vec<_> = self.topics.iter().map(is_static).collect();
-        let (Source::Stored(messages), true) = (&mut self.source, wanted.contains(&true)) else { return Ok(()) };
+        let (Source::Stored(messages), true) = (&mut self.source, wanted.contains(&true)) else {
+            return Ok(());
+        };
         // If a frame is given twice, the first must be in force at the start.
         for Message { channel, data, .. } in messages.preview(&wanted, MINUTE)?.into_iter().rev() {
             let Topic { name, schema, .. } = &self.topics[channel as usize];
             if let (Ok(schema), Some(data)) = (&**schema, data) {
-                let taken = payload(schema, &data).and_then(|data| self.transforms.take(name, Time::LAST, schema, &data));
+                let taken = payload(schema, &data)
+                    .and_then(|data| self.transforms.take(name, Time::LAST, schema, &data));
                 taken.map_err(|cause| format!("on {name}, {cause}"))?;
             }
         }

@@ -64,9 +64,11 @@ impl Ordered {
 
     /// The wanted messages of the blocks that begin within so many nanoseconds, in their order. They come again later.
     pub(super) fn preview(&mut self, wanted: &[bool], span: i64) -> Result<Vec<Message>, String> {
-        let (end, mut messages) = (self.ahead.last().map_or(0, |first| first.times.earliest.saturating_add(span)), Vec::new());
+        let (end, mut messages) =
+            (self.ahead.last().map_or(0, |first| first.times.earliest.saturating_add(span)), Vec::new());
         for block in self.ahead.iter().rev().take_while(|block| block.times.earliest <= end) {
-            messages.extend(self.parts.load(block, wanted)?.into_iter().filter(|message| message.data.is_some()));
+            messages
+                .extend(self.parts.load(block, wanted)?.into_iter().filter(|message| message.data.is_some()));
         }
         messages.sort_by_key(|message| message.time);
         Ok(messages)

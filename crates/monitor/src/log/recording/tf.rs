@@ -5,8 +5,8 @@ use nalgebra::{Isometry3, Quaternion, Translation3, UnitQuaternion};
 
 use super::cdr;
 use super::schema::Schema;
-use crate::{Time, Value};
 use crate::log::{Loss, NameId, Names, Record, Wanted};
+use crate::{Time, Value};
 
 /// The fields of a pose.
 const PARTS: [&str; 6] = ["x", "y", "z", "heading", "pitch", "roll"];
@@ -97,7 +97,13 @@ impl Transforms {
     }
 
     /// Takes the transforms of a message.
-    pub(super) fn take(&mut self, topic: &str, time: Time, schema: &Schema, message: &[u8]) -> Result<(), String> {
+    pub(super) fn take(
+        &mut self,
+        topic: &str,
+        time: Time,
+        schema: &Schema,
+        message: &[u8],
+    ) -> Result<(), String> {
         const NUMBERS: [&str; 7] = [
             "translation.x",
             "translation.y",
@@ -167,17 +173,26 @@ impl Transforms {
     /// metre within a second is let pass, since topics never begin at quite the same time.
     fn passed_over(&self, pose: &str, chain: &[usize], now: Time) -> Option<Loss> {
         chain.iter().find_map(|&frame| {
-            let (Frame { first, moved, .. }, name) = (&self.frames[frame], &self.frames.get_index(frame)?.0.1);
+            let (Frame { first, moved, .. }, name) =
+                (&self.frames[frame], &self.frames.get_index(frame)?.0.1);
             let since = first.as_ref()?.0;
             (since < now && *moved > if now.0 - since.0 <= 1_000_000_000 { 0.5 } else { 0.01 }).then(|| {
-                let cause = format!("`{name}` moves from {since} on, but the transforms give {pose} only from {now} on");
+                let cause = format!(
+                    "`{name}` moves from {since} on, but the transforms give {pose} only from {now} on"
+                );
                 Loss { fields: Some(vec![pose.into()]), ..Loss::new(since, now, cause) }
             })
         })
     }
 
     /// Appends the fields of each pose that the transforms since the last call have changed.
-    pub(super) fn give(&mut self, record: &mut Record, names: &mut Names, wanted: Wanted, losses: &mut Vec<Loss>) -> Result<(), String> {
+    pub(super) fn give(
+        &mut self,
+        record: &mut Record,
+        names: &mut Names,
+        wanted: Wanted,
+        losses: &mut Vec<Loss>,
+    ) -> Result<(), String> {
         if !std::mem::take(&mut self.has_news) {
             return Ok(());
         }
@@ -202,7 +217,9 @@ impl Transforms {
             let name = &self.poses[index].name;
             let pose = names.child(None, name, name.as_bytes(), wanted)?;
             for (part, number) in PARTS.into_iter().zip(numbers) {
-                record.values.push((names.child(Some(pose), part, part.as_bytes(), wanted)?, Value::Number(number)));
+                record
+                    .values
+                    .push((names.child(Some(pose), part, part.as_bytes(), wanted)?, Value::Number(number)));
             }
         }
         self.frames.values_mut().for_each(|frame| frame.is_new = false);
