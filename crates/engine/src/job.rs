@@ -9,7 +9,7 @@ use vipars_flow::network::{Facts, paired_keys};
 use vipars_flow::{Detail, Goals, Policy, System};
 use vipars_kernel::Kernel;
 
-use crate::{Error, ErrorKind, Interrupted};
+use crate::{Error, ErrorKind, Interrupted, Options};
 
 /// Room for the deepest model that the language's limits allow.
 const STACK_BYTES: usize = 48 << 20;
@@ -107,6 +107,11 @@ impl<'m> Job<'m> {
             return Err(self.error(error.hint("write `set horizon = 60 s`")));
         }
         Ok(())
+    }
+
+    /// Lets the caches of navigation's plans take half of the memory that the options allow.
+    pub(super) fn limit_caches(&self, options: &Options) {
+        self.loaded.maps.servers.limit_memory(options.memory / 2);
     }
 
     /// The system for the kernel, with draws for the sampler.

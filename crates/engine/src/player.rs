@@ -66,8 +66,9 @@ impl Job<'_> {
 }
 
 impl Player<'_, '_> {
-    /// Plays these runs of a seed. Of the options it heeds only `progress`.
+    /// Plays these runs of a seed. Of the options it heeds only `progress` and `memory`.
     pub fn play(&self, seed: u64, runs: Range<u64>, options: &Options) -> Result<Played, Error> {
+        self.job.limit_caches(options);
         self.job.with_overflow_retry(|overflow| {
             if overflow == Overflow::Speculative {
                 return self.attempt(seed, runs.clone(), options);

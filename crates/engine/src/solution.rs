@@ -26,6 +26,7 @@ pub struct Solution {
 /// Solves a mission exactly, if it is finite and small and the options do not ask for the sampler.
 pub fn solve(job: &Job, options: &Options) -> Result<Option<Solution>, Error> {
     job.check_questions()?;
+    job.limit_caches(options);
     let work = match options.engine {
         Engine::Sample => return Ok(None),
         Engine::Auto => AUTO_WORK,

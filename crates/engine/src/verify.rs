@@ -75,8 +75,7 @@ impl Findings {
 pub fn verify(job: &Job, options: &Options, warnings: Option<&[Diagnostic]>) -> Result<Verification, Error> {
     options.validate()?;
     job.check_questions()?;
-    // Navigation's plans may take half of the budget.
-    job.loaded.maps.servers.limit_memory(options.memory / 2);
+    job.limit_caches(options);
     let seed = if options.engine == Engine::Filter { 0 } else { options.seed };
     let result = job::pool(options.threads)?.install(|| {
         let (noticed, doubts) = if warnings.is_some() {
