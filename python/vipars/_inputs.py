@@ -54,6 +54,8 @@ def axes(vary: Varied) -> list[str]:
 
 
 def _pose(pose: Pose) -> str:
+    if not isinstance(pose, Iterable):
+        raise TypeError(f"a place is (x, y) or (x, y, heading), not {pose!r}; write goals as a list, such as [(19, 11)]")
     return pose if isinstance(pose, str) else ",".join(map(written, pose))
 
 

@@ -30,7 +30,7 @@ pub(super) struct MissionArguments {
     /// Override a param or a region
     #[arg(long = "set", value_name = "NAME=EXPR")]
     pub settings: Vec<String>,
-    /// Ask for this formula too; it may begin with 'name:' or 'name >= p:'
+    /// Ask for this formula, beside a file's own criteria or in place of the default ones; it may begin with 'name:' or 'name >= p:'
     #[arg(long = "criterion", value_name = "FORMULA", allow_hyphen_values = true)]
     pub criteria: Vec<String>,
     /// Give a criterion a threshold, as in 'docked>=0.9'

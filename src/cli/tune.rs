@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use vipars_load::files;
+use vipars_analysis::supervise::parameter_file;
+use vipars_load::{files, is_parameter_file};
 use vipars_report as report;
 use vipars_report::page::Origin;
 use vipars_report::tuning;
@@ -49,7 +50,7 @@ pub(super) struct Tune {
     /// The most candidates to sample [default: 60 for one range, else 40 a range or 80 with an objective, a choice]
     #[arg(long, value_name = "N")]
     max_trials: Option<usize>,
-    /// Write the design, if one is found, as `set` lines
+    /// Write the design, if one is found, as `set` lines; or to FILE.yaml, as a changed Nav2 parameter file
     #[arg(short, long, value_name = "FILE.pars")]
     output: Option<PathBuf>,
     /// Write the result as one self-contained page
@@ -89,7 +90,10 @@ pub(super) fn write_design(path: &Path, design: Option<(&Inputs, &Settings)>) ->
         return Ok(());
     };
     check_output(path, &vipars_analysis::supervise::design::apply(base, settings))?;
-    let (text, inputs) = tuning::design_file(path, base, settings);
+    let (text, inputs) = match is_parameter_file(path) {
+        true => parameter_file::write(path, base, settings)?,
+        false => tuning::design_file(path, base, settings),
+    };
     files::write(path, text.as_bytes())?;
     console::note(&format!("Wrote {}. Use it as in\n  {}", path.display(), tuning::verify_command(&inputs)));
     Ok(())
@@ -104,6 +108,9 @@ impl Tune {
         tune.max_trials = self.max_trials;
         self.output.iter().try_for_each(|path| check_output(path, &tune.inputs))?;
         self.report.iter().try_for_each(|path| check_output(path, &tune.inputs))?;
+        if self.output.as_deref().is_some_and(is_parameter_file) {
+            parameter_file::check(&tune.inputs, &tune.axes)?;
+        }
         let result = tune.run(&self.engine.options())?;
         let design = tune.inputs_with(&result.settings);
         let mission = Mission::load(&design)?;

@@ -30,26 +30,31 @@ fn blocks<'a>(text: &'a str, language: &str) -> Vec<&'a str> {
 }
 
 #[test]
-fn the_readmes_command_prints_what_it_shows() {
+fn the_readmes_commands_print_what_it_shows() {
     let readme = page("README.md");
-    let output = checkout().shell(&blocks(&readme, "sh")[0].replace("cargo run --release --", "vipars"));
-    assert!(output.code == 0 && output.stdout.starts_with(blocks(&readme, "text")[0]), "{output:?}");
+    for (script, printed) in blocks(&readme, "sh").into_iter().zip(blocks(&readme, "text")) {
+        let output = checkout().shell(&script.replace("cargo run --release --", "vipars"));
+        assert!(output.code == 0 && output.stdout.starts_with(printed), "{output:?}");
+    }
 }
 
 #[test]
-fn the_tutorial_leads_from_no_go_to_go() {
-    let (scratch, mut verdicts) = (checkout(), Vec::new());
-    for script in blocks(&page("docs/tutorial.md"), "sh") {
-        let output = scratch.shell(script);
-        assert_eq!(output.code, i32::from(script.contains("# exit code 1")), "{script}{output:?}");
-        if script.contains("--report") {
-            let review = fs::read_to_string(scratch.path("office/review.html")).unwrap();
-            verdicts.push(
-                review.split("<p id=\"verdict\">").nth(1).unwrap().split('<').next().unwrap().to_owned(),
-            );
+fn each_tutorial_leads_from_no_go_to_go() {
+    for (tutorial, review) in
+        [("tutorial.md", "store/review.html"), ("tutorial-pars.md", "office/review.html")]
+    {
+        let (scratch, mut verdicts) = (checkout(), Vec::new());
+        for script in blocks(&page(&format!("docs/{tutorial}")), "sh") {
+            let output = scratch.shell(script);
+            assert_eq!(output.code, i32::from(script.contains("# exit code 1")), "{script}{output:?}");
+            if script.contains("--report") {
+                let review = fs::read_to_string(scratch.path(review)).unwrap();
+                let verdict = review.split("<p id=\"verdict\">").nth(1).unwrap().split('<').next().unwrap();
+                verdicts.push(verdict.to_owned());
+            }
         }
+        assert_eq!(verdicts, ["No-go", "Go"]);
     }
-    assert_eq!(verdicts, ["No-go", "Go"]);
 }
 
 #[test]

@@ -132,7 +132,9 @@ fn goals_are_visited_in_turn_and_a_missed_one_is_no_success() {
 
 #[test]
 fn behaviours_move_as_far_as_they_are_told_and_fail_with_their_codes() {
-    let end = |nodes: &str| last_row(&ideal(&site().with("tree.xml", tree(nodes)), "simulate tree.xml", ""));
+    let end = |nodes: &str| {
+        last_row(&ideal(&site().with("tree.xml", tree(nodes)), "simulate tree.xml", "--set horizon=15"))
+    };
     let row =
         end(r#"<Sequence><BackUp backup_dist="0.5" backup_speed="0.1"/><Spin spin_dist="-2"/></Sequence>"#);
     assert!(row["done"] == true && row["nav_recoveries"] == 2);
@@ -151,13 +153,49 @@ fn behaviours_move_as_far_as_they_are_told_and_fail_with_their_codes() {
 }
 
 #[test]
-fn masks_turn_the_path_aside_and_slow_the_robot() {
+fn masks_turn_the_path_aside_and_slow_the_robot_if_they_have_filters() {
     let site = site();
-    let masked = |setting: &str| ideal(&site, "verify", &format!("--goal 8,3 --json --set {setting}")).json();
+    let masked = |settings: &str| ideal(&site, "verify", &format!("--goal 8,3 --json --set {settings}"));
+    let (slow, keep_out) = ("nav_speed_mask=rect((2.5,0),(4.5,6))", "nav_keep_out=rect((6.5,0),(6.6,4.5))");
     // The 2 m of the zone take 4 s more at half the speed.
-    assert_between(mean(&masked("nav_speed_mask=rect((2.5,0),(4.5,6))"), "duration"), 15.7, 16.6);
+    let result = masked(&format!("{slow} --set speed_filter_enabled=true")).json();
+    assert_between(mean(&result, "duration"), 15.7, 16.6);
     // No path can be shorter than the line from the door round the zone's corner (6.5, 4.5), less the tolerance.
-    assert_between(mean(&masked("nav_keep_out=rect((6.5,0),(6.6,4.5))"), "distance"), 6.5, 8.5);
+    let result = masked(&format!("{keep_out} --set global_keepout_filter=true")).json();
+    assert_between(mean(&result, "distance"), 6.5, 8.5);
+    for output in [slow, keep_out].map(masked) {
+        assert!(output.stderr.contains("Nav2 ignores the mask"), "{output:?}");
+        assert_between(mean(&output.json(), "duration"), 11.8, 12.3);
+    }
+}
+
+#[test]
+fn a_round_trip_that_nav2_cuts_short_has_not_arrived() {
+    let through = PLAN_AND_FOLLOW.replace(r#"ToPose goal="{goal}""#, r#"ThroughPoses goals="{goals}""#);
+    let site = site().with("tree.xml", tree(&through));
+    let result = ideal(&site, "verify tree.xml", "--goal 4,3 --goal 2,3 --json").json();
+    assert!(mean(&result, "distance") < 1.0);
+    assert_eq!(["succeeded", "arrived"].map(|name| chance(&result, name)), [1.0, 0.0]);
+}
+
+#[test]
+fn the_default_horizon_allows_for_pauses_and_says_when_it_ends_a_run() {
+    let waiting = format!(r#"<Sequence><Wait wait_duration="120"/>{PLAN_AND_FOLLOW}</Sequence>"#);
+    let site = site().with("tree.xml", tree(&waiting));
+    let output = ideal(&site, "verify", "--goal 3,3 --goal 4,3 --set waypoint_pause_duration=100s --json");
+    assert!(chance(&output.json(), "arrived") == 1.0 && output.stderr.is_empty(), "{output:?}");
+    let output = ideal(&site, "verify tree.xml", "--goal 3,3");
+    assert!(output.stderr.contains("still under way at the default horizon"), "{output:?}");
+}
+
+#[test]
+fn a_radius_that_is_given_replaces_the_files_footprint() {
+    let parameters = std::fs::read_to_string(repository("docs/tutorial/nav2_params.yaml")).unwrap();
+    let square = r#"footprint: "[[0.2, 0.2], [0.2, -0.2], [-0.2, -0.2], [-0.2, 0.2]]""#;
+    let site = site().with("params.yaml", parameters.replace("robot_radius: 0.22", square));
+    let collides =
+        |more| chance(&ideal(&site, "verify", &format!("--goal 6,3 --json {more}")).json(), "collision");
+    assert_eq!(["", "--set robot_radius=0.8"].map(collides), [0.0, 1.0]);
 }
 
 #[test]
@@ -172,6 +210,13 @@ fn a_job_that_cannot_work_is_refused_with_its_cause() {
     let two_paths = r#"<Sequence><ComputePathToPose goal="4;3" path="{first}"/><ComputePathToPose goal="3;1" path="{second}"/>
         <FollowPath path="{first}"/></Sequence>"#;
     let site = site().with("two.xml", tree(two_paths)).with("route.xml", tree("<ComputeRoute/>"));
+    let site = site
+        .with("start.pars", "set start = (4, 3)")
+        .with("frame.xml", tree(r#"<NavigateToPose goal="0;base_link;3;0;0;0;0;0;1"/>"#))
+        .with(
+            "glass.pars",
+            "use \"navigation.pars\"\nset unseen = circle((1, 0), 0.1)\nprocess Mission = NavigateTo<(2, 0)>",
+        );
     for (words, cause) in [
         ("params.yaml --map rooms.yaml --start 5,1 --goal 8,3", "the start (5, 1) is in a wall"),
         ("params.yaml --map rooms.yaml --start -2,3 --goal 8,3", "the start (-2, 3) is off the map"),
@@ -189,6 +234,13 @@ fn a_job_that_cannot_work_is_refused_with_its_cause() {
         ("params.yaml --map rooms.yaml --start 2,3 --goal 8,3 --set obstacles=empty", "would know nothing"),
         ("two.xml params.yaml --map rooms.yaml --start 2,3", "other than the one that was planned last"),
         ("route.xml params.yaml --map rooms.yaml --start 2,3", "the route server"),
+        ("frame.xml params.yaml --map rooms.yaml --start 2,3", "the frame `base_link`"),
+        (
+            "params.yaml --map rooms.yaml --start 2,3 --goal 8,3 --env start.pars",
+            "`--start` would have no effect",
+        ),
+        ("params.yaml --map rooms.yaml --start 2,3 --goal 8,3 --set start=(-5,-5)", "is off the map"),
+        ("glass.pars --env turtlebot.pars --criterion done", "nothing would stop the robot"),
     ] {
         site.run(&format!("verify {words}").split(' ').collect::<Vec<_>>()).assert_refused(&[cause]);
     }
@@ -264,4 +316,25 @@ fn nav2s_default_trees_succeed_with_their_own_parameters() {
             assert_eq!(["arrived", "delivered"].map(|name| chance(&result, name)), [1.0; 2], "{tree}");
         }
     }
+}
+
+#[test]
+fn tuning_writes_a_parameter_file_that_differs_only_in_the_design() {
+    let site = site().with("tree.xml", tree(PLAN_AND_FOLLOW));
+    let trip = "--goal 4,3 --criterion quick>=0.9:eventually[0,6s](done)";
+    let tune = |more: &str| ideal(&site, "tune tree.xml", &format!("{trip} {more}"));
+    // The 1.75 m take over 8 s at 0.2 m/s, and under 5 s at 0.45 m/s.
+    let output = tune("--vary rpp_desired_linear_vel=0.2,0.45 --set rpp_lookahead_dist=70cm -o tuned.yaml");
+    assert!(output.code == 0 && output.stderr.contains("tree.xml tuned.yaml"), "{output:?}");
+    let [old, new] =
+        ["params.yaml", "tuned.yaml"].map(|name| std::fs::read_to_string(site.path(name)).unwrap());
+    let expected = old
+        .replace("linear_vel: 0.5", "linear_vel: 0.45")
+        .replace("lookahead_dist: 0.6", "lookahead_dist: 0.7");
+    assert_eq!(new, expected);
+
+    let output = tune("--vary global_robot_radius=0.3,0.35 -o tuned.yaml");
+    assert!(output.stderr.contains("robot_radius=0.22"), "{output:?}");
+    tune("--vary start_heading=0..1 -o other.yaml").assert_refused(&["has no key"]);
+    tune("--vary rpp_lookahead_dist=0.4..1 -o params.yaml").assert_refused(&["a file of the mission"]);
 }

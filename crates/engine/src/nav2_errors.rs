@@ -1,12 +1,15 @@
-//! The error codes that Nav2 last gave in bad runs, and what they mean.
+//! What bad runs under Nav2 have to tell: the error codes that Nav2 last gave, and whether they only lacked time.
 
 use std::collections::BTreeMap;
 
+use pars::Diagnostic;
 use serde::Serialize;
+use vipars_flow::{Harm, MissionStatus};
 
 use super::tally::{Incident, Tally};
+use super::{Failure, Job, Verification};
 
-/// The runs of one [`Failure`](crate::Failure) in which Nav2's latest error was the same.
+/// The runs of one [`Failure`] in which Nav2's latest error was the same.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Nav2Error {
@@ -74,4 +77,23 @@ pub(super) fn nav2_errors(incidents: &[Incident], sampled: &Tally) -> Vec<Nav2Er
     let mut errors: Vec<_> = errors.collect();
     errors.sort_by(|a, b| b.share.total_cmp(&a.share));
     errors
+}
+
+/// A warning if runs have failed only by being under way at the horizon that vipars chose for a trip under Nav2.
+pub(super) fn horizon_warning(job: &Job, result: &Verification) -> Option<Diagnostic> {
+    let (model, sources) = (&job.loaded.model, &job.loaded.sources);
+    let is_default = |span: pars::Span| sources.get(span.file).text[span.range()].starts_with("nav_horizon(");
+    model.horizon.filter(|&horizon| is_default(model[horizon].value.span))?;
+    let is_under_way = |failure: &Failure| {
+        failure.mission == MissionStatus::Running
+            && failure.harm == Harm::Missed
+            && failure.tick == job.horizon()
+    };
+    result.criteria.iter().flat_map(|criterion| &criterion.failures).any(is_under_way).then(|| {
+        let horizon = vipars_base::format::significant(result.horizon, 4);
+        Diagnostic::warning(format!(
+            "some runs fail by being still under way at the default horizon, {horizon} s"
+        ))
+        .hint("if they are only slow, give the time that you allow, as in `--set horizon=10min`")
+    })
 }

@@ -86,6 +86,7 @@ pub fn verify(job: &Job, options: &Options, warnings: Option<&[Diagnostic]>) -> 
         let mut result =
             job.with_overflow_retry(|overflow| Attempt { job, options, overflow, seed }.verify())?;
         result.diagnostics.splice(0..0, warnings.into_iter().flatten().cloned().chain(noticed));
+        result.diagnostics.extend(crate::nav2_errors::horizon_warning(job, &result));
         doubts.into_iter().for_each(|doubt| doubt.apply(&mut result));
         crate::doubts::about_stand_ins(job, &mut result);
         Ok::<_, Error>(result)

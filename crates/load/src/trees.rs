@@ -44,6 +44,8 @@ struct Given<'a> {
     env: Vec<Source>,
     omit: Omit,
     parameters: Option<ParameterFile>,
+    /// With a parameter file, the plugins that the tree asks for.
+    plugins: PluginIds,
 }
 
 impl<'a> Given<'a> {
@@ -68,7 +70,16 @@ impl<'a> Given<'a> {
             library: BUILT_IN.to_owned(),
         };
         let omit = Omit::given(&inputs.criteria, &[&nodes[..], &env].concat());
-        let mut given = Self { front_end, library, missions, nodes, env, omit, parameters: None };
+        let mut given = Self {
+            front_end,
+            library,
+            missions,
+            nodes,
+            env,
+            omit,
+            parameters: None,
+            plugins: PluginIds::default(),
+        };
         if let Some(path) = ParameterFile::find(inputs)? {
             given.add_nav2(inputs, files, path)?;
         }
@@ -104,7 +115,7 @@ impl<'a> Given<'a> {
         let prelude =
             Prelude { inputs, files, given, loader: &self.library, purpose, is_saved }.write(&mut file)?;
         self.nodes.insert(0, prelude);
-        self.parameters = Some(file);
+        (self.parameters, self.plugins) = (Some(file), demands.plugins);
         Ok(())
     }
 
@@ -130,6 +141,11 @@ pub(crate) fn translate(inputs: &Inputs, files: &Files) -> Result<(Translation, 
     let mut translation = translation.map_err(|errors| Error::located(&sources, errors))?;
     given.warn(&mut translation, &mut sources);
     Ok((translation, sources))
+}
+
+/// The plugins of the parameter file that the tree asks for.
+pub(crate) fn plugins(inputs: &Inputs, files: &Files) -> Result<PluginIds, Error> {
+    Given::read(inputs, files, false).map(|given| given.plugins)
 }
 
 pub(crate) fn compile(inputs: &Inputs, files: &Files) -> Result<(Compilation, Outline), Error> {

@@ -70,6 +70,10 @@ pub(crate) fn read(reader: &mut Reader, file: &File) {
             masks::speed(reader, file, filter);
         }
     }
+    if file.has("global_costmap") {
+        let (is_used, scope) = (reader.parameters.uses_speed_mask, file.node("global_costmap").scope());
+        reader.derive("speed_filter_enabled", is_used, &scope, "filters");
+    }
 }
 
 /// A filter whose switch is left to the launch file counts as on, since it does nothing without a mask.

@@ -67,6 +67,14 @@ pub(crate) fn read(
         let warning = Diagnostic::warning(message).at(reader.span(&furthest.scope, "max_obstacle_height"));
         reader.doubt(warning.hint("a source needs its own, such as `max_obstacle_height: 2.0`"));
     }
+    for scope in layers.iter().map(|layer| &layer.scope).chain(markers.iter().map(|source| &source.scope)) {
+        let [low, high] = ["min_obstacle_height", "max_obstacle_height"].map(|key| reader.number(scope, key));
+        if low.unwrap_or(0.0) >= high.unwrap_or(2.0) {
+            let message = "no height lies between `min_obstacle_height` and `max_obstacle_height`, so Nav2 drops every \
+                           point; vipars keeps them";
+            reader.doubt(Diagnostic::warning(message).at(reader.span(scope, "max_obstacle_height")));
+        }
+    }
 }
 
 fn sources<'a>(reader: &mut Reader, review: &mut Review, layer: &Plugin<'a>) -> Vec<Source<'a>> {

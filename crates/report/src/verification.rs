@@ -32,8 +32,9 @@ pub fn text(result: &Verification, mission: &[String]) -> String {
             "",
         ));
     }
+    // Criteria that go wrong in the very same way share one explanation.
+    let mut explained: Vec<(Vec<String>, (bool, String))> = Vec::new();
     for criterion in result.criteria.iter().filter(|criterion| !criterion.failures.is_empty()) {
-        let verb = if criterion.is_mishap { "comes about" } else { "fails" };
         let rows = criterion.failures.iter().take(MOST_SHOWN).flat_map(|failure| {
             let errors = failure.nav2_errors.iter().map(|error| match error.share {
                 1.0 => nav2_error(error),
@@ -43,11 +44,20 @@ pub fn text(result: &Verification, mission: &[String]) -> String {
             [vec![format!("{:>4}", percent(failure.share)), cause(failure)]].into_iter().chain(states)
         });
         let rows = table(&rows.collect::<Vec<_>>(), "  ");
-        parts.push(format!(
-            "Why `{}` {verb}\n{rows}  To replay one: {}\n",
-            criterion.name,
-            replay(criterion.failures[0].run)
-        ));
+        let causes = format!("{rows}  To replay one: {}\n", replay(criterion.failures[0].run));
+        let (name, explanation) = (format!("`{}`", criterion.name), (criterion.is_mishap, causes));
+        match explained.iter_mut().find(|earlier| earlier.1 == explanation) {
+            Some((names, _)) => names.push(name),
+            None => explained.push((vec![name], explanation)),
+        }
+    }
+    for (names, (is_mishap, causes)) in explained {
+        let verb = if is_mishap { "comes about" } else { "fails" };
+        let others = match &names[1..] {
+            [] => String::new(),
+            others => format!(", and likewise {}", others.join(", ")),
+        };
+        parts.push(format!("Why {} {verb}{others}\n{causes}", names[0]));
     }
     if !result.deadlocks.is_empty() {
         let rows = result

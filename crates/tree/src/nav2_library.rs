@@ -9,9 +9,6 @@ use crate::definitions::Definitions;
 use crate::leaves::{Leaf, Leaves};
 use crate::tree::{EntryId, Node, NodeId, Port, PortValue, Tree};
 
-/// The library's process that runs the tree for each goal.
-pub(crate) const VISIT: &str = "Nav2Visit";
-
 /// Nav2's leaves that the library has no model of, with what they would need.
 const NOT_MODELLED: [(&str, &str); 8] = [
     ("ComputeRoute", "the route server and its graph"),
@@ -26,7 +23,7 @@ const NOT_MODELLED: [(&str, &str); 8] = [
 
 /// Whether the files hold the library's leaves for Nav2.
 pub(crate) fn is_present(definitions: &Definitions) -> bool {
-    definitions.get(VISIT).is_some()
+    definitions.get("Nav2EndVisit").is_some()
 }
 
 /// Whether a planner is ticked only as often as a decorator allows, in a pipeline that goes on while it is RUNNING.
@@ -40,9 +37,16 @@ fn is_paced(tree: &Tree, id: NodeId) -> bool {
 }
 
 /// The name of the library's process for a node, or why this use of the node has none.
-fn name(tree: &Tree, id: NodeId) -> Result<String, String> {
+fn name(tree: &Tree, id: NodeId, definitions: &Definitions) -> Result<String, String> {
     let node = &tree.nodes[id];
     let refuse = |what: &str| Err(format!("Nav2's `{}` is not modelled {what}", node.id));
+    let frame = node.literal("goal").map(|goal| goal.split(';').collect::<Vec<_>>());
+    if let Some([_, frame, _, _, _, _, _, _, _]) = frame.as_deref()
+        && frame.trim() != "map"
+        && definitions.get(&format!("Nav2{}", node.id)).is_some()
+    {
+        return refuse(&format!("with a goal in the frame `{}`; give it in `map`", frame.trim()));
+    }
     let name = match node.id.as_str() {
         "ComputePathToPose" | "ComputePathThroughPoses" if node.ports.contains_key("start") => {
             return refuse("with a `start` other than the robot's pose");
@@ -83,7 +87,9 @@ pub(crate) fn definition<'a>(
     if !is_present(definitions) || !tree.nodes[id].children.is_empty() {
         return Ok(None);
     }
-    Ok(definitions.get(&name(tree, id)?).filter(|it| it.name().text != VISIT))
+    Ok(definitions
+        .get(&name(tree, id, definitions)?)
+        .filter(|it| !["Nav2EndVisit", "Nav2CountPassed"].contains(&&*it.name().text)))
 }
 
 /// An entry on the root's blackboard.

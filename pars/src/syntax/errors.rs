@@ -160,7 +160,9 @@ impl Stop<'_, '_> {
         let is_number =
             self.found.is_some_and(|found| matches!(found.token, Token::Number(_) | Token::Minus));
         Some(match found {
-            "?" if self.expects("*") => "to choose between two values, write `if c then a else b`",
+            "?" if self.expects("*") || self.expected.is_empty() => {
+                "to choose between two values, write `if c then a else b`"
+            }
             ":" if has_question => "to choose between two values, write `if c then a else b`",
             _ if previous == "?" && is_number => "to choose between two values, write `if c then a else b`",
             _ if previous == "?" => "`?` stands between two processes; `P ? Stop` goes on however P ends",

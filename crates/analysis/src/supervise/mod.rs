@@ -5,6 +5,7 @@ pub(crate) mod axis;
 pub mod design;
 pub(crate) mod expression;
 mod knowledge;
+pub mod parameter_file;
 pub mod resume;
 mod sweep;
 mod tune;

@@ -20,6 +20,7 @@ struct Survey {
     start_plan: Plan,
     goals: Vec<Place>,
     to_each: Vec<Plan>,
+    keep_out_gaps: Vec<f64>,
     through_all: Plan,
 }
 
@@ -58,6 +59,15 @@ pub(crate) fn check(loaded: &LoadedModel) -> Vec<Diagnostic> {
                 "set `nav_map` for what is on its map, `unmapped` for what its laser sees, and `unseen` for the rest",
             ));
         }
+        let has_contacts = loaded.model.signals.iter().any(|it| it.name == format!("{prefix}contact"));
+        if let Some(unseen) = find(&format!("{prefix}unseen")).filter(|it| it.set.is_some() && !has_contacts)
+        {
+            let error =
+                Diagnostic::error("nothing would stop the robot at what is `unseen`").at(unseen.value.span);
+            found.push(error.hint(format!(
+                "write `use \"contact.pars\"` beside the robot, and run `{prefix}Contacts` to the right of `{prefix}Env` in `SYS`"
+            )));
+        }
         let survey =
             find(&format!("{prefix}nav_first_plans")).and_then(|definition| survey(loaded, definition));
         found.extend(survey.iter().flat_map(Survey::findings));
@@ -79,7 +89,7 @@ impl Survey {
             return vec![Diagnostic::error(format!("the start {start} is in a wall of the map")).hint(frame)];
         }
         let mut found = Vec::new();
-        for (goal, plan) in self.goals.iter().zip(&self.to_each) {
+        for ((goal, plan), &keep_out_gap) in self.goals.iter().zip(&self.to_each).zip(&self.keep_out_gaps) {
             let moved = (plan.end.x - goal.x).hypot(plan.end.y - goal.y);
             found.extend(match plan.error {
                 0 => (moved > MOVED).then(|| {
@@ -88,7 +98,7 @@ impl Survey {
                         .hint("Nav2 counts arriving there as a success; the criterion `arrived` asks how near it really is")
                 }),
                 204 => Some(Diagnostic::error(format!("the goal {goal} is off the map")).hint(frame)),
-                code => Some(self.no_route(*goal, code)),
+                code => Some(self.no_route(*goal, keep_out_gap, code)),
             });
         }
         let unknown = self
@@ -109,13 +119,14 @@ impl Survey {
         found
     }
 
-    fn no_route(&self, goal: Place, code: u16) -> Diagnostic {
+    fn no_route(&self, goal: Place, keep_out_gap: f64, code: u16) -> Diagnostic {
         let start = self.start;
         let error = Diagnostic::error(format!(
             "there is no route from the start {start} to the goal {goal}: Nav2's error {code}"
         ));
-        error.hint(match self.keep_out_gap {
-            0.0 => "the start is in the keep-out mask".to_owned(),
+        error.hint(match (self.keep_out_gap, keep_out_gap) {
+            (0.0, _) => "the start is in the keep-out mask".to_owned(),
+            (_, 0.0) => "the goal is in the keep-out mask".to_owned(),
             _ => format!(
                 "the goal may be in a wall, or a gap may be too narrow for the costmap's footprint; the start is {} m from a wall",
                 significant(self.wall_gap, 2)

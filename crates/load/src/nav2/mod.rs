@@ -5,6 +5,7 @@ mod default_tree;
 mod first_plans;
 mod pose;
 mod prelude;
+mod rewriter;
 mod settings;
 mod users_files;
 
@@ -19,7 +20,9 @@ use crate::files::Files;
 use crate::front_ends::read;
 use crate::{Inputs, Library};
 pub(crate) use first_plans::check;
+pub use prelude::OUTLINE_PARAMS;
 pub(crate) use prelude::{Prelude, Purpose};
+pub use rewriter::ParameterRewriter;
 pub use settings::is_beside_the_point;
 
 /// The file of Nav2's own default tree, in every distribution.
@@ -139,7 +142,7 @@ impl ParameterFile {
 }
 
 /// The plugins whose settings count.
-pub(crate) fn choice(ids: &PluginIds) -> Choice {
+fn choice(ids: &PluginIds) -> Choice {
     let [controller, planner, goal_checker] =
         [&ids.controller, &ids.planner, &ids.goal_checker].map(|asked| asked.named.first().cloned());
     Choice { controller, planner, goal_checker }

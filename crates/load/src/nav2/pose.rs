@@ -14,6 +14,8 @@ pub(super) struct Pose {
     pub x: String,
     pub y: String,
     pub heading: String,
+    /// Whether the heading was given, and is not just taken to be 0.
+    pub has_heading: bool,
 }
 
 /// A number and the unit after it, which is one of `units`, or else the first of them.
@@ -46,7 +48,7 @@ impl Pose {
         }
         let [x, y, heading] =
             [length(x)?, length(y)?, heading].map(|(x, unit)| format!("{} {unit}", exact(x)));
-        Ok(Self { x, y, heading })
+        Ok(Self { x, y, heading, has_heading: parts.len() == 3 })
     }
 
     pub fn of([x, y, heading]: [f64; 3]) -> Self {
@@ -54,6 +56,7 @@ impl Pose {
             x: format!("{} m", exact(x)),
             y: format!("{} m", exact(y)),
             heading: format!("{} rad", exact(heading)),
+            has_heading: true,
         }
     }
 

@@ -18,7 +18,7 @@ use crate::files::Files;
 const DEFAULT_ROBOT: &str = "nav2_robot.pars";
 
 /// The params of the robot's true outline, each with the costmap's param whose value it takes from the file.
-const OUTLINE: [(&str, &str); 2] =
+pub const OUTLINE_PARAMS: [(&str, &str); 2] =
     [("robot_radius", "global_robot_radius"), ("robot_footprint", "global_footprint")];
 
 /// What the prelude goes with.
@@ -70,6 +70,7 @@ impl Lines<'_> {
 impl Prelude<'_> {
     pub fn write(&self, file: &mut ParameterFile) -> Result<Source, Error> {
         let users = UsersFiles::new(self.given, &self.inputs.settings, self.loader);
+        self.check_flags(&users)?;
         let mut lines = Lines { text: String::new(), users: &users };
         let library = if let Purpose::Pars = self.purpose { "nav2_actions.pars" } else { "nav2_leaves.pars" };
         let has_robot = users.declares("Env");
@@ -86,6 +87,31 @@ impl Prelude<'_> {
         // The name has no folder, so that the paths in the text start from the working folder, as the flags' do.
         let name = format!("{} (as PARS)", file.path.file_name().unwrap_or_default().display());
         Ok(Source { name, text: lines.text })
+    }
+
+    /// Refuses a flag whose value one of the user's files would override.
+    fn check_flags(&self, users: &UsersFiles) -> Result<(), Error> {
+        let inputs = self.inputs;
+        let start = inputs.start.as_ref().map(|text| Pose::parse("--start", text)).transpose()?;
+        // A file's own start may be uncertain, and `--start` is then its usual value.
+        let flags = [
+            ("--map", "nav_map", inputs.map.is_some()),
+            ("--keep-out", "nav_keep_out", inputs.keep_out.is_some()),
+            ("--speed-mask", "nav_speed_mask", inputs.speed_mask.is_some()),
+            ("--goal", "nav_goals", !inputs.goals.is_empty()),
+            ("--start", "start", start.is_some() && users.has_literal("start")),
+            (
+                "--start",
+                "start_heading",
+                start.is_some_and(|pose| pose.has_heading) && users.has_literal("start_heading"),
+            ),
+        ];
+        match flags.into_iter().find(|(_, name, is_given)| *is_given && users.is_left_to_file(name)) {
+            Some((flag, name, _)) => Err(Error::new(format!(
+                "`{flag}` would have no effect, since one of the `.pars` files sets `{name}`; give only one of the two"
+            ))),
+            None => Ok(()),
+        }
     }
 
     fn is_strict(&self) -> bool {
@@ -163,8 +189,7 @@ impl Prelude<'_> {
         };
         lines.set("start", &pose.point(), "");
         lines.set("start_heading", &pose.heading, "");
-        // The user's own `start` may be uncertain, and `--start` is then its usual value.
-        Ok(if is_users { pose.point() } else { "start".into() })
+        Ok(if is_users && !lines.users.has_literal("start") { pose.point() } else { "start".into() })
     }
 
     fn goals(&self, lines: &mut Lines, start: &str, file: &mut ParameterFile) -> Result<(), Error> {
@@ -209,6 +234,8 @@ impl Prelude<'_> {
 
     fn settings(&self, lines: &mut Lines, file: &ParameterFile, has_files_outline: bool) {
         let settings = &file.parameters.settings;
+        // A radius that the user gives takes the place of the file's footprint too.
+        let has_files_outline = has_files_outline && !lines.users.gives(OUTLINE_PARAMS[0].0);
         let origin =
             |setting: &Setting| format!("{}, line {}.", setting.key, file.sources.position(setting.span).0);
         for param in &file.parameters.params {
@@ -217,14 +244,14 @@ impl Prelude<'_> {
         for setting in settings {
             let remark = origin(setting);
             lines.set(&setting.name, &setting.value, &remark);
-            let outline = OUTLINE.iter().find(|names| has_files_outline && names.1 == setting.name);
+            let outline = OUTLINE_PARAMS.iter().find(|names| has_files_outline && names.1 == setting.name);
             if let Some((name, _)) = outline {
                 lines.set(name, &setting.value, &remark);
             }
         }
         let is_set = |name| settings.iter().any(|setting| setting.name == name);
-        if has_files_outline && !is_set(OUTLINE[0].1) {
-            lines.set(OUTLINE[0].0, "0.1 m", "Nav2's radius for a file that gives none.");
+        if has_files_outline && !is_set(OUTLINE_PARAMS[0].1) {
+            lines.set(OUTLINE_PARAMS[0].0, "0.1 m", "Nav2's radius for a file that gives none.");
         }
         if matches!(self.purpose, Purpose::Tree { distro: Distro::Humble, .. })
             && !is_set("behavior_smoothed")

@@ -21,18 +21,20 @@ fn beside<'m>(loaded: &'m LoadedModel, other: &Definition, name: &str) -> Option
     loaded.model.definitions.iter().find(|definition| split_alias(&definition.name) == wanted)
 }
 
+/// Whether a switch in the same instance as another param is false.
+fn is_off(loaded: &LoadedModel, param: &Definition, switch: &str) -> bool {
+    beside(loaded, param, switch).is_some_and(|switch| {
+        switch.name != param.name
+            && switch.value.constant
+            && loaded.evaluate(&switch.value).is_ok_and(|value| value == Num::FALSE.into())
+    })
+}
+
 /// Whether a param belongs to a part of Nav2 that the mission does not run.
 fn is_idle(loaded: &LoadedModel, param: &Definition) -> bool {
-    let is_off = |switch| {
-        beside(loaded, param, switch).is_some_and(|switch| {
-            switch.name != param.name
-                && switch.value.constant
-                && loaded.evaluate(&switch.value).is_ok_and(|value| value == Num::FALSE.into())
-        })
-    };
     match loaded.sources.get(param.span.file).name.strip_prefix(crate::BUILT_IN) {
-        Some("nav2_amcl.pars") => is_off("amcl_fitted"),
-        Some("nav2_shim.pars") => is_off("shim_enabled"),
+        Some("nav2_amcl.pars") => is_off(loaded, param, "amcl_fitted"),
+        Some("nav2_shim.pars") => is_off(loaded, param, "shim_enabled"),
         Some("nav2_rpp.pars") => beside(loaded, param, "nav_controller").is_some_and(
             |controller| matches!(&controller.value.ty, Type::Record(fields) if fields[0].0 != "rpp"),
         ),
@@ -49,8 +51,38 @@ pub fn is_beside_the_point(loaded: &LoadedModel, param: &Definition) -> bool {
         || is_idle(loaded, param)
 }
 
-/// Warns of each setting of Pure Pursuit that the user has changed although another controller drives.
+/// Each mask, with the switches of the filters that read it.
+const MASKS: [(&str, &[&str]); 2] = [
+    ("nav_keep_out", &["global_keepout_filter", "local_keepout_filter"]),
+    ("nav_speed_mask", &["speed_filter_enabled"]),
+];
+
+/// Warns of what the user has given in vain.
 pub(super) fn warnings(loaded: &LoadedModel) -> impl Iterator<Item = Diagnostic> {
+    idle_settings(loaded).chain(idle_masks(loaded))
+}
+
+/// The masks that no filter reads.
+fn idle_masks(loaded: &LoadedModel) -> impl Iterator<Item = Diagnostic> {
+    loaded.model.definitions.iter().filter(|mask| mask.set.is_some()).filter_map(|mask| {
+        let name = split_alias(&mask.name).1;
+        let (_, switches) = MASKS.iter().find(|known| known.0 == name)?;
+        let switch = beside(loaded, mask, switches[0])?;
+        switches.iter().all(|switch| is_off(loaded, mask, switch)).then(|| {
+            Diagnostic::warning(format!(
+                "Nav2 ignores the mask `{}`, since no costmap has a filter for it",
+                mask.name
+            ))
+            .hint(format!(
+                "add the filter to the parameter file; to try it, add `--set {}=true`",
+                switch.name
+            ))
+        })
+    })
+}
+
+/// The settings of Pure Pursuit that have been changed although another controller drives.
+fn idle_settings(loaded: &LoadedModel) -> impl Iterator<Item = Diagnostic> {
     let is_changed =
         |param: &&Definition| param.set.is_some() && split_alias(&param.name).1.starts_with("rpp_");
     loaded.model.definitions.iter().filter(is_changed).filter(|param| is_idle(loaded, param)).map(|param| {

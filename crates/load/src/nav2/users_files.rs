@@ -1,6 +1,6 @@
 //! What the user's own files and flags have settled already, so that the prelude does not contradict them.
 
-use pars::syntax::{Declaration, parse_file};
+use pars::syntax::{Declaration, Dialect, Expr, ExprKind, parse_expr, parse_file};
 use pars::{FileId, Loader, Source};
 use rustc_hash::FxHashSet;
 
@@ -10,15 +10,25 @@ pub(super) struct UsersFiles {
     set: FxHashSet<String>,
     /// The names that `--set` gives, which wins over every file.
     flagged: FxHashSet<String>,
+    /// Those of both kinds whose value, in the end, is written out in numbers.
+    literal: FxHashSet<String>,
     declared: FxHashSet<String>,
+}
+
+/// Whether a value reads no name, and so is the same in all runs.
+fn is_literal(value: &Expr) -> bool {
+    match &value.kind {
+        ExprKind::Number(_) => true,
+        ExprKind::Negate(inner) => is_literal(inner),
+        ExprKind::Vector(parts) => parts.iter().all(is_literal),
+        _ => false,
+    }
 }
 
 impl UsersFiles {
     /// Looks through `given` and all that they use, instances aside.
     pub fn new(given: &[Source], settings: &[String], loader: &dyn Loader) -> Self {
-        let flagged =
-            settings.iter().filter_map(|setting| Some(setting.split_once('=')?.0.trim().to_owned()));
-        let mut found = Self { flagged: flagged.collect(), ..Self::default() };
+        let mut found = Self::default();
         let (mut open, mut seen) = (given.to_vec(), FxHashSet::default());
         while let Some(source) = open.pop() {
             if !seen.insert(source.name.clone()) {
@@ -28,13 +38,33 @@ impl UsersFiles {
                 let name = declaration.name().text.clone();
                 match declaration {
                     Declaration::Use(_, None) => open.extend(loader.load(&source.name, &name)),
-                    Declaration::Set(..) => _ = found.set.insert(name),
+                    Declaration::Set(_, value) => {
+                        found.literal.extend(is_literal(value).then(|| name.clone()));
+                        found.set.insert(name);
+                    }
                     Declaration::Use(..) | Declaration::Criterion(..) | Declaration::Measure(..) => {}
                     _ => _ = found.declared.insert(name),
                 }
             }
         }
+        for (name, value) in settings.iter().filter_map(|setting| setting.split_once('=')) {
+            let name = name.trim().to_owned();
+            match parse_expr(FileId::default(), value, Dialect::Model).is_ok_and(|value| is_literal(&value)) {
+                true => found.literal.insert(name.clone()),
+                false => found.literal.remove(&name),
+            };
+            found.flagged.insert(name);
+        }
         found
+    }
+
+    /// Whether a file gives this name a value, and no flag overrides that.
+    pub fn is_left_to_file(&self, name: &str) -> bool {
+        self.set.contains(name) && !self.flagged.contains(name)
+    }
+
+    pub fn has_literal(&self, name: &str) -> bool {
+        self.literal.contains(name)
     }
 
     pub fn has_set(&self, name: &str) -> bool {

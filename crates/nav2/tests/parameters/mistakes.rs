@@ -138,6 +138,11 @@ fn what_makes_a_verdict_untrustworthy_is_a_doubt() {
             "`mine` (SocialLayer)",
         ),
         ("max_obstacle_height: 2.0, ", "", "may see nothing"),
+        (
+            "max_obstacle_height: 2.0, ",
+            "max_obstacle_height: 2.0, min_obstacle_height: 2.5, ",
+            "drops every point",
+        ),
         ("local_costmap:\n  local_costmap:", "local_costmap:", "its node is `local_costmap/local_costmap`"),
         ("velocity_smoother", "velocity_smother", "did you mean `velocity_smoother`?"),
         (

@@ -128,8 +128,8 @@ impl Turns {
             }
         }
         // Each of DWB's steps moves along the heading that it starts with, which lags by half a step.
-        let lagging = sum.times(Vectors::at_angles(lanes(|i| -0.5 * rate[i] * step[i])));
-        let travel = Vectors::default().plus(lagging, [time / 18.0; LANES]);
+        let lag = first.plus(ahead, [-1.0; LANES]);
+        let travel = Vectors::default().plus(sum, [time / 18.0; LANES]).plus(lag, lanes(|i| 0.5 * step[i]));
         Self { ramps, step, first, swing, ahead, travel, time }
     }
 

@@ -4,10 +4,27 @@ use super::Writer;
 use super::term::{Term, set, steps};
 use crate::catalogue::Kind;
 use crate::names::verbatim;
-use crate::nav2_library::{self, VISIT, root_entry};
+use crate::nav2_library::{self, root_entry};
 
 /// The library file that checks for contact along each step, and its process.
 const CONTACT: (&str, &str) = ("contact.pars", "Contacts");
+
+/// Nav2's waypoint follower. It cannot be in the library, because it calls the tree.
+const VISIT: &str = "
+// Runs the tree once for each goal from this one on. Nav2's follower reports success even if it has missed a goal, but this
+// aborts then, once it has tried the others.
+process Nav2Visit<index, has_missed = false> =
+    Set<entry_goal, nav_goal_pose(index)>;
+    let has_succeeded = false;
+    ((Nav2Tree; let has_succeeded = true) ? Stop);
+    Nav2EndVisit<index, has_succeeded>;
+    if index >= len(nav_goals) - 1 or not has_succeeded and waypoint_stop_on_failure
+    then Cond<(has_succeeded and not has_missed)>
+    else (
+        Delay<round(waypoint_pause_duration / tick) * tick>;
+        Nav2Visit<index + 1, has_missed or not has_succeeded>)
+
+";
 
 impl Writer<'_> {
     pub(super) fn has_nav2(&self) -> bool {
@@ -29,9 +46,13 @@ impl Writer<'_> {
             None => (format!("use \"{}\"\n", CONTACT.0), format!("{} # ", CONTACT.1)),
         };
         // A tree that takes all goals at once runs once, and ends at the last.
-        let is_once = root_entry(self.plan.tree, "goals").is_some() || !self.has_goal();
+        let takes_all = root_entry(self.plan.tree, "goals").is_some();
+        let is_once = takes_all || !self.has_goal();
+        let passing = if takes_all && self.has_goal() { "Nav2CountPassed # " } else { "" };
         let first = if is_once { "max(len(nav_goals) - 1, 0)" } else { "0" };
-        let mission = format!("{used}process Mission = {contacts}NavSense # {VISIT}<{first}> # NavDrive\n");
+        let mission = format!(
+            "{used}process Mission = {contacts}{passing}NavSense # Nav2Visit<{first}> # NavDrive\n{VISIT}"
+        );
         verbatim(&mission) + &steps![self.forget_last_goal(), run].declare("Nav2Tree")
     }
 
