@@ -125,15 +125,21 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
     let words: Vec<_> = arguments.iter().skip(1).map(|word| word.to_string_lossy()).collect();
     let line = command(words.iter().map(AsRef::as_ref));
+    let earlier = page::EarlierOutputs::find(&arguments);
     let exit = match Arguments::try_parse_from(arguments) {
-        Ok(arguments) => arguments.command.run(line).unwrap_or_else(|error| {
+        Ok(arguments) => arguments.command.run(line.clone()).unwrap_or_else(|error| {
             console::note(&error.render(console::has_colour()));
+            earlier.retire(&line, &error.render(false));
             Exit::BadInput
         }),
         Err(usage) => {
             // There is nowhere left to report that the help could not be written.
             usage.print().ok();
-            if usage.use_stderr() { Exit::BadInput } else { Exit::Fine }
+            if !usage.use_stderr() {
+                return Exit::Fine as u8;
+            }
+            earlier.retire(&line, &usage.to_string());
+            Exit::BadInput
         }
     };
     exit as u8

@@ -140,7 +140,8 @@ impl Sweep {
         }
         if let Some(path) = &self.report {
             let warnings: Vec<_> = warnings.iter().take(20).map(|&warning| warning.into()).collect();
-            files::write(path, report::page::sweep::page(&origin, &grid, &warnings).as_bytes())?;
+            let page = report::page::sweep::page(&origin, &grid, &sweep.choices(), &warnings);
+            files::write(path, page.as_bytes())?;
         }
         let errors = grid
             .points

@@ -8,6 +8,8 @@ mod compare;
 mod criteria;
 mod diff;
 mod failures;
+#[cfg(unix)]
+mod firefox;
 mod limits;
 mod logs;
 mod manual;

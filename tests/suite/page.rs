@@ -2,11 +2,11 @@
 
 use approx::assert_abs_diff_eq;
 use serde_json::json;
-use vipars_testing::html::texts;
+use vipars_testing::html::{numbers, texts};
 use vipars_testing::models::{CART, UNSCALED};
 use vipars_testing::real;
 
-use crate::browser::Browser;
+use crate::browser::{Browser, Window};
 use crate::support::Scratch;
 
 fn cart() -> Scratch {
@@ -78,6 +78,45 @@ fn a_write_that_fails_leaves_what_was_there() {
     }
     assert_eq!(["r.html", "f.svg", "cart.pars"].map(|name| read(&scratch, name)), ["old", "old", CART]);
     assert_eq!(std::fs::read_dir(scratch.path("")).unwrap().count(), 3);
+}
+
+#[test]
+fn an_error_leaves_no_earlier_verdict_at_the_pages_path() {
+    let scratch = cart().with("broken.pars", "process SYS = <b>");
+    scratch.run(&words("verify cart.pars --runs 2000 --report r.html --junit j.xml"));
+    let (go, verdict) =
+        (read(&scratch, "r.html"), || texts(&read(&scratch, "r.html"), "<p id=\"verdict\">", "</p>"));
+    assert_eq!(verdict(), ["Go"]);
+    for (line, cause) in [
+        ("verify broken.pars --report r.html --junit j.xml", "j.xml still holds what it held before"),
+        ("verify cart.pars --set error=-1 --report=r.html", "negative"),
+        ("verify cart.pars --sed 3 --report r.html", "--sed"),
+        ("diff cart.pars none.pars --report r.html", "none.pars"),
+    ] {
+        std::fs::write(scratch.path("r.html"), &go).unwrap();
+        scratch.run(&words(line)).assert_refused(&[cause, "r.html now says that there is no result"]);
+        assert_eq!(verdict(), ["No result"]);
+        assert!(!read(&scratch, "r.html").contains("<b>"));
+    }
+    // This command ends in an error after it has written its own page.
+    scratch
+        .run(&words("sweep cart.pars --vary error=-1,0.1 --runs 2000 --report r.html"))
+        .assert_refused(&[]);
+    assert_eq!(verdict(), ["1 of 2 designs can go"]);
+}
+
+#[test]
+fn a_sweep_over_robots_lists_the_params_and_the_files_of_each() {
+    let mission = "use \"behaviors.pars\"\nprocess Mission = GoTo<(1, 0)>\ncriterion c >= 0.5: eventually [0, 1 s] done";
+    let scratch = Scratch::new().with("m.pars", mission);
+    scratch.run(&words("sweep m.pars --choose env=ideal.pars,turtlebot.pars --runs 20 --report r.html"));
+    let page = read(&scratch, "r.html");
+    let files = texts(&page, "<table class=\"files\">", "</table>").concat();
+    let choices = texts(&page, "<h3>With ", "<h3>");
+    for (robot, tables) in ["ideal.pars", "turtlebot.pars"].into_iter().zip(&choices) {
+        assert!(files.contains(robot) && tables.contains("robot_radius"), "{files} {tables}");
+    }
+    assert_eq!(choices.len(), 2);
 }
 
 #[test]
@@ -181,5 +220,56 @@ fn a_sweep_and_a_search_write_pages_that_a_browser_opens() {
             browser.open(&scratch.path(name), 360);
             browser.assert_quiet();
         }
+    }
+}
+
+/// What a reader does with the map on a phone, in the dark scheme. `r.html` is the page of the cart.
+#[cfg(unix)]
+fn read_the_map(window: &mut impl Window, scratch: &Scratch) {
+    window.open(&scratch.path("r.html"), 390);
+    assert_eq!(window.evaluate("document.documentElement.scrollWidth <= innerWidth"), true);
+    let colours = "[[document.body, 'backgroundColor'], [document.body, 'color'], [document.querySelector('#film .track'), 'stroke']]
+        .map(([own, name]) => Number(getComputedStyle(own)[name].match(/\\d+/)[0]) > 128)";
+    assert_eq!(window.evaluate(colours), json!([false, true, true]), "light ink is on dark paper");
+
+    // The post stands from x = 4 to 5, and from y = 0.5 to 3.
+    window.click("#film .world g[stroke] path", 0.5);
+    let reading = window.evaluate("document.querySelector('.pointer').textContent");
+    assert_abs_diff_eq!(&numbers(reading.as_str().unwrap())[..], &[4.5, 1.75][..], epsilon = 0.1);
+
+    // No name lies on a cross, or on another name.
+    let overlaps = "(boxes => boxes('.tight text[stroke]').flatMap(a => boxes('.tight text[stroke], g.track path').filter(b =>
+        a.own !== b.own && a.left + 3 < b.right && b.left + 3 < a.right && a.top + 5 < b.bottom && b.top + 5 < a.bottom)).length)
+        (them => [...document.getElementById('film').querySelectorAll(them)].map(own => ({own, ...own.getBoundingClientRect().toJSON()})))";
+    assert_eq!(window.evaluate(overlaps), 0);
+
+    window.click("input[data-fails]", 0.5);
+    let state = "[document.querySelector('#film .map').getBoundingClientRect().top >= 0, document.getElementById('commentary').textContent]";
+    let seen = window.evaluate(state);
+    assert!(seen[0] == true && seen[1].as_str().unwrap().contains("has gone wrong at"), "{seen}");
+    let centre = "document.querySelector('.centre').getBoundingClientRect().left";
+    let at_failure = real(&window.evaluate(centre));
+    window.click("#time", 0.97);
+    assert!(real(&window.evaluate(centre)) > at_failure + 20.0, "the run goes on");
+}
+
+#[test]
+#[cfg(unix)]
+fn the_map_can_be_read_in_chromium_and_in_firefox() {
+    let scratch = cart();
+    scratch.run(&words("verify cart.pars --runs 2000 --report r.html"));
+    if let Some(mut chromium) = Browser::start() {
+        let dark = json!([{"name": "prefers-color-scheme", "value": "dark"}]);
+        chromium.call("Emulation.setEmulatedMedia", json!({"features": dark}));
+        read_the_map(&mut chromium, &scratch);
+        chromium.assert_quiet();
+        chromium.call("Emulation.setEmulatedMedia", json!({"features": dark, "media": "print"}));
+        assert_eq!(
+            chromium.evaluate("getComputedStyle(document.body).backgroundColor"),
+            "rgb(255, 255, 255)"
+        );
+    }
+    if let Some(mut firefox) = crate::firefox::Firefox::start() {
+        read_the_map(&mut firefox, &scratch);
     }
 }

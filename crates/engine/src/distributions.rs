@@ -89,6 +89,10 @@ pub struct StateMachine {
     pub states: Vec<StateShare>,
     /// Each as the indices of two states, and the probability that a run ever goes from the one to the other.
     pub transitions: Vec<(usize, usize, f64)>,
+    /// The processes that this part of the mission runs, each with the depth of its call. A signal has none.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub calls: Vec<(usize, pars::model::SchemaId)>,
 }
 
 /// One state of a [`StateMachine`].

@@ -94,7 +94,7 @@ impl<K: Copy + Hash + Eq> Visits<K> {
             reached: probability.iter().copied().fold(self.share(sets), f64::max),
             probability,
         });
-        StateMachine { name, states: states.collect(), transitions }
+        StateMachine { name, states: states.collect(), transitions, calls: Vec::new() }
     }
 }
 
@@ -212,9 +212,11 @@ impl<'s, 'm> Trace<'s, 'm> {
             if with_mission(&own) {
                 let labels = labels(model, described);
                 let name = if several { format!("mission {group}") } else { "mission".into() };
-                machines.push(visits.machine(name, |(mode, end)| {
+                let machine = visits.machine(name, |(mode, end)| {
                     [labels[mode as usize].as_str(), "done", "failed"][usize::from(end)].into()
-                }));
+                });
+                let calls: IndexSet<_> = described.iter().flat_map(|mode| &mode.1).copied().collect();
+                machines.push(StateMachine { calls: calls.into_iter().collect(), ..machine });
             }
         }
         for (signal, _, visits) in &self.enums {

@@ -1,5 +1,6 @@
 //! Sensitivities as text.
 
+use indexmap::IndexSet;
 use vipars_analysis::review::{CriterionSensitivity, Effect, Influence, Sensitivity};
 use vipars_base::format::significant;
 
@@ -22,6 +23,22 @@ pub(super) fn unclear(criterion: &CriterionSensitivity) -> (usize, f64) {
     let others = || criterion.parameters.iter().filter(|param| !param.is_clear());
     let effects = others().flat_map(Influence::effects);
     (others().count(), effects.map(|effect| effect.upper.max(-effect.lower)).fold(0.0, f64::max))
+}
+
+/// A sentence on the params that were not moved by the step, because they stay whole.
+pub(super) fn exceptions(sensitivity: &Sensitivity) -> String {
+    let params = sensitivity.criteria.iter().flat_map(|criterion| &criterion.parameters);
+    let steps = params.filter_map(|param| Some((&param.name, param.step()?)));
+    let others = steps.filter(|(_, step)| (step - sensitivity.step).abs() > 1e-9);
+    let others: IndexSet<_> =
+        others.map(|(name, step)| format!("`{name}` by {}%", significant(100.0 * step, 3))).collect();
+    match others.is_empty() {
+        true => String::new(),
+        false => format!(
+            " A whole number without a unit stays whole, which moves {}.",
+            Vec::from_iter(others).join(", ")
+        ),
+    }
 }
 
 fn criterion(criterion: &CriterionSensitivity) -> String {
@@ -61,8 +78,11 @@ pub fn text(sensitivity: &Sensitivity) -> String {
         Some(runs) => format!("on the same {}", counted(runs, "run", "runs")),
         None => "by the filter".into(),
     };
-    let mut method =
-        format!("Each param was moved by {}% alone, {how}.", significant(100.0 * sensitivity.step, 6));
+    let mut method = format!(
+        "Each param was moved alone, {how}. The step is {}%.",
+        significant(100.0 * sensitivity.step, 6)
+    );
+    method += &exceptions(sensitivity);
     if !sensitivity.skipped.is_empty() {
         let settings: Vec<_> = sensitivity.skipped.iter().map(|skipped| skipped.setting.as_str()).collect();
         method += &format!(" The model refuses {}.", settings.join(", "));

@@ -4,7 +4,7 @@ use serde_json::json;
 use vipars_testing::html::texts;
 
 use super::xml;
-use crate::browser::Browser;
+use crate::browser::{Browser, Window};
 use crate::support::Scratch;
 
 const LEAVES: &str = "process Try<chance> = Delay<1 s>; Ran<bernoulli(chance)><ok>; Cond<ok>

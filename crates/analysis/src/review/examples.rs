@@ -1,12 +1,12 @@
 //! Chooses a few typical runs, both good and bad, and replays them so that a page can draw them.
 
-use pars::model::Role;
 use pars::model::{Expr, ExprKind, SignalId};
 use vipars_engine::{Distributions, Error, Job, Verification, replay, sample_outcomes};
 use vipars_flow::Outcome;
 use vipars_space::{DrawShape, Point};
 
-use super::scene::{drawings, moving, point};
+use super::bodies::{Body, shapes};
+use super::scene::point;
 
 /// The most good runs that are chosen.
 const GOOD: usize = 3;
@@ -16,10 +16,9 @@ const BAD: usize = 4;
 const CANDIDATES: u64 = 256;
 /// The most points of a path.
 const MOST_POINTS: u32 = 1000;
-/// The most parts of a moving region that are drawn.
-const MOST_PARTS: usize = 32;
 
 /// One replayed run.
+#[derive(Default)]
 pub struct Example {
     /// The run's number under the verification's seed.
     pub run: u64,
@@ -29,17 +28,20 @@ pub struct Example {
     pub misses: Vec<usize>,
     /// The path of each position signal in `Distributions::places`. A bad run's paths end where it failed.
     pub paths: Vec<Vec<Point>>,
-    /// A snapshot for each of `Distributions::times`, up to the time at which a bad run fails.
+    /// How those paths go on after the failure.
+    pub sequels: Vec<Vec<Point>>,
+    /// A snapshot for each of `Distributions::times` that the run reaches.
     pub frames: Vec<Frame>,
+    /// The last time that it reaches, in seconds, if it has an error after its criteria are decided.
+    pub stops: Option<f64>,
 }
 
 /// A snapshot of a run at one time.
-#[derive(Default)]
 pub struct Frame {
-    /// The values of the position signals.
-    pub places: Vec<Point>,
-    /// The regions that move or are random: first those of the robots, and then all others.
-    pub bodies: [Vec<DrawShape>; 2],
+    /// The values of the position signals, once they are published.
+    pub places: Vec<Option<Point>>,
+    /// The shapes of each of `Scene::bodies`.
+    pub bodies: Vec<Vec<DrawShape>>,
     /// The latest plan of each robot that runs Nav2.
     pub plans: Vec<Vec<Point>>,
 }
@@ -49,9 +51,10 @@ impl Example {
         job: &Job,
         result: &Verification,
         distributions: &Distributions,
+        bodies: &[(Body, Vec<&Expr>)],
     ) -> Result<Vec<Self>, Error> {
         let mut examples = Self::choose(job, result)?;
-        examples.iter_mut().for_each(|example| example.play(job, result, distributions));
+        examples.iter_mut().for_each(|example| example.play(job, result, distributions, bodies));
         Ok(examples)
     }
 
@@ -68,8 +71,7 @@ impl Example {
         let mut good: Vec<_> = (0..CANDIDATES).map(|run| (run, misses(run))).collect();
         good.retain(|(_, misses)| !misses.iter().any(is_required) && misses.len() < outcomes.len().max(1));
         good.sort_by_key(|(_, misses)| misses.len());
-        let blank =
-            |run, failure, misses| Self { run, failure, misses, paths: Vec::new(), frames: Vec::new() };
+        let blank = |run, failure, misses| Self { run, failure, misses, ..Self::default() };
         let mut examples: Vec<_> =
             good.into_iter().take(GOOD).map(|(run, misses)| blank(run, None, misses)).collect();
 
@@ -87,7 +89,13 @@ impl Example {
     }
 
     /// Replays the run, and records its paths and frames.
-    fn play(&mut self, job: &Job, result: &Verification, distributions: &Distributions) {
+    fn play(
+        &mut self,
+        job: &Job,
+        result: &Verification,
+        distributions: &Distributions,
+        bodies: &[(Body, Vec<&Expr>)],
+    ) {
         let (loaded, horizon) = (job.loaded, job.horizon());
         let read = |id: SignalId| {
             let signal = &loaded.model[id];
@@ -99,27 +107,27 @@ impl Example {
         });
         let plans: Vec<_> =
             loaded.model.navigations().iter().map(|navigation| read(navigation.path)).collect();
-        let (signals, moving): (Vec<_>, _) = (signals.collect(), moving(loaded));
-        let last =
+        let signals: Vec<_> = signals.collect();
+        let failed =
             self.failure.map_or(horizon, |(criterion, rank)| result.criteria[criterion].failures[rank].tick);
-        self.paths = vec![Vec::new(); signals.len()];
-        replay(job, result.seed, self.run, last, |tick, evaluator| {
+        (self.paths, self.sequels) = (vec![Vec::new(); signals.len()], vec![Vec::new(); signals.len()]);
+        let mut reached = 0;
+        replay(job, result.seed, self.run, horizon, |tick, evaluator| {
+            reached = tick;
             let places: Vec<_> = signals.iter().map(|signal| point(&evaluator.value(signal).ok()?)).collect();
-            if tick == last || tick.is_multiple_of(horizon.div_ceil(MOST_POINTS).max(1)) {
-                self.paths.iter_mut().zip(&places).for_each(|(path, place)| path.extend(place));
-            }
-            if tick == last || distributions.times.get(self.frames.len()) == Some(&loaded.seconds(tick)) {
-                let mut frame = Frame { places: places.into_iter().flatten().collect(), ..Frame::default() };
-                for (name, region) in &moving {
-                    let parts = evaluator.region(region).iter().flat_map(drawings).collect::<Vec<_>>();
-                    let parts = parts.into_iter().filter(|part| !matches!(part, DrawShape::Map(_)));
-                    frame.bodies[usize::from(Role::of(name) != Some(Role::Footprint))]
-                        .extend(parts.take(MOST_PARTS));
+            if tick == failed || tick.is_multiple_of(horizon.div_ceil(MOST_POINTS).max(1)) {
+                for ((path, sequel), place) in self.paths.iter_mut().zip(&mut self.sequels).zip(&places) {
+                    path.extend(place.filter(|_| tick <= failed));
+                    sequel.extend(place.filter(|_| tick >= failed));
                 }
+            }
+            if distributions.times.get(self.frames.len()) == Some(&loaded.seconds(tick)) {
+                let bodies = bodies.iter().map(|(_, parts)| shapes(evaluator, parts)).collect();
                 let plans = plans.iter().filter_map(|plan| evaluator.value(plan).ok());
-                frame.plans.extend(plans.map(|plan| plan.items().iter().filter_map(point).collect()));
-                self.frames.push(frame);
+                let plans = plans.map(|plan| plan.items().iter().filter_map(point).collect()).collect();
+                self.frames.push(Frame { places, bodies, plans });
             }
         });
+        self.stops = (reached < horizon).then(|| loaded.seconds(reached));
     }
 }

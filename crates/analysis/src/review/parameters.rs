@@ -44,8 +44,8 @@ pub struct Parameter {
     pub unit: Option<String>,
     /// The documentation of its declaration.
     pub remark: String,
-    /// The documentation of the `set` that gave it its value.
-    pub set_remark: String,
+    /// The documentation of the `set` that gave it its value, if one did.
+    pub set_remark: Option<String>,
     /// The file or the flag that gave it its value.
     pub origin: String,
 }
@@ -68,7 +68,7 @@ impl Parameter {
             origin: loaded.sources.get(value.span.file).name.clone(),
             written: loaded.sources.one_line(value.span),
             remark: definition.declared.doc.to_string(),
-            set_remark: definition.set.as_ref().map(|set| set.doc.to_string()).unwrap_or_default(),
+            set_remark: definition.set.as_ref().map(|set| set.doc.to_string()),
         }
     }
 }

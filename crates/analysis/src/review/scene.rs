@@ -3,18 +3,17 @@
 //! A model does not say what a region is for, so that is inferred from its role in the robot interface and from how
 //! the criteria use it.
 
-use pars::model::{
-    BinaryOp, Builtin, DefinitionId, Expr, ExprKind, Navigation, RelationSet, Role, TermKind, Type,
-    split_alias,
-};
+use pars::model::{Builtin, DefinitionId, Expr, ExprKind, Navigation, Role, Type, split_alias};
 use vipars_engine::{Distributions, Error, Job, Options, Verification, with_large_stack};
 use vipars_flow::expr::{LoadedModel, Value};
-use vipars_flow::network::{Usage, subexpressions, subterms};
 use vipars_load::Mission;
 use vipars_space::{DrawShape, Point};
 
+use super::bodies::{self, Body, items, name_of, short_name};
+use super::route::{Route, routes};
 use super::unmapped::{Thing, things};
-use super::{Example, Trips, atoms, descendants};
+use super::uses::{Use, uses};
+use super::{Example, Trips, descendants};
 
 /// How many runs are sampled for the spatial envelope, which shows where runs end.
 const ENDS: u64 = 1000;
@@ -26,14 +25,41 @@ const MOST_PARTS: usize = 5000;
 pub enum Kind {
     /// A region that no criterion is about.
     Other,
-    /// A criterion wants the robot inside it.
+    /// A criterion asks something else of the robot in it, or the criteria want it both reached and avoided.
+    Zone,
+    /// A criterion wants the robot to stay inside it.
+    Fence,
+    /// A criterion wants the robot to reach it.
     Goal,
-    /// A criterion wants the robot outside it, or it is Nav2's keep-out mask.
+    /// A criterion wants the robot to stay outside it, or it is Nav2's keep-out mask.
     KeepOut,
     /// It is one of the robot's `obstacles`, or an occupancy map.
     Obstacle,
     /// It is an obstacle that Nav2's map does not have.
     Unmapped,
+}
+
+impl Kind {
+    /// What a region is for that is used in all these ways.
+    fn of_all(kinds: &[Self]) -> Self {
+        let is_entered = kinds.contains(&Self::Goal) || kinds.contains(&Self::Fence);
+        match kinds.iter().copied().max().unwrap_or(Self::Other) {
+            Self::KeepOut if is_entered => Self::Zone,
+            kind => kind,
+        }
+    }
+}
+
+/// A start, a target or a landmark.
+pub struct Mark {
+    /// What it is called on the map.
+    pub label: String,
+    /// The alias of the robot that has it.
+    pub alias: String,
+    /// Which of the three it is.
+    pub role: Role,
+    /// Where it is.
+    pub point: Point,
 }
 
 /// A region that is the same in all runs and at all times.
@@ -52,10 +78,12 @@ pub struct Scene {
     pub regions: Vec<Region>,
     /// Whether some parts were left out because there were too many.
     pub is_abridged: bool,
-    /// Each robot's waypoints, from its start.
-    pub routes: Vec<Vec<Point>>,
-    /// Starts, targets and landmarks, each with its label.
-    pub marks: Vec<(String, Role, Point)>,
+    /// Each robot's waypoints.
+    pub routes: Vec<Route>,
+    /// Starts, targets and landmarks.
+    pub marks: Vec<Mark>,
+    /// The regions and targets that move or are random.
+    pub bodies: Vec<Body>,
     /// For each position signal in `Distributions::places`, where a sample of runs is at the horizon.
     pub ends: Vec<Vec<Point>>,
     /// A few typical runs.
@@ -88,28 +116,28 @@ pub(super) fn members(region: &Expr) -> Vec<&Expr> {
     }
 }
 
-/// The parts of declared regions that differ by run or instant, each with its region's name.
-pub(super) fn moving(loaded: &LoadedModel) -> Vec<(&str, &Expr)> {
-    let regions = loaded.model.definitions.iter().filter(|definition| definition.value.ty == Type::Region);
-    let parts = regions.flat_map(|definition| {
-        members(&definition.value).into_iter().map(|part| (definition.name.as_str(), part))
-    });
-    let is_written_here =
-        |part: &Expr| part.ty == Type::Region && !matches!(part.kind, ExprKind::Definition(_));
-    parts.filter(|(_, part)| !part.constant && is_written_here(part)).collect()
+fn constant(loaded: &LoadedModel, expr: &Expr) -> Option<Value> {
+    expr.constant.then(|| loaded.evaluate(expr).ok()).flatten()
 }
 
-/// Reads the fixed regions, the routes and the marks from a model's definitions and criteria.
+/// The points of a constant point or list of points.
+pub(super) fn points(loaded: &LoadedModel, expr: &Expr) -> Vec<Point> {
+    match &expr.ty {
+        Type::Vector(2) => constant(loaded, expr).iter().filter_map(point).collect(),
+        Type::List(item, _) if **item == Type::Vector(2) => {
+            constant(loaded, expr).map_or(Vec::new(), |list| list.items().iter().filter_map(point).collect())
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// Reads the fixed regions and the marks from a model's definitions and criteria.
 struct SceneReader<'m>(&'m LoadedModel);
 
 impl SceneReader<'_> {
-    fn constant(&self, expr: &Expr) -> Option<Value> {
-        expr.constant.then(|| self.0.evaluate(expr).ok()).flatten()
-    }
-
     /// The parts of a region that never change.
     fn fixed(&self, region: &Expr) -> Vec<DrawShape> {
-        let part = |part: &Expr| match (self.constant(part), &part.kind) {
+        let part = |part: &Expr| match (constant(self.0, part), &part.kind) {
             (Some(value), _) => drawings(&value),
             (None, ExprKind::Definition(id)) => self.fixed(&self.0.model[*id].value),
             _ => Vec::new(),
@@ -117,79 +145,20 @@ impl SceneReader<'_> {
         members(region).into_iter().flat_map(part).collect()
     }
 
-    /// The points of a constant point or list of points.
-    fn points(&self, expr: &Expr) -> Vec<Point> {
-        match (self.constant(expr), &expr.ty) {
-            (Some(value), Type::Vector(2)) => point(&value).into_iter().collect(),
-            (Some(value), Type::List(item, _)) if **item == Type::Vector(2) => {
-                value.items().iter().filter_map(point).collect()
+    /// The region that a criterion names.
+    fn used(&self, &Use { place, radius, kind }: &Use) -> Region {
+        let parts = match radius.map(|radius| constant(self.0, radius)?.num().known()) {
+            None => self.fixed(place),
+            Some(None) => Vec::new(),
+            Some(Some(radius)) => {
+                points(self.0, place).into_iter().map(|centre| DrawShape::Disc { centre, radius }).collect()
             }
-            _ => Vec::new(),
-        }
-    }
-
-    /// The disc that the condition `norm(position - place) < radius` describes, with the text of its centre.
-    fn vicinity(&self, distance: &Expr, radius: &Expr) -> Option<(String, DrawShape)> {
-        let ExprKind::Builtin(Builtin::Norm, offset) = &distance.kind else { return None };
-        let (centre, name) = match &offset[0].kind {
-            ExprKind::Binary(BinaryOp::Subtract, a, b) => {
-                let place = if a.constant { a } else { b };
-                (*self.points(place).first()?, self.0.text(place.span))
-            }
-            _ => return None,
         };
-        let mut usage = Usage::default();
-        usage.add(&self.0.model, distance);
-        let radius = self.constant(radius)?.num().known().filter(|_| !usage.reads.is_empty())?;
-        Some((name, DrawShape::Disc { centre, radius }))
-    }
-
-    /// The regions that the criteria want reached or avoided.
-    fn regions_in_criteria(&self) -> Vec<Region> {
-        let mut open = Vec::new();
-        for criterion in self.0.model.criteria.iter().rev() {
-            let is_wanted = !criterion.is_mishap();
-            open.extend(
-                atoms(&criterion.formula).into_iter().map(|(atom, wanted)| (atom, wanted == is_wanted)),
-            );
-        }
-        let mut regions = Vec::new();
-        while let Some((expr, wanted)) = open.pop() {
-            let mut add = |name, inside, parts| {
-                regions.push(Region {
-                    name,
-                    kind: if inside == wanted { Kind::Goal } else { Kind::KeepOut },
-                    parts,
-                });
-            };
-            match &expr.kind {
-                ExprKind::Not(a) => open.push((a, !wanted)),
-                ExprKind::Binary(BinaryOp::Implies, a, b) => open.extend([(&**a, !wanted), (b, wanted)]),
-                ExprKind::Relation(relations, a, b) => [a, b].into_iter().for_each(|region| {
-                    add(self.0.text(region.span), !relations.meets(RelationSet::DC), self.fixed(region));
-                }),
-                ExprKind::Builtin(Builtin::Within, both) => {
-                    add(self.0.text(both[1].span), true, self.fixed(&both[1]));
-                }
-                ExprKind::Binary(
-                    order @ (BinaryOp::Less
-                    | BinaryOp::LessOrEqual
-                    | BinaryOp::Greater
-                    | BinaryOp::GreaterOrEqual),
-                    a,
-                    b,
-                ) => {
-                    let inside = matches!(order, BinaryOp::Less | BinaryOp::LessOrEqual);
-                    self.vicinity(a, b).into_iter().for_each(|(name, disc)| add(name, inside, vec![disc]));
-                }
-                _ => open.extend(subexpressions(expr).into_iter().map(|part| (part, wanted))),
-            }
-        }
-        regions
+        Region { name: self.0.text(place.span), kind, parts }
     }
 
     /// The regions, and whether parts were left out.
-    fn regions(&self) -> (Vec<Region>, bool) {
+    fn regions(&self, uses: &[Use]) -> (Vec<Region>, bool) {
         let declared = self.0.model.definitions.iter().map(|definition| {
             let kind = if Role::of(&definition.name) == Some(Role::Obstacles) {
                 Kind::Obstacle
@@ -210,21 +179,23 @@ impl SceneReader<'_> {
             (named(|it| it.map), Kind::Obstacle),
             (named(|it| it.keep_out), Kind::KeepOut),
         ];
-        // A part that is in several regions takes the name of the first, and the greatest of their kinds.
-        let (mut parts, mut is_abridged) = (Vec::<(DrawShape, String, Kind)>::new(), false);
-        for Region { name, kind, parts: shapes } in declared.chain(self.regions_in_criteria()) {
+        // A part that is in several regions takes the name of the first.
+        let (mut parts, mut is_abridged) = (Vec::<(DrawShape, String, Vec<Kind>)>::new(), false);
+        for Region { name, kind, parts: shapes } in declared.chain(uses.iter().map(|own| self.used(own))) {
             for part in shapes {
                 // With Nav2, a map of cells may also be a mask.
                 let is_map = matches!(part, DrawShape::Map(_)) && navigations.is_empty();
                 let stated = stated.iter().find(|own| own.0.contains(&part));
                 let kind = stated.map_or(if is_map { Kind::Obstacle } else { kind }, |own| own.1);
                 match parts.iter().position(|known| known.0 == part) {
-                    Some(known) => parts[known].2 = parts[known].2.max(kind),
-                    None if parts.len() < MOST_PARTS => parts.push((part, name.clone(), kind)),
+                    Some(known) => parts[known].2.push(kind),
+                    None if parts.len() < MOST_PARTS => parts.push((part, name.clone(), vec![kind])),
                     None => is_abridged = true,
                 }
             }
         }
+        let mut parts: Vec<_> =
+            parts.into_iter().map(|(part, name, kinds)| (part, name, Kind::of_all(&kinds))).collect();
         parts.sort_by_key(|part| part.2);
         let regions = parts.chunk_by(|a, b| (&a.1, a.2) == (&b.1, b.2)).map(|parts| Region {
             name: parts[0].1.clone(),
@@ -234,50 +205,44 @@ impl SceneReader<'_> {
         (regions.collect(), is_abridged)
     }
 
-    /// The constant points that the behaviours are told to drive to, by the alias of their instance.
-    fn routes(&self) -> indexmap::IndexMap<&str, Vec<Point>> {
-        let (model, mut routes) = (&self.0.model, indexmap::IndexMap::<_, Vec<_>>::new());
-        let (mut calls, mut open) =
-            (Vec::new(), Vec::from_iter(model.processes.iter().map(|process| &process.body)));
-        while let Some(term) = open.pop() {
-            open.extend(subterms(term).1);
-            if let TermKind::Call(call) = &term.kind {
-                calls.push((term.span, call));
-            }
-        }
-        calls.sort_by_key(|call| call.0);
-        let name = |call: &pars::model::Call| model[model[call.process].schema].name.as_str();
-        for (_, call) in calls.iter().filter(|call| Role::of(name(call.1)) == Some(Role::Travel)) {
-            routes
-                .entry(split_alias(name(call)).0)
-                .or_default()
-                .extend(call.arguments.iter().take(1).flat_map(|goal| self.points(goal)));
-        }
-        routes
-    }
-
-    fn start(&self, alias: &str) -> Vec<Point> {
-        let definitions = self.0.model.definitions.iter();
-        definitions
-            .filter(|definition| split_alias(&definition.name) == (alias, Role::Start.name()))
-            .flat_map(|definition| self.points(&definition.value))
-            .collect()
-    }
-
-    fn marks(&self) -> Vec<(String, Role, Point)> {
-        let mut marks = Vec::new();
-        for own in &self.0.model.definitions {
-            let Some(role) = Role::of(&own.name) else { continue };
-            let label = match role {
-                Role::Start => own.name.replace('.', " "),
-                Role::Targets => "target".into(),
-                Role::Landmarks => "landmark".into(),
+    /// A target is called by the name of its param, or else by its number.
+    fn marks(&self) -> Vec<Mark> {
+        let (model, mut marks) = (&self.0.model, Vec::<Mark>::new());
+        for own in &model.definitions {
+            let (alias, Some(role)) = (split_alias(&own.name).0, Role::of(&own.name)) else { continue };
+            let word = match role {
+                Role::Start => "start",
+                Role::Targets => "target",
+                Role::Landmarks => "landmark",
                 _ => continue,
             };
-            marks.extend(self.points(&own.value).into_iter().map(|point| (label.clone(), role, point)));
+            let named = items(model, &own.value).into_iter().flat_map(|item| {
+                let name =
+                    name_of(model, item).filter(|_| role == Role::Targets && item.ty == Type::Vector(2));
+                points(self.0, item).into_iter().map(move |point| (name, point))
+            });
+            let named: Vec<_> = named.collect();
+            for (index, &(name, point)) in named.iter().enumerate() {
+                let label = match name {
+                    Some(name) => short_name(name).into(),
+                    None if role == Role::Landmarks => word.into(),
+                    None if named.len() > 1 => format!("{alias} {word} {index}"),
+                    None => format!("{alias} {word}"),
+                };
+                marks.push(Mark { label: label.trim_start().into(), alias: alias.into(), role, point });
+            }
         }
         marks
     }
+}
+
+/// The marks of a robot's goals under Nav2, numbered from 1 if there are several.
+fn goals(trips: &Trips) -> impl Iterator<Item = Mark> {
+    trips.goals.iter().zip(1..).map(|(&point, number)| {
+        let number = if trips.goals.len() > 1 { format!(" {number}") } else { String::new() };
+        let label = format!("{} goal{number}", trips.alias).trim_start().into();
+        Mark { label, alias: trips.alias.clone(), role: Role::Targets, point }
+    })
 }
 
 impl Scene {
@@ -302,25 +267,21 @@ impl Scene {
                         .unwrap_or_default();
                 ends.iter().flatten().flatten().map(|end| [end[0], end[1]]).collect()
             });
-            let routes = reader.routes().into_iter().filter(|route| !route.1.is_empty());
-            let routes = routes.map(|(alias, mut route)| {
-                route.dedup();
-                [reader.start(alias), route].concat()
-            });
-            let (regions, is_abridged) = reader.regions();
+            let uses = uses(loaded);
+            let ((regions, is_abridged), bodies) = (reader.regions(&uses), bodies::find(loaded, &uses));
             // Each cell must hold many runs for its error of localisation to mean something.
             let cell = (2.0 * distributions.places[0].cell).max(0.25);
             let navigations = loaded.model.navigations();
             let trips: Vec<_> =
                 navigations.iter().filter_map(|own| Trips::sample(&job, own, cell, &options)).collect();
-            let goals =
-                trips.iter().flat_map(|own| &own.goals).map(|&goal| ("goal".into(), Role::Targets, goal));
-            let examples = Example::all(&job, result, distributions)?;
+            let examples = Example::all(&job, result, distributions, &bodies)?;
+            let runs = examples.iter().map(|example| example.run).chain(examples.is_empty().then_some(0));
             Ok(Some(Self {
                 regions,
                 is_abridged,
-                routes: routes.collect(),
-                marks: reader.marks().into_iter().chain(goals).collect(),
+                routes: routes(&job, result.seed, runs),
+                marks: reader.marks().into_iter().chain(trips.iter().flat_map(goals)).collect(),
+                bodies: bodies::sample(&job, result.seed, bodies),
                 ends: ends.collect(),
                 things: things(&job, result.seed, &examples),
                 examples,

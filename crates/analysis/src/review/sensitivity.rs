@@ -157,6 +157,12 @@ impl Influence {
         self.effects().any(Effect::is_clear)
     }
 
+    /// The share of its value by which it was moved. For a count, which stays whole, that may not be the step.
+    pub fn step(&self) -> Option<f64> {
+        let pairs = self.value.0.iter().zip(&self.effects().next()?.value.0);
+        pairs.filter(|(old, _)| **old != 0.0).map(|(old, new)| (new / old - 1.0).abs()).next()
+    }
+
     fn size(&self) -> f64 {
         self.effects().map(|effect| effect.change.abs()).fold(0.0, f64::max)
     }
@@ -205,7 +211,9 @@ impl Variation {
             true => x + sign * (x * self.step).round().max(1.0),
             false => significant(x * (1.0 + sign * self.step), 12).parse().unwrap_or(x),
         };
-        [-1.0, 1.0].map(|sign| {
+        // To lower a negative number is to enlarge it.
+        let is_negative = parameter.numbers.as_ref().is_some_and(|numbers| matches!(numbers.0[..], [..0.0]));
+        (if is_negative { [1.0, -1.0] } else { [-1.0, 1.0] }).map(|sign| {
             Numbers(parameter.numbers.iter().flat_map(|all| &all.0).map(|&x| moved(x, sign)).collect())
         })
     }

@@ -1,10 +1,11 @@
 //! Where the things that are not on Nav2's map may be, if that differs by run or by instant.
 
-use pars::model::{Expr, ExprKind, Model, split_alias};
+use pars::model::{Expr, ExprKind, Model};
 use vipars_engine::{Job, replay};
 use vipars_space::DrawShape;
 
 use super::Example;
+use super::bodies::short_name;
 use super::scene::{drawings, members};
 
 /// The things are looked for at the start of so many runs, besides the typical ones.
@@ -48,16 +49,7 @@ pub(super) fn things(job: &Job, seed: u64, examples: &[Example]) -> Vec<Thing> {
     parts.sort_by_key(|part| (part.0, part.1.span));
     parts.dedup_by_key(|part| (part.0, part.1.span));
     parts.retain(|part| pars::model::Role::of(part.0) != Some(pars::model::Role::Footprint));
-    let blank = |(name, _): &(&str, _)| {
-        let name = if let (alias, "body" | "leaf") = split_alias(name)
-            && !alias.is_empty()
-        {
-            alias
-        } else {
-            name
-        };
-        Thing { name: name.to_owned(), outlines: Vec::new() }
-    };
+    let blank = |(name, _): &(&str, _)| Thing { name: short_name(name).to_owned(), outlines: Vec::new() };
     let mut things: Vec<_> = parts.iter().map(blank).collect();
 
     let (last, stride) = (job.horizon().min((SPAN / tick) as u32), ((PERIOD / tick) as u32).max(1));

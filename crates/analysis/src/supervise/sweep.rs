@@ -92,6 +92,24 @@ impl Sweep {
         inputs.filter_map(|inputs| Mission::load(&inputs).ok()).flat_map(|mission| mission.files()).collect()
     }
 
+    /// Each choice of files, with the mission that it gives before any param is varied. If that mission has an
+    /// error, the first point that loads stands for it. A sweep that chooses no file has one empty choice.
+    #[doc(hidden)]
+    pub fn choices(&self) -> Vec<(Settings, Mission)> {
+        let mut choices = indexmap::IndexMap::new();
+        for index in 0..self.count {
+            let mut files = self.settings(index);
+            files.retain(|name, value| super::axis::is_file(name, value));
+            if let indexmap::map::Entry::Vacant(entry) = choices.entry(design::settings_text(&files))
+                && let Ok(mission) = Mission::load(&design::apply(&self.base, &files))
+                    .or_else(|_| Mission::load(&self.inputs(index)))
+            {
+                entry.insert((files, mission));
+            }
+        }
+        choices.into_values().collect()
+    }
+
     /// Verifies one point. An error of the model at these settings is part of the point.
     pub fn point(&self, index: usize, options: &Options) -> Result<SweepPoint, Error> {
         options.validate()?;

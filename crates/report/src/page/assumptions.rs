@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
-use maud::{Markup, html};
+use maud::{Markup, PreEscaped, html};
 use pars::Source;
 use sha2::{Digest, Sha256};
 use vipars_analysis::review::{Parameter, parameters};
@@ -19,6 +19,8 @@ use crate::words::counted;
 
 /// A parameter's value is cut off after this many characters.
 const LONGEST_VALUE: usize = 300;
+/// The most choices of files whose parameters are listed.
+const MOST_CHOICES: usize = 24;
 
 /// What a page was made from, so that its reader can check and reproduce it.
 pub struct Origin<'a> {
@@ -48,11 +50,12 @@ impl Origin<'_> {
         self.source().map(|source| doc(&source.text)).unwrap_or_default()
     }
 
-    /// Every file with its SHA-256, and the command.
-    fn provenance(&self) -> Markup {
-        let read = self.mission.map(Mission::files).unwrap_or_default();
+    /// Every file with its SHA-256, those of the `others` among them, and the command.
+    fn provenance(&self, others: &[&Mission]) -> Markup {
+        let missions = || self.mission.iter().chain(others);
+        let read: IndexMap<_, _> = missions().flat_map(|mission| mission.files()).collect();
         let read = read.iter().map(|(path, bytes)| (path.display().to_string(), &bytes[..]));
-        let sources = self.mission.iter().flat_map(|mission| mission.loaded.sources.iter());
+        let sources = missions().flat_map(|mission| mission.loaded.sources.iter());
         let built_in = sources.filter(|source| source.name.starts_with(BUILT_IN));
         let in_memory = read.chain(built_in.map(|source| (source.name.clone(), source.text.as_bytes())));
         let others =
@@ -91,21 +94,53 @@ fn value(parameter: &Parameter) -> Markup {
     }
 }
 
-/// Every parameter, by the file that gave it its value. Those of the built-in library are folded away.
-fn parameter_tables(mission: &Mission) -> Markup {
-    let all = parameters(&mission.loaded);
+/// The comment of the line that gave a parameter its value. That of a declaration may say where the default is from, so
+/// it is never shown as if it were about a value that has been set.
+fn remark(parameter: &Parameter) -> Markup {
     html! {
-        h3 { "Parameters" }
-        @for group in all.chunk_by(|a, b| a.origin == b.origin) {
+        @match parameter.set_remark.as_deref() {
+            None => (prose(&parameter.remark)),
+            Some("") if parameter.remark.is_empty() => {},
+            Some("") => { "Set without a comment. The default has: " q { (prose(&parameter.remark)) } },
+            Some(remark) => (prose(remark)),
+        }
+    }
+}
+
+/// A table of parameters for each file that gave some their values. Those of the built-in library are folded away.
+fn parameter_tables(mission: &Mission) -> Vec<String> {
+    let table = |group: &[Parameter]| {
+        html! {
             details.parameters open[!group[0].origin.starts_with(BUILT_IN)] {
                 summary { (group[0].origin) " " span.aside { (counted(group.len(), "parameter", "parameters")) } }
                 table { tbody { @for parameter in group {
-                    tr { th { code { (parameter.name) } } td.value { (value(parameter)) } td.aside {
-                        (prose(&parameter.remark))
-                        @if !parameter.set_remark.is_empty() { " Where it is set: " (prose(&parameter.set_remark)) }
-                    } }
+                    tr { th { code { (parameter.name) } } td.value { (value(parameter)) } td.aside { (remark(parameter)) } }
                 } } }
             }
+        }
+    };
+    parameters(&mission.loaded).chunk_by(|a, b| a.origin == b.origin).map(|group| table(group).0).collect()
+}
+
+/// The parameters of a page's mission.
+pub(super) fn parameters_of(origin: &Origin) -> Markup {
+    html! { @if let Some(mission) = origin.mission { h3 { "Parameters" } (PreEscaped(parameter_tables(mission).concat())) } }
+}
+
+/// The parameters of several missions, each of which has a title. The tables that all have in common come first.
+pub(super) fn parameters_by_choice(choices: &[(String, &Mission)]) -> Markup {
+    let tables: Vec<_> = choices.iter().take(MOST_CHOICES).map(|choice| parameter_tables(choice.1)).collect();
+    let is_common = |table: &&String| tables.iter().all(|own| own.contains(table));
+    html! {
+        h3 { "Parameters" }
+        @for table in tables.iter().take(1).flatten().filter(is_common) { (PreEscaped(table)) }
+        @for ((title, _), own) in choices.iter().zip(&tables).filter(|_| choices.len() > 1) {
+            h3 { "With " code { (title) } }
+            @if own.iter().all(|table| is_common(&table)) { p.aside { "No other parameters." } }
+            @for table in own.iter().filter(|table| !is_common(table)) { (PreEscaped(table)) }
+        }
+        @if choices.len() > MOST_CHOICES {
+            p.notice { "The parameters of " (counted(choices.len() - MOST_CHOICES, "more choice", "more choices")) " of files are left out." }
         }
     }
 }
@@ -142,14 +177,23 @@ pub(super) fn how(review: &Review) -> Markup {
 
 /// The section. `more` is what a particular page adds after the parameters.
 pub(super) fn section(origin: &Origin, warnings: &[String], more: Markup) -> Section {
+    section_of(origin, &[], warnings, html! { (parameters_of(origin)) (more) })
+}
+
+/// The section of a page that is also about `others`. `middle` stands between the warnings and the files.
+pub(super) fn section_of(
+    origin: &Origin,
+    others: &[&Mission],
+    warnings: &[String],
+    middle: Markup,
+) -> Section {
     let body = html! {
         p.lead { "Every prediction on this page is a model's. What the model leaves out, or has wrong, is in none of its intervals." }
         h3 #warnings { "Warnings" }
         @if warnings.is_empty() { p { "None." } }
         @for warning in warnings { p.notice { (prose(warning)) } }
-        @if let Some(mission) = origin.mission { (parameter_tables(mission)) }
-        (more)
-        (origin.provenance())
+        (middle)
+        (origin.provenance(others))
     };
     Section { id: "assumptions", title: "Assumptions", body }
 }

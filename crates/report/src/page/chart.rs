@@ -8,6 +8,8 @@ use super::frame::stated;
 
 /// Curves are drawn in a square of this side, which is stretched over the plot.
 const SIDE: f64 = 1000.0;
+/// So many letters and spaces fit under the axis of a narrow chart.
+pub(super) const MOST_LETTERS: usize = 40;
 
 /// A linear scale, with the value and the label of each tick.
 #[derive(Clone)]
@@ -60,6 +62,17 @@ impl Axis {
 
     pub(super) fn in_per_cent(self) -> Self {
         self.labelled(stated)
+    }
+
+    /// The letters of the longest label.
+    pub(super) fn letters(&self) -> usize {
+        self.ticks.iter().map(|tick| tick.1.chars().count()).max().unwrap_or(0)
+    }
+
+    /// The CSS class of a horizontal tick whose label is left out where the axis is narrow. The last one stays.
+    pub(super) fn minor(&self, index: usize) -> Option<&'static str> {
+        let every = ((self.letters() + 2) * self.ticks.len()).div_ceil(MOST_LETTERS);
+        (!(self.ticks.len() - 1 - index).is_multiple_of(every)).then_some("minor")
     }
 
     /// Where a value lies, from 0 at the start of the axis to 1 at its end.
@@ -115,13 +128,13 @@ impl Chart {
         let readings = readings.iter().map(|([x, y], text)| (self.x(*x), self.y(*y), text));
         let readings = serde_json::to_string(&readings.collect::<Vec<_>>()).ok().filter(|json| json != "[]");
         html! {
-            div.chart { svg role="img" aria-label=(label) data-readings=[readings] {
+            div.chart style={"--letters:" (self.y.letters())} { svg role="img" aria-label=(label) data-readings=[readings] {
                 @for (value, text) in &self.y.ticks {
                     line.grid x1="0" x2="100%" y1=(self.y(*value)) y2=(self.y(*value)) {}
                     text x="-8" y=(self.y(*value)) dy="4" text-anchor="end" { (text) }
                 }
-                @for (value, text) in &self.x.ticks {
-                    text x=(self.x(*value)) y="100%" dy="19" text-anchor="middle" { (text) }
+                @for (index, (value, text)) in self.x.ticks.iter().enumerate() {
+                    text class=[self.x.minor(index)] x=(self.x(*value)) y="100%" dy="19" text-anchor="middle" { (text) }
                 }
                 (stretched(curves))
                 (marks)

@@ -7,6 +7,7 @@ use vipars_engine::Verdict;
 
 use super::chart::{Axis, Chart};
 use super::frame::{self, Page, Section, capitalised, chance, chip, prose, stated};
+use super::table::{Cell, table};
 use super::{Origin, assumptions};
 use crate::comparison::{count, finding_text, length, p_value, subject};
 use crate::words::{counted, percent};
@@ -93,6 +94,15 @@ fn replays(replays: &Replays) -> Markup {
     let dots = html! { @for run in &replays.runs {
         circle.point cx=(chart.x(1000.0 * run.nominal_error)) cy=(chart.y(1000.0 * run.mean_error)) r="4" { title { (run.name) } }
     } };
+    let sets = replays.sets.iter().map(|set| (set.name.as_str(), set)).chain([("All", &replays.pooled)]);
+    let rows = sets.map(|(name, set)| {
+        let lengths =
+            [set.radii[1], set.mean_error, set.nominal_error].map(|metres| Cell::figure(length(metres)));
+        [Cell::name(name).class("title"), Cell::figure(set.runs), Cell::figure(set.inside[1])]
+            .into_iter()
+            .chain(lengths)
+            .collect()
+    });
     let diagonal = html! { path.rule d=(chart.line([[0.0; 2], [chart.x.to; 2]])) {} };
     html! {
         p.lead {
@@ -100,12 +110,7 @@ fn replays(replays: &Replays) -> Markup {
             @if replays.cross_validated { " Each set is predicted by a robot that was calibrated on the others." }
         }
         figure { (chart.draw("The model's error against that of dead reckoning", diagonal, dots, &[])) }
-        div.scroll { table.numbers {
-            thead { tr { @for head in ["Set", "Runs", "In the 90% region", "Its radius", "Mean error", "By dead reckoning"] { th { (head) } } } }
-            tbody { @for (name, set) in replays.sets.iter().map(|set| (set.name.as_str(), set)).chain([("All", &replays.pooled)]) {
-                tr { th.name { (name) } td { (set.runs) } td { (set.inside[1]) } @for metres in [set.radii[1], set.mean_error, set.nominal_error] { td { (length(metres)) } } }
-            } }
-        } }
+        (table(None, &["Set", "Runs", "In the 90% region", "Its radius", "Mean error", "By dead reckoning"], rows))
     }
 }
 

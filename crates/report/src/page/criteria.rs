@@ -9,6 +9,7 @@ use vipars_flow::expr::LoadedModel;
 use super::Review;
 use super::frame::{self, Section, chance, chip, listed, prose, stated};
 use super::plain::Plain;
+use super::table::{Cell, table};
 
 /// The overall verdict as go or no-go, with the requirements that decide it.
 pub(super) fn banner(result: &Verification) -> Markup {
@@ -55,11 +56,6 @@ pub(super) fn estimate(fields: [Option<f64>; 3]) -> Markup {
             [Some(p), _, _] => (chance(p)),
         }
     }
-}
-
-fn requirement(criterion: &CriterionResult) -> Option<String> {
-    let side = if criterion.bound? == "<=" { "at most" } else { "at least" };
-    Some(format!("{side} {}", stated(criterion.threshold?)))
 }
 
 /// The probability as a natural frequency, such as 1 run in 20, which people judge better than a percentage.
@@ -124,7 +120,7 @@ pub(super) fn cards(loaded: &LoadedModel, criteria: &[CriterionResult], confiden
                     p.formula { code { (criterion.formula) } }
                 }
                 div.how {
-                    p.figure { span.estimate { (estimate([criterion.probability, criterion.below, criterion.above])) } @if let Some(required) = requirement(criterion) { span.required { "must be " (required) } } }
+                    p.figure { span.estimate { (estimate([criterion.probability, criterion.below, criterion.above])) } @if let Some((bound, threshold)) = criterion.bound.zip(criterion.threshold) { span.required { (frame::requirement(bound, threshold)) } } }
                     (gauge(criterion))
                     p.aside {
                         span.range {
@@ -163,25 +159,24 @@ fn unit(measure: &Measure) -> &'static str {
 /// The criteria's cards, and a table of the measures.
 pub(super) fn section(review: &Review) -> Section {
     let (result, model) = (review.result, &review.mission.loaded.model);
+    let rows = model.measures.iter().zip(&result.measures).map(|(declared, measure)| {
+        let unit = unit(declared);
+        let figures = measure.summary.as_ref().map_or(["–"; 3].map(String::from), |summary| {
+            let [mean, median, p05, p95] =
+                [summary.mean, summary.median, summary.p05, summary.p95].map(|x| significant(x, 4));
+            [mean, median, format!("{p05} to {p95}")].map(|text| text + unit)
+        });
+        let name = Cell::name(
+            html! { (measure.name) " " code.aside { (written(&review.mission.loaded, declared)) } },
+        );
+        [name.class("title")]
+            .into_iter()
+            .chain(figures.into_iter().chain([chance(measure.never)]).map(Cell::figure))
+            .collect()
+    });
     let body = html! {
         (cards(&review.mission.loaded, &result.criteria, result.confidence))
-        @if !result.measures.is_empty() {
-            div.scroll { table.numbers #measures {
-                thead { tr { th { "Measure" } th { "Mean" } th { "Median" } th { "9 in 10 lie in" } th { "Never taken" } } }
-                tbody { @for (declared, measure) in model.measures.iter().zip(&result.measures) {
-                    @let unit = unit(declared);
-                    tr {
-                        th { (measure.name) " " code.aside { (written(&review.mission.loaded, declared)) } }
-                        @if let Some(summary) = &measure.summary {
-                            td { (significant(summary.mean, 4)) (unit) }
-                            td { (significant(summary.median, 4)) (unit) }
-                            td { (significant(summary.p05, 4)) " to " (significant(summary.p95, 4)) (unit) }
-                        } @else { td { "–" } td { "–" } td { "–" } }
-                        td { (chance(measure.never)) }
-                    }
-                } }
-            } }
-        }
+        @if !result.measures.is_empty() { (table(Some("measures"), &["Measure", "Mean", "Median", "9 in 10 lie in", "Never taken"], rows)) }
     };
     Section { id: "criteria", title: "What must hold", body }
 }

@@ -6,7 +6,7 @@ use vipars_engine::CriterionResult;
 
 use super::Review;
 use super::chart::{Axis, Chart};
-use super::frame::{Section, chance, seconds, stated};
+use super::frame::{Section, chance, enough_seconds, stated, stated_seconds};
 
 /// One criterion's curve, beside a table of the time to allow for each of a few probabilities.
 fn panel(criterion: &CriterionResult, deadline: &Deadline) -> Markup {
@@ -32,15 +32,17 @@ fn panel(criterion: &CriterionResult, deadline: &Deadline) -> Markup {
         path.line d=(chart.line(before)) {}
         path.line.dashed d=(chart.line(after.iter().copied())) {}
     };
+    let is_left = chart.x.share(deadline.given) < 0.5;
     let marks = html! {
         line.rule x1=(chart.x(deadline.given)) x2=(chart.x(deadline.given)) y1="0" y2="100%" {}
-        text.strong x=(chart.x(deadline.given)) y="100%" dx="-6" dy="-8" text-anchor="end" { "deadline " (seconds(deadline.given)) }
+        text.strong x=(chart.x(deadline.given)) y="100%" dx=(if is_left { 6 } else { -6 }) dy="-8" text-anchor=(if is_left { "start" } else { "end" }) { "deadline " (stated_seconds(deadline.given)) }
         @if let Some(threshold) = criterion.threshold {
             line.rule x1="0" x2="100%" y1=(chart.y(threshold)) y2=(chart.y(threshold)) {}
             text.strong x="4" y=(chart.y(threshold)) dy=(if threshold > 0.5 { 15 } else { -6 }) { "required " (stated(threshold)) }
         }
     };
-    let readings = shown.iter().map(|&[time, p]| ([time, p], format!("{} by {}", chance(p), seconds(time))));
+    let readings =
+        shown.iter().map(|&[time, p]| ([time, p], format!("{} by {}", chance(p), enough_seconds(time))));
     html! {
         div.panel.beside {
             figure {
@@ -53,14 +55,14 @@ fn panel(criterion: &CriterionResult, deadline: &Deadline) -> Markup {
                     tbody { @for level in [0.5, 0.8, 0.9, 0.95, 0.99] { tr {
                         th { (stated(level)) }
                         @match deadline.needed_for(level) {
-                            Some(time) if time <= deadline.given => td { (seconds(time)) },
-                            Some(time) => td { "about " (seconds(time)) },
+                            Some(time) if time <= deadline.given => td { (enough_seconds(time)) },
+                            Some(time) => td { "about " (enough_seconds(time)) },
                             None => td.aside { "not reached" },
                         }
                     } } }
                 }
                 @if deadline.needed_for(0.99).is_none() {
-                    p.aside { "With " (seconds(longest)) " it comes to " (format!("{:.1}%", 100.0 * best)) "." }
+                    p.aside { "With " (enough_seconds(longest)) " it comes to " (chance(best)) "." }
                 }
             }
         }

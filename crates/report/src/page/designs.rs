@@ -5,16 +5,17 @@ use maud::{Markup, html};
 use serde_json::Value;
 use vipars_analysis::supervise::design::written;
 
-use super::chart::{Axis, Chart};
-use super::frame::stated;
+use super::chart::{Axis, Chart, MOST_LETTERS};
+use super::frame::requirement;
+use super::palette::{BAD, GOOD, PAPER, hue};
 
-/// The colour and the marker of each series. The hues are those of Okabe and Ito (2008) that stand out on white.
+/// The colour and the marker of each series.
 const SERIES: [(&str, &str); 5] = [
-    ("#0b69a8", "M-4.5 0a4.5 4.5 0 0 0 9 0a4.5 4.5 0 0 0 -9 0"),
-    ("#c44e00", "M-4 -4h8v8h-8z"),
-    ("#007a59", "M0 -5.5l5.5 9.5h-11z"),
-    ("#b4528f", "M0 -6l6 6 -6 6 -6 -6z"),
-    ("#8a7200", "M0 5.5l5.5 -9.5h-11z"),
+    (hue(0), "M-4.5 0a4.5 4.5 0 0 0 9 0a4.5 4.5 0 0 0 -9 0"),
+    (BAD, "M-4 -4h8v8h-8z"),
+    (GOOD, "M0 -5.5l5.5 9.5h-11z"),
+    (hue(1), "M0 -6l6 6 -6 6 -6 -6z"),
+    (hue(2), "M0 5.5l5.5 -9.5h-11z"),
 ];
 pub(super) const MOST_SERIES: usize = SERIES.len();
 
@@ -37,7 +38,8 @@ pub(super) struct Plot<'a> {
     pub across: &'a str,
     pub series: Vec<Series<'a>>,
     pub is_probability: bool,
-    pub threshold: Option<f64>,
+    /// The side of the threshold, as `>=` or `<=`, and its value.
+    pub threshold: Option<(&'a str, f64)>,
     /// Whether a line joins the dots of a series, where the settings are numbers.
     pub joins: bool,
 }
@@ -62,17 +64,22 @@ impl Plot<'_> {
                 .unwrap_or(0.0)
         };
         let [first, last] = span(dots().map(place).collect());
-        let ticks = (0..).map(f64::from).zip(&choices).step_by(choices.len().div_ceil(4));
+        // Names that do not fit under the axis of a narrow chart are numbered there, and given in full below it.
+        let longest = choices.iter().map(|name| name.chars().count() + 2).max().unwrap_or(0);
+        let is_numbered = !is_numeric && longest * choices.len() > MOST_LETTERS;
+        let ticks = (0..).zip(&choices).step_by(choices.len().div_ceil(8));
+        let tick = |(at, name): (u32, &String)| {
+            (at.into(), if is_numbered { format!("[{}]", at + 1) } else { name.clone() })
+        };
         let x = match is_numeric {
             true => Axis::new(first - 0.03 * (last - first), last + 0.03 * (last - first), 7.0),
-            false => Axis {
-                from: -0.5,
-                to: last + 0.5,
-                ticks: ticks.map(|(at, name)| (at, name.chars().take(18).collect())).collect(),
-            },
+            false => Axis { from: -0.5, to: last + 0.5, ticks: ticks.map(tick).collect() },
         };
         let [lowest, highest] = span(
-            dots().flat_map(|dot| dot.interval.unwrap_or([dot.value; 2])).chain(self.threshold).collect(),
+            dots()
+                .flat_map(|dot| dot.interval.unwrap_or([dot.value; 2]))
+                .chain(self.threshold.map(|own| own.1))
+                .collect(),
         );
         let y = match self.is_probability {
             true if highest - lowest < 1e-9 => Axis::new(0.0, 1.0, 5.0).in_per_cent(),
@@ -86,19 +93,20 @@ impl Plot<'_> {
             path fill="none" stroke=(paint) stroke-width="1.6" d=(chart.line(points)) {}
         } };
         let marks = html! {
-            @if let Some(threshold) = self.threshold {
+            @if let Some((_, threshold)) = self.threshold {
                 line.rule x1="0" x2="100%" y1=(chart.y(threshold)) y2=(chart.y(threshold)) {}
             }
             @for (series, (paint, marker)) in styled() { g fill=(paint) stroke=(paint) { @for dot in &series.dots {
                 @let x = chart.x(place(dot));
                 @if let Some([lower, upper]) = dot.interval { line x1=(x) x2=(x) y1=(chart.y(lower)) y2=(chart.y(upper)) stroke-width="1.5" {} }
-                svg x=(x) y=(chart.y(dot.value)) { path d=(marker) stroke="#fff" {} }
+                svg x=(x) y=(chart.y(dot.value)) { path d=(marker) stroke=(PAPER) {} }
             } } }
         };
         html! { figure {
-            h3 { (self.title) @if let Some(threshold) = self.threshold { " " span.aside { "dashed: the required " (stated(threshold)) } } }
+            h3 { (self.title) @if let Some((bound, threshold)) = self.threshold { " " span.aside { (requirement(bound, threshold)) " (dashed)" } } }
             (chart.draw(&format!("{} against {}", self.title, self.across), curves, marks, &[]))
             p.across { code { (self.across) } }
+            @if is_numbered { p.legend { @for (number, name) in (1..).zip(&choices) { span { "[" (number) "] " (name) } } } }
             p.legend { @for (series, (paint, marker)) in styled().filter(|(series, _)| !series.name.is_empty()) {
                 span { svg width="14" height="14" viewBox="-7 -7 14 14" aria-hidden="true" { path d=(marker) fill=(paint) {} } (series.name) }
             } }

@@ -8,6 +8,7 @@ use vipars_load::Mission;
 
 use super::chart::Axis;
 use super::frame::{self, Page, Section, capitalised, chip, command, prose, stated};
+use super::table::{Cell, table};
 use super::{Origin, assumptions};
 use crate::diff::{Comparison, criterion_cells, measure_cells, signed, word};
 
@@ -53,13 +54,27 @@ fn card(comparison: &Comparison, criterion: &CriterionChange) -> Markup {
 }
 
 fn measures(result: &Difference) -> Markup {
+    let rows = result.measures.iter().map(|measure| {
+        let figures = measure_cells(measure).into_iter().map(Cell::figure);
+        [Cell::name(&measure.name).class("title")].into_iter().chain(figures).collect()
+    });
     html! {
         p.lead { "Each mean is over the runs in which the measure is taken. The intervals are approximate, and bear on no verdict." }
-        div.scroll { table.numbers #measures {
-            thead { tr { @for head in ["Measure", "Old mean", "New mean", "Change", "Interval", "Never taken"] { th { (head) } } } }
-            tbody { @for measure in &result.measures { tr { th { (measure.name) } @for cell in measure_cells(measure) { td { (cell) } } } } }
-        } }
+        (table(Some("measures"), &["Measure", "Old mean", "New mean", "Change", "Interval", "Never taken"], rows))
     }
+}
+
+/// Two values, of which long ones are cut to the part in which they begin to differ.
+fn excerpts(values: [&str; 2]) -> [String; 2] {
+    const LONGEST: usize = 80;
+    let shared = values[0].chars().zip(values[1].chars()).take_while(|(old, new)| old == new).count();
+    let is_long = values.iter().any(|value| value.chars().count() > LONGEST);
+    let from = if is_long { shared.saturating_sub(LONGEST / 4) } else { 0 };
+    values.map(|value| {
+        let [before, after] =
+            [from > 0, value.chars().count() > from + LONGEST].map(|is_cut| if is_cut { "…" } else { "" });
+        format!("{before}{}{after}", String::from_iter(value.chars().skip(from).take(LONGEST)))
+    })
 }
 
 /// The params whose values differ, with the old and the new value.
@@ -72,8 +87,7 @@ fn changed_params(missions: [&Mission; 2]) -> Vec<[String; 3]> {
     });
     let names = new.keys().chain(old.keys().filter(|name| !new.contains_key(*name)));
     let rows = names.filter(|name| old.get(*name) != new.get(*name)).map(|name| {
-        let [old, new] = [&old, &new]
-            .map(|values| values.get(name).map_or("–".into(), |value| value.chars().take(80).collect()));
+        let [old, new] = excerpts([&old, &new].map(|values| values.get(name).map_or("–", String::as_str)));
         [name.clone(), old, new]
     });
     rows.collect()
@@ -97,10 +111,9 @@ pub fn page(origin: &Origin, comparison: &Comparison, old: &Mission) -> String {
     let params = origin.mission.map(|new| changed_params([old, new])).unwrap_or_default();
     let changed = html! {
         p.lead { "The params that differ, in metres, seconds and radians. Processes and regions may differ too." }
-        div.scroll { table.numbers {
-            thead { tr { th { "Param" } th { "Old" } th { "New" } } }
-            tbody { @for [name, old, new] in &params { tr { th { (name) } td { (old) } td { (new) } } } }
-        } }
+        (table(None, &["Param", "Old", "New"], params.iter().map(|[name, old, new]| {
+            vec![Cell::name(name), Cell::figure(old).class("words"), Cell::figure(new).class("words")]
+        })))
     };
     let how = html! { h3 { "Method" } p { (prose(&comparison.method())) " The parameters above are those of the new mission." } };
     let sections = [
@@ -115,7 +128,12 @@ pub fn page(origin: &Origin, comparison: &Comparison, old: &Mission) -> String {
             body: measures(result),
         }),
         (!params.is_empty()).then_some(Section { id: "changes", title: "What was changed", body: changed }),
-        Some(assumptions::section(origin, &result.warnings, how)),
+        Some(assumptions::section_of(
+            origin,
+            &[old],
+            &result.warnings,
+            html! { (assumptions::parameters_of(origin)) (how) },
+        )),
     ];
     Page {
         kind: "Comparison of two versions",

@@ -1,10 +1,10 @@
 //! What all pages share: the HTML document with its banner and sections, and the formatting of numbers and code.
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use vipars_base::format::significant;
+use vipars_base::format::{rounded, significant};
 use vipars_engine::Verdict;
 
-use super::Origin;
+use super::{Origin, palette};
 use crate::words::counted;
 
 /// The content security policy. It forbids all requests, so that opening a page never contacts a server.
@@ -27,7 +27,14 @@ pub(super) struct Section {
 
 impl Page<'_> {
     pub(super) fn html(&self) -> String {
-        let (title, about) = (self.origin.title(), self.origin.about());
+        self.titled(&self.origin.title())
+    }
+
+    pub(super) fn titled(&self, title: &str) -> String {
+        let about = self.origin.about();
+        let main = html! {
+            @for section in &self.sections { section id=(section.id) { h2 { (section.title) } (section.body) } }
+        };
         let page = html! {
             (DOCTYPE)
             html lang="en" {
@@ -37,7 +44,7 @@ impl Page<'_> {
                     meta name="viewport" content="width=device-width, initial-scale=1";
                     link rel="icon" href="data:,";
                     title { (title) " · " (self.kind) }
-                    style { (PreEscaped(include_str!("page.css"))) }
+                    style { (PreEscaped(include_str!("page.css"))) (PreEscaped(palette::dark_rules(&main.0))) }
                 }
                 body {
                     header {
@@ -49,11 +56,7 @@ impl Page<'_> {
                             nav { @for section in &self.sections { a href={"#" (section.id)} { (section.title) } } }
                         }
                     }
-                    main {
-                        @for section in &self.sections {
-                            section id=(section.id) { h2 { (section.title) } (section.body) }
-                        }
-                    }
+                    main { (main) }
                     footer { "vipars " (env!("CARGO_PKG_VERSION")) }
                     script { (PreEscaped(include_str!("page.js"))) }
                 }
@@ -102,9 +105,23 @@ pub(super) fn chip(verdict: Option<Verdict>, word: &str) -> Markup {
     html! { span class={"chip " (class)} { (icon) (word) } }
 }
 
+/// The text before the first piece of code, the code, and the text after it. A backtick that follows a letter or a
+/// digit is an apostrophe, and one that nothing closes is itself.
+fn split_at_code(text: &str) -> Option<[&str; 3]> {
+    let mut backticks = text.match_indices('`').map(|(at, _)| at);
+    let open = backticks.find(|&at| !text[..at].ends_with(char::is_alphanumeric))?;
+    let close = backticks.next()?;
+    Some([&text[..open], &text[open + 1..close], &text[close + 1..]])
+}
+
 /// Renders text in which backticks enclose code.
-pub(super) fn prose(text: &str) -> Markup {
-    html! { @for (index, piece) in text.split('`').enumerate() { @if index % 2 == 1 { code { (piece) } } @else { (piece) } } }
+pub(super) fn prose(mut text: &str) -> Markup {
+    let mut pieces = Vec::new();
+    while let Some([before, code, after]) = split_at_code(text) {
+        pieces.push((before, code));
+        text = after;
+    }
+    html! { @for (before, code) in pieces { (before) code { (code) } } (text) }
 }
 
 /// The text with its first character in upper case.
@@ -148,6 +165,32 @@ pub(super) fn stated(share: f64) -> String {
     format!("{}%", significant(100.0 * share, 13))
 }
 
+/// The least number of so many significant digits that is not below `x`. It is for a figure that must be enough.
+pub(super) fn rounded_up(x: f64, digits: usize) -> String {
+    let (nearest, step) = (rounded(x, digits), 10f64.powf(x.log10().floor() + 1.0 - digits as f64));
+    significant(if nearest < x * (1.0 - 1e-12) { nearest + step } else { nearest }, digits)
+}
+
+/// The digits of a time: four, or as many as show its hundredths of a second.
+fn time_digits(time: f64) -> usize {
+    (time.log10().floor() + 3.0).clamp(4.0, 12.0) as usize
+}
+
 pub(super) fn seconds(time: f64) -> String {
-    format!("{}\u{a0}s", significant(time, 4))
+    format!("{}\u{a0}s", significant(time, time_digits(time)))
+}
+
+/// A time to allow, which is never rounded down.
+pub(super) fn enough_seconds(time: f64) -> String {
+    format!("{}\u{a0}s", rounded_up(time, time_digits(time)))
+}
+
+/// A time that someone chose, such as a deadline, in full.
+pub(super) fn stated_seconds(time: f64) -> String {
+    format!("{}\u{a0}s", significant(time, 10))
+}
+
+/// A threshold with its side, which is `>=` or `<=`.
+pub(super) fn requirement(bound: &str, threshold: f64) -> String {
+    format!("must be {} {}", if bound == "<=" { "at most" } else { "at least" }, stated(threshold))
 }

@@ -8,7 +8,7 @@ use vipars_engine::CriterionResult;
 use super::Review;
 use super::chart::Axis;
 use super::frame::{Section, chance, prose, seconds, stated};
-use crate::sensitivity::{MOST_SHOWN, unclear};
+use crate::sensitivity::{MOST_SHOWN, exceptions, unclear};
 use crate::words::counted;
 
 /// A change of probability in percentage points.
@@ -96,7 +96,8 @@ fn panel(criterion: &CriterionResult, sensitivity: &CriterionSensitivity) -> Mar
 fn body(sensitivity: &Sensitivity, criteria: &[CriterionResult]) -> Markup {
     html! {
         p.lead {
-            "Each parameter was lowered and raised by " (stated(sensitivity.step)) ", one at a time. A bar is the change of the probability, in percentage points"
+            "Each parameter was lowered and raised, one at a time. The step is " (stated(sensitivity.step)) "." (prose(&exceptions(sensitivity)))
+            " A bar is the change of the probability, in percentage points"
             @if let Some(runs) = sensitivity.runs { ", over the same " (counted(runs, "run", "runs")) "; the thin line on it is the margin of error" }
             ". Those at the top are the ones to measure or to tune first."
         }

@@ -1,59 +1,67 @@
-//! Draws the layers of a map. Colours are set in SVG attributes and not in a style sheet, so that any program can
-//! show a saved figure.
-//!
-//! The hues are those of Okabe and Ito (2008), and no two things differ by hue alone.
+//! Draws the layers of a map.
 
+use indexmap::IndexSet;
 use maud::{Markup, html};
-use pars::model::Role;
-use vipars_analysis::review::{Kind, Scene};
+use pars::model::{Role, split_alias};
+use vipars_analysis::review::{Kind, Mark, Route, Scene, Standing};
 use vipars_engine::{Distributions, Occupancy, Verification};
 use vipars_space::{DrawShape, Point};
 
 use super::chart::Axis;
-use super::view::{self, Bounds, View, WIDTH};
+use super::labels::{self, Label, Pins, square};
+use super::palette::{self, BAD, FAINT, FRAME, GOOD, GRID, INK, PAPER, UNMAPPED, hue, ramp};
+use super::view::{self, View, WIDTH};
 
-pub(super) const INK: &str = "#1c2733";
-pub(super) const BAD: &str = "#c44e00";
-const FAINT: &str = "#5d6b7a";
-/// The shades of the heat map for each robot, from the rarely visited cells to the common ones.
-const RAMPS: [[&str; 4]; 3] = [
-    ["#dcebf7", "#b2d3ee", "#7db5e0", "#3f8fcb"],
-    ["#f7e4ef", "#ecc2da", "#dc98bf", "#c2669f"],
-    ["#f8f0c8", "#eedd8c", "#dcc24d", "#b89a12"],
-];
 /// For each shade of the heat map, the least share of runs that ever visit a cell, and its label in the legend.
 pub(super) const EVER: [(f64, &str); 4] = [(0.0, "some"), (0.02, "2%"), (0.1, "10%"), (0.3, "30%")];
 /// The most causes of failure that get a letter on the map.
 const MOST_CAUSES: usize = 6;
 
-/// The shades for the position signal with this index.
-pub(super) fn ramp(place: usize) -> [&'static str; 4] {
-    RAMPS[place % RAMPS.len()]
+/// The most marks of one sort, and the most labels, on a map.
+const MOST_MARKS: usize = 500;
+/// A name with more characters stands in the legend, and only its number on the map.
+const LONGEST_LABEL: usize = 20;
+
+/// How a kind of region is drawn.
+pub(super) struct Paint {
+    pub fill: &'static str,
+    pub stroke: &'static str,
+    pub dashes: Option<&'static str>,
+    pub width: f64,
+    /// Its name in the legend.
+    pub name: &'static str,
 }
 
-/// How a kind of region is drawn: its fill, its stroke, the stroke's dashes, and its name in the legend.
-pub(super) fn paint(kind: Kind) -> (&'static str, &'static str, Option<&'static str>, &'static str) {
-    match kind {
-        Kind::Obstacle => ("#77828e", "#77828e", None, "obstacle"),
-        Kind::Unmapped => ("#c9ad8c", "#6b4a26", None, "not on the map"),
-        Kind::KeepOut => ("#fbe6d7", BAD, None, "keep out"),
-        Kind::Goal => ("#dff3ec", "#007a59", None, "goal"),
-        Kind::Other => ("#f3f0e8", "#a39a82", Some("2 3"), "other region"),
-    }
+pub(super) fn paint(kind: Kind) -> Paint {
+    let (fill, stroke, dashes, name) = match kind {
+        Kind::Obstacle => (palette::OBSTACLE, palette::OBSTACLE, None, "obstacle"),
+        Kind::Unmapped => (palette::UNMAPPED_TINT, UNMAPPED, None, "not on the map"),
+        Kind::KeepOut => (palette::BAD_TINT, BAD, None, "keep out"),
+        Kind::Goal => (palette::GOOD_TINT, GOOD, None, "goal"),
+        Kind::Fence => ("none", INK, Some("9 4 1 4"), "stay inside"),
+        Kind::Zone => (palette::ZONE_TINT, palette::ZONE, Some("5 3"), "a rule applies here"),
+        Kind::Other => (palette::OTHER_TINT, palette::OTHER, Some("2 3"), "other region"),
+    };
+    Paint { fill, stroke, dashes, width: if kind == Kind::Fence { 1.8 } else { 1.3 }, name }
+}
+
+/// The index of a robot's position among the places, which is also the number of its hue.
+pub(super) fn place_of(distributions: &Distributions, alias: &str) -> Option<usize> {
+    distributions.places.iter().position(|place| split_alias(&place.signal) == (alias, Role::Position.name()))
 }
 
 /// Paints shapes as places where a thing that is not on the map may be. They are outlined first and then filled, so
 /// that those which overlap look like one area.
 pub(super) fn uncertain(shapes: Markup) -> Markup {
     html! { g.uncertain opacity=".75" {
-        g fill="none" stroke=(paint(Kind::Unmapped).1) stroke-width="2.4" stroke-dasharray="3 4" { (shapes) }
-        g fill="#e6d6c2" { (shapes) }
+        g fill="none" stroke=(UNMAPPED) stroke-width="2.4" stroke-dasharray="3 4" { (shapes) }
+        g fill=(palette::UNMAPPED_WASH) { (shapes) }
     } }
 }
 
 /// The mark for the place at which a run failed.
 pub(super) fn cross() -> Markup {
-    html! { @for (paint, width) in [("#fff", 5.5), (BAD, 2.5)] {
+    html! { @for (paint, width) in [(PAPER, 5.5), (BAD, 2.5)] {
         path d="M-5 -5l10 10M5 -5l-10 10" stroke=(paint) stroke-width=(width) stroke-linecap="round" {}
     } }
 }
@@ -61,8 +69,8 @@ pub(super) fn cross() -> Markup {
 /// The round badge of a cause, with its letter.
 fn badge(number: usize) -> Markup {
     html! {
-        circle r="10" fill=(BAD) stroke="#fff" stroke-width="1.5" {}
-        text y="4.2" text-anchor="middle" fill="#fff" font-weight="700" { (char::from(b'A' + number as u8)) }
+        circle r="10" fill=(BAD) stroke=(PAPER) stroke-width="1.5" {}
+        text y="4.2" text-anchor="middle" fill=(PAPER) font-weight="700" { (char::from(b'A' + number as u8)) }
     }
 }
 
@@ -75,6 +83,8 @@ pub(super) struct Map<'a> {
     pub view: View,
     /// The failures that are marked, by criterion and rank.
     causes: Vec<(usize, usize)>,
+    /// The names that are too long to stand on the map, where the first is `[1]`.
+    pub notes: IndexSet<String>,
 }
 
 /// Opposite corners of each cell that any run visits.
@@ -90,8 +100,10 @@ impl<'a> Map<'a> {
         let visited = distributions.places.iter().flat_map(visited_corners);
         let plans =
             scene.trips.iter().flat_map(|own| own.plans.iter().chain(&own.detours).chain([&own.goals]));
-        let travelled = view::bounds(visited.chain(scene.routes.iter().chain(plans).flatten().copied()))
-            .unwrap_or_default();
+        let travelled = view::bounds(
+            visited.chain(scene.routes.iter().map(|route| &route.waypoints).chain(plans).flatten().copied()),
+        )
+        .unwrap_or_default();
         // Regions widen the view, unless the journey would shrink to a speck in it.
         let (mut bounds, mut margin, limit) = (travelled, 0.05, 2.5 * view::extent(travelled));
         for region in scene.regions.iter().flat_map(|region| &region.parts) {
@@ -105,7 +117,56 @@ impl<'a> Map<'a> {
         };
         let mut causes: Vec<_> = ranks.filter(is_placed).take(MOST_CAUSES).collect();
         causes.sort_unstable();
-        Self { scene, distributions, result, view: View::round(bounds, margin), causes }
+        let view = View::round(bounds, margin);
+        let mut map = Self { scene, distributions, result, view, causes, notes: IndexSet::new() };
+        let names = map.labels(&view).into_iter().map(|label| label.text);
+        let names = names.chain(scene.bodies.iter().map(|body| body.name.clone()));
+        let names = names
+            .chain((0..distributions.places.len()).filter_map(|place| map.owner(place).map(String::from)));
+        map.notes = names.filter(|name| name.chars().count() > LONGEST_LABEL).collect();
+        map
+    }
+
+    /// A name as it stands on the map.
+    pub(super) fn short(&self, name: &str) -> String {
+        self.notes.get_index_of(name).map_or(name.into(), |index| format!("[{}]", index + 1))
+    }
+
+    /// What a place is called: the robot's name, where there are several.
+    pub(super) fn owner(&self, place: usize) -> Option<&'a str> {
+        let signal = &self.distributions.places[place].signal;
+        match (Role::of(signal), split_alias(signal).0) {
+            (Some(Role::Position), "") => self.is_team().then_some("robot"),
+            (Some(Role::Position), alias) => Some(alias),
+            _ => Some(signal),
+        }
+    }
+
+    pub(super) fn is_team(&self) -> bool {
+        self.distributions.places.len() > 1
+    }
+
+    /// The hue of a robot in a team, or else a neutral colour.
+    fn robot_paint(&self, alias: &str, neutral: &'static str) -> &'static str {
+        place_of(self.distributions, alias).filter(|_| self.is_team()).map_or(neutral, hue)
+    }
+
+    /// A robot's footprint has the colour of its robot. Each other body has a hue of its own.
+    pub(super) fn body_paint(&self, index: usize) -> &'static str {
+        let bodies = &self.scene.bodies;
+        if bodies[index].standing == Standing::Robot {
+            return self.robot_paint(&bodies[index].name, INK);
+        }
+        let earlier = bodies[..index].iter().filter(|body| body.standing != Standing::Robot);
+        hue(self.distributions.places.len() + earlier.count())
+    }
+
+    fn mark_paint(&self, mark: &Mark) -> &'static str {
+        match mark.role {
+            Role::Start => self.robot_paint(&mark.alias, INK),
+            Role::Targets => self.robot_paint(&mark.alias, GOOD),
+            _ => FAINT,
+        }
     }
 
     /// The badge that marks a cause on the map, for use in text. Not every cause has one.
@@ -131,7 +192,7 @@ impl<'a> Map<'a> {
     }
 
     /// The badges of the causes, at their typical places.
-    pub(super) fn badges(&self, view: &View) -> Markup {
+    pub(super) fn badges(&self, view: &View) -> Pins {
         let places = self
             .causes
             .iter()
@@ -146,21 +207,31 @@ impl<'a> Map<'a> {
         places: &[Point],
         stem: &str,
         badge: fn(usize) -> Markup,
-    ) -> Markup {
-        html! { @for (number, &place) in places.iter().enumerate() {
-            @let is_near = |other: &&Point| (other[0] - place[0]).hypot(other[1] - place[1]) * view.scale < 30.0;
-            @let aside = 22 * places[..number].iter().filter(is_near).count();
+    ) -> Pins {
+        let aside = |number: usize| {
+            let [x, y] = places[number];
+            22 * places[..number]
+                .iter()
+                .filter(|other| (other[0] - x).hypot(other[1] - y) * view.scale < 55.0)
+                .count()
+        };
+        let markup = html! { @for (number, &place) in places.iter().enumerate() {
             (view.pin(place, html! {
-                path d={"M0 0L" (aside) " -24"} stroke=(stem) stroke-width="1.5" {}
-                g transform={"translate(" (aside) " -24)"} { (badge(number)) }
+                path d={"M0 0L" (aside(number)) " -24"} stroke=(stem) stroke-width="1.5" {}
+                g transform={"translate(" (aside(number)) " -24)"} { (badge(number)) }
             }))
-        } }
+        } };
+        let room = |number| [[-11.0, -35.0], [aside(number) as f64 + 11.0, 0.0]];
+        Pins {
+            markup,
+            rooms: places.iter().enumerate().map(|(number, &place)| (place, room(number))).collect(),
+        }
     }
 
     fn regions(&self, view: &View, wanted: impl Fn(Kind) -> bool, is_filled: bool) -> Markup {
         html! { @for region in self.scene.regions.iter().filter(|region| wanted(region.kind)) {
-            @let (fill, stroke, dashes, _) = paint(region.kind);
-            g fill=(if is_filled { fill } else { "none" }) stroke=(stroke) stroke-dasharray=[dashes] stroke-width="1.3" {
+            @let Paint { fill, stroke, dashes, width, .. } = paint(region.kind);
+            g fill=(if is_filled { fill } else { "none" }) stroke=(stroke) stroke-dasharray=[dashes] stroke-width=(width) {
                 title { (region.name) }
                 @for part in &region.parts {
                     @if is_filled && region.kind != Kind::Obstacle { (view.rim(part)) }
@@ -180,70 +251,94 @@ impl<'a> Map<'a> {
         html! { @for (shade, (least, _)) in EVER.into_iter().enumerate() {
             @for (index, place) in self.distributions.places.iter().enumerate() {
                 @let cells = place.ever.iter().filter(|cell| cell.2 >= least).map(|&(i, j, _)| [i, j]);
-                path fill=(ramp(index)[shade]) transform=(self.grid(place)) d=(view::cells(cells, 1)) {}
+                path fill=(ramp(Some(index))[shade]) transform=(self.grid(place)) d=(view::cells(cells, 1)) {}
             }
         } }
     }
 
-    /// The names of regions and marks. Each goes above, below or inside its object, in the first of those places
-    /// where it covers no other name.
-    fn labels(&self, view: &View) -> Markup {
+    /// The names of the marks, the regions and the things in view. An earlier one has the first choice of room.
+    fn labels(&self, view: &View) -> Vec<Label> {
+        let label = |name: &str, bounds, gap, paint| Label {
+            text: self.short(name),
+            bounds,
+            gap,
+            paint,
+            class: None,
+        };
+        let highest = |shapes: &[DrawShape]| {
+            let corners = shapes.iter().map(DrawShape::bounds).filter(|&bounds| view.meets(bounds));
+            corners.rev().max_by(|a, b| a[1][1].total_cmp(&b[1][1]))
+        };
         let regions = self.scene.regions.iter().filter(|region| region.kind != Kind::Obstacle).rev();
         let regions = regions.filter_map(|region| {
             // The cells of a mask may lie anywhere within its bounds, so there is no one place for its name.
             let parts = region.parts.iter().filter(|part| !matches!(part, DrawShape::Map(_)));
             let bounds = parts.map(DrawShape::bounds).find(|&bounds| view.meets(bounds))?;
-            let colour = if region.kind == Kind::Other { FAINT } else { paint(region.kind).1 };
-            Some((&region.name, bounds, 4.0, colour))
+            let colour = if region.kind == Kind::Other { FAINT } else { paint(region.kind).stroke };
+            Some(label(&region.name, bounds, 3.0, colour))
         });
-        let marks = self.scene.marks.iter().map(|(name, _, point)| (name, [*point; 2], 9.0, INK));
-        let things = self.scene.things.iter().filter(|thing| !thing.name.is_empty()).filter_map(|thing| {
-            let corners = thing.outlines.iter().map(DrawShape::bounds).filter(|&bounds| view.meets(bounds));
-            let highest = corners.rev().max_by(|a, b| a[1][1].total_cmp(&b[1][1]))?;
-            Some((&thing.name, highest, 4.0, paint(Kind::Unmapped).1))
+        // A target in the disc that has its name needs no second one.
+        let is_named = |mark: &&Mark| self.scene.regions.iter().any(|region| region.name == mark.label);
+        let marks = self.scene.marks.iter().filter(|mark| view.meets([mark.point; 2]) && !is_named(mark));
+        let marks =
+            marks.map(|mark| label(&mark.label, [mark.point; 2], 8.0, self.robot_paint(&mark.alias, INK)));
+        let things = self.scene.things.iter().filter(|thing| !thing.name.is_empty());
+        let things =
+            things.filter_map(|thing| Some(label(&thing.name, highest(&thing.outlines)?, 3.0, UNMAPPED)));
+        let bodies = self.scene.bodies.iter().enumerate();
+        let bodies = bodies.filter_map(|(index, body)| {
+            Some(label(&body.name, highest(&body.seen)?, 4.0, self.body_paint(index)))
         });
-        let mut taken = Vec::<Bounds>::new();
-        let labels = regions.chain(marks).chain(things).filter_map(|(name, [lo, hi], gap, paint)| {
-            let name: String = name.chars().take(28).collect();
-            // The text keeps its size when the map is shown on a narrow screen, so its width is overestimated here.
-            let (half, x) = (5.0 * name.chars().count() as f64, lo[0].max(view.area[0][0]).midpoint(hi[0].min(view.area[1][0])));
-            let sides = [([x, hi[1]], -gap - 2.0), ([x, lo[1]], gap + 11.0), ([x, hi[1].min(view.area[1][1])], gap + 14.0)];
-            sides.into_iter().find_map(|(point, dy)| {
-                let [x, y] = view.place(point);
-                let room = [[x - half, y + 1.4 * dy - 14.0], [x + half, y + 1.4 * dy + 4.0]];
-                let hides = |other: &Bounds| (0..2).all(|axis| room[0][axis] < other[1][axis] && other[0][axis] < room[1][axis]);
-                let anchor = if x < half { "start" } else if x > WIDTH - half { "end" } else { "middle" };
-                (room[0][1] > 0.0 && room[1][1] < view.height && !taken.iter().any(hides)).then(|| {
-                    taken.push(room);
-                    view.pin(point, html! { @for halo in [true, false] {
-                        text y=(dy) text-anchor=(anchor) fill=(paint) font-weight="600" stroke=[halo.then_some("#fff")] stroke-width="3" stroke-linejoin="round" { (name) }
-                    } })
-                })
-            })
-        });
-        html! { @for label in labels { (label) } }
+        let uncertain = things.chain(bodies).map(|label| Label { class: Some("ever"), ..label });
+        regions.chain(marks).chain(uncertain).take(MOST_MARKS).collect()
+    }
+
+    /// A route's waypoints, and an arrowhead on each leg that is long enough for one.
+    fn waypoints(&self, view: &View, route: &Route) -> Markup {
+        let paint = self.robot_paint(&route.alias, FAINT);
+        html! {
+            @for &[from, to] in route.legs.iter().take(MOST_MARKS) {
+                @let [dx, dy] = [0, 1].map(|axis| to[axis] - from[axis]);
+                @if dx.hypot(dy) * view.scale > 60.0 {
+                    @let turn = format!("rotate({:.0})", -dy.atan2(dx).to_degrees());
+                    (view.pin([from[0] + 0.7 * dx, from[1] + 0.7 * dy], html! {
+                        path d="M-5 -5L6 0L-5 5L-2 0z" transform=(turn) fill=(paint) stroke=(PAPER) {}
+                    }))
+                }
+            }
+            @for &point in route.waypoints.iter().take(MOST_MARKS) {
+                (view.pin(point, html! { circle r="3.5" fill=(PAPER) stroke=(paint) stroke-width="1.5" {} }))
+            }
+        }
+    }
+
+    /// A whole map in the frame that a page gives it. The page's script reads coordinates from its area.
+    pub(super) fn framed(&self, view: &View, label: &str, under: Markup, over: Markup, pins: Pins) -> Markup {
+        let (ratio, letters) = (WIDTH / view.height, axes(view)[1].letters());
+        let area = Vec::from_iter(view.area.as_flattened().iter().map(f64::to_string)).join(" ");
+        html! { div.map style={"--letters:" (letters)} {
+            svg role="img" aria-label=(label) data-area=(area) style=(format!("aspect-ratio:{WIDTH}/{};--ratio:{ratio:.3}", view.height)) {
+                (self.draw(view, under, over, pins))
+            }
+        } }
     }
 
     /// A whole map, to go inside an `svg` of the view's proportions. `under` lies under the obstacles and `over`
     /// above them, both in the view's units. `pins` are placed by [`View::pin`].
-    pub(super) fn draw(&self, view: &View, under: Markup, over: Markup, pins: Markup) -> Markup {
-        let [lo, hi] = view.area;
-        // An axis with a single tick shows no scale. Asking for five steps always gives at least two.
-        let [across, up] = [(0, 8.0), (1, 8.0 * view.height / WIDTH)].map(|(axis, steps)| {
-            let even = Axis::new(lo[axis], hi[axis], steps);
-            if even.ticks.len() < 2 { Axis::new(lo[axis], hi[axis], 5.0) } else { even }
-        });
-        let unit = |ticks: &[(f64, String)], index: usize| if index + 1 == ticks.len() { " m" } else { "" };
+    pub(super) fn draw(&self, view: &View, under: Markup, over: Markup, mut pins: Pins) -> Markup {
+        let [across, up] = axes(view);
+        let marks = || self.scene.marks.iter().take(MOST_MARKS);
+        pins.rooms.extend(marks().map(|mark| (mark.point, square(6.0))));
         html! {
             @for (index, (x, text)) in across.ticks.iter().enumerate() {
                 @let [x, _] = view.shares([*x, 0.0]);
-                line x1=(x) x2=(x) y1="0" y2="100%" stroke="#eef1f4" {}
-                text x=(x) y="100%" dy="17" text-anchor="middle" fill=(FAINT) { (text) (unit(&across.ticks, index)) }
+                line x1=(x) x2=(x) y1="0" y2="100%" stroke=(GRID) {}
+                text class=[across.minor(index)] x=(x) y="100%" dy="17" text-anchor="middle" fill=(FAINT) { (text) }
             }
-            @for (index, (y, text)) in up.ticks.iter().enumerate() {
+            @for (y, text) in &up.ticks {
                 @let [_, y] = view.shares([0.0, *y]);
-                line x1="0" x2="100%" y1=(y) y2=(y) stroke="#eef1f4" {}
-                text x="-6" y=(y) dy="4" text-anchor="end" fill=(FAINT) { (text) (unit(&up.ticks, index)) }
+                line x1="0" x2="100%" y1=(y) y2=(y) stroke=(GRID) {}
+                text x="-6" y=(y) dy="4" text-anchor="end" fill=(FAINT) { (text) }
             }
             svg.world viewBox={"0 0 " (WIDTH) " " (view.height)} preserveAspectRatio="none" stroke-linejoin="round" stroke-linecap="round" {
                 (self.regions(view, |kind| kind < Kind::Obstacle, true))
@@ -253,21 +348,41 @@ impl<'a> Map<'a> {
                     (uncertain(html! { @for outline in &thing.outlines { (view.shape(outline)) } }))
                 }
                 (self.regions(view, |kind| kind >= Kind::Obstacle, true))
-                @for route in &self.scene.routes { path d=(view.line(route)) fill="none" stroke=(FAINT) stroke-width="1.5" stroke-dasharray="1 5" {} }
+                @for (index, body) in self.scene.bodies.iter().enumerate().filter(|own| !own.1.seen.is_empty()) {
+                    g.uncertain { (possible(&String::from_iter(body.seen.iter().map(|shape| view.outline(shape))), self.body_paint(index))) }
+                }
+                @for route in &self.scene.routes {
+                    path.route d=(String::from_iter(route.legs.iter().map(|leg| view.line(leg)))) fill="none" stroke=(self.robot_paint(&route.alias, FAINT)) stroke-width="1.5" stroke-dasharray="1 5" {}
+                }
                 (over)
             }
-            rect width="100%" height="100%" fill="none" stroke="#d5dbe1" {}
-            @for &point in self.scene.routes.iter().flatten().take(500) {
-                (view.pin(point, html! { circle r="3.5" fill="#fff" stroke=(FAINT) stroke-width="1.5" {} }))
+            rect width="100%" height="100%" fill="none" stroke=(FRAME) {}
+            @for route in &self.scene.routes { (self.waypoints(view, route)) }
+            @for mark in marks() {
+                (view.pin(mark.point, html! { g fill=(self.mark_paint(mark)) stroke=(PAPER) stroke-width="1.5" {
+                    title { (mark.label) }
+                    @if mark.role == Role::Start { circle r="5.5" {} } @else { path d="M0 -7l7 7 -7 7 -7 -7z" {} }
+                } }))
             }
-            @for (_, role, point) in self.scene.marks.iter().take(500) {
-                (view.pin(*point, html! {
-                    @if *role == Role::Start { circle r="5.5" fill=(INK) stroke="#fff" stroke-width="1.5" {} }
-                    @else { path d="M0 -7l7 7 -7 7 -7 -7z" fill=(if *role == Role::Targets { paint(Kind::Goal).1 } else { FAINT }) stroke="#fff" stroke-width="1.5" {} }
-                }))
-            }
-            (self.labels(view))
-            (pins)
+            (pins.markup)
+            (labels::draw(view, &self.labels(view), &pins.rooms))
         }
     }
+}
+
+/// Paints the outlines that a body has in a sample of runs.
+pub(super) fn possible(outlines: &str, paint: &str) -> Markup {
+    html! { path d=(outlines) fill=(paint) fill-opacity=".14" stroke=(paint) stroke-opacity=".55" {} }
+}
+
+/// The horizontal and the vertical axis of a view. The last tick of each has the unit.
+fn axes(view: &View) -> [Axis; 2] {
+    let [lo, hi] = view.area;
+    [(0, 8.0), (1, 8.0 * view.height / WIDTH)].map(|(axis, steps)| {
+        // An axis with a single tick shows no scale. Asking for five steps always gives at least two.
+        let even = Axis::new(lo[axis], hi[axis], steps);
+        let mut own = if even.ticks.len() < 2 { Axis::new(lo[axis], hi[axis], 5.0) } else { even };
+        own.ticks.last_mut().into_iter().for_each(|tick| tick.1 += " m");
+        own
+    })
 }

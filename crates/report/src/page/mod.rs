@@ -1,7 +1,7 @@
 //! Self-contained pages for the person who says go or no-go.
 //!
 //! Everything on a page is rendered here as HTML and SVG, so it can be read and printed without scripts. Its
-//! scripts move the time sliders and show values on charts. Text reaches a page only through `maud`, which escapes
+//! scripts move the time sliders and show values on charts and maps. Text reaches a page only through `maud`, which escapes
 //! it.
 
 mod assumptions;
@@ -11,16 +11,22 @@ mod criteria;
 mod deadline;
 mod designs;
 pub mod diff;
+pub mod error;
 mod failures;
+mod film;
 mod frame;
 mod influence;
+mod labels;
+mod legend;
 mod map;
 mod navigation;
+mod palette;
 mod places;
 mod plain;
 mod signals;
 mod states;
 pub mod sweep;
+mod table;
 mod tolerance;
 mod tree;
 pub mod tuning;

@@ -7,18 +7,19 @@ use vipars_space::Point;
 
 use super::Review;
 use super::failures::bar;
-use super::frame::{Section, command};
-use super::map::{INK, Map};
-use super::places::{Key, framed, ground_keys, legend, stroke};
+use super::frame::{Section, command, prose};
+use super::labels::{Pins, square};
+use super::legend::{Key, block, ground_keys, legend, stroke};
+use super::map::Map;
+use super::palette::{self, INK, PAPER, RECOVERY, hue};
 use super::view::{self, View};
 use crate::words::{counted, percent};
 
 /// The colour of a first plan.
-pub(super) const PLAN: &str = "#0b69a8";
-const REROUTE: &str = "#a8437f";
-const RECOVERY: &str = "#e69f00";
+pub(super) const PLAN: &str = hue(0);
+const REROUTE: &str = hue(1);
 /// The shades for errors of localisation, from small to large.
-const SHADES: [&str; 4] = ["#fbf3cf", "#f3d374", "#e09a36", "#a8500c"];
+const SHADES: [&str; 4] = [palette::ERROR_0, palette::ERROR_1, palette::ERROR_2, palette::ERROR_3];
 /// The most robots that are shown.
 const MOST_ROBOTS: usize = 4;
 
@@ -35,7 +36,7 @@ fn length(metres: f64) -> String {
 }
 
 fn reroute_mark() -> Markup {
-    html! { circle r="3.5" fill="#fff" stroke=(REROUTE) stroke-width="2" {} }
+    html! { circle r="3.5" fill=(PAPER) stroke=(REROUTE) stroke-width="2" {} }
 }
 
 fn recovery_mark() -> Markup {
@@ -43,7 +44,7 @@ fn recovery_mark() -> Markup {
 }
 
 fn worst_mark() -> Markup {
-    html! { @for (paint, width) in [("#fff", 5), (INK, 2)] { circle r="9" fill="none" stroke=(paint) stroke-width=(width) {} } }
+    html! { @for (paint, width) in [(PAPER, 5), (INK, 2)] { circle r="9" fill="none" stroke=(paint) stroke-width=(width) {} } }
 }
 
 fn mark_key(mark: Markup, name: &str) -> Key {
@@ -53,8 +54,8 @@ fn mark_key(mark: Markup, name: &str) -> Key {
 /// The square badge of a hotspot, with its number.
 fn badge(number: usize) -> Markup {
     html! {
-        rect x="-9.5" y="-9.5" width="19" height="19" rx="4" fill=(INK) stroke="#fff" stroke-width="1.5" {}
-        text y="4.2" text-anchor="middle" fill="#fff" font-weight="700" { (number + 1) }
+        rect x="-9.5" y="-9.5" width="19" height="19" rx="4" fill=(INK) stroke=(PAPER) stroke-width="1.5" {}
+        text y="4.2" text-anchor="middle" fill=(PAPER) font-weight="700" { (number + 1) }
     }
 }
 
@@ -86,10 +87,11 @@ fn plans(review: &Review, map: &Map, trips: &Trips) -> Markup {
     let hotspots =
         kinds.iter().flat_map(|&(events, what)| events.hotspots.iter().map(move |hotspot| (hotspot, what)));
     let hotspots: Vec<_> = hotspots.collect();
-    let pins = html! {
+    let mut pins = map.flags(view, &Vec::from_iter(hotspots.iter().map(|own| own.0.place)), INK, badge);
+    pins.markup = html! {
         (marks(view, &trips.reroutes.places, reroute_mark))
         (marks(view, &trips.recoveries.places, recovery_mark))
-        (map.flags(view, &Vec::from_iter(hotspots.iter().map(|own| own.0.place)), INK, badge))
+        (pins.markup)
     };
     let keys = [
         (!trips.plans.is_empty()).then(|| (stroke(PLAN, None), "first plan for a goal".into())),
@@ -105,7 +107,7 @@ fn plans(review: &Review, map: &Map, trips: &Trips) -> Markup {
             " " (how_often(&trips.recoveries, "It never starts a recovery action.", "It starts a recovery action"))
         }
         figure {
-            (framed(view, "The paths that Nav2 plans", map.draw(view, html! {}, over, pins)))
+            (map.framed(view, "The paths that Nav2 plans", html! {}, over, pins))
             figcaption { (legend("", keys.into_iter().flatten().chain(ground_keys(map)).collect())) }
         }
         @if !hotspots.is_empty() {
@@ -144,9 +146,13 @@ fn localisation(review: &Review, map: &Map, own: &Localisation) -> Markup {
     } };
     let keys = shades().map(|(fill, least)| {
         let name = if least > 0.0 { format!("from {}", length(least)) } else { "less".into() };
-        (html! { rect x="3" y="1" width="16" height="12" fill=(fill) {} }, name)
+        (block(fill), name)
     });
     let keys = keys.chain([mark_key(html! { g transform="scale(.7)" { (worst_mark()) } }, "worst")]);
+    let pins = worst.map_or_else(Pins::default, |(place, _)| Pins {
+        markup: view.pin(place, worst_mark()),
+        rooms: vec![(place, square(11.0))],
+    });
     let (error, place, run) = own.worst;
     html! { figure.lesser.localisation {
         h3 { "Where localisation is worst" }
@@ -158,16 +164,23 @@ fn localisation(review: &Review, map: &Map, own: &Localisation) -> Markup {
             " in 19 of 20. The largest of all is " (length(error)) ", near " (near(place)) ":"
             (command(&review.replay(run)))
         }
-        (framed(view, "The error of localisation", map.draw(view, under, html! {}, html! {
-            @if let Some((place, _)) = worst { (view.pin(place, worst_mark())) }
-        })))
+        (map.framed(view, "The error of localisation", under, html! {}, pins))
         figcaption { (legend("Typical error here (root mean square):", keys.collect())) (legend("", ground_keys(map))) }
     } }
 }
 
 pub(super) fn section(review: &Review, map: &Map) -> Option<Section> {
     let all = &map.scene.trips;
+    let is_stand_in =
+        |warning: &&String| warning.contains("stands in for") || warning.contains("not modelled");
+    let stand_ins: Vec<_> = review.result.warnings.iter().filter(is_stand_in).collect();
     let body = html! {
+        @if !stand_ins.is_empty() {
+            div.notice #stand-ins {
+                strong { "This is not quite the Nav2 that you run." } " What follows was found with these stand-ins and gaps:"
+                ul { @for warning in stand_ins { li { (prose(warning)) } } }
+            }
+        }
         @for trips in all.iter().take(MOST_ROBOTS) {
             @if all.len() > 1 { h3 { (trips.alias) } }
             (plans(review, map, trips))

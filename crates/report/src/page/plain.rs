@@ -10,7 +10,7 @@ use vipars_engine::Failure;
 use vipars_flow::expr::LoadedModel;
 use vipars_flow::{Harm, MissionStatus};
 
-use super::frame::{listed, seconds, sentence};
+use super::frame::{listed, sentence, stated_seconds};
 use crate::verification::{bindings, with_status};
 
 pub(super) struct Plain<'m>(pub &'m LoadedModel);
@@ -24,7 +24,7 @@ impl Plain<'_> {
 
     /// What went wrong, without when and where.
     pub(super) fn failure(&self, criterion: &Criterion, failure: &Failure) -> String {
-        let mut parts = atoms(&criterion.formula).into_iter().flat_map(|(atom, _)| descendants(atom));
+        let mut parts = atoms(&criterion.formula).into_iter().flat_map(descendants);
         let part = parts.find(|part| part.span == failure.span && part.ty == Type::Bool);
         let truth = matches!(failure.harm, Harm::Occurred | Harm::Persisted);
         // A part that itself tells how the mission stood needs no clause before it to say the same.
@@ -71,7 +71,7 @@ impl Plain<'_> {
 
     /// The bounds of an interval, but for one that leaves nothing out.
     fn bounds(&self, interval: Option<&Interval>) -> [Option<String>; 2] {
-        let time = |bound: &Expr| self.real(bound).map_or_else(|| self.code(bound), seconds);
+        let time = |bound: &Expr| self.real(bound).map_or_else(|| self.code(bound), stated_seconds);
         let Some(Interval { lower, upper }) = interval else { return [None, None] };
         [(self.real(lower) != Some(0.0)).then(|| time(lower)), upper.as_ref().map(time)]
     }

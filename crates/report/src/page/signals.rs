@@ -46,7 +46,7 @@ fn chart(band: &Band, remark: &str, times: &[f64]) -> Markup {
     html! {
         figure.small {
             h3 { (band.name) @if band.boolean { " is true" } }
-            p.aside.caption title=(remark) { (prose(remark)) }
+            p.aside.caption { (prose(remark)) }
             (chart.draw(&format!("{} over time", band.name), curves, html! {}, &readings.collect::<Vec<_>>()))
         }
     }
@@ -57,7 +57,7 @@ pub(super) fn section(review: &Review) -> Option<Section> {
     let model = &loaded.model;
     let mut usage = Usage::default();
     let conditions = model.criteria.iter().flat_map(|criterion| atoms(&criterion.formula));
-    conditions.for_each(|(atom, _)| usage.add(model, atom));
+    conditions.for_each(|atom| usage.add(model, atom));
     model.measures.iter().for_each(|measure| usage.add(model, &measure.value));
     let bands = distributions.signals.iter().filter_map(|band| {
         let owns = |name: &str| {
@@ -87,7 +87,7 @@ pub(super) fn section(review: &Review) -> Option<Section> {
         }
     };
     let body = html! {
-        p.lead { "The line is the median. Half of the runs lie in the dark band, and 9 in 10 in the light one. Lengths are in metres, times in seconds and angles in radians." }
+        p.lead { "The line is the median. Half of the runs lie in the inner band, and 9 in 10 in the outer one. Lengths are in metres, times in seconds and angles in radians." }
         (charts(&bands[..open]))
         @if bands.len() > open {
             details.optional {

@@ -3,13 +3,15 @@
 use indexmap::{IndexMap, IndexSet};
 use maud::{Markup, html};
 use serde_json::Value;
-use vipars_analysis::supervise::Grid;
-use vipars_analysis::supervise::design::written;
+use vipars_analysis::supervise::design::{settings_text, written};
+use vipars_analysis::supervise::{Grid, Settings};
 use vipars_base::format::significant;
 use vipars_engine::Verdict;
+use vipars_load::Mission;
 
 use super::designs::{Dot, MOST_SERIES, Plot, Series};
-use super::frame::{self, Page, Section, chance, chip, prose};
+use super::frame::{self, Page, Section, chance, chip, listed, prose};
+use super::table::{self, Cell};
 use super::{Origin, assumptions, criteria};
 use crate::sweep::{named, names};
 use crate::words::counted;
@@ -57,9 +59,11 @@ fn plots(grid: &Grid<&Value>) -> Markup {
         let thresholds: IndexSet<_> = grid
             .points
             .iter()
-            .filter_map(|point| named(point, list, name)["threshold"].as_f64().map(f64::to_bits))
+            .map(|point| named(point, list, name))
+            .filter_map(|own| Some((own["bound"].as_str()?, own["threshold"].as_f64()?.to_bits())))
             .collect();
-        let threshold = thresholds.first().filter(|_| thresholds.len() == 1).copied().map(f64::from_bits);
+        let threshold =
+            thresholds.first().filter(|_| thresholds.len() == 1).map(|own| (own.0, f64::from_bits(own.1)));
         lines.chunks(MOST_SERIES).take(MOST_PLOTS).map(move |lines| {
             let series = lines.iter().map(|(others, points)| {
                 let dots = points.iter().step_by(points.len().div_ceil(MOST_DOTS)).filter_map(|point| {
@@ -87,35 +91,101 @@ fn plots(grid: &Grid<&Value>) -> Markup {
     }
 }
 
-fn table(grid: &Grid<&Value>) -> Markup {
+/// For each requirement of a point, its share of bad runs as a multiple of the share that is allowed, the greatest first.
+fn strains(point: &Value) -> Vec<f64> {
+    let criteria = point["criteria"].as_array().into_iter().flatten();
+    let strains = criteria.filter_map(|own| {
+        let (threshold, p) = (own["threshold"].as_f64()?, own["probability"].as_f64());
+        let bad = |p: f64| if own["bound"] == "<=" { p } else { 1.0 - p };
+        Some(p.map_or(f64::INFINITY, |p| bad(p) / bad(threshold).max(1e-300)))
+    });
+    let mut strains: Vec<_> = strains.collect();
+    strains.sort_by(|a, b| b.total_cmp(a));
+    strains
+}
+
+/// The points that have this verdict and do best on their tightest requirement, then on the next, and so on.
+fn best<'a>(grid: &Grid<&'a Value>, wanted: Verdict) -> Vec<&'a Value> {
+    let mut points: Vec<_> =
+        grid.points.iter().copied().filter(|point| verdict(point) == Some(wanted)).collect();
+    let least = points.iter().map(|point| strains(point)).reduce(|a, b| if b < a { b } else { a });
+    points.retain(|point| Some(strains(point)) == least);
+    points
+}
+
+/// A row for each design, which begins with its verdict.
+fn table(grid: &Grid<&Value>, best: Option<(&Value, &str)>) -> Markup {
     let (judged, measures) = (names(grid, "criteria"), names(grid, "measures"));
-    html! {
-        div.scroll { table.numbers #designs {
-            thead { tr {
-                @for name in grid.axes.keys().map(String::as_str).chain(judged.iter().copied()) { th { (name) } }
-                @for name in &measures { th { "mean " (name) } }
-                th {}
-            } }
-            tbody { @for point in grid.points.iter().take(MOST_ROWS) { tr {
-                @for name in grid.axes.keys() { th { (written(&point["settings"][name])) } }
-                @if let Some(error) = point["error"].as_str() {
-                    td.error colspan=(judged.len() + measures.len() + 1) { (prose(error)) }
-                } @else {
-                    @for result in judged.iter().map(|name| named(point, "criteria", name)) { td {
-                        (criteria::estimate(["probability", "below", "above"].map(|field| result[field].as_f64())))
-                        @if let Some([lower, upper]) = interval(result) { small.range { (chance(lower)) " to " (chance(upper)) } }
-                    } }
-                    @for name in &measures { td { (named(point, "measures", name)["mean"].as_f64().map_or("–".into(), |mean| significant(mean, 4))) } }
-                    td { @if let Some(verdict) = verdict(point) { (chip(Some(verdict), verdict.as_str())) } }
+    let has_verdicts = grid.points.iter().any(|point| verdict(point).is_some() || point["error"].is_string());
+    let mut head = Vec::from_iter(has_verdicts.then(|| "verdict".to_owned()));
+    head.extend(grid.axes.keys().cloned().chain(judged.iter().map(|&name| name.into())));
+    head.extend(measures.iter().map(|name| format!("mean {name}")));
+    head.extend((judged.is_empty() && measures.is_empty()).then(|| "error".into()));
+    let rows = grid.points.iter().take(MOST_ROWS).map(|&point| {
+        let judgement = html! {
+            @if point["error"].is_string() { (chip(None, "error")) }
+            @if let Some(verdict) = verdict(point) { (chip(Some(verdict), verdict.as_str())) }
+            @if let Some((_, word)) = best.filter(|best| std::ptr::eq(best.0, point)) { " " strong.best { (word) } }
+        };
+        let mut row = Vec::from_iter(has_verdicts.then(|| Cell::figure(judgement).class("title verdict")));
+        row.extend(grid.axes.keys().map(|name| Cell::name(written(&point["settings"][name]))));
+        if let Some(error) = point["error"].as_str() {
+            row.push(Cell::figure(prose(error)).class("rest"));
+            return row;
+        }
+        row.extend(judged.iter().map(|name| named(point, "criteria", name)).map(|result| {
+            let (class, icon) = frame::style(verdict(result));
+            Cell::figure(html! {
+                @if result.is_null() { "–" } @else {
+                    @if verdict(result).is_some_and(|own| own != Verdict::Met) { (icon) }
+                    (criteria::estimate(["probability", "below", "above"].map(|field| result[field].as_f64())))
                 }
-            } } }
-        } }
+                @if let Some([lower, upper]) = interval(result) { small.range { (chance(lower)) " to " (chance(upper)) } }
+            })
+            .class(class)
+        }));
+        let means = measures.iter().map(|name| named(point, "measures", name)["mean"].as_f64());
+        row.extend(means.map(|mean| Cell::figure(mean.map_or("–".into(), |mean| significant(mean, 4)))));
+        row
+    });
+    let required = judged.iter().filter_map(|name| {
+        let all = grid.points.iter().map(|point| named(point, "criteria", name));
+        let all: IndexSet<_> = all
+            .filter_map(|own| Some(frame::requirement(own["bound"].as_str()?, own["threshold"].as_f64()?)))
+            .collect();
+        all.first().filter(|_| all.len() == 1).map(|words| format!("`{name}` {words}"))
+    });
+    let required: Vec<_> = required.collect();
+    html! {
+        @if !required.is_empty() { p.lead { (prose(&listed(&required))) "." } }
+        (table::table(Some("designs"), &head, rows))
         @if grid.points.len() > MOST_ROWS { p.aside { (prose("`--json` and `--csv` have the rest.")) } }
     }
 }
 
-/// The page of `vipars sweep --report`, as HTML.
-pub fn page(origin: &Origin, grid: &Grid<&Value>, warnings: &[String]) -> String {
+/// A sentence that names the first of the best designs, which have this verdict.
+fn choice(best: &[&Value], verdict: Verdict) -> Option<String> {
+    let settings = settings_text(best.first()?["settings"].as_object()?);
+    let equals = match best.len() - 1 {
+        0 => String::new(),
+        others => format!(" {} as well.", counted(others, "other does", "others do")),
+    };
+    Some(match verdict {
+        Verdict::Met => {
+            format!("The best is `{settings}`: it has the most room on its tightest requirement.{equals}")
+        }
+        Verdict::Undecided => format!("The best is `{settings}`, which is undecided.{equals}"),
+        Verdict::NotMet => format!("The nearest miss is `{settings}`.{equals}"),
+    })
+}
+
+/// The page of `vipars sweep --report`, as HTML. `choices` are those of the sweep.
+pub fn page(
+    origin: &Origin,
+    grid: &Grid<&Value>,
+    choices: &[(Settings, Mission)],
+    warnings: &[String],
+) -> String {
     let count = |wanted| grid.points.iter().filter(|point| verdict(point) == Some(wanted)).count();
     let [met, missed, open] = [Verdict::Met, Verdict::NotMet, Verdict::Undecided].map(count);
     let designs = counted(grid.points.len(), "design", "designs");
@@ -123,24 +193,49 @@ pub fn page(origin: &Origin, grid: &Grid<&Value>, warnings: &[String]) -> String
     let counts = [(Verdict::Met, met), (Verdict::Undecided, open), (Verdict::NotMet, missed)];
     // The banner takes the colour of the best verdict that any design has.
     let tone = counts.into_iter().find(|(_, count)| *count > 0).map(|(verdict, _)| verdict);
-    let (word, mut why) = match tone {
-        None => (designs, "Nothing says how likely success must be.".to_owned()),
-        Some(_) => (
-            format!("{met} of {designs} can go"),
-            format!(
-                "Every requirement is met by {met}; one is missed by {missed}; too close to call: {open}."
-            ),
-        ),
-    };
-    why.extend((errors > 0).then(|| format!(" The model has an error in {errors}.")));
-    let advice = "Each verdict stands alone: verify the design that you choose with another `--seed`.";
-    let banner = frame::banner(tone, &word, &why, frame::caveat(advice, warnings));
-    let note =
-        html! { p.aside { "These are the mission's own values. Each design overrides those in its row." } };
-    let sections = vec![
-        Section { id: "charts", title: "How the designs compare", body: plots(grid) },
-        Section { id: "points", title: "Every design", body: table(grid) },
-        assumptions::section(origin, warnings, note),
+    let best = tone.map(|tone| best(grid, tone)).unwrap_or_default();
+    let others = [
+        (missed, "design misses a requirement", "designs miss a requirement"),
+        (open, "design is undecided", "designs are undecided"),
+        (errors, "design has an error", "designs have an error"),
     ];
-    Page { kind: "Sweep of designs", origin, banner, sections }.html()
+    let others = others.iter().filter(|own| own.0 > 0).map(|&(count, one, many)| counted(count, one, many));
+    let others =
+        Some(listed(&Vec::from_iter(others))).filter(|text| !text.is_empty()).map(|text| format!(" {text}."));
+    let (advice, others) = (
+        "Each verdict stands alone: verify the design that you choose with another `--seed`.",
+        others.unwrap_or_default(),
+    );
+    let has_results = errors < grid.points.len();
+    let banner = match tone {
+        _ if !has_results => {
+            let why =
+                "The model has an error in every design, so none was verified. The table gives the errors.";
+            frame::banner(Some(Verdict::NotMet), "No result", why, html! {})
+        }
+        None => {
+            let why =
+                format!("Nothing says how likely success must be. `--require` sets a requirement.{others}");
+            frame::banner(None, &designs, &why, frame::caveat("", warnings))
+        }
+        Some(verdict) => {
+            let why = choice(&best, verdict).unwrap_or_default() + &others;
+            frame::banner(tone, &format!("{met} of {designs} can go"), &why, frame::caveat(advice, warnings))
+        }
+    };
+    let best =
+        best.first().map(|&point| (point, if tone == Some(Verdict::NotMet) { "nearest" } else { "best" }));
+    let titled: Vec<_> = choices.iter().map(|(files, mission)| (settings_text(files), mission)).collect();
+    let parameters = html! { @if !choices.is_empty() {
+        (assumptions::parameters_by_choice(&titled))
+        p.aside { "These are the mission's own values. Each design overrides those in its row." }
+    } };
+    let missions: Vec<_> = choices.iter().map(|choice| &choice.1).collect();
+    let sections = [
+        Some(Section { id: "points", title: "Every design", body: table(grid, best) }),
+        has_results.then(|| Section { id: "charts", title: "How the designs compare", body: plots(grid) }),
+        Some(assumptions::section_of(origin, &missions, warnings, parameters)),
+    ];
+    Page { kind: "Sweep of designs", origin, banner, sections: sections.into_iter().flatten().collect() }
+        .html()
 }

@@ -4,17 +4,19 @@ use maud::{Markup, html};
 use vipars_analysis::safety::Tolerance;
 use vipars_engine::Verdict;
 
-use super::frame::Section;
+use super::frame::{Section, capitalised};
+use super::table::Cell;
 use crate::tolerance::{HEAD, METHOD, absence, cells};
 use crate::words::counted;
 
 fn table(tolerances: &[Tolerance]) -> Markup {
-    html! {
-        div.scroll { table.numbers {
-            thead { tr { @for head in HEAD { th { (super::frame::capitalised(head)) } } } }
-            tbody { @for own in tolerances { tr { th { (own.name) } @for cell in cells(own) { td { (cell) } } } } }
-        } }
-    }
+    let row = |own: &Tolerance| {
+        [Cell::name(&own.name).class("title")]
+            .into_iter()
+            .chain(cells(own).into_iter().map(Cell::figure))
+            .collect()
+    };
+    super::table::table(None, &HEAD.map(capitalised), tolerances.iter().map(row))
 }
 
 /// The tolerances are in order, and belong to this verdict.

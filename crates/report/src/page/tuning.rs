@@ -10,6 +10,7 @@ use vipars_load::{Inputs, Mission};
 
 use super::designs::{Dot, Plot, Series};
 use super::frame::{self, Page, Section, chance, command};
+use super::table::{Cell, table};
 use super::{Origin, assumptions, criteria};
 use crate::tuning::verify_command;
 use crate::verification::method;
@@ -44,10 +45,27 @@ fn search(result: &Tuning, objective: Option<&str>) -> Markup {
             });
             Series { name: name.into(), dots: dots.collect() }
         });
-        let (title, threshold) = (criterion.name.clone(), criterion.threshold);
+        let (title, threshold) = (criterion.name.clone(), criterion.bound.zip(criterion.threshold));
         Plot { title, across, series: series.collect(), is_probability: true, threshold, joins: false }.draw()
     });
     let plots: Vec<_> = plots.collect();
+    let names =
+        result.settings.keys().chain(criteria.iter().map(|criterion| &criterion.name)).map(String::as_str);
+    let head: Vec<_> = ["outcome"].into_iter().chain(names).chain(objective).chain(["runs"]).collect();
+    let rows = trials.iter().map(|trial| {
+        let outcome = html! { span title=[&trial.error] { (trial.outcome.describe()) } };
+        let settings =
+            result.settings.keys().map(|name| trial.settings.get(name).map(written).unwrap_or_default());
+        let estimates = criteria.iter().map(|criterion| estimate(trial, &criterion.name).map(chance));
+        let value = objective.map(|_| trial.objective.map(|value| significant(value, 4)));
+        let figures = estimates.chain(value).chain([Some(HumanCount(trial.runs).to_string())]);
+        let figures = figures.map(|figure| Cell::figure(figure.as_deref().unwrap_or("–")));
+        [Cell::figure(outcome).class("words")]
+            .into_iter()
+            .chain(settings.map(Cell::name))
+            .chain(figures)
+            .collect()
+    });
     html! {
         p.lead {
             "The search tried " (counted(result.trials.len(), "candidate", "candidates")) " in " (counted(result.total_runs, "run", "runs"))
@@ -56,16 +74,7 @@ fn search(result: &Tuning, objective: Option<&str>) -> Markup {
         div.pair[plots.len() > 1] { @for plot in plots { (plot) } }
         details.optional open[trials.len() <= 20] {
             summary { "The candidates, in order" }
-            div.scroll { table.numbers #designs {
-                thead { tr { @for name in result.settings.keys().chain(criteria.iter().map(|criterion| &criterion.name)).map(String::as_str).chain(objective).chain(["runs", ""]) { th { (name) } } } }
-                tbody { @for trial in trials { tr {
-                    @for name in result.settings.keys() { th { (trial.settings.get(name).map(written).unwrap_or_default()) } }
-                    @for criterion in criteria { td { (estimate(trial, &criterion.name).map_or("–".into(), chance)) } }
-                    @if objective.is_some() { td { (trial.objective.map_or("–".into(), |value| significant(value, 4))) } }
-                    td { (HumanCount(trial.runs)) }
-                    td.aside title=[&trial.error] { (trial.outcome.describe()) }
-                } } }
-            } }
+            (table(Some("designs"), &head, rows))
         }
     }
 }

@@ -31,7 +31,7 @@ fn card(criterion: &CriterionWorst, result: &WorstCase) -> Markup {
                 }
             }
             div.how {
-                p.figure { span.estimate { (criteria::estimate([own.probability, own.below, own.above])) } }
+                p.figure { span.estimate { (criteria::estimate([own.probability, own.below, own.above])) } @if let Some((bound, threshold)) = own.bound.zip(own.threshold) { span.required { (frame::requirement(bound, threshold)) } } }
                 (criteria::gauge(own))
                 p.aside { (there(criterion)) }
             }
@@ -85,7 +85,7 @@ fn search(result: &WorstCase) -> Markup {
                 group("searched", true),
                 Series { name: "the worst, on fresh draws".into(), dots: confirmed.into_iter().collect() },
             ];
-            let (title, threshold) = (criterion.name.clone(), criterion.threshold);
+            let (title, threshold) = (criterion.name.clone(), worst.result.bound.zip(criterion.threshold));
             plots.push(Plot { title, across, series, is_probability: true, threshold, joins: false }.draw());
         }
     }

@@ -23,7 +23,7 @@ fn sweep(text: &str, axes: [&str; 2], options: &Options) -> (Sweep, Vec<Value>) 
 #[test]
 fn a_sweep_has_a_page() {
     let (sweep, points) = sweep(CART, ["deadline=10,12.5,15", "error=0.1,0.2"], &runs(2000));
-    let page = page::sweep::page(&origin(None), &sweep.grid(points.iter().collect()), &[]);
+    let page = page::sweep::page(&origin(None), &sweep.grid(points.iter().collect()), &sweep.choices(), &[]);
     // It arrives with probability 0.5, 0.7 and 0.83, and 0.6 is required.
     assert_eq!(verdict(&page), ["4 of 6 designs can go"]);
     let ranges = texts(&page, "<small class=\"range\">", "</small>").join(" ");
@@ -31,6 +31,30 @@ fn a_sweep_has_a_page() {
     let ends: Vec<_> =
         criteria.flat_map(|criterion| ["lower", "upper"].map(|end| 100.0 * real(&criterion[end]))).collect();
     assert_abs_diff_eq!(&numbers(&ranges)[..], &ends[..], epsilon = 0.00501);
+}
+
+fn sweep_page(text: &str, axes: [&str; 2]) -> String {
+    let (sweep, points) = sweep(text, axes, &Options::default());
+    page::sweep::page(&origin(None), &sweep.grid(points.iter().collect()), &sweep.choices(), &[])
+}
+
+#[test]
+fn a_sweep_names_its_best_design_and_puts_the_verdicts_first() {
+    let why = |page: &str| texts(page, "<p class=\"why\">", "</p>").concat();
+    let page = sweep_page(COINS, ["p=0.2,0.9,0.6", "q=0.75,1"]);
+    assert!(why(&page).starts_with("The best is p = 0.9, q = 1:"), "{}", why(&page));
+    let verdicts = texts(&page, "<tr><td class=\"title verdict\" data-column=\"verdict\">", "</td>");
+    assert_eq!(verdicts, ["not met", "not met", "met", "met best", "met", "met"]);
+    assert!(why(&sweep_page(COINS, ["p=0.1,0.2", "q=1"])).starts_with("The nearest miss is p = 0.2, q = 1."));
+
+    // Under an upper bound, less is better.
+    let page = sweep_page(&COINS.replace(">= 0.3", "<= 0.1"), ["p=0.5,0.02,0.05", "q=1"]);
+    assert!(why(&page).starts_with("The best is p = 0.02,"), "{}", why(&page));
+    assert_eq!(texts(&page, "<figure><h3>", "</h3>"), ["ok must be at most 10% (dashed)"]);
+
+    let page = sweep_page(COINS, ["p=2,3", "q=1"]);
+    assert_eq!(verdict(&page), ["No result"]);
+    assert!(why(&page).contains("an error in every design") && !page.contains("Nothing says"));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //! command or a browser are in `tests/suite` at the root of the repository.
 
 mod designs;
+mod maps;
 mod navigation;
 mod review;
 mod trials;

@@ -159,3 +159,49 @@ fn a_tick_that_matters_is_pointed_out() {
     assert!(page.contains("The time step matters."));
     assert!(sensitivity::text(&findings.sensitivity.unwrap()).contains("the tick matters"));
 }
+
+#[test]
+fn the_time_to_allow_is_enough() {
+    for (needed, tick) in [(1230.2_f64, 0.2), (10.004, 0.004)] {
+        let job = format!(
+            "set tick = {tick}  process SYS = Delay<{needed} s>  criterion finished: eventually [0, {} s] done",
+            (1.2 * needed).round()
+        );
+        let (page, _) = review(&model(job), &Options::default(), None);
+        for row in numbers(&texts(&page, "<th>allow</th>", "</table>")[0]).chunks(2) {
+            // The curve has a thousand steps.
+            assert!((needed..1.003 * needed).contains(&row[1]), "{row:?}");
+        }
+    }
+}
+
+#[test]
+fn a_value_that_was_set_has_the_comment_of_that_line() {
+    let mut inputs = model(format!("{CART}// Measured.\nset error = 0.1 m\nset idle = 8"));
+    inputs.settings = vec!["deadline=12".into()];
+    let (page, _) = review(&inputs, &runs(100), None);
+    let row = |name: &str| texts(&page, &format!("<th><code>{name}</code></th>"), "</tr>").concat();
+    assert_eq!(row("error"), "0.1 mMeasured.");
+    assert_eq!(row("idle"), "8Set without a comment. The default has: Nothing reads this.");
+}
+
+#[test]
+fn a_backtick_in_a_comment_swallows_nothing() {
+    let (page, _) =
+        review(&model(CART.replace("A cart on", "It`s a `cart`, isn`t it, ` on")), &runs(100), None);
+    assert!(page.contains("It`s a <code>cart</code>, isn`t it, ` on a yard."));
+}
+
+#[test]
+fn the_sensitivity_says_by_how_much_each_param_was_moved() {
+    let job = "param speed = 2  param offset = -1 s  random grip ~ uniform(0.7, 1)
+        process SYS = Delay<20 / (speed * grip) + offset>  criterion ok: eventually [0, 11 s] done";
+    let variation = Variation { names: Vec::new(), step: 0.2, runs: 500 };
+    let (page, findings) = review(&model(job), &runs(500), Some(&variation));
+    let found = findings.sensitivity.unwrap();
+    for text in [texts(&page, "<section id=\"sensitivity\">", "</p>").concat(), sensitivity::text(&found)] {
+        assert!(text.replace('`', "").contains("which moves speed by 50%."), "{text}");
+    }
+    let offset = &json!(found)["criteria"][0]["parameters"][1];
+    assert_eq!([&offset["down"]["value"], &offset["up"]["value"]], [-1.2, -0.8]);
+}
