@@ -18,6 +18,7 @@ mod source;
 mod source_map;
 mod structure;
 mod suggest;
+mod symbols;
 pub mod syntax;
 
 pub use compile::{Compilation, Loader, Request, compile, compile_declarations};
@@ -25,3 +26,4 @@ pub use diagnostic::{Diagnostic, Severity};
 pub use source::{FileId, Source, Sources, Span};
 pub use source_map::{Origin, SourceMap};
 pub use suggest::nearest;
+pub use symbols::{Symbol, SymbolKind, Symbols};

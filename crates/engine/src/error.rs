@@ -71,6 +71,12 @@ impl Error {
         self
     }
 
+    /// Its diagnostics, and the texts that their spans lie in.
+    #[doc(hidden)]
+    pub fn diagnostics(&self) -> (&[Diagnostic], &Sources) {
+        (&self.diagnostics, &self.sources)
+    }
+
     /// Each diagnostic on one line: place, cause and remedies.
     pub fn messages(&self) -> Vec<String> {
         self.diagnostics.iter().map(|diagnostic| diagnostic.brief(&self.sources)).collect()

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use sha2::{Digest, Sha256};
@@ -13,20 +13,34 @@ use vipars_engine::{Error, ErrorKind};
 #[derive(Debug, Default)]
 pub struct Files {
     given: Option<BTreeMap<PathBuf, Vec<u8>>>,
+    /// Texts that an editor has not saved, by their [`identity`].
+    unsaved: BTreeMap<PathBuf, String>,
     read: Mutex<BTreeMap<PathBuf, Vec<u8>>>,
 }
 
 impl Files {
     /// Reads the `given` files in place of the disk, if there are any.
     pub fn new(given: Option<BTreeMap<PathBuf, Vec<u8>>>) -> Self {
-        Self { given, read: Mutex::default() }
+        Self { given, ..Self::default() }
+    }
+
+    /// Reads these texts in place of the files at their paths, and all else from the disk.
+    pub fn with_unsaved<'a>(texts: impl IntoIterator<Item = (&'a Path, &'a str)>) -> Self {
+        let unsaved = texts.into_iter().map(|(path, text)| (identity(path), text.to_owned())).collect();
+        Self { unsaved, ..Self::default() }
     }
 
     /// A file's bytes, unless there are more than `limit`.
     pub fn read(&self, path: &Path, limit: usize) -> io::Result<Vec<u8>> {
         let bytes = match &self.given {
             Some(given) => given.get(path).cloned().ok_or(io::ErrorKind::NotFound)?,
-            None => read(path, limit)?,
+            None if self.unsaved.is_empty() => read(path, limit)?,
+            None => match self.unsaved.get(&identity(path)) {
+                Some(text) => read_from(text.as_bytes(), limit)?,
+                // To read a pipe or a terminal would hold the editor's server up for ever.
+                None if path.exists() && !path.is_file() => return Err(io::Error::other("it is not a file")),
+                None => read(path, limit)?,
+            },
         };
         self.read.lock().unwrap_or_else(PoisonError::into_inner).insert(path.into(), bytes.clone());
         Ok(bytes)
@@ -36,6 +50,23 @@ impl Files {
     pub fn contents(&self) -> BTreeMap<PathBuf, Vec<u8>> {
         self.read.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
+}
+
+/// What all paths to one file have in common.
+pub fn identity(path: &Path) -> PathBuf {
+    std::fs::canonicalize(path).unwrap_or_else(|_| plain(path))
+}
+
+/// A path without `.` and `..`, for a file that is not on this disk.
+fn plain(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut plain, component| {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir if plain.file_name().is_some() => drop(plain.pop()),
+            _ => plain.push(component),
+        }
+        plain
+    })
 }
 
 /// Opens a file that is read as a stream, such as a log.

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::io::ErrorKind;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
 use pars::{Loader, Source};
@@ -57,7 +57,7 @@ impl<'a> Library<'a> {
         {
             return Ok(Source { name: format!("{BUILT_IN}{name}"), text });
         }
-        let identity = std::fs::canonicalize(path).unwrap_or_else(|_| plain(path));
+        let identity = files::identity(path);
         let name =
             self.names.borrow_mut().entry(identity).or_insert_with(|| path.display().to_string()).clone();
         Ok(Source { name, text })
@@ -92,16 +92,4 @@ impl Loader for Library<'_> {
             None => Self::open_built_in(asked, asked),
         }
     }
-}
-
-/// A path without `.` and `..`, for a file that is not on this disk.
-fn plain(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut plain, component| {
-        match component {
-            Component::CurDir => {}
-            Component::ParentDir if plain.file_name().is_some() => drop(plain.pop()),
-            _ => plain.push(component),
-        }
-        plain
-    })
 }

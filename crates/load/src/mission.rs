@@ -46,8 +46,14 @@ fn maps(files: &Arc<Files>) -> (Maps, mpsc::Receiver<String>) {
 impl Mission {
     /// Reads and checks a mission. The error has all that is wrong with it.
     pub fn load(inputs: &Inputs) -> Result<Self, Error> {
+        Self::load_from(inputs, Files::new(inputs.files.clone()))
+    }
+
+    /// As [`Self::load`], with `files` in place of [`Inputs::files`].
+    #[doc(hidden)]
+    pub fn load_from(inputs: &Inputs, files: Files) -> Result<Self, Error> {
         with_large_stack(|| {
-            let files = Arc::new(Files::new(inputs.files.clone()));
+            let files = Arc::new(files);
             let (compilation, tree) = match (trees::is_tree(inputs)?, ParameterFile::find(inputs)?) {
                 (true, _) => {
                     trees::compile(inputs, &files).map(|(compilation, tree)| (compilation, Some(tree)))?

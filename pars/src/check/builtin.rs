@@ -106,6 +106,11 @@ pub(super) fn names<'n>() -> impl Iterator<Item = &'n str> {
     FUNCTIONS.iter().map(|(name, ..)| *name)
 }
 
+/// Each function's name and parameters.
+pub(crate) fn signatures() -> impl Iterator<Item = (&'static str, &'static str)> {
+    FUNCTIONS.iter().map(|(name, parameters, _)| (*name, *parameters))
+}
+
 /// How PARS says what other languages call by this name.
 pub(super) fn synonym(name: &str) -> Option<&'static str> {
     Some(match name {

@@ -29,9 +29,11 @@ use crate::names::Names;
 use crate::structure::Outline;
 use crate::{Diagnostic, Severity, Span};
 use budget::Budget;
+pub(crate) use builtin::signatures;
 use channel::Channels;
 use findings::Findings;
 use global::Globals;
+pub(crate) use name::VALUES;
 use process::Specialisations;
 use reads::{Reads, Variation};
 

@@ -7,7 +7,7 @@ use crate::names::Entity;
 use crate::syntax::{self, ExprKind as Syntax, Name};
 use crate::{Diagnostic, Severity, Span, nearest};
 
-const VALUES: [&str; 6] = ["pi", "time", "empty", "done", "failed", "deadlock"];
+pub(crate) const VALUES: [&str; 6] = ["pi", "time", "empty", "done", "failed", "deadlock"];
 
 /// What an unknown name should have been.
 #[derive(Clone, Copy, PartialEq, Eq)]

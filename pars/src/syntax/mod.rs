@@ -14,6 +14,7 @@ mod lexer;
 mod number;
 mod printer;
 pub mod spec;
+mod tokens;
 mod tree;
 
 lalrpop_util::lalrpop_mod!(
@@ -25,6 +26,7 @@ lalrpop_util::lalrpop_mod!(
 pub(crate) use lexer::one_line;
 pub use lexer::words;
 pub use number::{Number, Unit};
+pub use tokens::{Token, TokenKind, tokens};
 pub use tree::{
     Call, Comment, Declaration, Expr, ExprKind, File, Interval, Item, Measure, Name, Parameter, Process,
     Question, Temporal, Term, TermKind,
@@ -34,7 +36,7 @@ use crate::model::Bound;
 use crate::{Diagnostic, FileId, Span, limits};
 use build::{Builder, Parsed};
 use context::Start;
-use lexer::{Lexeme, Token};
+use lexer::Lexeme;
 
 /// The two spellings of formulas.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -127,7 +129,7 @@ fn parse_piece(span: Span, text: &str, start: Start, dialect: Dialect) -> Result
 }
 
 fn parse_tokens(piece: context::Piece<'_>, start: Start, place: Span) -> Result<Parsed, Diagnostic> {
-    let marker = Lexeme { token: Token::Start(start), text: "", span: place, starts_line: false };
+    let marker = Lexeme { token: lexer::Token::Start(start), text: "", span: place, starts_line: false };
     let tokens = std::iter::once(&marker).chain(&piece.lexemes);
     let tokens = tokens.map(|lexeme| Ok((lexeme.span.start, *lexeme, lexeme.span.end)));
     let tokens: &mut dyn Iterator<Item = _> = &mut tokens.chain(piece.error.clone().map(Err));

@@ -6,7 +6,7 @@
 use super::build::Parsed;
 use super::context::{self, Start};
 use super::lexer::{self, Lexeme, Token};
-use super::{Dialect, Expr, ExprKind, Name, parse_tokens, whole};
+use super::{Dialect, Expr, ExprKind, Name, TokenKind, parse_tokens, whole};
 use crate::{Diagnostic, FileId, Span};
 
 /// The newest version of the format.
@@ -59,21 +59,9 @@ pub enum Statement {
 
 /// Parses a spec, and gives its declarations in the order in which they take effect.
 pub fn parse(file: FileId, text: &str) -> Result<Vec<Declaration>> {
-    let (mut lexemes, mut in_comment) = (lexer::lex(whole(file, text), text)?.0, false);
-    // In a spec, `#` starts a comment as `//` does.
-    lexemes.retain(|lexeme| {
-        in_comment = in_comment && !lexeme.starts_line || lexeme.token == Token::Hash;
-        !in_comment
-    });
-    let indent = |lexeme: &Lexeme| {
-        text[..lexeme.span.start as usize].bytes().rev().take_while(|byte| !b"\r\n".contains(byte)).count()
-    };
-    let (mut rest, mut all) = (lexemes.as_slice(), Vec::new());
-    while let [first, later @ ..] = rest {
-        let margin = indent(first);
-        let continues = |next: &&Lexeme| !next.starts_line || nesting(next) < 0 || indent(next) > margin;
-        let (own, later) = rest.split_at(1 + later.iter().take_while(continues).count());
-        rest = later;
+    let (lexemes, mut all) = (lex(file, text)?.0, Vec::new());
+    for own in declarations(&lexemes, text) {
+        let first = own[0];
         let mut tokens = Tokens { lexemes: own, source: text, start: first.span };
         if first.text == "version" {
             // This comes before any other error, because a later version may have keywords that this one has not.
@@ -88,6 +76,52 @@ pub fn parse(file: FileId, text: &str) -> Result<Vec<Declaration>> {
     let mut all = all.into_iter().collect::<Result<Vec<_>>>()?;
     all.sort_by_cached_key(|own| KEYWORDS.split(' ').position(|keyword| keyword == own.keyword.text));
     Ok(all)
+}
+
+/// The tokens and comments of a spec, in order, whether or not it has mistakes.
+pub fn tokens(text: &str) -> Vec<super::Token<'_>> {
+    let (lexemes, comments) = lex(FileId::MISSION, text).unwrap_or_default();
+    let mut all =
+        Vec::from_iter(comments.into_iter().map(|it| super::Token::new(TokenKind::Comment, it, text)));
+    for own in declarations(&lexemes, text) {
+        let mut tokens = Tokens { lexemes: own, source: text, start: own[0].span }.classified(text);
+        tokens.iter_mut().take(1).for_each(|first| first.starts_declaration = true);
+        all.extend(tokens);
+    }
+    all.sort_by_key(|token| token.span.start);
+    all
+}
+
+/// The lexemes, and the places of the comments. In a spec, `#` starts a comment as `//` does.
+fn lex(file: FileId, text: &str) -> Result<(Vec<Lexeme<'_>>, Vec<Span>)> {
+    let (mut lexemes, slashed) = lexer::lex(whole(file, text), text)?;
+    let mut comments = Vec::<Span>::new();
+    lexemes.retain(|Lexeme { token, span, .. }| {
+        let is_inside = comments.last().is_some_and(|comment| span.start < comment.end);
+        if *token == Token::Hash && !is_inside {
+            let line = text[span.start as usize..].split(['\r', '\n']).next().unwrap_or_default();
+            comments.push(Span { end: span.start + line.len() as u32, ..*span });
+        }
+        !is_inside && *token != Token::Hash
+    });
+    // Of two comments that end together, the later is part of the other.
+    comments.extend(slashed.iter().map(|comment| comment.span));
+    comments.sort();
+    comments.dedup_by_key(|comment| comment.end);
+    Ok((lexemes, comments))
+}
+
+/// The lexemes of each declaration.
+fn declarations<'a>(mut rest: &'a [Lexeme<'a>], text: &'a str) -> impl Iterator<Item = &'a [Lexeme<'a>]> {
+    let indent = move |lexeme: &Lexeme| {
+        text[..lexeme.span.start as usize].bytes().rev().take_while(|byte| !b"\r\n".contains(byte)).count()
+    };
+    std::iter::from_fn(move || {
+        let (first, later) = rest.split_first()?;
+        let margin = indent(first);
+        let continues = |next: &&Lexeme| !next.starts_line || nesting(next) < 0 || indent(next) > margin;
+        rest.split_off(..1 + later.iter().take_while(continues).count())
+    })
 }
 
 /// By how much a lexeme changes the depth of brackets.
@@ -198,6 +232,50 @@ impl Tokens<'_> {
             }
             _ => self,
         }
+    }
+
+    /// The tokens of a whole declaration. Its keywords and labels are told from its expressions. `source` is the
+    /// text of the file, which outlives the lexemes.
+    fn classified(mut self, source: &str) -> Vec<super::Token<'_>> {
+        let mut all = Vec::new();
+        let code = |lexemes: &[Lexeme]| {
+            let piece = context::classify(lexemes, Start::Expr, Dialect::Monitor);
+            super::tokens::of_lexemes(&piece.lexemes, source)
+        };
+        let token = |kind, lexeme: &Lexeme| super::Token::new(kind, lexeme.span, source);
+        let starts_with = |own: Self, word| own.lexemes.first().is_some_and(|first| first.text == word);
+        while let Some((prefix, later)) =
+            starts_with(self, "forall").then(|| self.split(&[Token::Colon])).flatten()
+        {
+            all.extend(code(&self.lexemes[..=prefix.lexemes.len()]));
+            self = later;
+        }
+        let count = if starts_with(self, "dependent") { 2 } else { 1 };
+        let Some((keywords, rest)) = self.lexemes.split_at_checked(count) else { return all };
+        all.extend(keywords.iter().map(|keyword| token(TokenKind::Keyword, keyword)));
+        self.lexemes = rest;
+        let keyword = keywords[count - 1].text;
+        let labelled = match (keyword, self.split(&[Token::Assign, Token::Colon])) {
+            ("domain" | "formula" | "group", Some((name, _))) => name.lexemes.len(),
+            ("use" | "domain" | "formula" | "group", _) => rest.len(),
+            _ => 0,
+        };
+        let (label, rest) = rest.split_at(labelled);
+        all.extend(label.iter().map(|lexeme| token(TokenKind::Label, lexeme)));
+        match rest {
+            [separator, members @ ..] if keyword == "group" => {
+                all.push(token(TokenKind::Mark, separator));
+                let inner = Self { lexemes: members, ..self }.unenclosed().lexemes.len();
+                let (outside, mut depth) = (i32::from(inner < members.len()), 0);
+                all.extend(members.iter().map(|member| {
+                    depth += nesting(member);
+                    let is_separator = member.token == Token::Comma && depth == outside;
+                    token(if is_separator { TokenKind::Mark } else { TokenKind::Label }, member)
+                }));
+            }
+            _ => all.extend(code(rest)),
+        }
+        all
     }
 
     fn declaration(mut self) -> Result<Declaration> {
