@@ -3,7 +3,9 @@
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use vipars_analysis::evidence::Chassis;
 use vipars_report::inspection::Stage;
+use vipars_report::overview::Part;
 
+use super::inspect::Shown;
 use crate::Engine;
 
 /// Reads one of these values, each by its name or an alias.
@@ -51,12 +53,17 @@ pub(super) fn chassis() -> impl TypedValueParser<Value = Chassis> {
     ])
 }
 
-pub(super) fn stage() -> impl TypedValueParser<Value = Stage> {
+pub(super) fn stage() -> impl TypedValueParser<Value = Shown> {
     one_of([
-        (Stage::Wiring, value("wiring", "Who writes and reads each port and signal")),
-        (Stage::Automata, value("automata", "Each process's port automaton and fixpoint")),
-        (Stage::Period, value("period", "The modes, and what leads from one to the next")),
-        (Stage::Flow, value("flow", "The flow functions as equations")),
-        (Stage::Dbn, value("dbn", "The dynamic Bayesian network")),
+        (Shown::Part(Part::States), value("states", "The mission's own states, with their conditions")),
+        (
+            Shown::Part(Part::Equations),
+            value("equations", "What each process computes, in the model's own terms"),
+        ),
+        (Shown::Stage(Stage::Wiring), value("wiring", "Who writes and reads each port and signal")),
+        (Shown::Stage(Stage::Automata), value("automata", "Each process's port automaton and fixpoint")),
+        (Shown::Stage(Stage::Period), value("period", "The modes, and what leads from one to the next")),
+        (Shown::Stage(Stage::Flow), value("flow", "The flow functions, as the engines run them")),
+        (Shown::Stage(Stage::Dbn), value("dbn", "The dynamic Bayesian network")),
     ])
 }

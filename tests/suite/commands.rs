@@ -230,7 +230,7 @@ fn an_edited_copy_of_a_model_works_with_the_library() {
 #[test]
 fn inspect_shows_every_stage() {
     let scratch = Scratch::new().with("m.pars", CORRIDOR);
-    insta::assert_snapshot!(scratch.run(&["inspect", "m.pars"]).stdout);
+    insta::assert_snapshot!(scratch.run(&["inspect", "m.pars", "--detail"]).stdout);
     for stage in ["wiring", "automata", "period", "flow", "dbn"] {
         assert!(
             scratch.run(&["inspect", "m.pars", "--show", stage, "--dot"]).stdout.starts_with("digraph {")

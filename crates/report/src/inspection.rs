@@ -152,19 +152,19 @@ impl Stage {
 
 /// A graph that is being built for Graphviz.
 #[derive(Default)]
-struct Figure {
+pub(crate) struct Figure {
     /// Nodes have a label and a shape, and edges a label.
-    graph: DiGraph<(String, &'static str), String>,
+    pub graph: DiGraph<(String, &'static str), String>,
     /// The node of each identity, so that asking for it again does not add a second one.
     known: HashMap<String, NodeIndex>,
 }
 
 impl Figure {
-    fn node(&mut self, identity: String, label: &str, shape: &'static str) -> NodeIndex {
+    pub fn node(&mut self, identity: String, label: &str, shape: &'static str) -> NodeIndex {
         *self.known.entry(identity).or_insert_with(|| self.graph.add_node((label.into(), shape)))
     }
 
-    fn source(&self) -> String {
+    pub fn source(&self) -> String {
         let labels = self.graph.map(|_, node| node.0.as_str(), |_, label| label.as_str());
         let shape = |_, (node, _): (NodeIndex, _)| format!("shape = {}", self.graph[node].1);
         Dot::with_attr_getters(&labels, &[Config::RankDir(RankDir::LR)], &|_, _| String::new(), &shape)

@@ -8,6 +8,7 @@ pub mod diff;
 pub mod inspection;
 pub mod junit;
 pub mod monitor;
+pub mod overview;
 pub mod page;
 pub mod regions;
 pub mod sensitivity;
