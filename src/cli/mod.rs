@@ -9,7 +9,9 @@ mod compare;
 mod completions;
 mod console;
 mod diff;
+mod fmt;
 mod inspect;
+mod lsp;
 mod models;
 mod monitor;
 mod page;
@@ -53,7 +55,7 @@ enum Command {
     Check(check::Check),
     /// Print one run as JSON Lines, a row an instant
     Simulate(simulate::Simulate),
-    /// Show the wiring, port automata, period, flow functions and Bayesian network
+    /// Show a mission's states and equations, or the stages of its compilation
     Inspect(inspect::Inspect),
     /// Check formulas and chronicles on a log or a live stream
     Monitor(monitor::Watch),
@@ -77,6 +79,10 @@ enum Command {
     Models(models::Models),
     /// Write a starter mission for the Pioneer
     New(models::New),
+    /// Format models and monitor specs, keeping their comments and line breaks
+    Fmt(fmt::Format),
+    /// Run the language server, which an editor starts
+    Lsp(lsp::Serve),
     /// Print the script that lets a shell complete commands and flags
     Completions(completions::Completions),
 }
@@ -115,6 +121,8 @@ impl Command {
             Self::Supervise(command) => command.run(),
             Self::Models(command) => command.run(),
             Self::New(command) => command.run(),
+            Self::Fmt(command) => command.run(),
+            Self::Lsp(command) => command.run(),
             Self::Completions(command) => command.run(),
         }
     }

@@ -10,6 +10,8 @@ mod diff;
 mod failures;
 #[cfg(unix)]
 mod firefox;
+mod fmt;
+mod inspect;
 mod limits;
 mod logs;
 mod manual;
