@@ -78,8 +78,13 @@ impl Example {
         // The bad runs show the commonest cause of every criterion before the second cause of any.
         let causes =
             (0..BAD).flat_map(|rank| (0..result.criteria.len()).map(move |criterion| (criterion, rank)));
+        // Beside requirements, a criterion without a threshold only asks how often something happens, such as a
+        // recharge. A run in which that does not happen is no bad one.
+        let has_requirements = (0..result.criteria.len()).any(|index| is_required(&index));
+        let is_judged =
+            |index: usize| !has_requirements || is_required(&index) || result.criteria[index].is_mishap;
         let most = examples.len() + BAD;
-        for (criterion, rank) in causes {
+        for (criterion, rank) in causes.filter(|cause| is_judged(cause.0)) {
             let Some(failure) = result.criteria[criterion].failures.get(rank) else { continue };
             if examples.len() < most && examples.iter().all(|known| known.run != failure.run) {
                 examples.push(blank(failure.run, Some((criterion, rank)), Vec::new()));

@@ -115,7 +115,10 @@ impl<'a> Map<'a> {
         let is_placed = |&(criterion, rank): &(usize, usize)| {
             result.criteria[criterion].failures.get(rank).is_some_and(|failure| failure.position.is_some())
         };
-        let mut causes: Vec<_> = ranks.filter(is_placed).take(MOST_CAUSES).collect();
+        let mut causes: Vec<_> = ranks.filter(is_placed).collect();
+        // The causes that bear on the verdict come first.
+        causes.sort_by_key(|cause| result.criteria[cause.0].threshold.is_none());
+        causes.truncate(MOST_CAUSES);
         causes.sort_unstable();
         let view = View::round(bounds, margin);
         let mut map = Self { scene, distributions, result, view, causes, notes: IndexSet::new() };
@@ -208,20 +211,27 @@ impl<'a> Map<'a> {
         stem: &str,
         badge: fn(usize) -> Markup,
     ) -> Pins {
-        let aside = |number: usize| {
-            let [x, y] = places[number];
-            22 * places[..number]
-                .iter()
-                .filter(|other| (other[0] - x).hypot(other[1] - y) * view.scale < 55.0)
-                .count()
-        };
+        let mut asides = Vec::<f64>::new();
+        for &place in places {
+            // Badges keep their size, so they must be apart at each width that the map may have.
+            let covers = |aside: f64| {
+                places.iter().zip(&asides).any(|(other, shifted)| {
+                    [0.375, 0.55, 0.75, 1.1].map(|zoom| zoom * view.scale).iter().any(|scale| {
+                        ((place[0] - other[0]) * scale + aside - shifted).hypot((place[1] - other[1]) * scale)
+                            < 20.0
+                    })
+                })
+            };
+            let shifts = [0.0, 22.0, -22.0, 44.0, -44.0, 66.0, -66.0, 88.0, -88.0];
+            asides.push(shifts.into_iter().find(|&aside| !covers(aside)).unwrap_or(110.0));
+        }
         let markup = html! { @for (number, &place) in places.iter().enumerate() {
             (view.pin(place, html! {
-                path d={"M0 0L" (aside(number)) " -24"} stroke=(stem) stroke-width="1.5" {}
-                g transform={"translate(" (aside(number)) " -24)"} { (badge(number)) }
+                path d={"M0 0L" (asides[number]) " -24"} stroke=(stem) stroke-width="1.5" {}
+                g transform={"translate(" (asides[number]) " -24)"} { (badge(number)) }
             }))
         } };
-        let room = |number| [[-11.0, -35.0], [aside(number) as f64 + 11.0, 0.0]];
+        let room = |number: usize| [[asides[number] - 11.0, -35.0], [asides[number] + 11.0, -13.0]];
         Pins {
             markup,
             rooms: places.iter().enumerate().map(|(number, &place)| (place, room(number))).collect(),

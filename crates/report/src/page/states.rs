@@ -2,7 +2,7 @@
 
 use indexmap::IndexSet;
 use maud::{Markup, html};
-use pars::model::Model;
+use pars::model::{Model, split_alias};
 use unicode_width::UnicodeWidthStr;
 use vipars_engine::StateMachine;
 
@@ -127,6 +127,9 @@ pub(super) fn section(review: &Review) -> Option<Section> {
     let distributions = review.distributions;
     let machines = distributions.machines.iter().filter(|machine| machine.states.len() > 1);
     let machines = machines.filter(|machine| !tree::is_internal(review.mission, machine));
+    // This signal is how the parts of the model of Nav2 talk to each other.
+    let has_nav2 = !review.mission.loaded.model.navigations().is_empty();
+    let machines = machines.filter(|machine| !(has_nav2 && split_alias(&machine.name).1 == "nav_control"));
     let (machines, model): (Vec<_>, _) = (machines.collect(), &review.mission.loaded.model);
     // The diagram of one robot has the hue that the robot has on the map. The others have hues that nothing there has.
     let mut spare = distributions.places.len() + review.scene.map_or(0, |scene| scene.bodies.len())..;
@@ -134,6 +137,7 @@ pub(super) fn section(review: &Review) -> Option<Section> {
         let robots = robots(model, machine);
         let own =
             robots.first().filter(|_| robots.len() == 1).and_then(|alias| place_of(distributions, alias));
+        let own = own.filter(|_| !machine.calls.is_empty() || distributions.places.len() > 1);
         hue(own.or((machines.len() == 1).then_some(0)).or_else(|| spare.next()).unwrap_or(0))
     });
     let body = html! {
@@ -145,6 +149,9 @@ pub(super) fn section(review: &Review) -> Option<Section> {
             div.panel {
                 @if machine.name != "mission" || machines.len() > 1 {
                     h3 { svg.swatch aria-hidden="true" { circle cx="6" cy="6" r="6" fill=(paint) {} } (title(model, machine)) }
+                }
+                @if review.mission.tree.as_ref().is_some_and(|tree| tree.node == machine.name) {
+                    p.lead { "A run stays in its last node once the tree has ended." }
                 }
                 (diagram(machine, &distributions.times, paint))
             }

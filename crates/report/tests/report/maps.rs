@@ -140,3 +140,11 @@ fn long_names_on_the_map_stay_apart() {
     let legend = &texts(&page, "<figcaption>", "</figcaption>")[0];
     assert!(legend.contains(&format!("[1]{south}[2]{north}")), "{legend}");
 }
+
+#[test]
+fn a_run_is_not_called_failed_for_a_criterion_that_only_counts() {
+    let mission = format!("{CART}criterion hurries: eventually [0, 1 s] pace > 1.4");
+    let examples = review(&model(mission), &runs(500), None).1.scene.unwrap().examples;
+    let failed: Vec<_> = examples.iter().filter_map(|example| Some(example.failure?.0)).collect();
+    assert_eq!(failed, [0, 1]);
+}

@@ -3,12 +3,12 @@
 use approx::assert_abs_diff_eq;
 use serde_json::json;
 use vipars_analysis::review::Kind;
-use vipars_load::Inputs;
-use vipars_report::verification;
+use vipars_load::{Inputs, Mission};
+use vipars_report::{page, verification};
 use vipars_testing::html::texts;
 
 use crate::review::review;
-use crate::{model, runs};
+use crate::{model, origin, runs};
 
 const MOCK: &str = include_str!("nav2_mock.pars");
 
@@ -88,4 +88,15 @@ fn a_mission_with_one_such_name_of_its_own_is_not_taken_for_nav2() {
     let mission = "signal nav_error = 105\nprocess SYS = Set<position, (1, 2)>; Abort\ncriterion c: eventually [0, 1 s] done";
     let (page, findings) = review(&model(mission), &runs(100), None);
     assert!(!page.contains("Nav2") && findings.result.criteria[0].failures[0].nav2_errors.is_empty());
+}
+
+#[test]
+fn a_stand_in_is_named_beside_what_nav2_does() {
+    let (plain, mut findings) = review(&model(MOCK), &runs(100), None);
+    let stand_in = "the planner SmacPlannerHybrid is not modelled; NavFn stands in for it";
+    findings.result.warnings.extend([stand_in.into(), "the start is near a wall".into()]);
+    let mission = Mission::load(&model(MOCK)).unwrap();
+    let page = page::review(origin(Some(&mission)), &[], &findings, None).unwrap();
+    let notice = texts(&page, "id=\"stand-ins\">", "</div>").concat();
+    assert!(notice.ends_with(stand_in) && !plain.contains("id=\"stand-ins\""), "{notice}");
 }
