@@ -195,6 +195,8 @@ pub(crate) struct Layout {
     length_unit: Option<String>,
     angle_unit: Option<String>,
     time_unit: Option<String>,
+    clock: String,
+    msg_path: Vec<PathBuf>,
 }
 
 impl TryFrom<Layout> for evidence::Layout {
@@ -212,6 +214,8 @@ impl TryFrom<Layout> for evidence::Layout {
             length_unit: given.length_unit,
             angle_unit: given.angle_unit,
             time_unit: given.time_unit.map(|unit| unit.parse()).transpose().map_err(PyValueError::new_err)?,
+            clock: given.clock.parse().map_err(PyValueError::new_err)?,
+            msg_paths: given.msg_path,
             ..Self::default()
         })
     }

@@ -66,15 +66,13 @@ def topics(messages: Sequence[Message]) -> list[tuple[str, str]]:
     return sorted({(message.topic, message.type_name) for message in messages})
 
 
-def bag2(
-    path: Path, messages: Sequence[Message], storage: Any = StoragePlugin.SQLITE3, mode: Any = CompressionMode.NONE
-) -> Path:
+def bag2(path: Path, messages: Sequence[Message], storage: Any = StoragePlugin.SQLITE3, mode: Any = CompressionMode.NONE) -> Path:
     writer = rosbag2.Writer(path, version=9, storage_plugin=storage)
     writer.set_compression(mode, CompressionFormat.ZSTD)
     with writer:
-        connections = {topic: writer.add_connection(topic, kind, typestore=ROS2) for topic, kind in topics(messages)}
+        connections = {both: writer.add_connection(*both, typestore=ROS2) for both in topics(messages)}
         for message in messages:
-            writer.write(connections[message.topic], message.time, message.cdr())
+            writer.write(connections[message.topic, message.type_name], message.time, message.cdr())
     return path
 
 

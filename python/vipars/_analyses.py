@@ -121,11 +121,13 @@ def calibrate(
     length_unit: str | None = None,
     angle_unit: str | None = None,
     time_unit: str | None = None,
+    clock: Literal["log", "stamp"] = "log",
+    msg_path: Path | Iterable[Path] = (),
 ) -> Calibration:
     """Fits a robot to logs of its wheels or commands with ground truth. The result's `text` is the robot in PARS.
 
     Args:
-        logs: One file for each run.
+        logs: One file or bag's folder for each run.
         chassis: The kind of drive.
         columns: What each column is, as in `"time,x,y,heading,left,right"`, unless a header says.
         track: The nominal distance between the left and the right wheels, in m.
@@ -137,6 +139,8 @@ def calibrate(
         length_unit: The unit of `x`, `y` and `speed`, if not m.
         angle_unit: The unit of `heading` and `turn`, if not rad.
         time_unit: The unit of times, unless their heading says.
+        clock: Whether a ROS message has the time at which it was logged, or the stamp in its header.
+        msg_path: Folders with the `.msg` or `.idl` files of types that a recording does not define.
     """
     layout = {
         "columns": columns.split(",") if isinstance(columns, str) else list(columns),
@@ -149,6 +153,8 @@ def calibrate(
         "length_unit": length_unit,
         "angle_unit": angle_unit,
         "time_unit": time_unit,
+        "clock": clock,
+        "msg_path": listed(msg_path),
     }
     result, text = _native.calibrate(listed(logs), layout, chassis)
     return build(Calibration, json.loads(result), text=text)

@@ -47,7 +47,8 @@ pub(super) struct Criterion {
     atoms: Atoms,
     feeds: Vec<(Slot, Feed)>,
     memory: Memory,
-    started: bool,
+    /// When it was first evaluated, counted from the first sample.
+    started: Option<i64>,
     /// The horizon as two times after the start. A sample at or after the first is the last one, and a sample after
     /// the second does not count.
     pub horizon: [i64; 2],
@@ -132,7 +133,8 @@ impl Criterion {
         let loaded = atoms.borrow_owner();
         let mut machine = Machine::computing(Key(0), 0);
         machine.tick = Num::Known(elapsed as f64 / 1e9 / loaded.tick);
-        let is_first = !std::mem::replace(started, true);
+        let is_first = started.is_none();
+        let age = elapsed - *started.get_or_insert(elapsed);
         // The slots' order puts `random`s before the signals whose first values may read them.
         for (slot, feed) in feeds.iter() {
             let mut value = feed.value(now);
@@ -145,7 +147,7 @@ impl Criterion {
                 let previous = if is_first { declared() } else { memory.get(*slot).cloned() };
                 // The model's start may stand in for a measured pose only for a moment.
                 let is_initial =
-                    || !feed.has_come(now.fields) && (elapsed <= 1_000_000_000 || !feed.is_pose(now.fields));
+                    || !feed.has_come(now.fields) && (age <= 1_000_000_000 || !feed.is_pose(now.fields));
                 value = value.or_else(|| is_initial().then(declared).flatten());
                 put(memory, Slot::Previous(signal), previous);
             }
@@ -367,7 +369,7 @@ impl Monitor {
                     atoms,
                     feeds,
                     memory,
-                    started: false,
+                    started: None,
                     horizon,
                     tick: loaded.tick * 1e3,
                     fault: None,

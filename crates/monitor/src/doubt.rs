@@ -33,7 +33,7 @@ pub(super) struct Decision {
 /// What could take the verdict of one formula away.
 #[derive(Debug, Default)]
 pub(super) struct Doubts {
-    reach: Option<i64>,
+    pub reach: Option<i64>,
     /// Whether the formula is `eventually` of an atom, which one sample satisfies by itself.
     has_witness: bool,
     pub decision: Option<Decision>,
@@ -45,8 +45,9 @@ pub(super) struct Doubts {
     violations: Option<[[Time; 2]; 2]>,
     /// A reason for which no verdict stands.
     pub blanket: Option<String>,
-    /// A reason for which it is not satisfied: the samples before a late start may violate it.
-    pub passed_over: Option<String>,
+    /// Whether the samples before a late start may violate it, and the reason to give for that.
+    pub is_passed_over: bool,
+    pub late_start: Option<String>,
 }
 
 impl Doubts {
@@ -87,7 +88,8 @@ impl Doubts {
     pub(super) fn cause(&self, started: Time) -> Option<&str> {
         let (Decision { verdict, at }, oldest_value) = (self.decision?, self.oldest_value);
         let is_shown = verdict == Verdict::Violated && self.violations.is_some();
-        let passed_over = self.passed_over.as_ref().filter(|_| verdict == Verdict::Satisfied);
+        let passed_over =
+            self.late_start.as_ref().filter(|_| self.is_passed_over && verdict == Verdict::Satisfied);
         let loss = self.loss.as_ref().filter(|&&(from, to, _)| match self.violations {
             // A violation stands if one sample shows it, or if nothing was lost between its beginning and its detection.
             Some(violations) if is_shown => violations

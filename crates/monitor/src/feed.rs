@@ -28,7 +28,10 @@ impl Roles {
             return *role;
         }
         self.0.resize(self.0.len().max(id as usize + 1), None);
-        *self.0[id as usize].insert(monitor.role(names.name(id)))
+        *self.0[id as usize].insert(match monitor.role(names.name(id)) {
+            Role::Field(source) if names.is_event(id) => Role::Event(source),
+            role => role,
+        })
     }
 }
 
@@ -316,13 +319,7 @@ impl Monitor {
         self.scratch.events.extend(warnings.into_iter().map(|message| Event::Warning { message }));
         self.dispatch_events();
         match log {
-            // A recording gives no sample before a pose that is asked for, and then the pose is what it lacks.
-            Some(log) if self.samples() == 0 => {
-                if self.fields.needed().any(|name| super::log::frames(name).is_some()) {
-                    self.check_names(Some(&mut *log))?;
-                }
-                Err(Error::new(format!("{} has no samples", log.name)))
-            }
+            Some(log) if self.samples() == 0 => Err(Error::new(format!("{} has no samples", log.name))),
             log => self.check_names(log),
         }
     }

@@ -26,6 +26,8 @@ const PRUNE_EVERY: u64 = 2048;
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Role {
     Field(SourceId),
+    /// A field that is true only at the moment at which a message comes.
+    Event(SourceId),
     Relation(Statement),
 }
 
@@ -38,6 +40,8 @@ pub(super) struct Sampler {
     /// Whether the latest record has not been made part of a sample yet.
     open: bool,
     next_period: i64,
+    /// Under a period, the events that have come since the last sample. They are true at the next one.
+    events: Vec<SourceId>,
     next_prune: u64,
     /// How many records were skipped for being out of order, the time of the first, and the latest time before that
     /// one.
@@ -92,7 +96,7 @@ impl Monitor {
     /// Whether a value would replace a different one that has not been part of a sample yet.
     #[inline]
     pub(super) fn overwrites(&self, role: Role, value: &Value) -> bool {
-        let Role::Field(source) = role else { return false };
+        let (Role::Field(source) | Role::Event(source)) = role else { return false };
         let slot = self.fields.slot(source);
         slot.sample > self.samples() && slot.value != *value
     }
@@ -130,8 +134,7 @@ impl Monitor {
             Some(period) if offset > self.sampler.latest => {
                 self.scene.commit();
                 while self.sampler.next_period < offset {
-                    self.sample(self.sampler.next_period);
-                    self.sampler.next_period += period;
+                    self.sample_period(period);
                 }
             }
             None if self.sampler.open && (offset > self.sampler.latest || overwrites(self)) => {
@@ -206,9 +209,29 @@ impl Monitor {
     pub(super) fn set(&mut self, role: Role, value: &Value) -> Result<(), String> {
         match role {
             Role::Field(source) => self.fields.set(source, value, self.sampler.latest, self.samples() + 1),
+            Role::Event(source) => self.set_event(source, value),
             Role::Relation(statement) => self.scene.observe(statement, value)?,
         }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn set_event(&mut self, source: SourceId, value: &Value) {
+        if !self.sampler.events.contains(&source) {
+            self.fields.set(source, value, self.sampler.latest, self.samples() + 1);
+            let is_held = self.options.period.is_some() && *value == Value::Bool(true);
+            self.sampler.events.extend(is_held.then_some(source));
+        }
+    }
+
+    /// Makes the sample that is due under a period.
+    fn sample_period(&mut self, period: i64) {
+        let offset = self.sampler.next_period;
+        self.sample(offset);
+        self.sampler.next_period += period;
+        while let Some(source) = self.sampler.events.pop() {
+            self.fields.set(source, &Value::Bool(false), offset, self.samples() + 1);
+        }
     }
 
     /// Makes the sample of the latest record now, without waiting for more records of the same time.
@@ -216,10 +239,7 @@ impl Monitor {
         self.scene.commit();
         match self.options.period.map(|period| nanoseconds(period).max(1)) {
             _ if !self.sampler.open => {}
-            Some(period) if self.sampler.next_period == self.sampler.latest => {
-                self.sample(self.sampler.latest);
-                self.sampler.next_period += period;
-            }
+            Some(period) if self.sampler.next_period == self.sampler.latest => self.sample_period(period),
             Some(_) => {}
             None => self.sample(self.sampler.latest),
         }

@@ -5,8 +5,9 @@ use std::path::Path;
 use pars::{Diagnostic, Sources, Span};
 use vipars_engine::Error;
 
+use super::early::PATIENCE;
 use super::fields::{Fields, NeedId, SourceId};
-use super::log::{Entry, Log, Record};
+use super::log::{Entry, Log, Loss, Record, frames};
 use super::{LogOptions, Time, Value};
 
 /// A log, with the fields that are read of it.
@@ -19,6 +20,7 @@ pub struct Selection {
     record: Record,
     count: u64,
     has_looked_ahead: bool,
+    losses: Vec<Loss>,
 }
 
 impl Selection {
@@ -42,17 +44,24 @@ impl Selection {
             record: Record::default(),
             count: 0,
             has_looked_ahead: false,
+            losses: Vec::new(),
         })
     }
 
     /// Reads the next record, and gives its time.
     pub fn advance(&mut self) -> Result<Option<Time>, Error> {
-        let Self { log, fields, sources, record, count, .. } = self;
+        let Self { log, fields, sources, record, count, losses, .. } = self;
         loop {
             match log.read(record, &|name| fields.wants(name))? {
+                // The run begins once the robot has been localised.
+                Entry::Sample
+                    if *count == 0
+                        && record.values.is_empty()
+                        && fields.needed().any(|name| frames(name).is_some()) => {}
                 Entry::Sample => break,
                 Entry::End => return Ok(None),
-                Entry::Control(_) | Entry::Lost(_) => {}
+                Entry::Lost(loss) => losses.push(*loss),
+                Entry::Control(_) => {}
             }
         }
         *count += 1;
@@ -83,6 +92,17 @@ impl Selection {
             self.fields.lack(need, &self.log.name, &others.iter().map(String::as_str).collect::<Vec<_>>());
         let hints = self.log.why_absent(self.fields.name(need)).map_or(lack.hints.clone(), |why| vec![why]);
         Some(Diagnostic { labels: Vec::new(), hints, ..lack }.brief(&Sources::default()))
+    }
+
+    /// The earliest loss so far of any field that is read, in a run that begins at this time. What is missing only at its
+    /// beginning does not count.
+    pub fn first_loss(&self, begin: Time) -> Option<&Loss> {
+        let is_read = |field: &String| self.needs.iter().any(|&need| self.fields.is_fed_by(need, field));
+        let losses = self.losses.iter().filter(|loss| {
+            (loss.from >= begin || loss.to.0 > begin.0 + i128::from(PATIENCE))
+                && loss.fields.as_ref().is_none_or(|lost| lost.iter().any(is_read))
+        });
+        losses.min_by_key(|loss| loss.from)
     }
 
     /// An error in the last record.

@@ -7,9 +7,9 @@ use vipars_logic::{Clock, Margin, Needed, Progression, Truth, Workspace};
 use super::compile::Compiled;
 use super::criterion::Criterion;
 use super::doubt::{Decision, Doubts, outer_always};
-use super::early::{Early, at_once};
+use super::early::{Early, PATIENCE, at_once, counts_from_first_sample};
 use super::fields::{Fields, NeedId};
-use super::log::Loss;
+use super::log::{Loss, frames};
 use super::term::{Now, Test};
 use super::wide::{PassedOver, Wide};
 use super::{Binding, Event, Outcome, Time, Verdict};
@@ -62,9 +62,13 @@ pub(super) struct Details {
     waited: Option<(Time, NeedId)>,
     /// How many of its needs, from the first on, are known to have come.
     come: usize,
+    /// The times of the first sample that it saw, and of its start.
+    first: i64,
     began: i64,
-    /// Its second reading, for as long as that is undecided.
-    early: Option<Early>,
+    /// Whether any of its fields had come before its start.
+    has_values: bool,
+    /// Its readings from before its start, for as long as they are undecided.
+    early: Vec<Early>,
     /// Its conjuncts, if they are followed one by one in place of `progression` and `margin`.
     wide: Option<Wide>,
     doubts: Doubts,
@@ -96,7 +100,7 @@ impl Watch {
         };
         let (wants_margin, is_criterion) = (numeric && margins, criterion.is_some());
         let doubts = Doubts::new(&conjuncts, criterion.as_ref().map(|criterion| criterion.horizon[1]));
-        let (waited, come, began, early, wide) = Default::default();
+        let (waited, come, first, began, has_values, early, wide) = Default::default();
         let details = Box::new(Details {
             needs,
             outcome,
@@ -106,7 +110,9 @@ impl Watch {
             criterion,
             waited,
             come,
+            first,
             began,
+            has_values,
             early,
             wide,
             doubts,
@@ -154,14 +160,17 @@ impl Watch {
             if self.margin.is_some() {
                 margins.extend(self.atoms.iter().zip(&*truths).map(|(atom, truth)| now.margin(atom, *truth)));
             }
-        } else if let Details { criterion: Some(criterion), began, .. } = &mut *self.details {
+        } else if let Details { criterion: Some(criterion), first, began, .. } = &mut *self.details {
             let elapsed = clock.now() - *began;
             if elapsed > criterion.horizon[1] {
                 return self.close(now.time, clock, Some(false), scratch);
             }
             is_last = elapsed >= criterion.horizon[0];
-            criterion.evaluate(now, elapsed, truths, self.margin.is_some().then_some(margins));
+            criterion.evaluate(now, clock.now() - *first, truths, self.margin.is_some().then_some(margins));
             any_unknown = truths.contains(&Truth::Unknown);
+            if self.has_more {
+                self.step_early(now.time, clock, scratch);
+            }
         }
         if any_unknown {
             let atom = scratch.truths.iter().position(|truth| *truth == Truth::Unknown);
@@ -191,17 +200,13 @@ impl Watch {
         has_events && self.report_sample(now, clock, scratch)
     }
 
-    /// Steps the second reading. If the conjuncts are followed one by one, it steps those too, and then says what
-    /// [`step`](Self::step) does.
+    /// Steps the early readings of a formula. If the conjuncts are followed one by one, it steps those too, and then says
+    /// what [`step`](Self::step) does.
     fn step_more(&mut self, now: &Now, clock: &Clock, scratch: &mut Scratch) -> Option<bool> {
-        if let Some(early) = &mut self.details.early {
+        if !self.details.early.is_empty() && !self.is_criterion {
             scratch.truths.clear();
             scratch.truths.extend(self.atoms.iter().map(|atom| now.truth(atom)));
-            early.step(clock.now(), &scratch.truths);
-            if let Some(verdict) = early.verdict() {
-                self.end_early(verdict == Truth::True);
-                self.judge(now.time, scratch);
-            }
+            self.step_early(now.time, clock, scratch);
         }
         let Details { wide, outcome, .. } = &mut *self.details;
         let (wide, changed) = (wide.as_mut()?, now.fields.changed().map_or(&[][..], |changed| changed.1));
@@ -215,83 +220,123 @@ impl Watch {
         Some(has_events && self.report_sample(now, clock, scratch))
     }
 
-    /// Drops the second reading. Unless that `agrees`, the formula cannot be satisfied.
-    fn end_early(&mut self, agrees: bool) {
-        let Details { early, doubts, wide, waited, .. } = &mut *self.details;
-        if early.take().is_some() && !agrees {
-            doubts.passed_over = Some(passed_over(waited.map_or(Time::default(), |waited| waited.0)));
+    /// Gives the truths in `scratch` to the early readings.
+    fn step_early(&mut self, time: Time, clock: &Clock, scratch: &mut Scratch) {
+        self.details.early.iter_mut().for_each(|early| early.step(clock.now(), &scratch.truths));
+        self.settle_early(false);
+        if self.details.early.is_empty() {
+            self.judge(time, scratch);
         }
-        self.has_more = wide.is_some();
+    }
+
+    /// Drops the early readings that are decided, or `all`. Unless each of those holds, the formula cannot be satisfied.
+    fn settle_early(&mut self, all: bool) {
+        let Details { early, doubts, wide, .. } = &mut *self.details;
+        for early in early.extract_if(.., |early| all || early.verdict().is_some()) {
+            doubts.is_passed_over |= early.verdict() != Some(Truth::True);
+        }
+        self.has_more = !early.is_empty() || wide.is_some();
     }
 
     /// The earliest time at which it has to look at a sample that changes none of its fields.
     pub(super) fn next_look(&self) -> i64 {
         match (self.state, &self.details.wide) {
             (State::Over | State::Removed, _) => i64::MAX,
-            _ if self.details.early.is_some() => i64::MIN,
+            _ if !self.details.early.is_empty() => i64::MIN,
             (State::Waiting, _) => i64::MAX,
             (State::Running, wide) => wide.as_ref().map_or(i64::MIN, Wide::next),
         }
     }
 
     /// Looks at a sample before the start, and says whether that violates the formula whatever the missing fields are.
-    fn pass_over(&mut self, now: &Now, clock: &Clock) -> bool {
-        let Details { needs, conjuncts, early, wide, doubts, waited, .. } = &mut *self.details;
+    fn pass_over(&mut self, now: &Now, clock: &Clock, is_first: bool) -> bool {
+        let Details { needs, conjuncts, criterion, early, wide, doubts, has_values, .. } = &mut *self.details;
         // A value of the wrong kind is an error only once the formula has started.
         let now = &Now { fault: &Default::default(), ..*now };
         if let Some(wide) = wide.as_mut().filter(|_| conjuncts.len() >= MANY_CONJUNCTS) {
             let found = wide.pass_over(now, now.fields.changed().map_or(&[], |changed| changed.1));
-            if found == PassedOver::Doubtful {
-                doubts
-                    .passed_over
-                    .get_or_insert_with(|| passed_over(waited.map_or(now.time, |waited| waited.0)));
-            }
+            doubts.is_passed_over |= found == PassedOver::Doubtful
+                || is_first && !has_any(needs, now.fields) && counts_from_first_sample(conjuncts);
             return found == PassedOver::Violating;
         }
-        if !needs.iter().any(|&need| now.fields.has_come(need) && !now.fields.is_item(need)) {
-            return false;
-        }
         let always = || conjuncts.iter().filter_map(outer_always);
-        let is_breached = |breach| at_once(breach, &|atom| now.kleene(&self.atoms[atom])) == Truth::True;
-        if always().any(|(window, breach)| window.from == 0 && is_breached(breach)) {
-            return true;
+        // In a monitor, an `always` without a bound is never satisfied, and so needs no early reading.
+        let may_hold =
+            || criterion.is_some() || !always().any(|(window, _)| matches!(window, Window { to: None, .. }));
+        if has_any(needs, now.fields) {
+            let is_breached = |breach| at_once(breach, &|atom| now.kleene(&self.atoms[atom])) == Truth::True;
+            if always().any(|(window, breach)| window.from == 0 && is_breached(breach)) {
+                return true;
+            }
+            if !std::mem::replace(has_values, true) && may_hold() {
+                early.push(Early::new(conjuncts, None));
+            }
+            early.iter_mut().for_each(|early| early.pass_over(now, clock.now(), &self.atoms));
+        } else {
+            if is_first && may_hold() && counts_from_first_sample(conjuncts) {
+                let end =
+                    criterion.as_ref().map(|criterion| clock.now().saturating_add(criterion.horizon[1]));
+                early.push(Early::new(conjuncts, end));
+            }
+            early.iter_mut().for_each(|early| early.wait(clock.now()));
         }
-        // An `always` without a bound is never satisfied, and so needs no second reading.
-        if !always().any(|(window, _)| matches!(window, Window { to: None, .. })) {
-            early.get_or_insert_with(|| Early::new(conjuncts, self.atoms.len())).pass_over(
-                now,
-                clock.now(),
-                &self.atoms,
-            );
-        }
+        self.settle_early(false);
         false
+    }
+
+    /// The field that keeps it from starting at this sample, if one does. A criterion has its signals' initial values, and
+    /// waits only for a pose from `/tf`, until that or another of its fields has come.
+    fn awaited(&mut self, fields: &Fields) -> Option<NeedId> {
+        let Details { needs, come, .. } = &mut *self.details;
+        if self.is_criterion {
+            let pose = needs.iter().copied().find(|&need| frames(fields.name(need)).is_some());
+            return pose.filter(|_| !has_any(needs, fields));
+        }
+        *come += needs[*come..].iter().take_while(|need| fields.has_come(**need)).count();
+        needs.get(*come).copied()
     }
 
     /// Starts the formula at this sample if all of its fields have had a value, or if those that have had one violate it
     /// already. It says whether it has started.
     #[cold]
     fn start(&mut self, now: &Now, clock: &Clock, scratch: &mut Scratch) -> bool {
-        let Details { needs, conjuncts, wants_margin, waited, come, wide, .. } = &mut *self.details;
+        let Details { conjuncts, wants_margin, waited, first, wide, .. } = &mut *self.details;
         if wide.is_none() && !self.is_criterion && now.fields.are_many() {
             *wide = Some(Wide::new(conjuncts, &self.atoms, now.scene, *wants_margin));
         }
-        *come += needs[*come..].iter().take_while(|need| now.fields.has_come(**need)).count();
-        if let Some(&missing) = needs.get(*come).filter(|_| !self.is_criterion) {
-            *waited = Some((waited.map_or(now.time, |waited| waited.0), missing));
-            if !self.pass_over(now, clock) {
+        let (is_first, since) = (waited.is_none(), waited.map_or(now.time, |waited| waited.0));
+        if is_first {
+            *first = clock.now();
+        }
+        if let Some(missing) = self.awaited(now.fields) {
+            self.details.waited = Some((since, missing));
+            if !self.pass_over(now, clock, is_first) {
                 return false;
             }
-            (self.details.waited, self.details.early) = (None, None);
+            (self.details.waited, self.details.early) = (None, Vec::new());
         }
-        let Details { outcome, conjuncts, wants_margin, criterion, waited, began, early, wide, .. } =
-            &mut *self.details;
-        early.iter_mut().for_each(|early| early.catch_up(&Now { fault: &Default::default(), ..*now }));
-        self.has_more = early.is_some() || wide.is_some();
+        self.details
+            .early
+            .iter_mut()
+            .for_each(|early| early.catch_up(&Now { fault: &Default::default(), ..*now }, clock.now()));
+        self.settle_early(false);
+        let Details {
+            outcome, conjuncts, wants_margin, criterion, waited, first, began, wide, doubts, ..
+        } = &mut *self.details;
         if let Some((since, last)) = waited {
             let (name, field, time) = (&outcome.name, now.fields.name(*last), now.time);
-            let message =
-                format!("`{name}` starts at {time}, when `{field}` first has a value, and not at {since}");
-            scratch.events.push(Event::Warning { message });
+            doubts.late_start = Some(format!(
+                "counted from {since} it may be violated, and it waited for `{field}` until {time}"
+            ));
+            // Topics never begin at quite the same time, and a warning of that on every recording would hide the others.
+            if clock.now() - *first > doubts.reach.map_or(PATIENCE, |reach| PATIENCE.min(reach / 10))
+                && now.fields.has_come(*last)
+            {
+                let message = format!(
+                    "`{name}` starts at {time}, when `{field}` first has a value, and not at {since}"
+                );
+                scratch.events.push(Event::Warning { message });
+            }
         }
         (outcome.started_at, *began, self.state) = (Some(now.time), clock.now(), State::Running);
         if let Some(wide) = wide {
@@ -333,7 +378,10 @@ impl Watch {
         scratch: &mut Scratch,
     ) -> bool {
         let is_running = std::mem::replace(&mut self.state, State::Over) == State::Running;
-        self.end_early(false);
+        if horizon.is_some() {
+            self.details.early.iter_mut().for_each(Early::close);
+        }
+        self.settle_early(true);
         if let Some(wide) = self.details.wide.as_mut().filter(|_| is_running) {
             wide.stop(&mut scratch.workspace);
             return self.report(time, clock, scratch);
@@ -406,7 +454,7 @@ impl Watch {
                 false
             }
             None if outcome.verdict == Verdict::Pending
-                && (early.is_none() || verdict == Verdict::Violated) =>
+                && (early.is_empty() || verdict == Verdict::Violated) =>
             {
                 (outcome.verdict, outcome.decided_at, outcome.cause) = (verdict, Some(time), None);
                 scratch.events.push(Event::Verdict { name: outcome.name.clone(), verdict, decided_at: time });
@@ -467,8 +515,7 @@ impl Watch {
     }
 }
 
-fn passed_over(since: Time) -> String {
-    format!(
-        "the records from {since} to its start may violate it, and were passed over while it waited for a field"
-    )
+/// Whether any of these fields has had a value.
+fn has_any(needs: &[NeedId], fields: &Fields) -> bool {
+    needs.iter().any(|&need| fields.has_come(need) && !fields.is_item(need))
 }

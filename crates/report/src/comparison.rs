@@ -217,7 +217,10 @@ pub fn text(comparison: &Comparison) -> String {
         ""
     };
     let regions = (!comparison.coverage.is_empty()).then(|| coverage(&comparison.coverage));
-    let parts =
-        [comparison.replays.as_ref().map(replays), rates.map(|rates| format!("{title}{rates}")), regions];
+    let is_explained = comparison.criteria.iter().any(|row| row.finding == Finding::Undecided);
+    let undecided = (comparison.finding == Finding::Undecided && !is_explained)
+        .then(|| "Undecided: there is a criterion that no log decides. The warnings say why.\n".into());
+    let rates = rates.map(|rates| format!("{title}{rates}"));
+    let parts = [comparison.replays.as_ref().map(replays), rates, regions, undecided];
     parts.into_iter().flatten().collect::<Vec<_>>().join("\n")
 }

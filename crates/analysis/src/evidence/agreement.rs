@@ -170,7 +170,9 @@ impl Agreement {
             Finding::NotRejected => {
                 "The difference can be chance, so the trials do not reject the prediction. Nor do they prove it."
             }
-            Finding::Undecided => "Whether the prediction is rejected hangs on the logs that end too soon.",
+            Finding::Undecided => {
+                "Whether the prediction is rejected hangs on the logs that do not decide it."
+            }
             Finding::Rejected if (successes as f64) < prediction.rate * all as f64 => {
                 "The trials reject the prediction: the real rate is lower, by more than chance explains."
             }

@@ -9,7 +9,7 @@ use super::{Agreement, Coverage, Finding, Replays};
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Comparison {
-    /// Rejected if any rate or region is, else undecided if any is.
+    /// Rejected if any rate or region is, else undecided if any is, or if no log decides a criterion.
     pub finding: Finding,
     /// A row for each criterion, deadline, radius or experiment.
     pub criteria: Vec<Agreement>,

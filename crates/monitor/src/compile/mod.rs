@@ -179,11 +179,8 @@ impl<'a> Compiler<'a> {
             _ => return Ok(None),
         };
         let Some(stem) = stem else { return Ok(None) };
-        // Messages spell a pose as the user has.
-        if stem == "tf"
-            && indices.len() > 1
-            && indices.iter().all(|index| matches!(index.kind, ExprKind::Text(_)))
-        {
+        // Messages spell every pose in one way.
+        if stem == "tf" && indices.len() > 1 && matches!(expr.kind, ExprKind::Call(..)) {
             let frames = indices.iter().map(|frame| Ok(format!("\"{}\"", self.member(frame)?)));
             return Ok(Some(format!("tf({})", frames.collect::<Result<Vec<_>>>()?.join(", "))));
         }

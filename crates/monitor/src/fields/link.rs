@@ -50,6 +50,8 @@ pub(super) struct Index {
     /// share maps to 0.
     forms: [FxHashMap<String, SourceId>; 3],
     pub topics: FxHashSet<String>,
+    /// The sources that keep picked items. A joint that is called `y` is not the second item of its list.
+    picked: FxHashSet<SourceId>,
 }
 
 pub(super) fn runs_over_list(key: &str) -> bool {
@@ -152,7 +154,10 @@ impl Index {
     pub(super) fn find(&self, key: &str) -> Option<Link> {
         self.whole(key).or_else(|| {
             let (list, index) = indexed(key)?;
-            let axis = || self.whole(&format!("{list}.{}", AXES.get(index as usize)?));
+            let axis = || {
+                self.whole(&format!("{list}.{}", AXES.get(index as usize)?))
+                    .filter(|link| !self.picked.contains(&link.source))
+            };
             let item = || Some(Link { item: Item::At(index), ..self.whole(list)? });
             self.whole(&format!("{list}.{index}")).or_else(axis).or_else(item)
         })
@@ -214,6 +219,7 @@ impl Fields {
         let (list, word) = picked(name)?;
         let (list, names) = (list_of(list)?, name_lists(name).iter().find_map(|names| list_of(names))?);
         let own = self.source(name).0;
+        self.index.picked.insert(own);
         self.picks.push(Pick { list, names, word: word.into(), own });
         Some(Link { source: own, ..Link::default() })
     }

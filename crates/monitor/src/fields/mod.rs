@@ -13,7 +13,7 @@ use pars::{Diagnostic, Span};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use spelling::{OTHER_UNITS, with_unit, without_indices};
-pub(super) use spelling::{key, loose, parts, suggest};
+pub(super) use spelling::{key, loose, parts, similar, suggest};
 
 use super::{Value, log, table};
 

@@ -40,6 +40,11 @@ pub(super) fn with_unit(name: &str) -> Option<(&str, &str)> {
     Some((bare, unit.filter(is_unit)?))
 }
 
+/// The form that all similar spellings of a name share.
+pub(crate) fn similar(name: &str) -> String {
+    loose(with_unit(name).map_or(name, |(bare, _)| bare))
+}
+
 /// A name without the indices of its lists, be they numbers or the `#0` that stands for each item in turn.
 pub(super) fn without_indices(name: &str) -> String {
     let is_index = |part: &str| part.trim_start_matches('#').parse::<u32>().is_ok();

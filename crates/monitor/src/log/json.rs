@@ -9,7 +9,7 @@ use super::stamp::Stamp;
 use super::template::{self, LineTemplate, Purpose};
 use super::{Entry, LogOptions, Loss, NameId, Names, Record, Wanted};
 use crate::table::{Input, LONGEST_ROW};
-use crate::{Time, Value};
+use crate::{Time, Value, date};
 
 /// The most objects and arrays inside each other.
 const DEEPEST: usize = 64;
@@ -134,13 +134,15 @@ impl Lines {
 pub(crate) struct Parser {
     options: LogOptions,
     stamp: Option<Stamp>,
+    /// The field that gives the date, once the time has been a time of day.
+    date_field: Option<NameId>,
     /// Where the line's values are, if that is asked for and none is in an array.
     spans: Option<Vec<(Range<usize>, Purpose)>>,
 }
 
 impl Parser {
     pub fn new(options: &LogOptions) -> Self {
-        Self { options: options.clone(), stamp: None, spans: None }
+        Self { options: options.clone(), stamp: None, date_field: None, spans: None }
     }
 
     /// What a line holds, unless it is empty or a comment.
@@ -164,6 +166,8 @@ impl Parser {
             spans: &mut self.spans,
             time_field,
             time: None,
+            date_field: self.date_field,
+            date: None,
             fault: None,
         };
         match (scanner.peek(), line.trim_ascii()) {
@@ -176,6 +180,17 @@ impl Parser {
             return Err(scanner.explain());
         }
         if let (Some(text), Some(stamp)) = (scanner.time, &mut self.stamp) {
+            let is_clock = matches!(text, [_, b':', ..] | [_, _, b':', ..]);
+            if let Some(date) = scanner.date.filter(|date| is_clock && !date.is_empty()) {
+                let [date, time] = [date, text].map(String::from_utf8_lossy);
+                record.time = stamp.read(date::join(&date.replace("\\/", "/"), &time).as_bytes())?;
+                return Ok(Some(Entry::Sample));
+            } else if is_clock && self.date_field.is_none() {
+                self.date_field = date_beside(stamp.field, names);
+                if self.date_field.is_some() {
+                    return self.parse(line, record, names, wanted);
+                }
+            }
             record.time = stamp.read(text)?;
             return Ok(Some(Entry::Sample));
         }
@@ -203,6 +218,15 @@ impl Parser {
     }
 }
 
+/// The field for the date that stands in the same object as the time.
+fn date_beside(time: NameId, names: &Names) -> Option<NameId> {
+    let object = names.name(time).trim_end_matches(|c| c != '.');
+    names
+        .leaves()
+        .find(|(_, name)| name.strip_prefix(object).is_some_and(date::is_heading))
+        .map(|leaf| leaf.0)
+}
+
 /// The state of parsing one line. Its methods give `None` at an error, which is a syntax error unless `fault` names
 /// another cause.
 struct Scanner<'a, 'b> {
@@ -214,6 +238,8 @@ struct Scanner<'a, 'b> {
     spans: &'b mut Option<Vec<(Range<usize>, Purpose)>>,
     time_field: Option<NameId>,
     time: Option<&'a [u8]>,
+    date_field: Option<NameId>,
+    date: Option<&'a [u8]>,
     fault: Option<String>,
 }
 
@@ -290,6 +316,13 @@ impl<'a> Scanner<'a, '_> {
             b'[' => self.array(wanted, depth + 1)?,
             b'"' if field.is_some() && field == self.time_field => self.time = Some(self.string()?),
             _ if field.is_some() && field == self.time_field => self.time = Some(self.word()),
+            b'"' if field.is_some() && field == self.date_field => {
+                let date = self.string()?;
+                // A template would read the time without its date.
+                (self.date, *self.spans) = (Some(date), None);
+                self.values
+                    .extend(wanted.map(|field| (field, String::from_utf8_lossy(date).as_ref().into())));
+            }
             _ => match (self.scalar(wanted.is_some())?, field) {
                 (value, Some(field)) if value.is_unknown() => self.names.set_unknown(field, self.values),
                 (value, Some(field)) if wanted.is_some() => self.values.push((field, value)),

@@ -5,6 +5,7 @@
 //! `pose.position.x` and `points[0].x`. The records of a recording come in the order of their times, and those of text in
 //! the order of the file, but for a bounded reordering. Whatever a reader has to leave out, it reports as a [`Loss`].
 
+mod givers;
 mod json;
 mod names;
 mod open;
@@ -229,6 +230,9 @@ impl Log {
     /// Says before the first record which fields will be read, since a pose such as `tf("map", "base_link")` is worked
     /// out only on request.
     pub(crate) fn ask(&mut self, fields: &[&str]) {
+        if let Reader::Several(several) = &mut self.reader {
+            several.ask(fields);
+        }
         for log in self.members_mut() {
             if let Reader::Recording(recording) = &mut log.reader {
                 recording.ask(fields);

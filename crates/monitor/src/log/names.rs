@@ -22,6 +22,8 @@ struct Entry {
     /// The name that followed it in the previous record, which is the prediction for the next one.
     next: NameId,
     wanted: bool,
+    /// Whether it is a topic of messages without fields.
+    is_event: bool,
     children: Vec<NameId>,
     /// How many items it had last time, if it is a list.
     length: usize,
@@ -48,6 +50,14 @@ impl Names {
     #[inline]
     pub(super) fn is_wanted(&self, id: NameId) -> bool {
         self.entries[id as usize].wanted
+    }
+
+    pub(crate) fn is_event(&self, id: NameId) -> bool {
+        self.entries[id as usize].is_event
+    }
+
+    pub(super) fn set_event(&mut self, id: NameId, is_event: bool) {
+        self.entries[id as usize].is_event |= is_event;
     }
 
     pub(super) fn ask(&mut self, id: NameId, wanted: Wanted) {
@@ -102,8 +112,15 @@ impl Names {
             }
             None => {
                 let (id, wanted) = (self.entries.len() as NameId, wanted(&name));
-                let entry =
-                    Entry { parent, key: spelled.into(), next: id, wanted, children: Vec::new(), length: 0 };
+                let entry = Entry {
+                    parent,
+                    key: spelled.into(),
+                    next: id,
+                    wanted,
+                    is_event: false,
+                    children: Vec::new(),
+                    length: 0,
+                };
                 self.entries.insert(name, entry);
                 parent.into_iter().for_each(|parent| self.entries[parent as usize].children.push(id));
                 id

@@ -67,7 +67,7 @@ impl Sniffed {
     fn store(self, container: Container, path: Option<&Path>) -> Result<Stored, Error> {
         match path.filter(|path| !self.was_compressed && path.is_file()) {
             Some(path) => Ok(Stored::at(path, container)),
-            None => Stored::copy(self.name.clone(), container, self.input).map_err(|cause| {
+            None => Stored::copy(self.name.clone(), container, self.input, path).map_err(|cause| {
                 Error::new(format!("cannot copy {} to a temporary file: {cause}", self.name))
             }),
         }

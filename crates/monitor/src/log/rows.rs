@@ -17,11 +17,13 @@ pub(super) struct Rows {
     ended: bool,
     /// How many rows had no time, and the line of the first.
     untimed: (u64, u64),
-    /// The rows without a time since the last with one. They are reported once the time after them is known.
+    /// The rows that were left out since the last that was taken. They are reported once the time after them is known.
     unplaced: Option<Loss>,
     /// The record that has been held back for that report.
     held: Option<Record>,
     cut_off: Option<String>,
+    /// The warning for the first row that lacks a cell.
+    short: Option<String>,
 }
 
 impl Rows {
@@ -60,6 +62,7 @@ impl Rows {
             unplaced: None,
             held: None,
             cut_off: None,
+            short: None,
         })
     }
 
@@ -103,6 +106,10 @@ impl Rows {
                 return Ok(Ok(Entry::Lost(Loss::new(time.unwrap_or(latest), Time::LAST, cause).into())));
             } else if table::is_missing(time) {
                 self.leave_out(names);
+            } else if self.table.is_short() {
+                let cause = format!("the row on line {} has too few cells, and was left out", row.line);
+                self.short.get_or_insert_with(|| cause.clone());
+                self.unplaced.get_or_insert(Loss::new(self.stamp.latest(), Time::LAST, cause)).fields = None;
             } else {
                 let converted =
                     self.time().map(|time| record.time = time).and_then(|()| self.convert(record, names));
@@ -128,9 +135,11 @@ impl Rows {
         let is_data = self.stamp.latest() > Time::FIRST || row.cells().any(has_value);
         for (_, name, _) in self.columns.iter().filter(|column| is_data && !row.cell(column.0).is_empty()) {
             let cause = format!("the row on line {} has no time, and was left out", row.line);
-            let loss = self.unplaced.get_or_insert(Loss::new(self.stamp.latest(), Time::LAST, cause));
-            let (fields, name) = (loss.fields.get_or_insert_default(), names.name(*name));
-            if fields.iter().all(|field| field != name) {
+            let new = Loss { fields: Some(Vec::new()), ..Loss::new(self.stamp.latest(), Time::LAST, cause) };
+            let name = names.name(*name);
+            if let Some(fields) = &mut self.unplaced.get_or_insert(new).fields
+                && fields.iter().all(|field| field != name)
+            {
                 fields.push(name.into());
             }
         }
@@ -176,7 +185,10 @@ impl Rows {
             sparse.take(8).map(|(_, name, empty)| format!("{empty} of `{}`", names.name(*name))).collect();
         let sparse = (!sparse.is_empty())
             .then(|| format!("empty cells kept the value before them: {}", sparse.join(", ")));
-        [untimed, self.cut_off.clone(), sparse, self.stamp.warning()].into_iter().flatten().collect()
+        [untimed, self.short.clone(), self.cut_off.clone(), sparse, self.stamp.warning()]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 }
 

@@ -1,32 +1,70 @@
 //! Merges the records of several logs by time. The logs may follow each other, or run side by side with different fields.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use vipars_engine::Error;
 
-use super::{Entry, Log, NameId, Names, Record, Wanted};
+use super::givers::Givers;
+use super::{Entry, Log, Loss, NameId, Names, Record, Wanted};
+use crate::Time;
+use crate::fields::{key, similar};
 
 struct Member {
     log: Log,
     /// Its next record, if that has been read.
     next: Option<Record>,
     ended: bool,
-    /// Its names as those of the whole.
-    names: FxHashMap<NameId, NameId>,
+    /// Its names as those of the whole, each with the time of its first value.
+    names: FxHashMap<NameId, (NameId, Time)>,
 }
 
 pub(super) struct Several {
     members: Vec<Member>,
     /// The member that gave the last record.
     current: usize,
-    /// For each field, the member that gave it last, and the one before that.
-    givers: FxHashMap<NameId, (usize, Option<usize>)>,
+    givers: FxHashMap<NameId, Givers>,
+    /// The keys of the fields that are read.
+    asked: FxHashSet<String>,
+    /// From the end on, the losses that the caller has not been told of yet.
+    losses: Option<Vec<Loss>>,
 }
 
 impl Several {
     pub(super) fn new(logs: Vec<Log>) -> Self {
         let members =
             logs.into_iter().map(|log| Member { log, next: None, ended: false, names: FxHashMap::default() });
-        Self { members: members.collect(), current: 0, givers: FxHashMap::default() }
+        let (givers, asked) = Default::default();
+        Self { members: members.collect(), current: 0, givers, asked, losses: None }
+    }
+
+    pub(super) fn ask(&mut self, fields: &[&str]) {
+        self.asked.extend(fields.iter().map(|field| key(field)));
+    }
+
+    /// The values that go unread because their file spells a field in another way than the file that is read for it.
+    fn misspelt(&self, names: &Names) -> Vec<Loss> {
+        let mut spellings = FxHashMap::<String, Vec<NameId>>::default();
+        self.givers.keys().for_each(|&id| spellings.entry(similar(names.name(id))).or_default().push(id));
+        let mut losses = Vec::new();
+        for member in &self.members {
+            let own: FxHashSet<_> = member.names.values().map(|name| name.0).collect();
+            for &(id, since) in member.names.values() {
+                let name = names.name(id);
+                let others = spellings[&similar(name)].iter().filter(|other| !own.contains(other));
+                for other in others.map(|&other| names.name(other)) {
+                    if !self.asked.contains(&key(name)) || key(name) == key(other) {
+                        let file = &member.log.name;
+                        let cause =
+                            format!("{file} has `{name}` where another file has `{other}`: spell them alike");
+                        losses.push(Loss {
+                            fields: Some(vec![other.into()]),
+                            ..Loss::new(since, Time::LAST, cause)
+                        });
+                    }
+                }
+            }
+        }
+        losses.sort_by(|a, b| (b.from, &b.cause).cmp(&(a.from, &a.cause)));
+        losses
     }
 
     pub(super) fn logs(&self) -> impl Iterator<Item = &Log> {
@@ -65,19 +103,29 @@ impl Several {
             .iter()
             .enumerate()
             .filter_map(|(index, member)| Some((member.next.as_ref()?.time, index)));
-        let Some((_, index)) = times.min() else { return Ok(Entry::End) };
+        let Some((_, index)) = times.min() else {
+            if self.losses.is_none() {
+                self.losses = Some(self.misspelt(names));
+            }
+            return Ok(self
+                .losses
+                .as_mut()
+                .and_then(Vec::pop)
+                .map_or(Entry::End, |loss| Entry::Lost(loss.into())));
+        };
         (self.current, *record) = (index, self.members[index].next.take().unwrap_or_default());
         for (id, _) in &mut record.values {
             let Member { log, names: known, .. } = &mut self.members[index];
             if !known.contains_key(id) {
                 let name = log.names.name(*id);
                 let own = names.child(None, name, name.as_bytes(), wanted);
-                known.insert(*id, own.map_err(|cause| log.error(record.place, cause))?);
+                let own = own.map_err(|cause| log.error(record.place, cause))?;
+                names.set_event(own, log.names.is_event(*id));
+                known.insert(*id, (own, record.time));
             }
-            *id = known[id];
-            let (last, before) = self.givers.entry(*id).or_insert((index, None));
-            if *last != index && before.replace(std::mem::replace(last, index)) == Some(index) {
-                let (field, other) = (names.name(*id), &self.members[before.unwrap_or(index)].log.name);
+            *id = known[id].0;
+            if let Some(other) = self.givers.entry(*id).or_default().take_turn(index) {
+                let (field, other) = (names.name(*id), &self.members[other].log.name);
                 let cause = format!(
                     "{other} has `{field}` at the same times, so they are not parts of one run: give one log at a time"
                 );

@@ -127,7 +127,8 @@ impl Stamp {
 
     fn read_spelled(&mut self, text: &str, unit: TimeUnit) -> Result<Time, String> {
         let is_duration = divide(&self.name).0 == "elapsed" || self.name.to_lowercase().contains("m:ss");
-        let (time, is_bare) = Time::read_next(text, unit, self.first.map(|_| self.latest), is_duration)?;
+        let text = table::with_seconds(&self.name, text);
+        let (time, is_bare) = Time::read_next(&text, unit, self.first.map(|_| self.latest), is_duration)?;
         self.is_bare |= is_bare;
         Ok(time)
     }
@@ -145,7 +146,7 @@ impl Stamp {
             _ if span <= 0.0 || tick.is_some_and(|tick| (step - tick).abs() <= 1e-3 * tick) => return None,
             _ if step < 1.0 => "its samples are then less than 1 ms apart".into(),
             _ if step >= 1e6 => "its samples are then more than a quarter of an hour apart".into(),
-            _ if step < 10.0 && span < bound.min(1000.0) => {
+            _ if step < 10.0 && span < bound => {
                 format!(
                     "the whole log then lasts {}, less than a bound of {bound} ms",
                     Time(self.latest.0 - self.first?.0)
@@ -154,9 +155,22 @@ impl Stamp {
             _ if step >= 5000.0 && step > bound && bound > 0.0 => {
                 format!("its samples are then {:.0} s apart, more than a bound of {bound} ms", step / 1000.0)
             }
+            // Milliseconds since 1970 look like nothing else.
+            1e12..4e12 => return None,
+            _ if self.steps >= 50
+                && step >= 1000.0
+                && (!self.is_usual_name() || step >= 2000.0 && bound > 0.0 && bound < 10.0 * step) =>
+            {
+                format!("its samples are then {:.0} s apart, as if it counted microseconds", step / 1000.0)
+            }
             _ => return None,
         };
         Some(self.explain(doubt))
+    }
+
+    /// Whether it has the name under which vipars itself writes milliseconds.
+    fn is_usual_name(&self) -> bool {
+        self.name.eq_ignore_ascii_case("time")
     }
 
     fn is_assumed(&self) -> bool {
@@ -169,7 +183,7 @@ impl Stamp {
 
     /// A warning if the times were taken as milliseconds by default, and their values or their name suggest another unit.
     pub(super) fn warning(&self) -> Option<String> {
-        let is_unusual = self.is_assumed() && !self.name.eq_ignore_ascii_case("time");
+        let is_unusual = self.is_assumed() && !self.is_usual_name();
         self.doubt(0.0, None)
             .or_else(|| is_unusual.then(|| self.explain("the log does not state its unit".into())))
     }

@@ -96,3 +96,10 @@ pub fn heading(cell: &str) -> (&str, Option<&str>) {
     let split = cell.strip_suffix([')', ']']).and_then(|open| open.rsplit_once(['(', '[']));
     split.map_or((cell, None), |(name, unit)| (name.trim_end(), Some(unit.trim())))
 }
+
+/// A time with its seconds, if the heading says that `0:41` is hours and minutes.
+pub fn with_seconds<'a>(heading: &str, cell: &'a str) -> Cow<'a, str> {
+    let is_short = cell.matches(':').count() == 1 && cell.ends_with(|c: char| c.is_ascii_digit());
+    let says_hours = |heading: String| heading.contains("h:m") && !heading.contains(":s");
+    if is_short && says_hours(heading.to_lowercase()) { format!("{cell}:00").into() } else { cell.into() }
+}

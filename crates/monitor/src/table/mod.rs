@@ -8,11 +8,11 @@ mod trajectory;
 use std::borrow::Cow;
 use std::io::{BufRead, BufReader, Cursor, Read};
 
-pub use cell::{Numerals, boolean, heading, is_missing};
+pub use cell::{Numerals, boolean, heading, is_missing, with_seconds};
 use csv::ByteRecord;
 use vipars_engine::Error;
 
-use crate::{Time, TimeUnit};
+use crate::{Time, TimeUnit, date};
 
 /// The lines from which the layout is worked out. The header must be among them.
 const HEAD_LINES: usize = 200;
@@ -46,6 +46,9 @@ pub struct Table {
     above: u64,
     /// The column that gives the date for a time of day.
     date_column: Option<usize>,
+    date_order: Option<date::Order>,
+    /// The cells that a whole row has: as many as at least half of the first rows need for their values.
+    least_width: usize,
     /// How many rows have been as wide as the header, and how many narrower.
     widths: [u64; 2],
 }
@@ -139,6 +142,16 @@ impl Row {
         self.cells().filter(|cell| !cell.is_empty()).count()
     }
 
+    /// How many cells it has up to the last that is filled.
+    fn filled_width(&self) -> usize {
+        (0..self.ends.len()).rfind(|&column| !self.cell(column).is_empty()).map_or(0, |last| last + 1)
+    }
+
+    /// Whether spaces separate its cells, so that none can be empty.
+    pub fn is_spaced(&self) -> bool {
+        self.is_spaced
+    }
+
     fn has_number(&self) -> bool {
         self.cells().any(cell::is_numeral)
     }
@@ -187,15 +200,28 @@ impl Table {
         let data = || rows.iter().filter(|row| row.line > above);
         let header = header.or_else(|| trajectory::implied_header(data()));
         let numerals = Numerals::new(separator, data().flat_map(Row::cells));
-        let is_date = |cell: &String| {
-            ["date", "day", "datum"]
-                .contains(&&*heading(cell.trim_start_matches(['#', ' '])).0.to_lowercase())
-        };
-        let date_column = header.as_ref().and_then(|header| header.iter().position(is_date));
+        let date_column = header.iter().flatten().position(|cell| date::is_heading(cell));
+        let date_order = date::Order::of(data().flat_map(Row::cells));
+        let mut widths: Vec<_> = data().map(Row::filled_width).collect();
+        widths.sort_unstable();
+        let stated = header.as_ref().filter(|_| separator == b' ').map_or(0, Vec::len);
+        let least_width = widths.get(widths.len() / 2).copied().unwrap_or(stated);
         let input = Ending { input: Cursor::new(head.clone()).chain(input), has_ended: false };
         let (reader, record) = (reader(separator, &head, input.take(LONGEST_ROW)), ByteRecord::new());
         let row = Row { is_spaced: separator == b' ', ..Row::default() };
-        Ok(Self { name, header, numerals, reader, record, row, above, date_column, widths: [0; 2] })
+        Ok(Self {
+            name,
+            header,
+            numerals,
+            reader,
+            record,
+            row,
+            above,
+            date_column,
+            date_order,
+            least_width,
+            widths: [0; 2],
+        })
     }
 
     /// As [`new`](Self::new), of a file.
@@ -248,6 +274,11 @@ impl Table {
         self.widths[0] > 0 && self.widths[1] == 1 && self.reader.get_ref().get_ref().has_ended && is_narrow()
     }
 
+    /// Whether the row that was given last lacks a cell, so that the others may stand in the wrong columns.
+    pub fn is_short(&self) -> bool {
+        self.row.ends.len() < self.least_width
+    }
+
     /// The unit of time that the table's format prescribes, if it is a well-known one.
     pub fn usual_time_unit(&self) -> Option<TimeUnit> {
         trajectory::time_unit(self.header.as_deref()?)
@@ -256,13 +287,18 @@ impl Table {
     /// The time in a column of a row, with a plain numeral for a number, and with its date if another column has that.
     pub fn time_text<'a>(&self, row: &'a Row, column: usize) -> Result<Cow<'a, str>, String> {
         let time = row.cell(column);
-        Ok(match self.date_column.filter(|date| *date != column).map(|date| row.cell(date)) {
-            Some(date) if !date.is_empty() && Time::from_clock(time).is_some() => {
-                // A spreadsheet may show a date with the time 00:00:00.
-                format!("{} {time}", date.trim_end_matches("00:00:00").trim_end_matches([' ', 'T'])).into()
+        if let Some(numeral) = self.numerals.numeral(time)? {
+            return Ok(numeral);
+        }
+        let heading = self.header.as_ref().and_then(|header| header.get(column));
+        let time = with_seconds(heading.map_or("", String::as_str), time);
+        let time = match self.date_column.filter(|date| *date != column).map(|date| row.cell(date)) {
+            Some(date) if !date.is_empty() && Time::from_clock(&time).is_some() => {
+                date::join(date, &time).into()
             }
-            _ => self.numerals.numeral(time)?.unwrap_or(time.into()),
-        })
+            _ => time,
+        };
+        Ok(self.date_order.and_then(|order| order.to_iso(&time)).map_or(time, Cow::from))
     }
 
     /// The row that [`next_row`](Self::next_row) gave last.

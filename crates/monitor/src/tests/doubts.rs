@@ -54,7 +54,7 @@ fn rows_without_a_time_and_lines_that_are_cut_off_count_as_missing() {
         ("always [0, 200] x < 5", "time,x,note\n,m,\n0,1,\n,,lunch\n200,1,\n", "satisfied"),
         ("always [0, 200] x < 5", "time,y,x\n0,1,1\n100,1,1\n200,1", "pending"),
         ("always [0, 200] x < 5", "time,y,x\n0,1,1\n100,1\n200,1", "satisfied"),
-        ("always [0, 200] x < 5", "time,y,x\n0,1,1\n100,1,1\n200,1\n", "satisfied"),
+        ("always [0, 200] x < 5", "time,y,x\n0,1,1\n100,1,1\n200,1\n", "pending"),
         ("always [0, 200] x < 5", &format!("{json}{{\"time\":2"), "pending?"),
         ("always [0, 200] x < 5", &format!("{json}{{\"time\":300,\"x\":"), "satisfied"),
         ("always [0, 200] x < 5", &format!("{json}{{\"time\":100,\"x\":"), "pending?"),
@@ -79,6 +79,88 @@ fn the_records_before_a_late_start_are_not_ignored() {
         ("eventually (p and q)", "time,p,q\n0,1,\n500,1,1\n", "satisfied"),
         ("p until [0, 900] q", "time,p,q\n0,0,\n500,1,1\n", "pending?"),
     ]);
+}
+
+#[test]
+fn a_window_counts_from_the_first_record_whatever_fields_that_has() {
+    let log = "time,other,p,x\n0,1,,\n400,1,,\n800,1,1,9\n900,1,1,1\n3000,1,1,1\n";
+    assert_verdicts(&[
+        ("eventually [0, 500] p", log, "pending?"),
+        ("eventually [0, 800] p", log, "satisfied"),
+        ("eventually p", log, "satisfied"),
+        ("eventually [0, 500] not (x < 5)", log, "pending?"),
+        ("eventually [0, 500] (other == 1 and not (x < 5))", log, "pending?"),
+        ("not always [0, 500] x < 5", log, "pending?"),
+        ("x > 0 until [0, 500] p", log, "pending?"),
+        ("x > 0 until [0, 800] p", log, "satisfied"),
+        ("always [0, 1000] eventually [0, 500] p", log, "pending?"),
+        ("always [0, 1000] eventually [0, 800] p", log, "satisfied"),
+        ("always [100, 850] x < 5", log, "pending?"),
+        ("always [0, 1000] (x < 5 or p)", log, "satisfied"),
+        ("always [0, 1000] (x > 5 -> eventually [0, 100] x < 5)", log, "satisfied"),
+    ]);
+    let run =
+        Run::new(|monitor| monitor.add("it", "eventually [0, 500] p"), "log", log, &LogOptions::default());
+    run.assert_warned("counted from 0 ms it may be violated, and it waited for `p` until 800 ms");
+}
+
+#[test]
+fn a_row_that_lacks_a_cell_is_missing_unless_most_rows_lack_it() {
+    let formula = "always [0, 3 s] tx < 5";
+    let tum = "0 1 0 0 0 0 0 1\n1 1 0 0 0 0 0 1\n1.5 1 0 0 0 0 0 1\n2 0 0 0 0 0 1\n3 1 0 0 0 0 0 1\n";
+    assert_verdicts(&[
+        (formula, tum, "pending?"),
+        (formula, &format!("# timestamp tx ty tz qx qy qz qw\n{tum}"), "pending?"),
+        ("always [0, 1 s] tx < 5", tum, "satisfied"),
+        (formula, "time_s,mode,tx\n0,a,0\n1,a,0\n2,9\n3,a,0\n", "pending?"),
+        (formula, "time_s,tx,ty\n0,0,0\n1,0,0\n2,0\n3,0,0\n", "pending?"),
+        (formula, "time_s,tx,note\n0,0\n1,0,bump\n2,0\n3,0\n", "satisfied"),
+    ]);
+}
+
+#[test]
+fn a_long_log_of_microseconds_or_seconds_is_not_taken_for_milliseconds() {
+    for (heading, first, step, expected) in [
+        ("timestamp", 52_000_000_i64, 4000, "pending?"),
+        ("timestamp", 52_000_000, 1000, "pending?"),
+        ("time", 52_000_000, 4000, "pending?"),
+        ("time", 0, 1, "pending?"),
+        ("time", 0, 1000, "satisfied"),
+        ("timestamp", 0, 100, "satisfied"),
+        ("timestamp", 1_700_000_000_000, 4000, "satisfied"),
+    ] {
+        let rows: String = (0..1500).map(|row| format!("{},1\n", first + row * step)).collect();
+        assert_eq!(
+            verdict("eventually [0, 5 s] x > 0", &format!("{heading},x\n{rows}")),
+            expected,
+            "{heading} {step}"
+        );
+    }
+}
+
+#[test]
+fn a_file_that_spells_a_field_in_another_way_is_not_passed_over() {
+    let verdict = |second: &str, formula: &str| {
+        let (folder, mut monitor) = (tempfile::tempdir().unwrap(), Monitor::new(Options::default()));
+        let paths = ["first", "second"].map(|name| folder.path().join(name));
+        std::fs::write(&paths[0], "time_s,speed\n0,0\n1,0\n2,0\n").unwrap();
+        std::fs::write(&paths[1], second).unwrap();
+        monitor.add("it", formula).unwrap();
+        monitor.read_logs(&paths, &LogOptions::default(), || std::ops::ControlFlow::Continue(())).unwrap();
+        let outcome = monitor.outcomes().remove(0);
+        assert_eq!(
+            outcome.cause.is_some_and(|cause| cause.contains("spell them alike")),
+            outcome.verdict == Verdict::Pending
+        );
+        outcome.verdict
+    };
+    let formula = "always [0, 5 s] speed < 1";
+    assert_eq!(verdict("time_s,Speed\n3,5\n6,5\n", formula), Verdict::Pending);
+    assert_eq!(verdict("time_s,speed (m/s)\n0.5,5\n6,0\n", formula), Verdict::Pending);
+    assert_eq!(verdict("{\"time_s\":3,\"SPEED\":5}\n{\"time_s\":6}\n", formula), Verdict::Pending);
+    assert_eq!(verdict("time_s,Speed\n3,5\n6,5\n", "always [0, 2 s] speed < 1"), Verdict::Satisfied);
+    assert_eq!(verdict("time_s,Speed,speed\n3,5,0\n6,5,0\n", formula), Verdict::Satisfied);
+    assert_eq!(verdict("time_s,Speed\n0,5\n6,5\n", "always [0, 5 s] speed < Speed"), Verdict::Satisfied);
 }
 
 #[test]

@@ -139,7 +139,9 @@ fn streams_are_joined_by_their_latest_values() {
     let samples = json!([{"time": 0, "a": 1}, {"time": 30, "b": 2}, {"time": 100, "a": 3}, {"time": 100, "b": 4}, {"time": 150, "a": 5}, {"time": 180, "a": 1}, {"time": 400, "a": 1}]);
     let output = run("always a < b", samples.clone());
     assert_eq!(output.outcomes(&["started_at", "decided_at"]), json!([[30, 150]]));
-    output.assert_warned("starts at 30 ms, when `b` first has a value");
+    assert_eq!(output.events("warning", &["message"]), json!([]));
+    run("always [0, 200] a < b", samples.clone())
+        .assert_warned("starts at 30 ms, when `b` first has a value");
     let sampled = "formula it: always [0, 300] a < b\nperiod 100";
     assert_eq!(run_spec(sampled, samples.clone()).verdicts(), "satisfied 400");
     let output = run_spec(&format!("{sampled}\nstale 0.25 s"), samples);

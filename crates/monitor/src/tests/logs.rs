@@ -81,6 +81,29 @@ fn trajectories_have_the_units_of_their_formats_and_a_time_of_day_passes_midnigh
 }
 
 #[test]
+fn a_time_takes_its_date_and_its_unit_from_the_rest_of_the_log() {
+    let day = |day: u32, time: &str, speed: u32| {
+        format!("{{\"date\":\"1970-01-{day:02}\",\"time\":\"{time}\",\"speed\":{speed},\"armed\":1}}\n")
+    };
+    // So many lines that a template would be made of them.
+    let dated = day(1, "12:00:00", 0).repeat(40) + &day(2, "12:00:02", 5);
+    for (log, milliseconds) in [
+        ("elapsed (h:mm),speed,armed\n0:00,0,1\n0:02,5,1\n", 120_000_i64),
+        ("time [HH:MM],speed,armed\n23:59,0,1\n00:02,5,1\n", 86_520_000),
+        ("elapsed (h:mm:ss),speed,armed\n0:00,0,1\n0:02,5,1\n", 2000),
+        ("{\"elapsed (h:mm)\":\"1:02\",\"speed\":5,\"armed\":1}\n", 3_720_000),
+        (&dated, 129_602_000),
+        (
+            "date,time,speed,armed\n1/12/1970,11:59:58 PM,5,1\n1/13/1970,12:00:00 AM,0,1\n",
+            12 * 86_400_000 - 2000,
+        ),
+        ("time,speed,armed\n31/01/1970 10:00,0,1\n01/02/1970 00:00,5,1\n", 31 * 86_400_000),
+    ] {
+        assert_eq!(read("log", log).verdicts(), format!("violated {milliseconds}"), "{log}");
+    }
+}
+
+#[test]
 fn json_lines_read_alike_however_they_are_saved() {
     for log in [
         "\u{feff}{\"Time\": 0, \"SPEED\": 0.5, \"Armed\": true}\r\n\r\n{\"SPEED\": \"1.75\", \"Time\": 1500}",

@@ -123,7 +123,7 @@ pub fn page(origin: &Origin, comparison: &Comparison) -> String {
         Finding::Rejected => {
             "The trials differ from a prediction by more than chance explains. Do not rely on the model as it is."
         }
-        _ => "It hangs on logs that end before they decide a criterion.",
+        _ => "It hangs on logs that do not decide a criterion.",
     };
     let word = capitalised(&finding_text(comparison.finding).to_lowercase());
     let banner = frame::banner(tone(comparison.finding), &word, why, frame::caveat("", &comparison.warnings));

@@ -182,6 +182,9 @@ impl Reader<'_> {
         let (numerals, mut is_data, mut previous) = (table.numerals, !has_units, None);
         loop {
             let mut add_row = || {
+                if row.is_spaced() && table.is_short() {
+                    return Err("the row has too few cells: write NaN for a value that is missing".into());
+                }
                 if row.cells().skip(headings.len()).any(|cell| !cell.is_empty()) {
                     return Err(
                         "the row has more cells than the first; a decimal comma needs another separator"
@@ -249,10 +252,29 @@ impl Reader<'_> {
                 self.add_row(time, &numbers, &sources).map_err(|cause| log.error(cause))?;
             }
         }
+        self.stop_at_loss(&log)?;
         let named = format!("{}: ", path.display());
         self.warnings
             .extend(log.warnings().iter().map(|warning| warning.trim_start_matches(&named).to_owned()));
         (0..names.len()).find_map(|index| log.lack(index)).map_or(Ok(sources), |lack| Err(Error::new(lack)))
+    }
+
+    /// Ends the run where a log that is cut off stops being complete. A gap inside the run is an error, since the way that
+    /// the robot went is lost there.
+    fn stop_at_loss(&mut self, log: &Selection) -> Result<(), Error> {
+        let (Some(start), Some(&last)) = (self.start, self.times.last()) else { return Ok(()) };
+        let first = self.fixes.first().map_or(0.0, |fix| self.times[fix.0]);
+        let begin = i64::try_from(start.as_nanos() + (first * 1e9) as i128).map_or(start, Time::from_nanos);
+        let Some(loss) = log.first_loss(begin) else { return Ok(()) };
+        let [from, to] = [loss.from, loss.to].map(|time| (time.as_nanos() - start.as_nanos()) as f64 / 1e9);
+        if from <= first || to <= last && from < last {
+            return Err(self.error(format!("the run cannot be followed, because {}", loss.cause)));
+        }
+        let kept = self.times.partition_point(|time| *time <= from);
+        self.times.truncate(kept);
+        self.motion.iter_mut().for_each(|series| series.retain(|reading| reading.0 < kept));
+        self.fixes.retain(|fix| fix.0 < kept);
+        Ok(())
     }
 
     /// Integrates one series of `motion` into a running total at every time of the log, interpolating between its

@@ -11,7 +11,7 @@ use vipars_flow::Goals;
 use vipars_load::Mission;
 use vipars_logic::Truth;
 use vipars_monitor as monitor;
-use vipars_monitor::{Event, Monitor, Selection, Verdict};
+use vipars_monitor::{Event, Monitor, Selection, Time, Verdict};
 
 use super::Study;
 use crate::evidence::agreement::Count;
@@ -22,38 +22,43 @@ use crate::evidence::{Coverage, Stage, coverage, quoted, require_distinct};
 /// How many runs of the model are sampled to build its regions, unless `Options::runs` is set.
 const SAMPLES: u64 = 4000;
 
-/// Counts the logs that satisfy each criterion. A criterion that no log decides is removed from `names` with a
-/// warning. That is an error if the user chose the criteria, or if none is left.
+/// Counts the logs that satisfy each criterion. A criterion that no log decides has no trials, and gets a warning. It also
+/// says whether that leaves the comparison undecided, which it does unless the user has not chosen that criterion, others
+/// are decided, and the logs merely end too soon for it.
 pub(super) fn count(
     paths: &[PathBuf],
     mission: &Mission,
     study: &Study,
-    names: &mut Vec<String>,
+    names: &[String],
     warnings: &mut Vec<String>,
-) -> Result<Vec<Count>, Error> {
+) -> Result<(Vec<Count>, bool), Error> {
     require_distinct(paths)?;
     let (mut counts, mut open) = (vec![Count::default(); names.len()], vec![Vec::new(); names.len()]);
-    let mut withheld = Vec::new();
+    // For each criterion, the first reason other than its length for which a log does not decide it.
+    let mut doubts = vec![None; names.len()];
     for path in paths {
         let (outcomes, log_warnings) = with_large_stack(|| watch(path, mission, study, names))?;
         warnings.extend(log_warnings);
-        let verdict =
-            |name: &str| outcomes.iter().find(|outcome| outcome.name == name).map(|outcome| outcome.verdict);
-        for ((name, count), open) in names.iter().zip(&mut counts).zip(&mut open) {
+        let outcome = |name: &str| outcomes.iter().find(|outcome| outcome.name == name);
+        for (index, name) in names.iter().enumerate() {
             // The monitor reports a criterion's condition as `NAME given`. A log that violates it is not counted.
-            match (verdict(&format!("{name} given")), verdict(name)) {
-                (Some(Verdict::Violated), _) => {}
-                (Some(Verdict::Pending), _) | (_, None | Some(Verdict::Pending)) => {
-                    count.undecided += 1;
-                    // The monitor has warned of a verdict that it withholds.
-                    let is_withheld =
-                        outcomes.iter().any(|outcome| outcome.name == *name && outcome.cause.is_some());
-                    open.extend((!is_withheld).then(|| path.display().to_string()));
-                    withheld.extend(
-                        outcomes.iter().filter(|_| is_withheld).find_map(|outcome| outcome.cause.clone()),
-                    );
+            let both = [outcome(&format!("{name} given")), outcome(name)];
+            match both.map(|outcome| outcome.map(|outcome| outcome.verdict)) {
+                [Some(Verdict::Violated), _] => {}
+                [Some(Verdict::Pending), _] | [_, None | Some(Verdict::Pending)] => {
+                    counts[index].undecided += 1;
+                    // The monitor has warned of a verdict that it withholds, and of a value that is unknown.
+                    let mut pending =
+                        both.into_iter().flatten().filter(|own| own.verdict == Verdict::Pending);
+                    let unknown = || "a value that it reads is unknown at some samples".to_owned();
+                    match pending
+                        .find_map(|own| own.cause.clone().or((own.unknown_samples > 0).then(unknown)))
+                    {
+                        Some(doubt) => _ = doubts[index].get_or_insert(doubt),
+                        None => open[index].push(path.display().to_string()),
+                    }
                 }
-                (_, Some(verdict)) => count.add(verdict == Verdict::Satisfied, 1),
+                [_, Some(verdict)] => counts[index].add(verdict == Verdict::Satisfied, 1),
             }
         }
     }
@@ -61,21 +66,14 @@ pub(super) fn count(
         warnings.push(format!("`{name}` is not decided by {}, which must go on for longer", quoted(open)));
     }
     let is_choice = !(study.names.is_empty() && study.predicted.is_empty());
-    let (kept, undecided): (Vec<_>, Vec<_>) =
-        names.drain(..).zip(counts).partition(|(_, count)| count.trials > 0);
-    let undecided: Vec<_> = undecided.into_iter().map(|(name, _)| name).collect();
-    if !undecided.is_empty() {
-        let why =
-            withheld.first().map_or("they end too soon, or what is given holds in none", String::as_str);
-        let cause = format!("no log decides {}: {why}", quoted(&undecided));
-        if is_choice || kept.is_empty() {
-            return Err(Error::new(cause));
-        }
-        warnings.push(cause);
+    let is_needed = is_choice || counts.iter().all(|count| count.trials == 0);
+    let mut is_undecided = false;
+    for ((name, count), doubt) in names.iter().zip(&counts).zip(&doubts).filter(|each| each.0.1.trials == 0) {
+        let usual = if count.undecided > 0 { "they end too soon" } else { "what is given holds in none" };
+        warnings.push(format!("no log decides `{name}`: {}", doubt.as_deref().unwrap_or(usual)));
+        is_undecided |= is_needed || doubt.is_some();
     }
-    let counts;
-    (*names, counts) = kept.into_iter().unzip();
-    Ok(counts)
+    Ok((counts, is_undecided))
 }
 
 /// Monitors the named criteria on one log, and gives their outcomes and the warnings.
@@ -119,11 +117,11 @@ impl Trajectory {
         let [x, y] = ["x", "y"].map(|axis| format!("{position}.{axis}"));
         // The loops below refer to these names by their indices.
         let mut log = Selection::open(path, &study.log, &[&x, &y, angle, "done", "failed"], &study.fields)?;
-        let (mut poses, mut pose, mut start) = (Vec::<(f64, Pose)>::new(), [f64::NAN; 3], None);
+        let (mut poses, mut pose, mut start) = (Vec::<(f64, Pose)>::new(), [f64::NAN; 3], None::<Time>);
         // If a log has neither `done` nor `failed`, the mission is taken to end at its last sample.
         let (mut logs_end, mut has_ended) = (false, false);
         while let Some(time) = log.advance()? {
-            let time = (time.as_nanos() - *start.get_or_insert(time.as_nanos())) as f64 / 1e9;
+            let time = (time.as_nanos() - start.get_or_insert(time).as_nanos()) as f64 / 1e9;
             let last = poses.last().map_or(0.0, |last| last.0);
             if time < last {
                 continue;
@@ -142,7 +140,15 @@ impl Trajectory {
                 poses.push((time, pose));
             }
         }
-        Ok(Self { poses, has_ended: has_ended || !logs_end })
+        let mut is_whole = true;
+        if let Some((start, loss)) = start.and_then(|start| Some((start, log.first_loss(start)?))) {
+            // No pose is known from there on, and none may be interpolated.
+            let known = poses
+                .partition_point(|pose| pose.0 <= (loss.from.as_nanos() - start.as_nanos()) as f64 / 1e9);
+            is_whole = has_ended && known == poses.len();
+            poses.truncate(known);
+        }
+        Ok(Self { poses, has_ended: is_whole && (has_ended || !logs_end) })
     }
 
     /// The pose at a time, interpolated between samples. After the mission has ended it is the final pose, as in a

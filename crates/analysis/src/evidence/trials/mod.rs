@@ -12,7 +12,7 @@ use vipars_load::{Inputs, Mission};
 use vipars_monitor::LogOptions;
 
 use super::agreement::{Count, Pair, Prediction};
-use super::{Agreement, Comparison, quoted};
+use super::{Agreement, Comparison, Finding, quoted};
 
 /// What really happened.
 #[derive(Clone, Debug)]
@@ -169,25 +169,34 @@ pub fn compare(study: &Study, options: &Options) -> Result<Comparison, Error> {
         let (given, count) = (stated.len(), names.len());
         return Err(Error::new(format!("--predicted has {given} for the {count} rates {}", quoted(&names))));
     }
+    let mut is_undecided = false;
     // The trials are read before the mission is verified, so that a mistake in them is reported without delay.
     let counts = match (&study.trials, &mission) {
         (Trials::Counts { successes, trials }, _) => counts(successes, trials, &names).map_err(Error::new)?,
         (Trials::Outcomes(path), _) => outcomes::read(path, study, &mut names, &mut warnings)?,
         (Trials::Logs(paths), Some(mission)) => {
-            let counts = logs::count(paths, mission, study, &mut names, &mut warnings)?;
+            let counts;
+            (counts, is_undecided) = logs::count(paths, mission, study, &names, &mut warnings)?;
             coverage = logs::cover(paths, mission, study, options, &mut warnings)?;
             counts
         }
         _ => return Err(Error::new("logs are judged by a mission's criteria: give the mission")),
     };
-    let verification =
-        mission.filter(|_| stated.len() == 0).map(|mission| mission.verify(options)).transpose()?;
+    let has_row = |count: &Count| count.trials > 0 || !matches!(study.trials, Trials::Logs(_));
+    let verification = mission
+        .filter(|_| stated.len() == 0 && counts.iter().any(has_row))
+        .map(|mission| mission.verify(options))
+        .transpose()?;
     warnings.extend(verification.iter().flat_map(|verification| verification.warnings.clone()));
     let pairs = names.into_iter().zip(counts).filter_map(|(name, count)| {
         let verified = || Some(prediction(verification.as_ref()?, &name).map_err(Error::new));
-        let prediction = stated.next().or_else(verified)?;
+        let prediction = stated.next().or_else(verified).filter(|_| has_row(&count))?;
         Some(prediction.map(|prediction| Pair { name, prediction, count }))
     });
     let criteria = Agreement::all(pairs.collect::<Result<_, _>>()?, alpha)?;
-    Ok(Comparison::new(criteria, coverage, options.confidence, warnings))
+    let mut comparison = Comparison::new(criteria, coverage, options.confidence, warnings);
+    if is_undecided {
+        comparison.finding = comparison.finding.max(Finding::Undecided);
+    }
+    Ok(comparison)
 }

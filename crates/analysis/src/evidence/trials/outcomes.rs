@@ -280,13 +280,9 @@ impl Sheet {
             return Err(self.error(row, "the row has more cells than the header: write a decimal point"));
         }
         // `0:41` is minutes and seconds, unless the heading says that it is hours and minutes.
-        if let Some(time) =
-            Time::from_clock(cell.trim_end_matches("min")).filter(|_| !cell.ends_with(['m', 'M']))
-        {
-            let heading = heading.to_lowercase();
-            let is_hours =
-                heading.contains("h:m") && !heading.contains(":s") && cell.matches(':').count() == 1;
-            return Ok(time.as_nanos() as f64 / 1e9 * if is_hours { 60.0 } else { 1.0 });
+        let clock = table::with_seconds(heading, cell.trim_end_matches("min"));
+        if let Some(time) = Time::from_clock(&clock).filter(|_| !cell.ends_with(['m', 'M'])) {
+            return Ok(time.as_nanos() as f64 / 1e9);
         }
         let numeral = cell.trim_end_matches(char::is_alphabetic);
         let suffix = heading

@@ -118,7 +118,12 @@ impl<'a> Decoder<'a> {
             let own = self.child(name, &field.name)?;
             let wanted = own.filter(|own| self.names.is_wanted(*own));
             match (field.count, field.kind) {
-                (Count::One, Kind::Message(inner)) => self.message(inner, own, depth + 1)?,
+                (Count::One, Kind::Message(inner)) => {
+                    self.message(inner, own, depth + 1)?;
+                    if wanted.is_some() && field.name == "orientation" && schema.is_quaternion(inner) {
+                        self.heading(own)?;
+                    }
+                }
                 (Count::One, kind) => {
                     let value = self.scalar(kind, wanted.is_some())?;
                     if let Some(old_name) = field.old_name
@@ -151,6 +156,19 @@ impl<'a> Decoder<'a> {
                 Ok(())
             }
         }
+    }
+
+    /// Gives the quaternion that has just been read its `heading`, which is the yaw.
+    fn heading(&mut self, quaternion: Option<NameId>) -> Result<(), String> {
+        if let Some(heading) = self.child(quaternion, "heading")?.filter(|own| self.names.is_wanted(*own)) {
+            self.at -= 32;
+            let mut part = || self.unsigned(8).map(f64::from_bits);
+            let [x, y, z, w] = [part()?, part()?, part()?, part()?];
+            let (sine, cosine) = (2.0 * (w * z + x * y), w * w + x * x - y * y - z * z);
+            let yaw = if sine == 0.0 && cosine == 0.0 { f64::NAN } else { sine.atan2(cosine) };
+            self.values.push((heading, Value::Number(yaw)));
+        }
+        Ok(())
     }
 
     fn child(&mut self, parent: Option<NameId>, key: &str) -> Result<Option<NameId>, String> {

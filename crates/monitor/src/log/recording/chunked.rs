@@ -115,8 +115,10 @@ pub(super) struct Chunked {
     sections: Vec<Section>,
     /// The number that each channel has in the whole recording.
     channels: FxHashMap<u32, u32>,
-    /// If it is cut off, the earliest time that a lost message may have had.
+    /// If it is cut off or has a hole, the earliest time that a lost message may have had.
     pub lost_from: Option<i64>,
+    /// Whether it has its end, so that what is lost was not cut off.
+    pub has_end: bool,
     /// Where in the file the next recording begins.
     pub next: Option<u64>,
 }
@@ -253,8 +255,17 @@ impl Chunked {
         ids.sort_unstable();
         let channels = ids.into_iter().map(|id| Ok((id, scan.definitions.enter(id, catalogue)?)));
         let channels = channels.collect::<io::Result<_>>()?;
-        let lost_from = (!is_whole).then(|| scan.lost_from());
-        Ok(Self { format, sections: scan.sections, channels, lost_from, next })
+        let lacks_some = scan.sections.iter().map(|section| section.times.count).sum::<u64>() < scan.count;
+        let lost_from = if is_whole { lacks_some.then_some(i64::MIN) } else { Some(scan.lost_from()) };
+        let has_end = match format {
+            _ if is_whole => true,
+            Format::Bag => scan.data_end.is_some_and(|end| end < bytes.end),
+            Format::Mcap => {
+                let end = open(path, bytes.end.saturating_sub(8).max(start + 8), u64::MAX)?.array::<8>();
+                end.is_ok_and(|end| end == mcap::MAGIC)
+            }
+        };
+        Ok(Self { format, sections: scan.sections, channels, lost_from, has_end, next })
     }
 
     pub(super) fn blocks(&self, part: usize) -> impl Iterator<Item = Block> {
@@ -279,7 +290,7 @@ impl Chunked {
             } else {
                 bytes.pass(length).map(|()| None)?
             };
-            messages.push(Message { time, channel, data });
+            messages.push(Message::new(time, channel, data));
             Ok(())
         };
         let ignored = &mut Definitions::default();
@@ -331,12 +342,12 @@ impl Chunked {
         let (mut inside, wrong) = (chunk.open(&mut file)?, || damaged("an index does not match its chunk"));
         let each = listed.into_iter().map(|(offset, id, time, channel)| {
             if !wanted[channel as usize] {
-                return Ok(Message { time, channel, data: None });
+                return Ok(Message::new(time, channel, None));
             }
             inside.pass(offset.checked_sub(inside.at).ok_or_else(wrong)?)?;
             match self.format.frame(&mut inside)? {
                 Frame::Message { channel: found, time: logged, length } if (found, logged) == (id, time) => {
-                    Ok(Message { time, channel, data: Some(inside.vec(length)?) })
+                    Ok(Message::new(time, channel, Some(inside.vec(length)?)))
                 }
                 _ => Err(wrong()),
             }
@@ -395,7 +406,7 @@ impl Live {
             bytes.pass(format.magic().len() as u64)?;
         }
         let mut visit = |channel, time, length, bytes: &mut Bytes| {
-            bytes.vec(length).map(|data| waiting.push_back(Message { time, channel, data: Some(data) }))
+            bytes.vec(length).map(|data| waiting.push_back(Message::new(time, channel, Some(data))))
         };
         match format.frame(bytes)? {
             Frame::Message { channel, time, length } => visit(channel, time, length, bytes)?,

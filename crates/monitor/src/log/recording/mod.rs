@@ -1,14 +1,17 @@
 //! Reads a ROS recording as a log: MCAP files, SQLite bags and ROS 1 bags, alone or as the parts of one run.
 //!
-//! `parts` finds the files, `chunked` and `sqlite` divide each into blocks, and `order` merges their messages by time.
+//! `parts` finds the files, `gaps` what they lack, `chunked` and `sqlite` divide each into blocks, and `order` merges their
+//! messages by time.
 //! This module decodes the messages that are wanted into records. Any other message only moves time on.
 
 mod bytes;
 mod cdr;
 mod chunked;
 mod frame;
+mod gaps;
 mod idl;
 mod library;
+mod metadata;
 mod order;
 pub(super) mod parts;
 mod schema;
@@ -31,6 +34,7 @@ use schema::Schema;
 use stamps::Restamped;
 use tf::Transforms;
 
+use super::givers::Givers;
 use super::{Clock, Entry, LogOptions, Loss, NameId, Names, Record, Wanted};
 use crate::{Time, Value};
 
@@ -70,6 +74,16 @@ struct Message {
     channel: u32,
     /// Its bytes, if its channel is wanted.
     data: Option<Vec<u8>>,
+    /// The number of the first file of its recording.
+    origin: u32,
+    /// If its transforms are taken each at its own stamp, the stamp of those whose turn it is.
+    only: Option<i64>,
+}
+
+impl Message {
+    fn new(time: i64, channel: u32, data: Option<Vec<u8>>) -> Self {
+        Self { time, channel, data, origin: 0, only: None }
+    }
 }
 
 /// A message's own bytes, which rosbag2 may have compressed one message at a time.
@@ -80,6 +94,14 @@ fn payload<'a>(schema: &Schema, data: &'a [u8]) -> Result<Cow<'a, [u8]>, String>
     let plain = zstd::Decoder::with_buffer(data)
         .and_then(|decoder| vipars_load::files::read_from(decoder, bytes::LARGEST_RECORD as usize));
     plain.map(Cow::from).map_err(|cause| format!("it cannot be decompressed: {cause}"))
+}
+
+/// The error for two recordings that both have a topic or a frame at the same times.
+fn two_runs(files: &[String], both: [usize; 2], what: &str) -> String {
+    let [one, other] = both.map(|file| &files[file]);
+    format!(
+        "{one} and {other} have {what} at the same times, so they are not parts of one run: give one at a time"
+    )
 }
 
 /// What is known of a channel while its messages are read.
@@ -99,6 +121,33 @@ impl Topic {
     fn fields(&self) -> Option<Vec<String>> {
         (!self.has_wanted_transforms).then(|| vec![self.name.clone()])
     }
+
+    /// The names of its fields.
+    fn paths(&self) -> Vec<String> {
+        Result::iter(&self.schema).flat_map(|schema| field_names(&self.name, schema)).collect()
+    }
+
+    /// The loss of its messages from a time on, if they lack wanted fields that another type on the same topic has.
+    fn mismatch(&self, topics: &[Self], since: Time, wanted: Wanted) -> Option<Loss> {
+        let others = topics.iter().filter(|other| other.id == self.id && !std::ptr::eq(*other, self));
+        let mut lacks = Vec::new();
+        for other in others {
+            let own = self.paths();
+            let paths = other.paths().into_iter().filter(|path| !own.contains(path) && wanted(path));
+            lacks.extend(paths.map(|path| (path, &other.type_name)));
+        }
+        let (field, other) = lacks.first()?;
+        let (name, own) = (&self.name, &self.type_name);
+        let cause = format!("{name} carries {own} as well as {other}, and only the latter has `{field}`");
+        // The path of a list's first item stands for all items.
+        let fields = lacks.iter().map(|lack| lack.0.split('[').next().unwrap_or_default().to_owned());
+        Some(Loss { fields: Some(fields.collect()), ..Loss::new(since, Time::LAST, cause) })
+    }
+}
+
+fn field_names(topic: &str, schema: &Schema) -> Vec<String> {
+    let paths = if schema.is_event() { vec![String::new()] } else { schema.paths() };
+    paths.iter().map(|path| format!("{topic}{path}")).collect()
 }
 
 enum Source {
@@ -128,7 +177,11 @@ pub(super) struct Recording {
     losses: Vec<Loss>,
     warnings: Vec<String>,
     messages: u64,
-    has_values: bool,
+    /// The time of the latest message.
+    time: Time,
+    /// The names of the files, and for each topic the recordings that gave it last.
+    files: Vec<String>,
+    givers: FxHashMap<NameId, Givers>,
     ended: bool,
 }
 
@@ -150,7 +203,9 @@ impl Recording {
             losses: Vec::new(),
             warnings: Vec::new(),
             messages: 0,
-            has_values: false,
+            time: Time::default(),
+            files: Vec::new(),
+            givers: FxHashMap::default(),
             ended: false,
         })
     }
@@ -159,8 +214,8 @@ impl Recording {
     pub(super) fn stored(files: Vec<Stored>, is_folder: bool, options: &LogOptions) -> Result<Self, String> {
         let mut catalogue = Catalogue::default();
         let parts = Parts::scan(files, &mut catalogue)?;
-        let (losses, warnings) = (parts.losses(is_folder), parts.pause().into_iter().collect());
-        Ok(Self { losses, warnings, ..Self::new(Source::Stored(Ordered::new(parts)), catalogue, options)? })
+        let (losses, files) = (gaps::find(&parts.extents(), is_folder)?, parts.names());
+        Ok(Self { losses, files, ..Self::new(Source::Stored(Ordered::new(parts)), catalogue, options)? })
     }
 
     /// Whether a container can be read as it is written.
@@ -221,6 +276,7 @@ impl Recording {
                 && !self.events.contains(&id)
             {
                 self.events.push(id);
+                names.set_event(id, true);
             }
             self.wanted.push((has_wanted_fields || has_wanted_transforms) && schema.is_ok());
             let (name, type_name) = (name.clone(), definition.name.clone());
@@ -248,23 +304,27 @@ impl Recording {
         }
     }
 
-    /// A static transform holds from the start, even if the recorder has received it a little later.
-    fn take_static_transforms(&mut self) -> Result<(), String> {
+    /// Looks at the transforms of the first minute. A static one holds from the start, even if the recorder has received
+    /// it a little later. Of the others, the first of each frame is noted.
+    fn preview_transforms(&mut self) -> Result<(), String> {
         const MINUTE: i64 = 60_000_000_000;
-        let is_static = |topic: &Topic| {
-            topic.has_wanted_transforms && topic.name.ends_with("_static") && topic.schema.is_ok()
+        let wanted: Vec<_> =
+            self.topics.iter().map(|topic| topic.has_wanted_transforms && topic.schema.is_ok()).collect();
+        let mut messages = match &mut self.source {
+            _ if !wanted.contains(&true) => return Ok(()),
+            Source::Stored(messages) => messages.preview(&wanted, MINUTE)?,
+            Source::Restamped(messages) => messages.preview(&wanted, MINUTE)?,
+            Source::Live(_) => return Ok(()),
         };
-        let wanted: Vec<_> = self.topics.iter().map(is_static).collect();
-        let (Source::Stored(messages), true) = (&mut self.source, wanted.contains(&true)) else {
-            return Ok(());
-        };
-        // If a frame is given twice, the first must be in force at the start.
-        for Message { channel, data, .. } in messages.preview(&wanted, MINUTE)?.into_iter().rev() {
-            let Topic { name, schema, .. } = &self.topics[channel as usize];
-            if let (Ok(schema), Some(data)) = (&**schema, data) {
-                let taken = payload(schema, &data)
-                    .and_then(|data| self.transforms.take(name, Time::LAST, schema, &data));
-                taken.map_err(|cause| format!("on {name}, {cause}"))?;
+        messages.sort_by_key(|message| !tf::is_static(&self.topics[message.channel as usize].name));
+        for message in &messages {
+            let Topic { name, schema, .. } = &self.topics[message.channel as usize];
+            if !tf::is_static(name) && self.transforms.foresees_all() {
+                break;
+            } else if let (Ok(schema), Some(data)) = (&**schema, &message.data) {
+                // A message that cannot be decoded is reported when its turn comes.
+                _ = payload(schema, data)
+                    .and_then(|data| self.transforms.preview(name, message, schema, &data));
             }
         }
         Ok(())
@@ -275,12 +335,12 @@ impl Recording {
     fn fetch(&mut self, names: &mut Names, wanted: Wanted) -> Result<(), String> {
         let is_first = self.topics.is_empty();
         self.add_topics(names, wanted)?;
-        if is_first {
-            self.take_static_transforms()?;
-        }
         if let (Source::Stored(messages), Clock::Stamp) = (&mut self.source, self.clock) {
             self.source =
                 Source::Restamped(Restamped::new(messages, &self.topics, &self.wanted, &mut self.losses)?);
+        }
+        if is_first {
+            self.preview_transforms()?;
         }
         let Some(first) = self.next_message()? else {
             if matches!(&self.source, Source::Live(live) if live.is_cut()) {
@@ -323,8 +383,9 @@ impl Recording {
         names: &mut Names,
         wanted: Wanted,
     ) -> Result<Entry, String> {
-        loop {
-            record.place = self.messages + 1;
+        record.place = self.messages;
+        if !self.transforms.has_more() {
+            record.place += 1;
             if self.tied.is_empty() && !self.ended {
                 self.fetch(names, wanted).inspect_err(|_| self.ended = true)?;
             }
@@ -333,7 +394,7 @@ impl Recording {
                 return Ok(Entry::Lost(loss.into()));
             }
             let Some(&(round, Message { time, .. })) = self.tied.front() else { return Ok(Entry::End) };
-            record.time = Time::from_nanos(time);
+            self.time = Time::from_nanos(time);
             while self.tied.front().is_some_and(|(own, _)| *own == round)
                 && let Some((_, message)) = self.tied.pop_front()
             {
@@ -341,18 +402,15 @@ impl Recording {
                 record.place = self.messages;
                 self.decode(&message, record, names, wanted)?;
             }
-            self.transforms.give(record, names, wanted, &mut self.losses)?;
-            // It takes a moment until all transforms of a chain have come. Nothing is lost if the run begins then.
-            self.has_values |= self.transforms.is_empty() || !record.values.is_empty();
-            if self.has_values {
-                for event in &self.events {
-                    if record.values.iter().all(|(id, _)| id != event) {
-                        record.values.push((*event, Value::Bool(false)));
-                    }
-                }
-                return Ok(Entry::Sample);
+        }
+        record.time = self.time;
+        self.transforms.give(record, names, wanted, &mut self.losses, &self.files)?;
+        for event in &self.events {
+            if record.values.iter().all(|(id, _)| id != event) {
+                record.values.push((*event, Value::Bool(false)));
             }
         }
+        Ok(Entry::Sample)
     }
 
     fn decode(
@@ -362,8 +420,8 @@ impl Recording {
         names: &mut Names,
         wanted: Wanted,
     ) -> Result<(), String> {
-        let topic = &mut self.topics[message.channel as usize];
-        topic.messages += 1;
+        self.topics[message.channel as usize].messages += 1;
+        let topic = &self.topics[message.channel as usize];
         let schema = match &*topic.schema {
             _ if !topic.has_wanted_fields && !topic.has_wanted_transforms => return Ok(()),
             Ok(schema) => schema,
@@ -371,7 +429,7 @@ impl Recording {
                 if topic.messages == 1 {
                     let cause = format!("messages on {} cannot be decoded: {cause}", topic.name);
                     self.losses
-                        .push(Loss { fields: topic.fields(), ..Loss::new(record.time, Time::LAST, cause) });
+                        .push(Loss { fields: topic.fields(), ..Loss::new(self.time, Time::LAST, cause) });
                 }
                 return Ok(());
             }
@@ -379,9 +437,16 @@ impl Recording {
         let on_topic = |cause| format!("on {}, {cause}", topic.name);
         let data = payload(schema, message.data.as_deref().unwrap_or_default()).map_err(on_topic)?;
         if topic.has_wanted_transforms {
-            self.transforms.take(&topic.name, record.time, schema, &data).map_err(on_topic)?;
+            self.transforms.take(&topic.name, message, schema, &data).map_err(on_topic)?;
         }
         if topic.has_wanted_fields {
+            if topic.messages == 1 {
+                self.losses.extend(topic.mismatch(&self.topics, self.time, wanted));
+            }
+            let own = message.origin as usize;
+            if let Some(other) = self.givers.entry(topic.id).or_default().take_turn(own) {
+                return Err(two_runs(&self.files, [own, other], &topic.name));
+            }
             cdr::decode(schema, &data, topic.id, names, wanted, &mut record.values).map_err(on_topic)?;
             record.values.extend(schema.is_event().then_some((topic.id, Value::Bool(true))));
         }
@@ -398,10 +463,8 @@ impl Recording {
         for channel in 0..self.catalogue.len() {
             let (schema, topic) = (self.schema(channel), &self.catalogue[channel].topic);
             match &*schema {
-                Ok(schema) if !schema.is_event() => {
-                    names.extend(schema.paths().iter().map(|path| format!("{topic}{path}")))
-                }
-                _ => _ = names.insert(topic.clone()),
+                Ok(schema) => names.extend(field_names(topic, schema)),
+                Err(_) => _ = names.insert(topic.clone()),
             }
         }
         names.into_iter().collect()
@@ -411,6 +474,13 @@ impl Recording {
     pub(super) fn why_absent(&self, field: &str) -> Option<String> {
         if let Some(cause) = self.transforms.why_absent(field, &Self::namespaces(&self.catalogue)) {
             return Some(cause);
+        }
+        if field.split(['.', '[']).any(|part| part == "heading") && !field.starts_with('/') {
+            let mut paths = self.topics.iter().flat_map(Topic::paths);
+            let pose = paths.find_map(|path| Some(path.strip_suffix(".orientation.w")?.to_owned()))?;
+            return Some(format!(
+                "an orientation gives one, as in --field {field}={pose}.orientation.heading"
+            ));
         }
         let name = field.split(['.', '[']).next()?;
         let own: Vec<_> = self.topics.iter().filter(|topic| topic.name == name).collect();

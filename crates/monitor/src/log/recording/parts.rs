@@ -4,23 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
 use tempfile::{NamedTempFile, TempPath};
-use vipars_load::files;
 
 use super::bytes::is_cut_off;
 use super::chunked::Chunked;
 use super::frame::{BAG_MAGIC, Format};
+use super::gaps::Extent;
+use super::metadata::Metadata;
 use super::order::{Block, Times};
 use super::sqlite::{self, Database};
 use super::{Catalogue, Message};
-use crate::Time;
-use crate::log::Loss;
 
 pub(in crate::log) const ZSTD_MAGIC: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
 
 const EXTENSIONS: [&str; 3] = ["mcap", "db3", "bag"];
-const LARGEST_METADATA: usize = 64 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(in crate::log) enum Container {
@@ -47,6 +44,8 @@ impl Container {
 pub(in crate::log) struct Stored {
     /// What messages call it.
     pub name: String,
+    /// The folder in which it or its original lies, unless it came from a stream.
+    pub(super) folder: Option<PathBuf>,
     container: Container,
     path: PathBuf,
     /// Removes the file when it is dropped, if that is a copy.
@@ -55,18 +54,35 @@ pub(in crate::log) struct Stored {
 
 impl Stored {
     pub(in crate::log) fn at(path: &Path, container: Container) -> Self {
-        Self { name: path.display().to_string(), container, path: path.into(), _copy: None }
+        Self {
+            name: path.display().to_string(),
+            folder: path.parent().map(Path::to_owned),
+            container,
+            path: path.into(),
+            _copy: None,
+        }
     }
 
     /// Copies a pipe or a decompressed file to a temporary file. If that input is cut off, so is the copy.
-    pub(in crate::log) fn copy(name: String, container: Container, mut input: impl Read) -> io::Result<Self> {
+    pub(in crate::log) fn copy(
+        name: String,
+        container: Container,
+        mut input: impl Read,
+        original: Option<&Path>,
+    ) -> io::Result<Self> {
         let mut copy = io::BufWriter::with_capacity(1 << 18, NamedTempFile::new()?);
         match io::copy(&mut input, &mut copy) {
             Err(error) if !is_cut_off(&error) => return Err(error),
             _ => {}
         }
         let copy = copy.into_inner().map_err(io::IntoInnerError::into_error)?.into_temp_path();
-        Ok(Self { name, container, path: copy.to_path_buf(), _copy: Some(copy) })
+        Ok(Self {
+            name,
+            folder: original.and_then(Path::parent).map(Path::to_owned),
+            container,
+            path: copy.to_path_buf(),
+            _copy: Some(copy),
+        })
     }
 }
 
@@ -82,7 +98,7 @@ pub(in crate::log) fn stem(name: &str) -> Option<&str> {
 
 /// The name of the recording that a file is a part of, and the number of the part. `rosbag record --split` puts the
 /// time at which each part began before that number.
-fn numbered(name: &str) -> Option<(&str, u64)> {
+pub(super) fn numbered(name: &str) -> Option<(&str, u64)> {
     let (recording, number) = stem(name)?.rsplit_once('_')?;
     let is_date = |tail: &str| tail.split('-').count() == 6 && tail.replace('-', "").parse::<u64>().is_ok();
     let date = recording.len().checked_sub(19).filter(|&at| recording.get(at..).is_some_and(is_date));
@@ -90,16 +106,6 @@ fn numbered(name: &str) -> Option<(&str, u64)> {
         &recording[..date.filter(|_| name.contains(".bag")).unwrap_or(recording.len())],
         number.parse().ok()?,
     ))
-}
-
-#[derive(Deserialize)]
-struct Metadata {
-    rosbag2_bagfile_information: Information,
-}
-
-#[derive(Deserialize)]
-struct Information {
-    relative_file_paths: Vec<String>,
 }
 
 /// The files of the recording in a folder. A recorder that was killed has written no `metadata.yaml`, or one that
@@ -116,12 +122,8 @@ pub(in crate::log) fn in_folder(folder: &Path) -> Result<Vec<PathBuf>, String> {
     names.sort_by_key(|name| std::cmp::Reverse(name.len()));
     let mut present: BTreeMap<_, _> =
         names.iter().filter_map(|name| Some((stem(name)?, name.as_str()))).collect();
-    let text =
-        files::read(&folder.join("metadata.yaml"), LARGEST_METADATA).map(|bytes| files::decode(&bytes));
-    let listed = text.ok().and_then(|text| serde_saphyr::from_str::<Metadata>(&text).ok());
-    let listed =
-        listed.map_or(Vec::new(), |metadata| metadata.rosbag2_bagfile_information.relative_file_paths);
-    let listed: Vec<_> = listed.iter().map(|path| path.rsplit(['/', '\\']).next().unwrap_or(path)).collect();
+    let metadata = Metadata::read(folder);
+    let listed: Vec<_> = metadata.parts().collect();
     if let Some(missing) =
         listed.iter().find(|name| stem(name).is_none_or(|stem| !present.contains_key(stem)))
     {
@@ -157,6 +159,8 @@ enum Part {
 
 pub(super) struct Parts {
     files: Vec<Stored>,
+    /// For each file, the first file of the same recording.
+    origins: Vec<u32>,
     /// Each with the number of its file.
     parts: Vec<(usize, Part)>,
     /// The database that was read last, with the number of its part.
@@ -189,7 +193,16 @@ impl Parts {
                 parts.push((number, Part::Chunked(part)));
             }
         }
-        Ok(Self { files, parts, connection: (0, None) })
+        // The parts of one recording may overlap. Files that are numbered from 1 may be those of several robots.
+        let mut origins = Vec::<u32>::new();
+        for (number, file) in (0..).zip(&files) {
+            let continues = |first: &u32| {
+                numbered(&file.name)
+                    .is_some_and(|own| numbered(&files[*first as usize].name) == Some((own.0, 0)))
+            };
+            origins.push(origins.last().copied().filter(continues).unwrap_or(number));
+        }
+        Ok(Self { files, origins, parts, connection: (0, None) })
     }
 
     pub(super) fn blocks(&self) -> impl Iterator<Item = Block> {
@@ -211,69 +224,33 @@ impl Parts {
                 database.load(path, &mut self.connection.1, block.number, wanted)
             }
         };
-        messages.map_err(|cause| if self.files.len() > 1 { format!("in {name}, {cause}") } else { cause })
+        let mut messages = messages
+            .map_err(|cause| if self.files.len() > 1 { format!("in {name}, {cause}") } else { cause })?;
+        messages.iter_mut().for_each(|message| message.origin = self.origins[*file]);
+        Ok(messages)
     }
 
-    /// What is known to be missing: the rest of a file that is cut off, and parts that their numbers skip. In a
-    /// `folder`, the first part must be there too.
-    pub(super) fn losses(&self, is_folder: bool) -> Vec<Loss> {
-        let mut times = vec![Times::default(); self.files.len()];
-        self.blocks().for_each(|block| times[self.parts[block.part].0].append(&block.times));
-        // The latest time in the files before each, and the earliest in those from it on.
-        let before = |file: usize| times[..file].iter().map(|times| times.latest).max().unwrap_or(i64::MIN);
-        let from = |file: usize| times[file..].iter().map(|times| times.earliest).min().unwrap_or(i64::MAX);
-        let loss = |from: i64, to: i64, cause| {
-            Loss::new(Time::from_nanos(from), Time::from_nanos(to.max(from)), cause)
-        };
-        let mut losses = Vec::new();
-        for (file, part) in &self.parts {
-            if let Part::Chunked(Chunked { lost_from: Some(lost_from), .. }) = part {
-                let name = if self.files.len() > 1 { &self.files[*file].name } else { "the file" };
-                let cause = format!(
-                    "{name} is cut off; the {} messages before the cut were read",
-                    times[*file].count
-                );
-                let lost_from =
-                    if times[*file].count == 0 { before(*file).max(*lost_from) } else { *lost_from };
-                losses.push(loss(lost_from, i64::MAX, cause));
-            }
-        }
-        let numbers: Vec<_> = self.files.iter().map(|file| numbered(&file.name)).collect();
-        for (file, part) in numbers.iter().enumerate() {
-            let Some((recording, number)) = *part else { continue };
-            let expected = match file.checked_sub(1).and_then(|before| numbers[before]) {
-                Some((same, before)) if same == recording => before.saturating_add(1),
-                _ if is_folder => 0,
-                _ => number,
-            };
-            if number > expected {
-                let cause = format!(
-                    "the part with the number {expected} is missing before {}",
-                    self.files[file].name
-                );
-                losses.push(loss(before(file), from(file), cause));
-            }
-        }
-        losses
+    pub(super) fn names(&self) -> Vec<String> {
+        self.files.iter().map(|file| file.name.clone()).collect()
     }
 
-    /// A warning if the files lie so far apart in time that they may be separate runs.
-    pub(super) fn pause(&self) -> Option<String> {
-        const LONGEST_PAUSE: i64 = 60_000_000_000;
-        let mut times = vec![Times::default(); self.parts.len()];
-        self.blocks().for_each(|block| times[block.part].append(&block.times));
-        let mut parts: Vec<_> = times.iter().zip(&self.parts).filter(|(times, _)| times.count > 0).collect();
-        parts.sort_by_key(|(times, _)| times.earliest);
-        let mut latest = parts.first()?.0.latest;
-        parts.iter().find_map(|(times, (file, _))| {
-            let pause = times.earliest.saturating_sub(latest);
-            latest = latest.max(times.latest);
-            let (name, seconds) = (&self.files[*file].name, pause / 1_000_000_000);
-            (pause > LONGEST_PAUSE).then(|| {
-                format!(
-                    "all parts were read as one run, although {name} begins {seconds} s after those before it"
-                )
-            })
-        })
+    /// What the scan has found in each file.
+    pub(super) fn extents(&self) -> Vec<Extent<'_>> {
+        let mut extents: Vec<_> = self
+            .files
+            .iter()
+            .map(|file| Extent { file, times: Times::default(), pieces: Vec::new(), damage: None })
+            .collect();
+        let mut pieces = vec![Times::default(); self.parts.len()];
+        self.blocks().for_each(|block| pieces[block.part].append(&block.times));
+        for ((file, part), times) in self.parts.iter().zip(pieces) {
+            extents[*file].times.append(&times);
+            extents[*file].pieces.push(times);
+            if let Part::Chunked(Chunked { lost_from: Some(lost_from), has_end, .. }) = part {
+                let damage = extents[*file].damage.get_or_insert((*lost_from, *has_end));
+                damage.0 = damage.0.min(*lost_from);
+            }
+        }
+        extents
     }
 }

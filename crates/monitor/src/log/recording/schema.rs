@@ -152,6 +152,12 @@ impl Schema {
         self.messages[0].fields.iter().all(|field| field.name == "structure_needs_at_least_one_member")
     }
 
+    pub(super) fn is_quaternion(&self, message: usize) -> bool {
+        let fields = &self.messages[message].fields;
+        fields.iter().map(|field| field.name.as_str()).eq(["x", "y", "z", "w"])
+            && fields.iter().all(|field| matches!((field.kind, field.count), (Kind::Float(8), Count::One)))
+    }
+
     /// The path of every field below the topic, with the first item of each list of messages. It stops at 2,000.
     pub(super) fn paths(&self) -> Vec<String> {
         const MOST_PATHS: usize = 2000;

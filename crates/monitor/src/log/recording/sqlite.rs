@@ -137,7 +137,7 @@ impl Database {
         let each = rows.map_err(explain)?.map(|row| {
             let (topic, time, data) = row.map_err(explain)?;
             let channel = *self.channels.get(&topic).ok_or("the file is damaged: a message has no topic")?;
-            Ok(Message { time, channel, data })
+            Ok(Message::new(time, channel, data))
         });
         each.collect()
     }
