@@ -2,9 +2,10 @@
 //! Boolean combination of *parts* that are decided one by one.
 //!
 //! A part with a single temporal operator needs no state beyond its verdict, and becomes arithmetic. A nested
-//! one is progressed by an automaton.
+//! one is progressed by an automaton or, if that would have too many states, by delay lines.
 
 use std::convert::Infallible;
+use std::sync::Arc;
 
 use pars::model::{self, Bound, Criterion, FormulaKind};
 use pars::{Diagnostic, Span};
@@ -12,6 +13,7 @@ use vipars_logic::automaton;
 use vipars_logic::mtl::{self, Formula};
 
 use super::causes::{Blame, Cause};
+use super::delay::DelayLines;
 pub(super) use super::expand::Atom;
 use super::expand::{Expanded, Expander, Operator};
 use super::premises::Premise;
@@ -41,7 +43,7 @@ pub(super) type Claim = Formula<u32, Infallible>;
 pub(super) enum Test<'m> {
     Now(Atom<'m>),
     Until { window: Window, hold: Option<Atom<'m>>, goal: Atom<'m> },
-    Nested { window: Window, automaton: u32, atoms: Vec<Atom<'m>> },
+    Nested { window: Window, automaton: u32, atoms: Vec<Atom<'m>>, lines: Option<Arc<DelayLines>> },
 }
 
 #[derive(Clone, Debug)]
@@ -113,6 +115,11 @@ impl<'m> Goals<'m> {
             builder.goals.usage.add(model, expr);
         }
         Ok(builder.goals)
+    }
+
+    /// Whether some formula's automaton may have very many states, so that delay lines can take its place.
+    pub fn has_delay_lines(&self) -> bool {
+        self.parts.iter().any(|part| matches!(part.test, Test::Nested { lines: Some(_), .. }))
     }
 }
 
@@ -284,9 +291,10 @@ impl<'m> Builder<'m> {
             atoms.push(atom.clone());
             GOES_ON + atoms.len() as u32
         };
+        let mut numbered = |tree: Tree<'m>| tree.map(&mut |atom| number(atom), &|operator| Some(operator.0));
+        let (hold, goal) = (hold.map(&mut numbered), numbered(goal));
+        let lines = DelayLines::new(window, hold.as_ref(), &goal, self.goals.horizon.unwrap_or(MOST_TICKS));
         let [hold, goal] = [(GOES_ON, hold), (OPENED, Some(goal))].map(|(clock, operand)| {
-            let operand =
-                operand.map(|tree| tree.map(&mut |atom| number(atom), &|operator| Some(operator.0)));
             Formula::All([Formula::Atom(clock)].into_iter().chain(operand).collect())
         });
         let until = Formula::until(Window { from: 0, to: None }, hold, goal);
@@ -299,7 +307,12 @@ impl<'m> Builder<'m> {
             return Err(error.into());
         }
         self.goals.automata.push(until);
-        Ok(Test::Nested { window, automaton: self.goals.automata.len() as u32 - 1, atoms })
+        Ok(Test::Nested {
+            window,
+            automaton: self.goals.automata.len() as u32 - 1,
+            atoms,
+            lines: lines.map(Arc::new),
+        })
     }
 
     fn goal(

@@ -12,6 +12,7 @@
 mod between;
 mod block;
 mod causes;
+mod delay;
 pub mod expand;
 mod explore;
 pub mod expr;

@@ -2,11 +2,14 @@
 //!
 //! An atom is evaluated only while its value can still matter, so only then can it be an error.
 
+use std::sync::Arc;
+
 use pars::Diagnostic;
 use pars::model::{Aggregate, Builtin, Expr, ExprKind, SignalId, Type};
 use vipars_logic::automaton;
 use vipars_logic::automaton::{Automaton, Stuck, Valuation};
 
+use super::delay::DelayLines;
 use super::goals::{Atom, Claim, GOES_ON, Goal, OPENED, Test, Window};
 use super::margins::Meter;
 use super::{Detail, MissionStatus, System};
@@ -461,7 +464,10 @@ impl Observer<'_, '_> {
                 };
                 Standing { holds, fails: m.and(unmet, m.not(kept)) }
             }
-            Test::Nested { window, automaton, atoms } => {
+            Test::Nested { automaton, atoms, lines: Some(lines), .. } if self.system.uses_delay_lines => {
+                self.delay(lines, *automaton, atoms, open, judging.lenient)
+            }
+            Test::Nested { window, automaton, atoms, .. } => {
                 self.progress(*window, *automaton, atoms, open, judging.lenient)?
             }
         };
@@ -496,6 +502,29 @@ impl Observer<'_, '_> {
         })?;
         let holds = evaluator.holds_if(m.and(needed, bound.is_some()), atom.expr)?;
         Ok(if atom.negated { m.and(needed, m.not(holds)) } else { holds })
+    }
+
+    /// Steps the delay lines that stand in for an automaton. They take in every atom, and fail if any has an error.
+    fn delay(
+        &mut self,
+        lines: &Arc<DelayLines>,
+        number: u32,
+        atoms: &[Atom],
+        open: Num,
+        lenient: bool,
+    ) -> Standing {
+        let m = self.m;
+        let (truths, faults): (Vec<_>, Vec<_>) = atoms
+            .iter()
+            .map(|atom| m.tolerate(|| self.atom(atom, open, lenient)))
+            .map(|(truth, faulty)| (truth.unwrap_or(Num::FALSE), faulty))
+            .unzip();
+        let truth = |atom: u32| truths[(atom - GOES_ON - 1) as usize];
+        let [holds, fails] = lines.step(m, (self.memory, number), &truth, open);
+        let is_faulty = m.all([open, self.reached(lines.first_instant()), m.any(faults)]);
+        m.locate(atoms.first().map(|atom| atom.expr.span).unwrap_or_default());
+        m.require(m.not(is_faulty), "a condition cannot be evaluated", String::new);
+        Standing { holds, fails }
     }
 
     /// Steps an automaton, which decides for itself which atoms it needs.

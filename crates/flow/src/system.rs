@@ -44,6 +44,9 @@ pub struct System<'m> {
     pub detail: Detail,
     pub overflow: Overflow,
     pub draws: Draws,
+    /// Whether the formulas that have delay lines are followed by those, and not by their automata. Lines cannot tell
+    /// whether an atom that has an error is needed, so like an unchecked overflow that is left to a second attempt.
+    pub uses_delay_lines: bool,
     pub policy: Policy,
     pub luck: Luck,
     /// It has any only with [`Detail::Margins`].
@@ -119,6 +122,7 @@ impl<'m> System<'m> {
             detail,
             overflow,
             draws,
+            uses_delay_lines: overflow == Overflow::Speculative,
             policy,
             luck: Luck::default(),
             margins,
@@ -142,6 +146,7 @@ impl<'m> System<'m> {
             detail: Detail::Causes,
             overflow: Overflow::Checked,
             draws: Draws::Sampled,
+            uses_delay_lines: false,
             policy: Policy::SHIPPED,
             luck: Luck::default(),
             margins: Margins::default(),

@@ -36,6 +36,8 @@ pub enum Slot {
     Fails(u32),
     /// The state of this progression automaton.
     Residual(u32),
+    /// One number of the delay lines that stand in for an automaton.
+    DelayLine(u32),
     /// This measure has been taken.
     Measured(u32),
     /// The least, the greatest or the sum so far of this measure's value. It is absent before the first instant.
@@ -68,6 +70,7 @@ impl Slot {
             Self::Holds(index) => (9, index),
             Self::Fails(index) => (10, index),
             Self::Residual(index) => (11, index),
+            Self::DelayLine(index) => (33, index),
             Self::Measured(index) => (12, index),
             Self::Aggregate(index) => (16, index),
             Self::Decided(index) => (13, index),

@@ -10,8 +10,9 @@ use super::graph::{Operation, Outline, Probe};
 use super::region::{self, Part, Point};
 use super::relation::{INVALID, SLACK, bounding_disc};
 use super::{Machine, Num, Value};
+use crate::delay::DelayLines;
 
-/// A question about regions whose answer is a number that is not negative. Its numbers are its own, then those of
+/// A question that is answered run by run, with a number that is not negative. Its numbers are its own, then those of
 /// each region.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub enum Query {
@@ -20,11 +21,17 @@ pub enum Query {
     /// `first_touch` of a body, the obstacles before and the obstacles after. Its own numbers are the two
     /// poses and the longest leap.
     FirstTouch([Vec<Outline>; 3]),
+    /// Whether a formula holds that is still open at the horizon. Its numbers are the words of its lines.
+    Remainder(Arc<DelayLines>),
 }
 
 impl Query {
     pub(crate) fn name(&self) -> &'static str {
-        if let Self::Distance(_) = self { "distance" } else { "first_touch" }
+        match self {
+            Self::Distance(_) => "distance",
+            Self::FirstTouch(_) => "first_touch",
+            Self::Remainder(_) => "holds_in_the_end",
+        }
     }
 
     pub fn answer<'a>(&'a self, n: &'a [f64]) -> Result<f64, String> {
@@ -41,11 +48,12 @@ impl Query {
                 let poses = [[n[0], n[1], n[2]], [n[3], n[4], n[5]]];
                 Sweep { body: &body, poses, obstacles: [&before, &after], leap: n[6] }.first_touch()
             }
+            Self::Remainder(lines) => Ok(f64::from(u8::from(lines.holds_in_the_end(n)))),
         }
     }
 
     /// The answer where it is `needed`, and 0 elsewhere.
-    fn ask(self, m: &Machine, needed: Num, numbers: &[Num]) -> Num {
+    pub(crate) fn ask(self, m: &Machine, needed: Num, numbers: &[Num]) -> Num {
         let needed = m.and(m.guard(), needed);
         let known = numbers.iter().map(|x| x.known()).collect::<Option<Vec<_>>>();
         match known {
