@@ -17,8 +17,8 @@ pub mod cli;
 
 pub use vipars_engine::{
     Band, CriterionResult, CrossCheck, Curve, Deadlock, Distributions, Engine, Error, ErrorKind, Failure,
-    FailureState, MeasureResult, Mode, Nav2Error, Occupancy, Options, Progress, RareEvent, StateMachine,
-    StateShare, Summary, Verdict, Verification, Workers,
+    FailureState, MeasureResult, Mode, Nav2Error, Occupancy, Options, Preview, Progress, RareEvent,
+    StateMachine, StateShare, Summary, Verdict, Verification, Workers,
 };
 pub use vipars_flow::{Harm, MissionStatus};
 pub use vipars_load::{Distro, Inputs, Mission, Translation, translate};

@@ -48,8 +48,9 @@ pub(crate) fn tolerances(
 ) -> PyResult<(String, String)> {
     let (result, tolerances) = background(py, move |caller| {
         let (inputs, options): (vipars::Inputs, _) = (inputs.into(), caller.options(options));
-        let result = Mission::load(&inputs)?.verify(&options)?;
+        let mut result = Mission::load(&inputs)?.verify(&options)?;
         let tolerances = Tolerances::new(names).run(&inputs, &result, &options)?;
+        result.cut_short |= tolerances.iter().any(|own| own.cut_short);
         Ok((result, tolerances))
     })?;
     Ok((to_json(&result)?, to_json(&tolerances)?))

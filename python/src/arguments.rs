@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -78,6 +79,10 @@ pub(crate) struct Options {
     #[pyo3(default)]
     max_runs: Option<u64>,
     #[pyo3(default)]
+    decide: bool,
+    #[pyo3(default, from_py_with = time_limit)]
+    time_limit: Option<Instant>,
+    #[pyo3(default)]
     seed: u64,
     threads: Option<usize>,
     /// In MiB.
@@ -94,6 +99,15 @@ fn engine(name: &Bound<PyAny>) -> PyResult<vipars::Engine> {
     serde_json::from_value(name.into()).map_err(|cause| PyValueError::new_err(cause.to_string()))
 }
 
+/// The end of a time limit in seconds that begins now. One that is too long to count has none.
+fn time_limit(seconds: &Bound<PyAny>) -> PyResult<Option<Instant>> {
+    let Some(seconds) = seconds.extract::<Option<f64>>()? else { return Ok(None) };
+    if seconds.is_nan() || seconds < 0.0 {
+        return Err(PyValueError::new_err("the time limit must be 0 or more seconds"));
+    }
+    Ok(Duration::try_from_secs_f64(seconds).ok().and_then(|limit| Instant::now().checked_add(limit)))
+}
+
 impl From<Options> for vipars::Options {
     fn from(given: Options) -> Self {
         let mut options = Self::default();
@@ -102,6 +116,7 @@ impl From<Options> for vipars::Options {
         options.relative_precision = given.relative_precision;
         options.confidence = given.confidence.unwrap_or(options.confidence);
         (options.runs, options.max_runs) = (given.runs, given.max_runs);
+        (options.decide, options.stop_at) = (given.decide, given.time_limit);
         (options.seed, options.threads) = (given.seed, given.threads);
         options.memory = given.memory.map_or(options.memory, |mib| (mib as usize) << 20);
         (options.distributions, options.cell) = (given.distributions, given.cell);

@@ -118,14 +118,14 @@ impl Sweep {
         background(py, move |_| Ok(as_bytes(sweep.files())))
     }
 
+    /// These points, or the first of them if the options cut it short.
     fn points(&self, py: Python, options: Options, indices: Vec<usize>) -> PyResult<Vec<String>> {
         let sweep = self.0.clone();
         background(py, move |caller| {
             let options = caller.options(options);
-            indices
-                .into_iter()
-                .map(|index| sweep.point(index, &options).map(|point| to_json(&point)))
-                .collect()
+            let points =
+                indices.into_iter().map_while(|index| sweep.point_in_turn(index, &options).transpose());
+            points.map(|point| point.map(|point| to_json(&point))).collect()
         })?
     }
 }

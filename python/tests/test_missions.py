@@ -174,3 +174,17 @@ def test_a_behaviour_tree_is_verified_with_its_stand_ins(tmp_path):
     case.write_text(json.dumps({"leaves": {"A": {"kind": "action", "script": [[1, "FAILURE"]]}}}))
     rows = vipars.simulate(tree, tree="One", script=case).rows
     assert [row["tree"]["status"] for row in rows] == ["RUNNING", "FAILURE"]
+
+
+def test_a_job_stops_at_its_verdict_or_its_time_limit(walk):
+    result = vipars.verify(walk, settings={"p": 0.8}, require={"far": 0.1}, decide=True)
+    assert (result.verdict, result.decided_early, result.cut_short) == ("met", True, False) and result.runs < 500
+    result = vipars.verify(walk, settings={"p": 0.8}, runs=1e12, confidence=0.9999, time_limit=0.3)
+    assert result.cut_short and result["far"].lower < 0.8**3 < result["far"].upper
+    grid = vipars.sweep(walk, {"p": [0.5, 0.8]}, time_limit=0)
+    assert grid.cut_short and np.isnan(grid.array("far")).all()
+    assert vipars.tune(walk, {"p": "0..1"}, require={"far": 0.5}, time_limit=0).cut_short
+    assert vipars.worst(walk, {"p": "0.5..1"}, require={"far": 0.1}, time_limit=0).verdict == "undecided"
+    assert vipars.diff(walk, settings={"p": 0.8}, new_settings={"p": 0.2}, decide=True).runs < 500
+    with pytest.raises(ValueError, match="time limit"):
+        vipars.verify(walk, time_limit=-1)

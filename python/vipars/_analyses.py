@@ -10,7 +10,19 @@ from ._inputs import Path, Paths, Settings, Varied, axes, inputs, listed, whole
 from ._record import build
 from .results import Calibration, Difference, Tuning, WorstCase
 
-_OPTIONS = ("engine", "precision", "relative_precision", "confidence", "runs", "max_runs", "seed", "threads", "memory")
+_OPTIONS = (
+    "engine",
+    "precision",
+    "relative_precision",
+    "confidence",
+    "runs",
+    "max_runs",
+    "decide",
+    "time_limit",
+    "seed",
+    "threads",
+    "memory",
+)
 
 
 def _split(arguments: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -50,6 +50,8 @@ def verify(
     confidence: float = 0.95,
     runs: float | None = None,
     max_runs: float | None = None,
+    decide: bool = False,
+    time_limit: float | None = None,
     seed: int = 0,
     threads: int | None = None,
     memory: int = 512,
@@ -79,6 +81,8 @@ def verify(
         confidence: How sure the intervals, and all verdicts together, are.
         runs: Exactly so many runs, whatever the precision.
         max_runs: The budget while a verdict is open.
+        decide: Stops once the overall verdict is settled, whatever the precision.
+        time_limit: Stops after so many seconds with the last valid result, which is then `cut_short`.
         seed: Picks the sampled runs.
         threads: By default one for each core. Results do not depend on it.
         memory: The filter's budget in MiB.
@@ -93,7 +97,7 @@ def verify(
     nav2 = _nav2(map, keep_out, speed_mask, start, goals)
     given = inputs(mission, env, overlay, nodes, settings, criteria, require, tree=tree, distro=distro, **nav2)
     how = _options(engine, precision, relative_precision, confidence, runs, max_runs, seed, threads, memory)
-    how |= {"distributions": distributions, "cell": cell}
+    how |= {"decide": decide, "time_limit": time_limit, "distributions": distributions, "cell": cell}
     if tolerance:
         if client is not None:
             raise ValueError("tolerances are found here, and not by a client's workers")
@@ -271,6 +275,8 @@ def sweep(
     confidence: float = 0.95,
     runs: float | None = None,
     max_runs: float | None = None,
+    decide: bool = False,
+    time_limit: float | None = None,
     seed: int = 0,
     threads: int | None = None,
     memory: int = 512,
@@ -288,6 +294,9 @@ def sweep(
     nav2 = _nav2(map, keep_out, speed_mask, start, goals)
     given = inputs(mission, env, overlay, nodes, settings, criteria, require, tree=tree, distro=distro, **nav2)
     how = _options(engine, precision, relative_precision, confidence, runs, max_runs, seed, threads, memory)
+    how |= {"decide": decide, "time_limit": time_limit}
+    if client is not None and time_limit is not None:
+        raise ValueError("a client's workers cannot keep a sweep's time limit")
     grid = _native.Sweep(given, axes(vary), levels)
     indices = list(range(len(grid)))
     if client is None:
@@ -295,7 +304,8 @@ def sweep(
     else:
         job = (given | {"files": grid.files()}, axes(vary), levels, how)
         points = _cluster.spread(client, _cluster.points, job, indices)
-    return build(Sweep, json.loads(grid.grid()) | {"complete": True, "points": [json.loads(point) for point in points]})
+    state = {"complete": len(points) == len(grid), "cut_short": len(points) < len(grid)}
+    return build(Sweep, json.loads(grid.grid()) | state | {"points": [json.loads(point) for point in points]})
 
 
 def _nav2(

@@ -248,6 +248,7 @@ class Tolerance(Record):
     turns_below: float | None
     turns_above: float | None
     slack: float | None
+    cut_short: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -255,6 +256,8 @@ class Verification(Record):
     """The answers to a mission's criteria and measures. `result["name"]` is a criterion."""
 
     verdict: Verdict | None
+    cut_short: bool
+    decided_early: bool
     criteria: tuple[Criterion, ...]
     measures: tuple[Measure, ...]
     deadlock: float
@@ -290,15 +293,18 @@ class Point(Record):
 
 @dataclass(frozen=True, eq=False)
 class Sweep(Record):
-    """A grid of designs. In `points` the last axis changes fastest."""
+    """A grid of designs. In `points` the last axis changes fastest. If it was `cut_short`, the last points are missing."""
 
+    cut_short: bool
     axes: dict[str, list[Any]]
     points: tuple[Point, ...] = field(repr=False)
 
     def array(self, criterion: str, of: Literal["probability", "lower", "upper"] = "probability") -> Floats:
         """One number of a criterion, with a dimension for each axis. It is NaN where there is none."""
         values = [point.verification and getattr(point.verification[criterion], of) for point in self.points]
-        return np.array(values, dtype=np.float64).reshape([len(axis) for axis in self.axes.values()])
+        array = np.full([len(axis) for axis in self.axes.values()], np.nan)
+        array.flat[: len(values)] = np.array(values, dtype=np.float64)
+        return array
 
 
 @dataclass(frozen=True, eq=False)
@@ -318,6 +324,7 @@ class Tuning(Record):
     """The design that was `found`, or else the nearest miss, with its `verification` on fresh draws."""
 
     found: bool
+    cut_short: bool
     settings: dict[str, Any]
     objective: float | None
     verification: Verification
@@ -370,6 +377,7 @@ class Difference(Record):
     """What a change does to a mission. `result["docked"]` is a criterion."""
 
     verdict: Verdict | None
+    cut_short: bool
     criteria: tuple[CriterionChange, ...]
     measures: tuple[MeasureChange, ...]
     removed: tuple[str, ...]
@@ -442,6 +450,7 @@ class WorstCase(Record):
     """What is known of a mission over all the settings that it may have. `result["docked"]` is a criterion."""
 
     verdict: Verdict | None
+    cut_short: bool
     criteria: tuple[CriterionWorst, ...]
     share: float
     exhaustive: bool

@@ -1,12 +1,9 @@
 //! The flags that several commands share.
 
 use std::path::PathBuf;
-use std::sync::Arc;
-
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::quantities::count;
-use crate::{Distro, Engine, Error, Inputs, Mission, Options, Progress};
+use crate::{Distro, Engine, Error, Inputs, Mission, Options};
 
 /// What makes up a mission.
 #[derive(clap::Args, Clone)]
@@ -128,19 +125,7 @@ impl EngineArguments {
     pub(super) fn options(&self) -> Options {
         let Self { engine, precision, relative_precision, confidence, runs, max_runs, seed, threads, memory } =
             *self;
-        let style = ProgressStyle::with_template("{msg:10} {wide_bar} {percent:>3}% {elapsed}")
-            .unwrap_or_else(|_| ProgressStyle::default_bar());
-        let bar = ProgressBar::new(1).with_style(style).with_finish(ProgressFinish::AndClear);
-        let show = move |progress: Progress| {
-            // Short work shows nothing.
-            if !bar.is_hidden() && bar.elapsed().as_millis() > 300 {
-                bar.set_length(progress.total);
-                bar.set_message(progress.activity);
-                bar.set_position(progress.done);
-            }
-            true
-        };
-        let (memory, progress) = ((memory as usize) << 20, Some(Arc::new(show) as _));
+        let memory = (memory as usize) << 20;
         Options {
             engine,
             precision,
@@ -151,8 +136,7 @@ impl EngineArguments {
             seed,
             threads,
             memory,
-            progress,
-            ..Options::default()
+            ..super::progress::shown()
         }
     }
 }

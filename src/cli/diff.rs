@@ -7,6 +7,7 @@ use vipars_report::diff::Comparison;
 use vipars_report::page::{self as pages, Origin};
 
 use super::arguments::{EngineArguments, MissionArguments};
+use super::stopping::StopArguments;
 use super::{Exit, console, page};
 use crate::{Error, Inputs, Mission};
 
@@ -42,6 +43,8 @@ pub(super) struct Diff {
     sides: SideArguments,
     #[command(flatten)]
     engine: EngineArguments,
+    #[command(flatten)]
+    stopping: StopArguments,
 }
 
 #[derive(clap::Args)]
@@ -100,6 +103,7 @@ impl Diff {
             return console::print_rows(|take| diff.simulate_old(self.engine.seed, run, take))
                 .map(|()| Exit::Fine);
         }
+        let options = self.stopping.options(&self.engine);
         let (old, new) = (Mission::load(&diff.old)?, Mission::load(&diff.new)?);
         let origin = Origin {
             command: command.clone(),
@@ -107,7 +111,9 @@ impl Diff {
             files: old.files().into_keys().collect(),
         };
         page::check(&origin, self.junit.iter().chain(&self.report))?;
-        let result = diff.run(&self.engine.options())?;
+        let result = diff.run(&options)?;
+        // Dropping the options clears the progress bar.
+        drop(options);
         let comparison = Comparison { diff: &diff, result: &result, command: &command };
         console::warn_briefly(&result.warnings);
         if self.json {

@@ -15,9 +15,11 @@ mod lsp;
 mod models;
 mod monitor;
 mod page;
+mod progress;
 mod quantities;
 mod regions;
 mod simulate;
+mod stopping;
 mod supervise;
 mod sweep;
 mod translate;
@@ -96,7 +98,7 @@ enum Exit {
     NotMet = 1,
     /// The input or the command line has a mistake.
     BadInput = 2,
-    /// The evidence is not enough for a verdict.
+    /// The evidence is not enough for a verdict, or a job was cut short without its answer.
     Undecided = 3,
 }
 

@@ -27,7 +27,7 @@ pub(super) fn length(text: &str) -> Result<f64, String> {
 }
 
 pub(super) fn seconds(text: &str) -> Result<f64, String> {
-    measure(text, &[("s", 1.0, 1.0), ("ms", 1.0, 1000.0), ("min", 60.0, 1.0)])
+    measure(text, &[("s", 1.0, 1.0), ("ms", 1.0, 1000.0), ("min", 60.0, 1.0), ("h", 3600.0, 1.0)])
 }
 
 pub(super) fn rate(text: &str) -> Result<f64, String> {

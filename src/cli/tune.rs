@@ -9,6 +9,7 @@ use vipars_report::page::Origin;
 use vipars_report::tuning;
 
 use super::arguments::{EngineArguments, MissionArguments};
+use super::stopping::StopArguments;
 use super::{Exit, console, page};
 use crate::{Axis, Error, Inputs, Mission, Objective, Settings};
 
@@ -61,6 +62,8 @@ pub(super) struct Tune {
     json: bool,
     #[command(flatten)]
     engine: EngineArguments,
+    #[command(flatten)]
+    stopping: StopArguments,
 }
 
 /// Refuses, before any work is done, to write a design where it cannot go or over a file of the mission.
@@ -101,6 +104,7 @@ pub(super) fn write_design(path: &Path, design: Option<(&Inputs, &Settings)>) ->
 
 impl Tune {
     pub(super) fn run(self, command: String) -> Result<Exit, Error> {
+        let options = self.stopping.options(&self.engine);
         let mut tune = crate::Tune::new(self.mission.inputs(), self.axes.axes()?);
         let objective = self.minimize.as_deref().or(self.maximize.as_deref());
         tune.objective =
@@ -111,7 +115,9 @@ impl Tune {
         if self.output.as_deref().is_some_and(is_parameter_file) {
             parameter_file::check(&tune.inputs, &tune.axes)?;
         }
-        let result = tune.run(&self.engine.options())?;
+        let result = tune.run(&options)?;
+        // Dropping the options clears the progress bar.
+        drop(options);
         let design = tune.inputs_with(&result.settings);
         let mission = Mission::load(&design)?;
         console::warn(&result.verification.diagnostics, &mission.loaded.sources);
@@ -128,6 +134,7 @@ impl Tune {
             let render = || Ok(report::page::tuning::page(&origin, &result, (&design, &mission), objective));
             files::write(path, vipars_engine::with_large_stack(render)?.as_bytes())?;
         }
-        Ok(result.verification.verdict.into())
+        let is_open = result.verification.cut_short && !result.found;
+        Ok(if is_open { Exit::Undecided } else { result.verification.verdict.into() })
     }
 }

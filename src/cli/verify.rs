@@ -11,6 +11,7 @@ use vipars_report::tuning;
 
 use super::arguments::{EngineArguments, MissionArguments};
 use super::quantities::count;
+use super::stopping::StopArguments;
 use super::{Exit, console, page};
 use crate::safety::{Tolerance, Tolerances};
 use crate::{Error, Options, Verdict, Verification};
@@ -35,6 +36,8 @@ pub(super) struct Verify {
     review: ReviewArguments,
     #[command(flatten)]
     engine: EngineArguments,
+    #[command(flatten)]
+    stopping: StopArguments,
 }
 
 #[derive(clap::Args)]
@@ -83,6 +86,7 @@ impl From<Option<Verdict>> for Exit {
 
 impl Verify {
     pub(super) fn run(self, command: String) -> Result<Exit, Error> {
+        let options = self.stopping.options(&self.engine);
         let (inputs, mission, review) = (self.mission.inputs(), self.mission.load()?, &self.review);
         let origin = Origin { command, mission: Some(&mission), files: Vec::new() };
         page::check(&origin, review.report.iter().chain(&review.plot).chain(&self.junit))?;
@@ -102,10 +106,11 @@ impl Verify {
             (None, Some(_)) => Purpose::Figure,
             (None, None) => Purpose::Verdicts,
         };
-        let options = Options { distributions: self.distributions, cell: self.cell, ..self.engine.options() };
-        let findings = Findings::new((&inputs, &mission), &options, variation.as_ref(), purpose)?;
+        let options = Options { distributions: self.distributions, cell: self.cell, ..options };
+        let mut findings = Findings::new((&inputs, &mission), &options, variation.as_ref(), purpose)?;
         let tolerance =
             assumed.as_ref().map(|assumed| assumed.run(&inputs, &findings.result, &options)).transpose()?;
+        findings.result.cut_short |= tolerance.iter().flatten().any(|own| own.cut_short);
         // Dropping the options clears the progress bar.
         drop(options);
 
@@ -132,11 +137,20 @@ impl Verify {
             files::write(path, report::page::review(origin, &words, &findings, tolerance)?.as_bytes())?;
         }
         if let Some(path) = &review.plot {
-            let figure = report::page::figure(&findings).ok_or_else(|| {
-                Error::new("there is no map to plot: no signal is a point, such as `position`")
-            })?;
-            files::write(path, figure.as_bytes())?;
+            match report::page::figure(&findings) {
+                Some(figure) => files::write(path, figure.as_bytes())?,
+                None if result.cut_short => console::note(&format!(
+                    "The job was cut short without a map, so {} is not written.",
+                    path.display()
+                )),
+                None => {
+                    return Err(Error::new(
+                        "there is no map to plot: no signal is a point, such as `position`",
+                    ));
+                }
+            }
         }
-        Ok(result.verdict.into())
+        let has_nothing = result.runs == 0 && result.states.or(result.points).is_none();
+        Ok(if has_nothing { Exit::Undecided } else { result.verdict.into() })
     }
 }

@@ -7,6 +7,7 @@ use vipars_report as report;
 use vipars_report::page::Origin;
 
 use super::arguments::{EngineArguments, MissionArguments};
+use super::stopping::StopArguments;
 use super::{Exit, console, page};
 use crate::{Error, Mission};
 
@@ -40,10 +41,13 @@ pub(super) struct Worst {
     report: Option<PathBuf>,
     #[command(flatten)]
     engine: EngineArguments,
+    #[command(flatten)]
+    stopping: StopArguments,
 }
 
 impl Worst {
     pub(super) fn run(self, command: String) -> Result<Exit, Error> {
+        let options = self.stopping.options(&self.engine);
         let uncertain = self.vary.iter().map(|text| text.parse()).collect::<Result<_, _>>()?;
         let mut search = crate::safety::Worst::new(self.mission.inputs(), uncertain);
         (search.share, search.samples, search.max_trials) = (self.share, self.samples, self.max_trials);
@@ -53,7 +57,6 @@ impl Worst {
             &Origin { command: String::new(), mission: plain.as_ref(), files: Vec::new() },
             outputs(),
         )?;
-        let options = self.engine.options();
         let mut result = search.run(&options)?;
         report::worst::add_commands(&mut result, &search, &options);
         // Dropping the options clears the progress bar.
@@ -77,6 +80,6 @@ impl Worst {
             let render = || Ok(report::page::worst::page(&origin, &result));
             files::write(path, vipars_engine::with_large_stack(render)?.as_bytes())?;
         }
-        Ok(result.verdict.into())
+        Ok(if result.cut_short && result.verdict.is_none() { Exit::Undecided } else { result.verdict.into() })
     }
 }

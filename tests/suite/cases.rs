@@ -79,13 +79,11 @@ fn a_rare_event_is_bounded_or_measured_but_never_zero() {
         "{found}"
     );
 
-    // `auto` gives the filter's estimate with the sampler's bound.
+    // Without a relative precision, `auto` gives only the sampler's bound, and its cross-check stays small.
     let auto = vipars(&["verify", &corridor, "--json"]).json();
-    let found = &auto["criteria"][2];
-    assert!(found["approximate"] == true && number(found, "upper") > 1e-5, "{found}");
     assert!(
-        (number(&found["filter"], "lower")..number(&found["filter"], "upper")).contains(&TRUTH),
-        "{found}"
+        number(&auto["criteria"][2], "below") > TRUTH
+            && number(&auto, "points") < number(&auto, "runs") / 40.0
     );
     assert!(auto["criteria"][0]["engine"] == "sample" && auto["criteria"][0]["filter"]["agrees"] == true);
 }

@@ -27,6 +27,7 @@ mod page;
 mod rare;
 mod regions;
 mod released;
+mod stopping;
 mod supervise;
 mod support;
 mod sweep;

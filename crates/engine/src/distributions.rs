@@ -13,8 +13,8 @@ use super::tally::{self, Tally};
 use super::trace::Trace;
 use super::{Job, Options, Summary};
 
-/// The points that are carried to the horizon, and those that are carried first to find the size of a cell.
-const POINTS: usize = 4096;
+/// The points that are usually carried to the horizon, and those that are carried first to find the size of a cell.
+pub(super) const POINTS: u64 = 4096;
 const TRIAL_POINTS: usize = 128;
 /// About so many cells span the places that runs reach.
 const CELLS_ACROSS: f64 = 80.0;
@@ -121,13 +121,20 @@ pub struct Occupancy {
     pub ever: Vec<(i32, i32, f64)>,
 }
 
-/// `tally` gave the result. The exact filter is tried if it has `work` to spend.
+/// What may be spent on the distributions.
+pub(super) struct Effort {
+    pub points: usize,
+    /// The exact filter is tried if it has work to spend.
+    pub work: Option<u64>,
+}
+
+/// `tally` gave the result.
 pub(super) fn distributions(
     job: &Job,
     options: &Options,
     overflow: Overflow,
     tally: &Tally,
-    work: Option<u64>,
+    Effort { points, work }: Effort,
 ) -> Result<Distributions, Stop> {
     // A translation declares several signals for each node of a tree. Tracing those would make every state differ.
     let (model, sources) = (&job.loaded.model, &job.loaded.sources);
@@ -144,16 +151,23 @@ pub(super) fn distributions(
     };
     let cell = match options.cell {
         Some(cell) => cell,
-        None => round_size(carry(TRIAL_POINTS, 1.0)?.extent() / CELLS_ACROSS),
+        None => round_size(carry(TRIAL_POINTS.min(points), 1.0)?.extent() / CELLS_ACROSS),
     };
-    let mut trace = carry(POINTS, cell)?;
+    let mut trace = carry(points, cell)?;
     let mut exact = Trace::new(&system, cell, 1);
     // An error after all is decided is none of the result's, but it does end the exact pass.
     let is_exact = work
         .is_some_and(|work| matches!(Exact::new(job, &program, options, work).run(&mut exact), Ok(Ok(_))));
     if is_exact {
         trace.take_frames(exact);
+    } else if work.is_some() {
+        options.check_stop()?;
     }
+    Ok(Distributions { exact: is_exact, criteria: of_criteria(job, tally).criteria, ..trace.finish() })
+}
+
+/// Only the criteria's curves, which need no points of their own.
+pub(super) fn of_criteria(job: &Job, tally: &Tally) -> Distributions {
     let (stride, horizon) = (tally::stride(job.horizon()), job.horizon());
     let bins = 0..=horizon.div_ceil(stride);
     let criteria = job.loaded.model.criteria.iter().zip(&tally.criteria).map(|(criterion, outcomes)| {
@@ -172,7 +186,17 @@ pub(super) fn distributions(
         let times = bins.clone().map(|bin| job.loaded.seconds(horizon.min(bin * stride))).collect();
         Curve { name: criterion.name.clone(), times, holds, fails }
     });
-    Ok(Distributions { exact: is_exact, criteria: criteria.collect(), ..trace.finish() })
+    let (times, signals, modes, machines, places) = Default::default();
+    Distributions {
+        exact: false,
+        points: 0,
+        times,
+        criteria: criteria.collect(),
+        signals,
+        modes,
+        machines,
+        places,
+    }
 }
 
 /// The nearest size that is 1, 2 or 5 times a power of ten.

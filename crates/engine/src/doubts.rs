@@ -8,7 +8,7 @@ use vipars_flow::{Crossing, Emission, EmissionKind, Outcome, System};
 use super::interpreter::Interpreter;
 use super::tally::{Outcomes, Tally};
 use super::trial::Waits;
-use super::{Job, Verdict, Verification, statistics};
+use super::{Job, Options, Verdict, Verification, statistics};
 
 /// A step of more than this many metres that may pass something by is reason to watch more runs.
 const LONG_STEP: f64 = 0.1;
@@ -32,12 +32,21 @@ pub(super) struct Doubt {
 }
 
 impl Doubt {
+    /// Whether its runs could overturn the verdict that this interval has under this threshold.
+    pub(super) fn could_overturn(
+        &self,
+        verdict: Option<Verdict>,
+        [lower, upper]: [f64; 2],
+        threshold: Option<f64>,
+    ) -> bool {
+        let within_reach = |threshold| (lower - self.share..=upper + self.share).contains(&threshold);
+        verdict == Some(self.threatens) && threshold.is_some_and(within_reach)
+    }
+
     /// Adds its warning to a result, and leaves a verdict undecided that the doubtful runs could overturn.
     pub(super) fn apply(mut self, result: &mut Verification) {
         let criterion = &mut result.criteria[self.criterion];
-        let within_reach =
-            |threshold| (criterion.lower - self.share..=criterion.upper + self.share).contains(&threshold);
-        if criterion.verdict == Some(self.threatens) && criterion.threshold.is_some_and(within_reach) {
+        if self.could_overturn(criterion.verdict, [criterion.lower, criterion.upper], criterion.threshold) {
             criterion.verdict = Some(Verdict::Undecided);
             self.warning.message += &format!("; `{}` is left undecided", criterion.name);
             let any_not_met =
@@ -61,13 +70,19 @@ pub(super) fn about_stand_ins(job: &Job, result: &mut Verification) {
     else {
         return;
     };
-    let verdicts = result.criteria.iter_mut().filter_map(|criterion| criterion.verdict.as_mut());
-    verdicts.chain(&mut result.verdict).for_each(|verdict| *verdict = Verdict::Undecided);
     let warning =
         Diagnostic::warning("a part of Nav2 that is not modelled has a stand-in, so no verdict is given");
-    result
-        .diagnostics
-        .push(warning.hint(format!("to accept the stand-in, add `--set {}=false`", param.name)));
+    withhold_verdicts(
+        result,
+        warning.hint(format!("to accept the stand-in, add `--set {}=false`", param.name)),
+    );
+}
+
+/// Leaves every verdict undecided, with a warning that says why.
+pub(super) fn withhold_verdicts(result: &mut Verification, warning: Diagnostic) {
+    let verdicts = result.criteria.iter_mut().filter_map(|criterion| criterion.verdict.as_mut());
+    verdicts.chain(&mut result.verdict).for_each(|verdict| *verdict = Verdict::Undecided);
+    result.diagnostics.push(warning);
 }
 
 /// Where a run passed a condition by.
@@ -209,7 +224,13 @@ fn goes_on<'s>(job: &'s Job<'s>, system: &'s System<'s>, seed: u64, run: u64) ->
 
 /// Doubts about the criteria that read `deadlock`, if runs end with the whole mission waiting and no deadlock proved.
 /// Such runs are played on past their ends: one in which the mission goes on after all was rightly not called a deadlock.
-pub(super) fn about_deadlock(job: &Job, result: &Verification, tally: &Tally, sampled: &Tally) -> Vec<Doubt> {
+pub(super) fn about_deadlock(
+    job: &Job,
+    options: &Options,
+    result: &Verification,
+    tally: &Tally,
+    sampled: &Tally,
+) -> Vec<Doubt> {
     let (system, mut steps) = (job.whole(), 0);
     let goes_on = |run| goes_on(job, &system, result.seed, run);
     let mut kinds: Vec<_> = tally.waiting.iter().map(|(waits, kind)| (kind.0 / tally.total, waits)).collect();
@@ -249,7 +270,9 @@ pub(super) fn about_deadlock(job: &Job, result: &Verification, tally: &Tally, sa
             };
             let can_clear = bound(stayed, played + unplayed.len() as u64) < room;
             while can_clear && stayed == 0 && steps < STEPS_TO_CLEAR && bound(stayed, played) >= room {
-                let Some((goes_on, spent)) = unplayed.pop().map(goes_on) else { break };
+                let Some((goes_on, spent)) = unplayed.pop_if(|_| !options.must_stop()).map(goes_on) else {
+                    break;
+                };
                 (played, stayed, steps) = (played + 1, stayed + u64::from(!goes_on), steps + spent);
             }
             share = Some(bound(stayed, played)).filter(|&bound| bound >= room).unwrap_or(share);

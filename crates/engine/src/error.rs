@@ -116,7 +116,8 @@ impl From<Diagnostic> for Error {
     }
 }
 
-/// The caller has asked, through [`Options::progress`](crate::Options::progress), for the work to stop.
+/// The work is to stop, because [`Options::progress`](crate::Options::progress) has asked for that or because the job is
+/// cut short.
 #[derive(Clone, Copy, Debug)]
 pub struct Interrupted;
 

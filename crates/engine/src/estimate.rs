@@ -52,10 +52,20 @@ impl Estimate {
         Self { holds, fails, is_defined: true, engine, rounding: None }
     }
 
+    /// From a number of runs that was fixed in advance.
     pub(super) fn sampled(outcomes: &Outcomes, alpha: f64) -> Self {
-        let holds = outcomes.counts[Outcome::Holds as usize];
-        let trials = holds + outcomes.counts[Outcome::Fails as usize];
-        let [lower, upper] = statistics::clopper_pearson(holds, trials, alpha);
+        Self::counted(outcomes.counts, alpha, statistics::clopper_pearson)
+    }
+
+    /// From the counts of the outcomes in any number of runs, whyever there are no more.
+    pub(super) fn sequential(counts: [u64; 3], alpha: f64) -> Self {
+        Self::counted(counts, alpha, statistics::confidence_sequence)
+    }
+
+    fn counted(counts: [u64; 3], alpha: f64, interval: fn(u64, u64, f64) -> [f64; 2]) -> Self {
+        let holds = counts[Outcome::Holds as usize];
+        let trials = holds + counts[Outcome::Fails as usize];
+        let [lower, upper] = interval(holds, trials, alpha);
         let interval = Interval { estimate: holds as f64 / trials.max(1) as f64, lower, upper };
         Self { is_defined: trials > 0, ..Self::of(Outcome::Holds, interval, Engine::Sample) }
     }
@@ -177,6 +187,16 @@ impl Estimate {
             upper: own.upper + reach,
             ..own
         });
+        Self { holds, fails, ..self }
+    }
+
+    /// The same estimate, within an `earlier` interval that holds together with its own.
+    pub(super) fn within(self, earlier: &Self) -> Self {
+        let [holds, fails] =
+            [(self.holds, earlier.holds), (self.fails, earlier.fails)].map(|(own, earlier)| {
+                let (lower, upper) = (own.lower.max(earlier.lower), own.upper.min(earlier.upper));
+                Interval { lower: lower.min(own.estimate), upper: upper.max(own.estimate), ..own }
+            });
         Self { holds, fails, ..self }
     }
 

@@ -9,7 +9,7 @@ use vipars_flow::network::{Facts, paired_keys};
 use vipars_flow::{Detail, Goals, Policy, System};
 use vipars_kernel::Kernel;
 
-use crate::{Error, ErrorKind, Interrupted, Options};
+use crate::{Engine, Error, ErrorKind, Interrupted, Options};
 
 /// Room for the deepest model that the language's limits allow.
 const STACK_BYTES: usize = 48 << 20;
@@ -41,7 +41,7 @@ pub(crate) enum Stop {
     /// The kernel tripped a check that the interpreter has not confirmed. Unless overflow was checked, the alarm
     /// may be false.
     Alarm(Fault),
-    /// The caller asked for it, through [`Options::progress`](crate::Options::progress).
+    /// The caller asked for it, through [`Options::progress`](crate::Options::progress), or the job is cut short.
     Interrupted,
 }
 
@@ -126,6 +126,19 @@ impl<'m> Job<'m> {
         let mut system = self.split(detail, overflow);
         system.draws = Draws::Weighted;
         system
+    }
+
+    /// The system for the exact filter. Its automata forget what no longer matters, which delay lines do not.
+    pub(super) fn for_exact_filter(&self, overflow: Overflow) -> System<'_> {
+        let mut system = self.for_filter(Detail::Verdicts, overflow);
+        system.uses_delay_lines = false;
+        system
+    }
+
+    /// The options for the exact filter. Under `auto` it soon gives up on a formula whose states may double in every tick.
+    pub(super) fn exact_options(&self, options: &Options) -> Options {
+        let is_risky = options.engine == Engine::Auto && self.goals.has_delay_lines();
+        Options { memory: options.memory / if is_risky { 16 } else { 1 }, ..options.clone() }
     }
 
     /// The system for the interpreter.

@@ -24,6 +24,7 @@ mod shares;
 mod simulation;
 mod solution;
 pub mod statistics;
+mod stopping;
 mod summary;
 mod tally;
 #[cfg(test)]
@@ -41,7 +42,7 @@ pub use flags::count_raised;
 pub use job::{Job, pool, with_large_stack};
 pub use lint::lint;
 pub use nav2_errors::Nav2Error;
-pub use options::{Engine, Options, Progress};
+pub use options::{Engine, Options, Preview, Progress};
 pub use outcomes::{replay, replay_events, sample_outcomes};
 pub use paths::{follow, position_signal, sample_poses, sample_signal, simple_signals};
 pub use player::{Played, Player};

@@ -1,10 +1,13 @@
 //! How to verify.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use super::Workers;
+use super::estimate::Estimate;
+use super::{Job, Workers};
 use crate::{Error, ErrorKind, Interrupted};
 
 /// The way in which probabilities are found.
@@ -40,6 +43,23 @@ impl Progress {
     }
 }
 
+/// What is known of one criterion while a job goes on. It is for display: only the job's result has a verdict.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Preview<'a> {
+    /// The criterion's name.
+    pub name: &'a str,
+    /// The estimate so far. It is absent if what is `given` has not held yet.
+    pub probability: Option<f64>,
+    /// The lower end of its interval.
+    pub lower: f64,
+    /// The upper end of its interval.
+    pub upper: f64,
+}
+
+/// A function that is shown all criteria.
+type Viewer = dyn Fn(&[Preview]) + Send + Sync;
+
 /// How to verify. Begin with [`Options::default`], and change what you need.
 #[derive(Clone)]
 pub struct Options {
@@ -55,6 +75,12 @@ pub struct Options {
     pub runs: Option<u64>,
     /// The budget while a verdict is open: by default, 16 times the runs that the precision can need.
     pub max_runs: Option<u64>,
+    /// Stops as soon as the overall verdict is settled, whatever the precision. The intervals stay valid.
+    pub decide: bool,
+    /// When to stop with the last valid result, which then says that it was [cut short](crate::Verification::cut_short).
+    pub stop_at: Option<Instant>,
+    /// Any thread may set this to stop the work in the same way. It must stay set until the work has returned.
+    pub stop: Option<Arc<AtomicBool>>,
     /// The seed of the sampled runs.
     pub seed: u64,
     /// By default there is a thread for each core. Results do not depend on this.
@@ -67,6 +93,8 @@ pub struct Options {
     pub cell: Option<f64>,
     /// Is told of progress, from any thread. If it returns false, the work stops with an error.
     pub progress: Option<Arc<dyn Fn(Progress) -> bool + Send + Sync>>,
+    /// Is shown the estimates so far as they change, from any thread.
+    pub preview: Option<Arc<Viewer>>,
     /// Where the sampler's runs are played, if not here. Results do not depend on this. The workers must have the
     /// one mission that is verified, so this is for [`Mission::verify`](vipars_load::Mission::verify) alone.
     pub workers: Option<Arc<dyn Workers>>,
@@ -84,12 +112,16 @@ impl Default for Options {
             confidence: 0.95,
             runs: None,
             max_runs: None,
+            decide: false,
+            stop_at: None,
+            stop: None,
             seed: 0,
             threads: None,
             memory: 512 << 20,
             distributions: false,
             cell: None,
             progress: None,
+            preview: None,
             workers: None,
             _more: (),
         }
@@ -117,6 +149,10 @@ impl Options {
                 self.cell.is_none_or(|cell| (1e-6..=1e6).contains(&cell)),
                 "the side of a cell must be from 0.000001 to 1000000",
             ),
+            (
+                !self.decide || self.runs.is_none(),
+                "a job that stops at its verdict has no fixed number of runs: give it a budget of runs instead",
+            ),
             (self.threads != Some(0), "there must be at least one thread"),
             (self.memory >= 1 << 20, "the memory budget must be at least 1 MiB"),
         ];
@@ -131,7 +167,19 @@ impl Options {
     pub fn report(&self, activity: &'static str, done: u64, total: u64) -> Result<(), Interrupted> {
         match &self.progress {
             Some(progress) if !progress(Progress { activity, done, total }) => Err(Interrupted),
-            _ => Ok(()),
+            _ => self.check_stop(),
         }
+    }
+
+    /// Shows the estimates so far, if anyone looks.
+    pub(super) fn show(&self, job: &Job, estimates: impl FnOnce() -> Vec<Estimate>) {
+        let Some(preview) = &self.preview else { return };
+        let previews = job.loaded.model.criteria.iter().zip(estimates()).map(|(criterion, own)| Preview {
+            name: &criterion.name,
+            probability: own.probability(),
+            lower: own.holds.lower,
+            upper: own.holds.upper,
+        });
+        preview(&previews.collect::<Vec<_>>());
     }
 }

@@ -5,14 +5,19 @@ use vipars_flow::network::Event;
 use vipars_flow::{Detail, EmissionKind, Outcome};
 use vipars_kernel::{Executable, Kernel, Operand, Runs};
 
-use super::Job;
 use super::draws::{self, Keyed};
 use super::interpreter::{Interpreter, run_key};
+use super::{Job, Options};
 use crate::Error;
 
 /// For each criterion, its outcome and the instant that decided it, in each of the first runs of a seed. All
-/// the work is done on the caller's thread.
-pub fn sample_outcomes(job: &Job, seed: u64, runs: u64) -> Result<Vec<Vec<(Outcome, u32)>>, Error> {
+/// the work is done on the caller's thread. Of the options it heeds only `stop` and `stop_at`.
+pub fn sample_outcomes(
+    job: &Job,
+    seed: u64,
+    runs: u64,
+    options: &Options,
+) -> Result<Vec<Vec<(Outcome, u32)>>, Error> {
     let sample = |overflow| {
         let system = job.split(Detail::Verdicts, overflow);
         let program = Executable::new(&system)?;
@@ -30,6 +35,7 @@ pub fn sample_outcomes(job: &Job, seed: u64, runs: u64) -> Result<Vec<Vec<(Outco
             while kernel.batch.count() > 0 {
                 kernel.step(tick, &mut driver)?;
                 kernel.tidy();
+                options.check_stop()?;
                 tick += 1;
             }
             crate::interpreter::confirm_failure(job, &mut kernel, seed)?;

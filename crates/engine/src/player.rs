@@ -66,7 +66,7 @@ impl Job<'_> {
 }
 
 impl Player<'_, '_> {
-    /// Plays these runs of a seed. Of the options it heeds only `progress` and `memory`.
+    /// Plays these runs of a seed. Of the options it heeds only `progress`, `memory`, `stop` and `stop_at`.
     pub fn play(&self, seed: u64, runs: Range<u64>, options: &Options) -> Result<Played, Error> {
         self.job.limit_caches(options);
         self.job.with_overflow_retry(|overflow| {
@@ -88,7 +88,7 @@ impl Player<'_, '_> {
         let firsts: Vec<_> = runs.clone().step_by(size as usize).collect();
         let chunks = firsts.into_par_iter().with_max_len(1).map(|first| {
             options.report("sampling", first, runs.end)?;
-            self.chunk(seed, first..runs.end.min(first + size))
+            self.chunk(seed, first..runs.end.min(first + size), options)
         });
         let mut played = Played::default();
         for chunk in chunks.collect::<Vec<_>>() {
@@ -97,7 +97,7 @@ impl Player<'_, '_> {
         Ok(played)
     }
 
-    fn chunk(&self, seed: u64, own: Range<u64>) -> Result<Played, Stop> {
+    fn chunk(&self, seed: u64, own: Range<u64>, options: &Options) -> Result<Played, Stop> {
         let (job, system, count) = (self.job, self.program.system, (own.end - own.start) as usize);
         let has_margins = matches!(system.detail, Detail::Margins(_));
         let ways = system.margins.criteria.iter().map(|(_, ways)| vec![vec![f64::MAX; count]; ways.len()]);
@@ -135,6 +135,7 @@ impl Player<'_, '_> {
         while kernel.batch.count() > 0 {
             kernel.step(tick, &mut driver)?;
             kernel.tidy();
+            options.check_stop()?;
             tick += 1;
         }
         // For their margins runs go on after all is decided, and an error then is none of the model.

@@ -93,9 +93,9 @@ pub fn answer_shares(job: &Job, orders: &[String], options: &Options) -> Result<
             let program = Executable::new(&system).map_err(|fault| job.error(*fault))?;
             let sampler = Sampler::new(job, &program, options, alike[0].seed, overflow);
             for order in alike {
-                let tally = sampler.play(std::slice::from_ref(&order.share), 0).ok();
+                let tally = sampler.play(std::slice::from_ref(&order.share), 0).remove(0).ok();
                 options.report("sampling", 0, 0)?;
-                answers.push(serde_json::json!(tally.as_deref().and_then(<[_]>::first)).to_string());
+                answers.push(serde_json::json!(tally).to_string());
             }
         }
         Ok(answers)

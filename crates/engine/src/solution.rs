@@ -1,6 +1,5 @@
 //! The exact filter by itself, for analyses that try many settings and sample only where they must.
 
-use vipars_flow::Detail;
 use vipars_kernel::Executable;
 
 use super::filter::exact::Exact;
@@ -32,8 +31,9 @@ pub fn solve(job: &Job, options: &Options) -> Result<Option<Solution>, Error> {
         Engine::Auto => AUTO_WORK,
         Engine::Filter => FILTER_WORK,
     };
+    let options = &job.exact_options(options);
     job.with_overflow_retry(|overflow| {
-        let system = job.for_filter(Detail::Verdicts, overflow);
+        let system = job.for_exact_filter(overflow);
         let program = Executable::new(&system)?;
         let mut masses = Masses::new(&system);
         if Exact::new(job, &program, options, work).run(&mut masses)?.is_err() || masses.underflows() {

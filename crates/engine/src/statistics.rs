@@ -1,7 +1,7 @@
 //! Intervals and tests, as pure functions.
 
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
-use statrs::function::beta::beta_reg;
+use statrs::function::beta::{beta_reg, ln_beta};
 
 /// The `z` that a standard normal variate exceeds in magnitude with probability `alpha`.
 pub fn critical_z(alpha: f64) -> f64 {
@@ -28,11 +28,33 @@ fn least_rate(successes: u64, trials: u64, tail: f64) -> f64 {
             - (1.0 / (2.0 * b - 1.0) - 1.0 / (2.0 * a - 1.0)) * (lambda + 5.0 / 6.0 - 2.0 / (3.0 * h));
         return a / (a + b * (2.0 * w).exp());
     }
+    last_rejected(a / trials as f64, |rate| beta_reg(a, b, rate) < tail)
+}
+
+/// Robbins (1970): a confidence sequence. With probability 1 - `alpha` these intervals hold at every number of trials
+/// at once, so it does not matter when one stops, or why.
+///
+/// A rate is rejected once the trials are 1 / `alpha` times as likely under Jeffreys's mixture of all rates as under
+/// it. For the true rate that ratio is a martingale, so by Ville's inequality it ever gets there with probability `alpha`
+/// at most.
+pub(super) fn confidence_sequence(successes: u64, trials: u64, alpha: f64) -> [f64; 2] {
+    let least = |successes: u64| {
+        let (a, b) = (successes as f64, (trials - successes) as f64);
+        let mixture = ln_beta(a + 0.5, b + 0.5) - ln_beta(0.5, 0.5);
+        last_rejected(a / trials.max(1) as f64, |rate| {
+            mixture - a * rate.ln() - b * (-rate).ln_1p() > -alpha.ln()
+        })
+    };
+    [least(successes), 1.0 - least(trials - successes)]
+}
+
+/// The greatest rate below the `observed` one that a test rejects, or else 0.
+fn last_rejected(observed: f64, is_rejected: impl Fn(f64) -> bool) -> f64 {
     // Bisection on the bits finds a tiny rate to as many digits as a large one.
-    let (mut low, mut high) = (0, (a / trials as f64).to_bits());
+    let (mut low, mut high) = (0, observed.to_bits());
     while high - low > 1 {
         let middle = low.midpoint(high);
-        *(if beta_reg(a, b, f64::from_bits(middle)) < tail { &mut low } else { &mut high }) = middle;
+        *(if is_rejected(f64::from_bits(middle)) { &mut low } else { &mut high }) = middle;
     }
     f64::from_bits(low)
 }
@@ -93,6 +115,29 @@ mod tests {
             let interval = clopper_pearson(successes, trials, 0.05);
             assert_relative_eq!(&interval[..], &expected[..], epsilon = 1e-9);
         }
+    }
+
+    #[test]
+    fn a_confidence_sequence_holds_at_every_count_at_once() {
+        const ALPHA: f64 = 0.1;
+        for rate in [0.01, 0.3, 0.5, 0.95] {
+            // By the number of successes, the probability of the paths on which no interval has missed yet.
+            let mut held = vec![1.0];
+            for trials in 1..=200 {
+                let paths = |successes: usize| {
+                    let by_success = successes.checked_sub(1).map_or(0.0, |before| held[before] * rate);
+                    let [lower, upper] = confidence_sequence(successes as u64, trials as u64, ALPHA);
+                    let all = by_success + held.get(successes).map_or(0.0, |own| own * (1.0 - rate));
+                    if (lower..=upper).contains(&rate) { all } else { 0.0 }
+                };
+                held = (0..=trials).map(paths).collect();
+            }
+            let missed = 1.0 - held.iter().sum::<f64>();
+            assert!((ALPHA / 10.0..ALPHA).contains(&missed), "{missed} at {rate}");
+        }
+        // Two successes have the probability 3/8 under the mixture.
+        assert_relative_eq!(confidence_sequence(2, 2, ALPHA)[0], (ALPHA * 0.375).sqrt(), epsilon = 1e-12);
+        assert_eq!(confidence_sequence(0, 0, ALPHA), [0.0, 1.0]);
     }
 
     #[test]

@@ -9,9 +9,9 @@ use vipars_flow::expr::{Evaluator, Fault, Machine, Num, Slot};
 use vipars_flow::network::{Event, Offer, Wait, port_of};
 use vipars_flow::{Emission, EmissionKind, Harm, Outcome, System};
 
-use super::Job;
 use super::doubts::{BetweenTicks, Doubt};
 use super::interpreter::Interpreter;
+use super::{Job, Options};
 
 /// Usually this many runs are watched. A run is cut short after `STEPS` steps of the interpreter, and no run begins
 /// once all have taken that many together.
@@ -27,6 +27,7 @@ const PATIENCE: u32 = 3;
 struct Trial<'s> {
     job: &'s Job<'s>,
     system: &'s System<'s>,
+    options: &'s Options,
     warnings: IndexSet<Diagnostic>,
     /// For each sender: how often it has lost, and the last time with the winner; or nothing once it has won.
     contests: IndexMap<Key, Option<(u32, Offer<'s>, Offer<'s>)>>,
@@ -69,7 +70,7 @@ impl<'s> Waits<'s> {
 
 /// Watches the first runs of a seed. An error counts until all of a run's criteria and measures are decided.
 pub fn watch_trial_runs(job: &Job, seed: u64) -> Result<Vec<Diagnostic>, Fault> {
-    let (warnings, doubts) = warnings_and_doubts(job, seed)?;
+    let (warnings, doubts) = warnings_and_doubts(job, seed, &Options::default())?;
     Ok(warnings.into_iter().chain(doubts.into_iter().map(|doubt| doubt.warning)).collect())
 }
 
@@ -81,9 +82,11 @@ pub struct Misgivings {
     pub shares: Vec<f64>,
 }
 
-/// As [`watch_trial_runs`], with how far the warnings bear on each criterion.
-pub fn misgivings(job: &Job, seed: u64) -> Result<Misgivings, crate::Error> {
-    let (mut warnings, doubts) = warnings_and_doubts(job, seed).map_err(|fault| job.error(*fault))?;
+/// As [`watch_trial_runs`], with how far the warnings bear on each criterion. It watches fewer runs if the options
+/// cut it short.
+pub fn misgivings(job: &Job, options: &Options) -> Result<Misgivings, crate::Error> {
+    let (mut warnings, doubts) =
+        warnings_and_doubts(job, options.seed, options).map_err(|fault| job.error(*fault))?;
     let mut shares = vec![0.0; job.goals.criteria.len()];
     for doubt in doubts {
         shares[doubt.criterion] += doubt.share;
@@ -92,15 +95,27 @@ pub fn misgivings(job: &Job, seed: u64) -> Result<Misgivings, crate::Error> {
     Ok(Misgivings { warnings, shares })
 }
 
-/// As [`watch_trial_runs`], with the warnings that bear on a verdict kept apart.
-pub(super) fn warnings_and_doubts(job: &Job, seed: u64) -> Result<(Vec<Diagnostic>, Vec<Doubt>), Fault> {
+/// As [`watch_trial_runs`], with the warnings that bear on a verdict kept apart. It watches fewer runs if the
+/// options cut it short.
+pub(super) fn warnings_and_doubts(
+    job: &Job,
+    seed: u64,
+    options: &Options,
+) -> Result<(Vec<Diagnostic>, Vec<Doubt>), Fault> {
     let (system, (warnings, contests, abandoned)) = (job.whole(), Default::default());
-    let mut trial =
-        Trial { job, system: &system, warnings, contests, abandoned, between: BetweenTicks::new(job) };
+    let mut trial = Trial {
+        job,
+        system: &system,
+        options,
+        warnings,
+        contests,
+        abandoned,
+        between: BetweenTicks::new(job),
+    };
     let (mut runs, mut steps) = (0, 0);
     loop {
         let scale = if trial.between.wants_more() { SUSPICION } else { 1 };
-        if runs >= scale * RUNS || steps + trial.between.tests > scale * STEPS {
+        if runs >= scale * RUNS || steps + trial.between.tests > scale * STEPS || options.must_stop() {
             break;
         }
         let mut interpreter = Interpreter::new(job, &system, seed, runs);
@@ -121,6 +136,7 @@ impl<'s> Trial<'s> {
             let mut events = Vec::new();
             let emissions = match run.step(Some(&mut events)) {
                 Err(_) if run.decided && horizon.is_some() => return Ok(()),
+                Ok(_) if tick > 0 && self.options.must_stop() => return Ok(()),
                 result => result?,
             };
             if tick == 0 {

@@ -41,6 +41,11 @@ impl Verdict {
 pub struct Verification {
     /// Not met if any criterion is not met, else undecided if any is, else met. Absent without thresholds.
     pub verdict: Option<Verdict>,
+    /// Whether [`Options::stop_at`](crate::Options::stop_at) or [`Options::stop`](crate::Options::stop) ended the job.
+    /// The intervals and verdicts are valid all the same. If no run had finished, there are no estimates and no measures.
+    pub cut_short: bool,
+    /// Whether [`Options::decide`](crate::Options::decide) ended the job, whatever the precision.
+    pub decided_early: bool,
     /// In the order of their declaration.
     pub criteria: Vec<CriterionResult>,
     /// In the order of their declaration.
@@ -75,6 +80,24 @@ pub struct Verification {
     #[serde(skip)]
     #[doc(hidden)]
     pub diagnostics: Vec<Diagnostic>,
+}
+
+impl Verification {
+    /// How many runs a further look at the mission, such as a map, may take if it would like the `usual` number. A job that
+    /// ended early is not kept waiting for it.
+    #[doc(hidden)]
+    pub fn affordable(&self, usual: u64) -> u64 {
+        /// After a job was cut short, one thread may take about so long.
+        const SECONDS: f64 = 0.25;
+        if self.cut_short {
+            let cores = std::thread::available_parallelism().map_or(1, usize::from);
+            usual.min(((SECONDS / cores as f64 / self.seconds_per_run) as u64).max(16))
+        } else if self.decided_early {
+            usual.min(self.runs.max(512))
+        } else {
+            usual
+        }
+    }
 }
 
 /// The answer to one criterion.

@@ -1,6 +1,10 @@
 //! Chooses the engines, and puts their findings together.
 
+mod cross_check;
 mod rare;
+
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
 
 use pars::Diagnostic;
 use rare::Subset;
@@ -8,26 +12,29 @@ use vipars_flow::Detail;
 use vipars_flow::expr::Overflow;
 use vipars_kernel::Executable;
 
-use super::estimate::{self, Estimate, NEARLY_ONE};
+use super::distributions::{self, Effort};
+use super::doubts::{self, Doubt};
+use super::estimate::{Estimate, NEARLY_ONE};
 use super::filter::enumerator::MOST_DRAWS;
 use super::filter::exact::{Exact, Inexact};
 use super::filter::masses::Masses;
 use super::filter::replicates::Replicates;
 use super::job::{self, Stop};
 use super::sampler::Sampler;
+use super::stopping::is_settled;
 use super::tally::Tally;
-use super::{CrossCheck, Engine, Job, Options, Verdict, Verification};
+use super::{CrossCheck, Distributions, Engine, Job, Options, Verdict, Verification};
 use crate::Error;
 
 /// What the exact filter may spend before it gives way, in the kernel's additions: some seconds under `auto`, and
 /// about a minute when it was asked for.
 const AUTO_WORK: u64 = 10_000_000_000;
 const FILTER_WORK: u64 = 200_000_000_000;
-/// A cross-check has a point for so many of the sampler's runs, which keeps it the smaller part of the work.
-const RUNS_PER_POINT: u64 = 6;
-const CHECK_REPLICATES: usize = 16;
-/// How often a cross-check of all criteria may fail by chance.
-const CHECK_LEVEL: f64 = 0.001;
+/// What it may spend before a job that stops at its verdict tries the sampler.
+const HASTY_WORK: u64 = AUTO_WORK / 50;
+/// How long a job that is cut short may go on: to sample, if it has no runs yet, and to find its distributions.
+const SAMPLING_GRACE: Duration = Duration::from_millis(500);
+const TRACING_GRACE: Duration = Duration::from_secs(3);
 /// How often the exact filter's check of one criterion against a few sampled runs may fail by chance.
 const SELF_CHECK_LEVEL: f64 = 1e-7;
 
@@ -77,18 +84,32 @@ pub fn verify(job: &Job, options: &Options, warnings: Option<&[Diagnostic]>) -> 
     job.check_questions()?;
     job.limit_caches(options);
     let seed = if options.engine == Engine::Filter { 0 } else { options.seed };
+    let is_pointless = options.decide && job.goals.criteria.iter().all(|goal| goal.threshold.is_none());
+    let options = &Options { decide: options.decide && !is_pointless, ..options.clone() };
     let result = job::pool(options.threads)?.install(|| {
         let (noticed, doubts) = if warnings.is_some() {
-            crate::trial::warnings_and_doubts(job, seed).map_err(|fault| job.error(*fault))?
+            crate::trial::warnings_and_doubts(job, seed, options).map_err(|fault| job.error(*fault))?
         } else {
             Default::default()
         };
-        let mut result =
-            job.with_overflow_retry(|overflow| Attempt { job, options, overflow, seed }.verify())?;
+        let is_unwatched = warnings.is_some() && options.must_stop();
+        let mut result = job.with_overflow_retry(|overflow| {
+            Attempt { job, options, overflow, seed, doubts: &doubts, is_cut_short: is_unwatched.into() }
+                .verify()
+        })?;
         result.diagnostics.splice(0..0, warnings.into_iter().flatten().cloned().chain(noticed));
         result.diagnostics.extend(crate::nav2_errors::horizon_warning(job, &result));
         doubts.into_iter().for_each(|doubt| doubt.apply(&mut result));
-        crate::doubts::about_stand_ins(job, &mut result);
+        doubts::about_stand_ins(job, &mut result);
+        if is_unwatched && result.verdict.is_some() {
+            let warning =
+                "the job was cut short in its trial runs, which may put a verdict in doubt, so none is given";
+            doubts::withhold_verdicts(&mut result, Diagnostic::warning(warning));
+        } else if is_pointless {
+            let warning =
+                Diagnostic::warning("no criterion has a threshold, so there was no verdict to stop at");
+            result.diagnostics.push(warning.hint("`--require 'NAME>=0.9'` gives one"));
+        }
         Ok::<_, Error>(result)
     });
     let mut result = result?;
@@ -101,24 +122,51 @@ struct Attempt<'a> {
     options: &'a Options,
     overflow: Overflow,
     seed: u64,
+    /// Those that the trial runs have raised.
+    doubts: &'a [Doubt],
+    is_cut_short: Cell<bool>,
 }
 
 impl Attempt<'_> {
+    /// Gives nothing in place of the error of work that was cut short, and notes that it was.
+    fn unless_cut_short<T>(&self, result: Result<T, Stop>) -> Result<Option<T>, Stop> {
+        match result {
+            Err(Stop::Interrupted) if self.options.must_stop() => {
+                self.is_cut_short.set(true);
+                Ok(None)
+            }
+            result => result.map(Some),
+        }
+    }
+
+    /// What the engines find, or had found when the job was cut short.
+    fn find(&self, sampler: &mut Sampler) -> Result<Findings, Stop> {
+        let findings = match self.options.engine {
+            Engine::Sample => sampler.estimate().map(Findings::new),
+            Engine::Auto | Engine::Filter => match self.filter(sampler) {
+                // The error is easier to understand if the sampler finds a run with it, which the user can replay.
+                Err(Stop::Alarm(fault)) => {
+                    self.unless_cut_short(sampler.extend(50_000, 50_000))?;
+                    return Err(Stop::Alarm(fault));
+                }
+                findings => findings,
+            },
+        };
+        let findings = self.unless_cut_short(findings)?;
+        if self.is_cut_short.get() && sampler.runs == 0 {
+            let budget = self.options.runs.or(self.options.max_runs).unwrap_or(u64::MAX);
+            sampler.sample_briefly(budget.min(2048), SAMPLING_GRACE)?;
+        }
+        Ok(findings.unwrap_or_else(|| Findings::new(sampler.so_far())))
+    }
+
     fn verify(&self) -> Result<Verification, Stop> {
         let (job, options) = (self.job, self.options);
         let system = job.split(Detail::Causes, self.overflow);
         let program = Executable::new(&system)?;
         let mut sampler = Sampler::new(job, &program, options, self.seed, self.overflow);
-        let findings = match options.engine {
-            Engine::Sample => Findings::new(sampler.estimate()?),
-            Engine::Auto | Engine::Filter => match self.filter(&mut sampler) {
-                // The error is easier to understand if the sampler finds a run with it, which the user can replay.
-                Err(Stop::Alarm(fault)) => {
-                    return sampler.extend(50_000, 50_000).and(Err(Stop::Alarm(fault)));
-                }
-                findings => findings?,
-            },
-        };
+        sampler.doubts = self.doubts;
+        let findings = self.find(&mut sampler)?;
         let (tally, is_exact) = (findings.tally.as_ref().unwrap_or(&sampler.tally), findings.exact.is_some());
         let criteria = job.loaded.model.criteria.iter().zip(&job.goals.criteria).enumerate().map(
             |(index, (criterion, goal))| {
@@ -148,13 +196,19 @@ impl Attempt<'_> {
                 result
             },
         );
-        let criteria: Vec<_> = criteria.collect();
-        let verdicts = [Verdict::NotMet, Verdict::Undecided, Verdict::Met];
+        let mut criteria: Vec<_> = criteria.collect();
+        let verdict = [Verdict::NotMet, Verdict::Undecided, Verdict::Met]
+            .into_iter()
+            .find(|&verdict| criteria.iter().any(|criterion| criterion.verdict == Some(verdict)));
+        let decided_early = options.decide && !is_exact && verdict != Some(Verdict::Undecided);
+        criteria.iter_mut().filter(|_| decided_early).for_each(|criterion| criterion.runs_needed = None);
         let mut deadlocks = crate::failures::deadlocks(tally, &sampler.tally);
         let mut deadlock = deadlocks.iter().fold(0.0, |sum, kind| sum + kind.probability).min(1.0);
         let mut measures =
             crate::verification::measure_results(job, tally, (!is_exact).then_some(tally.total as u64));
-        if let Some(exact) = &findings.exact {
+        if tally.total == 0.0 {
+            measures.clear();
+        } else if let Some(exact) = &findings.exact {
             // The tally's sums cannot tell 1 from nearly 1.
             measures.iter_mut().zip(&exact.never).for_each(|(measure, &never)| measure.never = never);
             deadlock = exact.deadlock;
@@ -165,19 +219,10 @@ impl Attempt<'_> {
                 }
             }
         }
-        let distributions = options.distributions.then(|| {
-            crate::distributions::distributions(
-                job,
-                options,
-                self.overflow,
-                tally,
-                is_exact.then_some(FILTER_WORK),
-            )
-        });
         let mut result = Verification {
-            verdict: verdicts
-                .into_iter()
-                .find(|&verdict| criteria.iter().any(|criterion| criterion.verdict == Some(verdict))),
+            verdict,
+            cut_short: self.is_cut_short.get(),
+            decided_early,
             criteria,
             measures,
             deadlock,
@@ -191,53 +236,95 @@ impl Attempt<'_> {
             states: findings.exact.as_ref().map(|exact| exact.states),
             tick: job.loaded.tick,
             horizon: job.loaded.seconds(job.horizon()),
-            distributions: distributions.transpose()?,
-            diagnostics: [self.doubts(&findings, tally), findings.warnings.clone()].concat(),
+            distributions: None,
+            diagnostics: [self.warnings(&findings, tally), findings.warnings.clone()].concat(),
         };
-        let doubts = crate::doubts::about_deadlock(job, &result, tally, &sampler.tally);
+        let doubts = doubts::about_deadlock(job, options, &result, tally, &sampler.tally);
+        result.cut_short |= !doubts.is_empty() && options.must_stop();
         doubts.into_iter().for_each(|doubt| doubt.apply(&mut result));
+        if options.distributions {
+            result.distributions = Some(self.distributions(&mut result, tally)?);
+        }
         Ok(result)
+    }
+
+    /// The distributions over time. They rest on fewer points if the job has ended early, or is cut short now.
+    fn distributions(&self, result: &mut Verification, tally: &Tally) -> Result<Distributions, Stop> {
+        let find = |options: &Options, result: &Verification| {
+            let work = (result.states.is_some() && !result.cut_short).then_some(FILTER_WORK);
+            let effort = Effort { points: 1 << result.affordable(distributions::POINTS).ilog2(), work };
+            distributions::distributions(self.job, options, self.overflow, tally, effort)
+        };
+        if !result.cut_short
+            && let Some(found) = self.unless_cut_short(find(self.options, result))?
+        {
+            return Ok(found);
+        }
+        result.cut_short = true;
+        match (result.runs > 0).then(|| find(&self.options.with_grace(TRACING_GRACE), result)) {
+            None | Some(Err(Stop::Interrupted)) => Ok(distributions::of_criteria(self.job, tally)),
+            Some(found) => found,
+        }
     }
 
     fn filter(&self, sampler: &mut Sampler) -> Result<Findings, Stop> {
         let (job, options) = (self.job, self.options);
-        let system = job.for_filter(Detail::Verdicts, self.overflow);
+        let system = job.for_exact_filter(self.overflow);
         let program = Executable::new(&system)?;
-        let mut masses = Masses::new(&system);
-        let work = if options.engine == Engine::Auto { AUTO_WORK } else { FILTER_WORK };
-        let states = Exact::new(job, &program, options, work).run(&mut masses)?;
-        let findings =
-            match if states.is_ok() && masses.underflows() { Err(Inexact::Underflow) } else { states } {
-                Ok(states) => {
-                    let exact = ExactFindings {
-                        states: states as u64,
-                        deadlock: masses.deadlock(),
-                        never: masses.never(),
-                    };
-                    let findings = Findings::new(masses.criteria());
-                    Findings { tally: Some(masses.into_tally()), exact: Some(exact), ..findings }
-                }
-                Err(inexact) => {
-                    drop(masses);
-                    if options.engine == Engine::Auto {
-                        let mut findings = self.sample_and_check(sampler, &program)?;
-                        findings
-                            .warnings
-                            .extend(self.why_inexact(inexact).filter(|_| inexact == Inexact::Underflow));
-                        return Ok(findings);
-                    }
-                    let mut findings = self.carry_points(&program)?;
-                    findings.warnings.extend(self.why_inexact(inexact));
-                    findings
-                }
-            };
-        self.self_check(findings, sampler)
+        let work = match options.engine {
+            Engine::Auto if options.decide => HASTY_WORK,
+            Engine::Auto => AUTO_WORK,
+            _ => FILTER_WORK,
+        };
+        let inexact = match self.filter_exactly(&program, work)? {
+            Ok(findings) => return self.self_check(findings, sampler),
+            Err(inexact) => inexact,
+        };
+        let delayed = job.goals.has_delay_lines().then(|| job.for_filter(Detail::Verdicts, self.overflow));
+        let delayed = delayed.as_ref().map(Executable::new).transpose()?;
+        let for_points = delayed.as_ref().unwrap_or(&program);
+        if options.engine == Engine::Filter {
+            let mut findings = self.carry_points(for_points)?;
+            findings.warnings.extend(self.why_inexact(inexact));
+            return self.self_check(findings, sampler);
+        }
+        let mut findings = self.sample(sampler)?;
+        findings.warnings.extend(self.why_inexact(inexact).filter(|_| inexact == Inexact::Underflow));
+        if !options.decide {
+            self.unless_cut_short(self.cross_check(sampler, for_points, &mut findings))?;
+        } else if inexact == Inexact::Work && !sampler.settles(&findings.estimates) {
+            // What no number of runs settles, such as a threshold of 1, an exact result still may.
+            if let Some(Ok(exact)) = self.unless_cut_short(self.filter_exactly(&program, AUTO_WORK))? {
+                return self.self_check(exact, sampler);
+            }
+        }
+        Ok(findings)
+    }
+
+    /// The exact result, or why there is none within so much `work`.
+    fn filter_exactly(&self, program: &Executable, work: u64) -> Result<Result<Findings, Inexact>, Stop> {
+        let (mut masses, options) = (Masses::new(program.system), self.job.exact_options(self.options));
+        Ok(match Exact::new(self.job, program, &options, work).run(&mut masses)? {
+            Ok(_) if masses.underflows() => Err(Inexact::Underflow),
+            Ok(states) => {
+                let exact = ExactFindings {
+                    states: states as u64,
+                    deadlock: masses.deadlock(),
+                    never: masses.never(),
+                };
+                let findings = Findings::new(masses.criteria());
+                Ok(Findings { tally: Some(masses.into_tally()), exact: Some(exact), ..findings })
+            }
+            Err(inexact) => Err(inexact),
+        })
     }
 
     /// Samples a few runs, which show why runs fail. If they contradict an exact result, that is given up for the sampler's.
     fn self_check(&self, findings: Findings, sampler: &mut Sampler) -> Result<Findings, Stop> {
         let runs = (2_000_000 / (u64::from(self.job.horizon()) + 1)).clamp(16, 2048);
-        sampler.extend(runs, runs)?;
+        if self.unless_cut_short(sampler.extend(runs, runs))?.is_none() {
+            return Ok(findings);
+        }
         let pairs = findings.estimates.iter().zip(&sampler.tally.criteria).enumerate();
         let contradictions =
             pairs.filter(|_| findings.exact.is_some()).filter_map(|(index, (exact, outcomes))| {
@@ -277,18 +364,34 @@ impl Attempt<'_> {
         let (goals, options) = (&self.job.goals, self.options);
         let is_rare = |estimate: &Estimate| self.is_rare(estimate);
         let mut replicates = Replicates::new(self.job, program, options, false);
-        let estimates = replicates.refine(|estimates| {
+        let (last_look, no_runs) = (RefCell::new(None), Tally::new(program.system, 0.0));
+        let settles =
+            |estimates: &[Estimate]| options.decide && is_settled(self.job, estimates, self.doubts, &no_runs);
+        let refined = replicates.refine(|estimates| {
+            options.show(self.job, || estimates.to_vec());
+            last_look.replace(Some(estimates.to_vec()));
             let shortfalls = estimates.iter().zip(&goals.criteria).map(|(estimate, goal)| {
                 estimate.shortfall(options, Some(goal).filter(|_| !is_rare(estimate)), !is_rare(estimate))
             });
-            shortfalls.fold(0.0, f64::max)
-        })?;
-        let mut findings = Findings::new(estimates);
+            if settles(estimates) { 0.0 } else { shortfalls.fold(0.0, f64::max) }
+        });
+        let estimates = self.unless_cut_short(refined)?.or(last_look.into_inner());
+        let mut findings = Findings::new(estimates.ok_or(Stop::Interrupted)?);
+        if !settles(&findings.estimates) {
+            self.unless_cut_short(self.refine_rare(&mut replicates, &mut findings))?;
+        }
+        *findings.points.get_or_insert(0) += replicates.points();
+        Ok(Findings { tally: Some(replicates.tally), ..findings })
+    }
+
+    /// Gives the criteria whose outcomes are too rare for plain points their relative precision.
+    fn refine_rare(&self, replicates: &mut Replicates, findings: &mut Findings) -> Result<(), Stop> {
+        let (goals, options) = (&self.job.goals, self.options);
         // The rare criteria that are left to plain points.
         let mut unreached = Vec::new();
         for (index, goal) in goals.criteria.iter().enumerate() {
             let plain = findings.estimates[index];
-            if !is_rare(&plain) {
+            if !self.is_rare(&plain) {
                 continue;
             } else if plain.is_relatively_precise(options) {
                 unreached.push(index);
@@ -296,10 +399,10 @@ impl Attempt<'_> {
             }
             let (found, runs) = self.simulate_subsets(index, &replicates.tally.criteria[index])?;
             findings.subset_runs += runs;
-            if found.is_some_and(|found| self.adopt(index, (found, runs), &mut findings)) {
+            if found.is_some_and(|found| self.adopt(index, (found, runs), findings)) {
                 continue;
             }
-            let split = self.split(index, &mut findings)?;
+            let split = self.split(index, findings)?;
             // Splitting can overlook a way to the outcome. It does not overrule points that have met the outcome more often.
             if split.half_width() >= plain.half_width() || split.rarer().upper < plain.rarer().lower {
                 unreached.push(index);
@@ -326,8 +429,7 @@ impl Attempt<'_> {
             })?;
             unreached.into_iter().for_each(|index| findings.estimates[index] = estimates[index]);
         }
-        *findings.points.get_or_insert(0) += replicates.points();
-        Ok(Findings { tally: Some(replicates.tally), ..findings })
+        Ok(())
     }
 
     /// Refines one criterion's rarer outcome by splitting, until it is precise enough or the budget is spent.
@@ -343,52 +445,6 @@ impl Attempt<'_> {
         Ok(estimate)
     }
 
-    /// The sampler's intervals, and so its verdicts, with the filter's points as a second opinion.
-    fn sample_and_check(&self, sampler: &mut Sampler, program: &Executable) -> Result<Findings, Stop> {
-        let (job, options) = (self.job, self.options);
-        let mut findings = self.sample(sampler)?;
-        let points = (sampler.runs / RUNS_PER_POINT).clamp(512, 8192);
-        let mut passes = [false, true].map(|splits| Replicates::new(job, program, options, splits));
-        let (alphas, level) =
-            (estimate::alphas(&job.goals, options), CHECK_LEVEL / job.goals.criteria.len() as f64);
-        for (index, alpha) in alphas.into_iter().enumerate() {
-            if findings.subsets[index].is_some() {
-                continue;
-            }
-            let sampled = findings.estimates[index];
-            let is_rare = sampled.is_one_sided() || !sampled.is_relatively_precise(options);
-            let (second, wide) = if is_rare && options.relative_precision.is_some() {
-                let split = self.split(index, &mut findings)?;
-                (split, split.widened())
-            } else {
-                let replicates = &mut passes[usize::from(is_rare)];
-                if replicates.points() == 0 {
-                    replicates.add(if is_rare { points * 3 / 2 } else { points }, CHECK_REPLICATES)?;
-                    *findings.points.get_or_insert(0) += replicates.points();
-                }
-                (replicates.estimate(index, alpha), replicates.estimate(index, level))
-            };
-            // Splitting has no opinion if it hardly reached the outcome, or missed discrete outcomes that are likelier.
-            let Some(probability) = second
-                .probability()
-                .filter(|_| !is_rare || second.half_width() < 2.0 * second.rarer().estimate)
-            else {
-                continue;
-            };
-            let agrees = wide.agrees_with(&Estimate::sampled(&sampler.tally.criteria[index], level));
-            findings.checks[index] = Some((second, agrees));
-            if !agrees {
-                findings.warnings.push(
-                    self.disagreement(index, &second, &sampled)
-                        .hint("the sampler's interval stands; try another `--seed`"),
-                );
-            } else if is_rare && (sampled.holds.lower..=sampled.holds.upper).contains(&probability) {
-                findings.estimates[index] = sampled.centred_on(&second);
-            }
-        }
-        Ok(findings)
-    }
-
     fn disagreement(&self, index: usize, filtered: &Estimate, sampled: &Estimate) -> Diagnostic {
         let criterion = &self.job.loaded.model.criteria[index];
         let [filtered, sampled] =
@@ -401,7 +457,11 @@ impl Attempt<'_> {
     }
 
     /// Warnings about the estimates themselves.
-    fn doubts(&self, findings: &Findings, tally: &Tally) -> Vec<Diagnostic> {
+    fn warnings(&self, findings: &Findings, tally: &Tally) -> Vec<Diagnostic> {
+        if tally.total == 0.0 {
+            return Vec::new();
+        }
+        let owes_precision = self.options.runs.is_none() && !self.options.decide && !self.is_cut_short.get();
         let (criteria, options) = (&self.job.loaded.model.criteria, self.options);
         let mut doubts = Vec::new();
         for (premise, _) in self.job.goals.premises.iter().zip(&tally.premises).filter(|(_, held)| !**held) {
@@ -431,7 +491,7 @@ impl Attempt<'_> {
                 }
             } else if findings.subsets[index].as_ref().is_some_and(Subset::is_partial) {
                 // It has a warning of its own, which says why the interval is wide.
-            } else if options.runs.is_none() && own.shortfall(options, None, true) > 1.0 {
+            } else if owes_precision && own.shortfall(options, None, true) > 1.0 {
                 let text = format!(
                     "did not reach the precision within the budget: its half-width is {:.2e}",
                     own.half_width()
@@ -460,7 +520,14 @@ mod tests {
         let job = Job::new(&loaded).unwrap();
         let system = job.split(Detail::Causes, Overflow::Speculative);
         let program = Executable::new(&system).unwrap();
-        let attempt = Attempt { job: &job, options: &options, overflow: system.overflow, seed: 0 };
+        let attempt = Attempt {
+            job: &job,
+            options: &options,
+            overflow: system.overflow,
+            seed: 0,
+            doubts: &[],
+            is_cut_short: false.into(),
+        };
         for (claimed, is_kept) in [(0.3, true), (0.5, false)] {
             let exact = Some(ExactFindings { states: 1, deadlock: 0.0, never: Vec::new() });
             let findings =

@@ -1,6 +1,7 @@
 //! Reading and writing whole files.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
@@ -70,8 +71,8 @@ fn plain(path: &Path) -> PathBuf {
 }
 
 /// Opens a file that is read as a stream, such as a log.
-pub fn open(path: &Path) -> io::Result<std::fs::File> {
-    std::fs::File::open(path)
+pub fn open(path: &Path) -> io::Result<File> {
+    File::open(path)
 }
 
 /// A file's bytes, unless there are more than `limit`.
@@ -104,15 +105,39 @@ pub fn write(path: &Path, contents: &[u8]) -> Result<(), Error> {
         }
         let path = std::fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
         let folder = path.parent().unwrap_or(&path);
-        let mut new = tempfile::Builder::new().make_in(folder, |name| std::fs::File::create_new(name))?;
-        old.map_or(Ok(()), |old| new.as_file().set_permissions(old.permissions()))?;
-        new.write_all(contents)?;
-        new.as_file().sync_all()?;
+        let fill = |mut file: File| {
+            old.as_ref().map_or(Ok(()), |old| file.set_permissions(old.permissions()))?;
+            file.write_all(contents)?;
+            file.sync_all().map(|()| file)
+        };
+        #[cfg(target_os = "linux")]
+        if let Ok(new) = fill_unnamed(folder, fill) {
+            return Ok(new.persist(&path)?);
+        }
+        let new = tempfile::Builder::new().make_in(folder, |name| File::create_new(name))?;
+        fill(new.as_file().try_clone()?)?;
         Ok(new.persist(&path).map(drop)?)
     };
     attempt().map_err(|cause| {
         Error::of_kind(ErrorKind::System, format!("cannot write {}: {cause}", path.display()))
     })
+}
+
+/// Makes a file that gets its temporary name only once it is filled, so that a process that is killed meanwhile leaves
+/// nothing behind. Not every file system can do that.
+#[cfg(target_os = "linux")]
+fn fill_unnamed(
+    folder: &Path,
+    fill: impl Fn(File) -> io::Result<File>,
+) -> io::Result<tempfile::NamedTempFile<()>> {
+    use std::os::fd::AsRawFd;
+
+    use rustix::fs::{AtFlags, CWD, OFlags};
+    let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
+    let file = fill(rustix::fs::open(folder, flags, 0o666.into())?.into())?;
+    let link = format!("/proc/self/fd/{}", file.as_raw_fd());
+    tempfile::Builder::new()
+        .make_in(folder, |name| Ok(rustix::fs::linkat(CWD, &link, CWD, name, AtFlags::SYMLINK_FOLLOW)?))
 }
 
 /// The SHA-256 of a file that may be larger than memory. A pipe has none, because it cannot be read again.

@@ -7,7 +7,7 @@ use vipars_engine::Verdict;
 use super::junit::{self, Case};
 use super::tuning::words;
 use super::verification::replay;
-use super::words::{counted, headed_table, probability};
+use super::words::{counted, cut_short, headed_table, probability};
 
 /// A comparison with its result.
 pub struct Comparison<'a> {
@@ -108,6 +108,7 @@ impl Comparison<'_> {
             true => format!("Both were filtered exactly. The examples are from {runs}."),
             false => format!("Sampled {runs}."),
         };
+        text.insert_str(0, cut_short(result.cut_short));
         let assumed =
             result.criteria.iter().filter(|criterion| criterion.assumed).map(|own| format!("`{}`", own.name));
         if let names @ [_, ..] = &assumed.collect::<Vec<_>>()[..] {
@@ -183,6 +184,8 @@ impl Comparison<'_> {
             details: Vec::new(),
         });
         let suite = format!("diff {}", words(&self.diff.new, false).first().map_or("", String::as_str));
-        junit::xml(&suite, &cases.chain(removed).collect::<Vec<_>>(), &self.result.warnings)
+        let notes =
+            self.result.cut_short.then(|| self.method()).into_iter().chain(self.result.warnings.clone());
+        junit::xml(&suite, &cases.chain(removed).collect::<Vec<_>>(), &notes.collect::<Vec<_>>())
     }
 }

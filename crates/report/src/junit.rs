@@ -3,7 +3,7 @@
 use quick_xml::escape::escape;
 use vipars_engine::{Verdict, Verification};
 
-use super::verification::{cause, interval, replay, requirement};
+use super::verification::{cause, early_end, interval, replay, requirement};
 
 /// One verdict.
 pub struct Case {
@@ -71,6 +71,6 @@ pub fn verification(result: &Verification, mission: &[String]) -> String {
     xml(
         &format!("verify {}", mission.first().map_or("", String::as_str)),
         &cases.collect::<Vec<_>>(),
-        &result.warnings,
+        &[&Vec::from_iter(early_end(result).map(String::from))[..], &result.warnings].concat(),
     )
 }

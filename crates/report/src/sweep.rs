@@ -7,7 +7,7 @@ use vipars_analysis::supervise::design::written;
 use vipars_base::format::significant;
 use vipars_engine::Error;
 
-use super::words::{headed_table, probability};
+use super::words::{counted, headed_table, probability};
 
 fn items<'a>(point: &'a Value, list: &str) -> impl Iterator<Item = &'a Value> {
     point[list].as_array().into_iter().flatten()
@@ -57,6 +57,14 @@ pub fn text(grid: &Grid<&Value>) -> String {
             .collect()
     });
     headed_table(head, rows, "")
+        + &shortfall(grid).map(|sentence| format!("\n{sentence}")).unwrap_or_default()
+}
+
+/// If the sweep was cut short, a sentence that says how far it came.
+pub fn shortfall(grid: &Grid<&Value>) -> Option<String> {
+    let count: usize = grid.axes.values().map(|values| values.as_array().map_or(1, Vec::len)).product();
+    let (done, all) = (grid.points.len(), counted(count, "point", "points"));
+    grid.cut_short.then(|| format!("The sweep was cut short after {done} of {all}."))
 }
 
 /// A value as a cell of CSV. Text that begins like a formula gets a leading quote, so that a spreadsheet does not

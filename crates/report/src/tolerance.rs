@@ -19,10 +19,11 @@ fn beyond(limit: Limit, turns: Option<f64>) -> String {
 /// The value, its slack, the range in which the verdict stays, and what lies below and above that.
 pub(crate) fn cells(own: &Tolerance) -> [String; 5] {
     let unit = own.unit.as_ref().map(|unit| format!(" {unit}")).unwrap_or_default();
-    let slack = own.slack.map_or("-".into(), |slack| match own.value {
-        0.0 => significant(slack, 3) + &unit,
-        _ => format!("{}%", significant(100.0 * slack, 3)),
-    });
+    let slack =
+        own.slack.map_or(if own.cut_short { "cut short" } else { "-" }.into(), |slack| match own.value {
+            0.0 => significant(slack, 3) + &unit,
+            _ => format!("{}%", significant(100.0 * slack, 3)),
+        });
     [
         significant(own.value, 6) + &unit,
         slack,
@@ -49,7 +50,7 @@ pub(crate) fn absence(verdict: Option<Verdict>) -> &'static str {
 pub fn text(tolerances: &[Tolerance], verdict: Option<Verdict>, all: bool) -> String {
     const MOST_LOOSE: usize = 5;
     let Some(verdict) = verdict.filter(|_| !tolerances.is_empty()) else { return absence(verdict).into() };
-    let tight = tolerances.iter().filter(|own| own.slack.is_some()).count();
+    let tight = tolerances.iter().filter(|own| !own.is_loose()).count();
     let shown = if all || tolerances.len() - tight <= MOST_LOOSE { tolerances.len() } else { tight };
     let rows = tolerances[..shown].iter().map(|own| [&[own.name.clone()][..], &cells(own)].concat());
     let mut text =

@@ -11,7 +11,7 @@ use vipars_engine::Verdict;
 use vipars_load::{Inputs, Mission};
 
 use super::verification;
-use super::words::{command, counted, probability, table};
+use super::words::{command, counted, cut_short, probability, table};
 
 /// More trials than this are left to the JSON.
 const MOST_SHOWN: usize = 12;
@@ -52,6 +52,9 @@ pub fn text(result: &Tuning, design: &Inputs, objective: Option<&str>) -> String
     let chosen = settings_text(&result.settings);
     let headline = match (result.found, result.verification.verdict) {
         (true, _) => format!("Found {chosen}"),
+        _ if result.verification.cut_short => {
+            format!("No design was shown to meet the criteria in time. The best so far is {chosen}")
+        }
         (_, Some(Verdict::Undecided)) => {
             format!(
                 "No design was shown to meet the criteria. The best is too near a threshold to tell: {chosen}"
@@ -68,7 +71,8 @@ pub fn text(result: &Tuning, design: &Inputs, objective: Option<&str>) -> String
         format!("The model had an error for {count}. With {}: {error}\n", settings_text(&trial.settings))
     });
     format!(
-        "{headline}{}.\n\n{}\n{}{}Tried {} in {}, the fresh ones above included. To verify the design:\n  {}",
+        "{}{headline}{}.\n\n{}\n{}{}Tried {} in {}, the fresh ones above included. To verify the design:\n  {}",
+        cut_short(result.verification.cut_short),
         value.unwrap_or_default(),
         verification::text(&result.verification, &words(design, false)),
         trials(&result.trials, objective.is_some()),

@@ -89,7 +89,7 @@ fn criteria(result: &Verification) -> String {
         interval,
         "required".into(),
         "verdict".into(),
-        "filter".into(),
+        "cross-check".into(),
     ]];
     for criterion in &result.criteria {
         let interval = match criterion.exact {
@@ -98,11 +98,9 @@ fn criteria(result: &Verification) -> String {
             false => ends(criterion).join(" to "),
         };
         let required = requirement(criterion);
-        let second = criterion
-            .filter
-            .filter(|filter| !criterion.approximate && (filter.probability.fract() > 0.0 || !filter.agrees));
-        let second = second
-            .map(|filter| probability(filter.probability) + if filter.agrees { "" } else { " DISAGREES" });
+        // The check is rough, so its estimate would look like a disagreement where there is none.
+        let second = criterion.filter.filter(|filter| !filter.agrees);
+        let second = second.map(|filter| format!("DISAGREES: {}", probability(filter.probability)));
         let rest = [required, criterion.verdict.map(|verdict| verdict.as_str().into()), second]
             .map(Option::unwrap_or_default);
         rows.push([criterion.name.clone(), estimate(criterion), interval].into_iter().chain(rest).collect());
@@ -265,7 +263,11 @@ pub(crate) fn method(result: &Verification) -> String {
         (None, Some(points)) if filtered => {
             format!("Filtered with {points} (quasi-Monte Carlo: the intervals are approximate)")
         }
-        (None, Some(points)) => format!("Sampled {runs}, and cross-checked by the filter with {points}"),
+        (None, Some(points)) => {
+            let mut checks = result.criteria.iter().filter_map(|criterion| criterion.filter);
+            let finding = if checks.all(|check| check.agrees) { "agrees" } else { "DISAGREES" };
+            format!("Sampled {runs}; the filter's rough cross-check with {points} {finding}")
+        }
         (None, None) => format!("Sampled {runs}"),
     };
     let rare = result.criteria.iter().filter_map(|criterion| {
@@ -277,5 +279,17 @@ pub(crate) fn method(result: &Verification) -> String {
             probability(rare.upper)
         ))
     });
-    format!("{how}; horizon {} s, tick {} s.\n{}", result.horizon, result.tick, rare.collect::<String>())
+    let rest: String = rare.chain(early_end(result).map(|sentence| format!("{sentence}\n"))).collect();
+    format!("{how}; horizon {} s, tick {} s.\n{rest}", result.horizon, result.tick)
+}
+
+/// If the job ended before it had its precision, a sentence that says so.
+pub(crate) fn early_end(result: &Verification) -> Option<&'static str> {
+    if result.cut_short && result.runs == 0 && result.states.or(result.points).is_none() {
+        Some("The job was cut short before any run had finished.")
+    } else if result.cut_short {
+        Some("The job was cut short. Its intervals hold, but may be wider than was asked.")
+    } else {
+        result.decided_early.then_some("The job stopped at its verdict. Its intervals hold, but may be wide.")
+    }
 }

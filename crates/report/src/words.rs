@@ -5,6 +5,11 @@ use unicode_width::UnicodeWidthStr;
 use vipars_base::format::significant;
 use vipars_engine::LEAST_PROBABILITY;
 
+/// What a result says of itself if it was cut short, with a space after it.
+pub(crate) fn cut_short(is_cut_short: bool) -> &'static str {
+    if is_cut_short { "The job was cut short. " } else { "" }
+}
+
 /// A count with its noun, such as `1 run` or `12,000 runs`.
 pub fn counted(count: impl TryInto<u64>, one: &str, many: &str) -> String {
     let count = count.try_into().unwrap_or(u64::MAX);

@@ -8,7 +8,7 @@ use vipars_engine::{Options, Verdict};
 use super::junit::{self, Case};
 use super::tuning::words;
 use super::verification::{cause, interval, replay, requirement};
-use super::words::{command, counted};
+use super::words::{command, counted, cut_short};
 
 /// Gives each worst setting the commands that show it. `options` are those of the search.
 pub fn add_commands(result: &mut WorstCase, search: &Worst, options: &Options) {
@@ -28,7 +28,12 @@ pub fn add_commands(result: &mut WorstCase, search: &Worst, options: &Options) {
             ("--max-runs", options.max_runs.map(|runs| runs.to_string())),
         ];
         let flags = flags.into_iter().filter_map(|(flag, value)| Some([flag.into(), value?])).flatten();
-        let line: Vec<_> = ["verify".into()].into_iter().chain(words(&inputs, true)).chain(flags).collect();
+        let line: Vec<_> = ["verify".into()]
+            .into_iter()
+            .chain(words(&inputs, true))
+            .chain(flags)
+            .chain(options.decide.then(|| "--decide".into()))
+            .collect();
         let simulate = worst.run.map(|run| replay(&words(&inputs, false), worst.seed, run));
         worst.commands = Some(Commands::new(command(line.iter().map(String::as_str)), simulate));
     }
@@ -42,11 +47,15 @@ fn at_least(share: f64) -> String {
 /// The answer for one criterion, as a sentence.
 pub(crate) fn headline(criterion: &CriterionWorst, result: &WorstCase) -> String {
     let (name, at) = (&criterion.name, settings_text(&criterion.worst.settings));
-    let worst = if result.exhaustive { "The worst is" } else { "The worst that was found is" };
+    let worst =
+        if result.exhaustive && !result.cut_short { "The worst is" } else { "The worst that was found is" };
     match (criterion.verdict, criterion.worst.verdict) {
         (Some(Verdict::NotMet), _) => format!("`{name}` is not met at `{at}`."),
         (Some(Verdict::Met), _) => {
             format!("No setting was found at which `{name}` is not met. {worst} `{at}`.")
+        }
+        (Some(_), _) if result.cut_short => {
+            format!("`{name}` is undecided, because the job was cut short. {worst} `{at}`.")
         }
         (_, Some(Verdict::Undecided)) => {
             format!("`{name}` is undecided at `{at}`, which is the worst setting that was found.")
@@ -72,6 +81,7 @@ pub(crate) fn share(criterion: &CriterionWorst, result: &WorstCase) -> Option<St
     let share = criterion.share_met?;
     let close = match share.undecided {
         0 => String::new(),
+        count if result.cut_short => format!(", and {count} untried or too near to the threshold to tell"),
         count => format!(", and {count} too near to the threshold to tell"),
     };
     let counts = format!("{} met it, {} did not{close}", share.met, share.not_met);
@@ -90,10 +100,14 @@ pub(crate) fn share(criterion: &CriterionWorst, result: &WorstCase) -> Option<St
 pub(crate) fn method(result: &WorstCase) -> String {
     let (tried, runs) =
         (counted(result.tried.len(), "setting", "settings"), counted(result.runs, "run", "runs"));
-    let caveat =
-        if result.exhaustive { "" } else { " A worse setting may exist that the search did not find." };
+    let caveat = if result.exhaustive && !result.cut_short {
+        ""
+    } else {
+        " A worse setting may exist that the search did not find."
+    };
     format!(
-        "Tried {tried} in {runs} with seed {}, and verified the worst on fresh draws.{caveat}",
+        "{}Tried {tried} in {runs} with seed {}, and verified the worst on fresh draws.{caveat}",
+        cut_short(result.cut_short),
         result.seed
     )
 }

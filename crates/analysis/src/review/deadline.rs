@@ -1,7 +1,7 @@
 //! Finds how the probability of success depends on the time that a criterion allows.
 
 use pars::model::{Criterion, Expr, ExprKind, Formula, FormulaKind, Interval};
-use vipars_engine::{Curve, Error, Job, sample_outcomes, with_large_stack};
+use vipars_engine::{Curve, Error, Job, Options, Verification, sample_outcomes, with_large_stack};
 use vipars_flow::Outcome;
 use vipars_flow::expr::LoadedModel;
 use vipars_load::Mission;
@@ -38,7 +38,11 @@ impl Deadline {
     /// The curve of each criterion that has a deadline later than the start of its interval. Up to the deadline it
     /// comes from the verification's `curves`. Beyond, it comes from a copy of the model in which the deadlines are
     /// doubled.
-    pub(super) fn all(mission: &Mission, curves: &[Curve], seed: u64) -> Result<Vec<Self>, Error> {
+    pub(super) fn all(
+        mission: &Mission,
+        (result, curves): (&Verification, &[Curve]),
+        options: &Options,
+    ) -> Result<Vec<Self>, Error> {
         with_large_stack(|| {
             let (loaded, mut model) = (&mission.loaded, mission.loaded.model.clone());
             let mut deadlines = Vec::new();
@@ -66,8 +70,10 @@ impl Deadline {
                 // A model may have an error after its deadline, where the verification never went. Its curves are
                 // then not extended.
                 let longer = LoadedModel::new(model, loaded.sources.clone(), loaded.maps.clone()).ok();
-                let outcomes =
-                    longer.and_then(|longer| sample_outcomes(&Job::new(&longer).ok()?, seed, RUNS).ok());
+                let outcomes = longer.and_then(|longer| {
+                    sample_outcomes(&Job::new(&longer).ok()?, result.seed, result.affordable(RUNS), options)
+                        .ok()
+                });
                 for (deadline, outcomes) in deadlines.iter_mut().zip(outcomes.unwrap_or_default()) {
                     deadline.extend(&outcomes, loaded);
                 }

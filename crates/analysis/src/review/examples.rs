@@ -1,7 +1,7 @@
 //! Chooses a few typical runs, both good and bad, and replays them so that a page can draw them.
 
 use pars::model::{Expr, ExprKind, SignalId};
-use vipars_engine::{Distributions, Error, Job, Verification, replay, sample_outcomes};
+use vipars_engine::{Distributions, Error, Job, Options, Verification, replay, sample_outcomes};
 use vipars_flow::Outcome;
 use vipars_space::{DrawShape, Point};
 
@@ -60,7 +60,8 @@ impl Example {
 
     /// The typical runs, without their paths and frames.
     pub(super) fn choose(job: &Job, result: &Verification) -> Result<Vec<Self>, Error> {
-        let outcomes = sample_outcomes(job, result.seed, CANDIDATES)?;
+        let candidates = result.affordable(CANDIDATES);
+        let outcomes = sample_outcomes(job, result.seed, candidates, &Options::default())?;
         let misses = |run: u64| -> Vec<_> {
             let bad = |index: usize| {
                 if job.goals.criteria[index].wants_truth { Outcome::Fails } else { Outcome::Holds }
@@ -68,7 +69,7 @@ impl Example {
             (0..outcomes.len()).filter(|&index| outcomes[index][run as usize].0 == bad(index)).collect()
         };
         let is_required = |&index: &usize| result.criteria[index].threshold.is_some();
-        let mut good: Vec<_> = (0..CANDIDATES).map(|run| (run, misses(run))).collect();
+        let mut good: Vec<_> = (0..candidates).map(|run| (run, misses(run))).collect();
         good.retain(|(_, misses)| !misses.iter().any(is_required) && misses.len() < outcomes.len().max(1));
         good.sort_by_key(|(_, misses)| misses.len());
         let blank = |run, failure, misses| Self { run, failure, misses, ..Self::default() };

@@ -1,9 +1,14 @@
 //! Verifies a mission, and gathers all that its review shows.
 
+use std::time::Duration;
+
 use vipars_engine::{Distributions, Error, Options, Verification};
 use vipars_load::{Inputs, Mission};
 
 use super::{Deadline, Scene, Sensitivity, TreeReview, Variation};
+
+/// How long the parts of a page may take, on fewer runs, after the job was cut short.
+const GRACE: Duration = Duration::from_secs(3);
 
 /// What the findings are needed for. Each takes more work than the one before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +33,7 @@ pub struct Findings {
     pub deadlines: Vec<Deadline>,
     /// How the nodes of a behaviour tree fare. It is computed only for [`Purpose::Page`].
     pub tree: Option<TreeReview>,
-    /// How the probabilities respond to the params, if a variation was given.
+    /// How the probabilities respond to the params, if a variation was given and the job was not cut short.
     pub sensitivity: Option<Sensitivity>,
 }
 
@@ -46,18 +51,35 @@ impl Findings {
         let options = &Options { distributions: keeps_distributions || is_drawn, ..options.clone() };
         let mut result = mission.verify(options)?;
         let vary = |variation| Sensitivity::new((inputs, mission), options, &result, variation);
-        let sensitivity = variation.map(vary).transpose()?;
+        let varied = variation.filter(|_| !result.cut_short).map(vary).transpose();
+        let sensitivity = options.unless_cut_short(varied)?;
+        result.cut_short |= sensitivity.is_none();
         let distributions =
             if keeps_distributions { result.distributions.clone() } else { result.distributions.take() };
-        let (distributions, mut scene, mut deadlines) =
-            (distributions.filter(|_| is_drawn), None, Vec::new());
-        if let Some(distributions) = &distributions {
-            scene = Scene::new(mission, (&result, distributions), options)?;
-            if purpose == Purpose::Page {
-                deadlines = Deadline::all(mission, &distributions.criteria, result.seed)?;
-            }
+        let (distributions, sensitivity) = (distributions.filter(|_| is_drawn), sensitivity.flatten());
+        let mut findings =
+            Self { result, distributions, scene: None, deadlines: Vec::new(), tree: None, sensitivity };
+        if is_drawn && !findings.result.cut_short {
+            let drawn = options.unless_cut_short(findings.draw(mission, options, purpose))?;
+            findings.result.cut_short = drawn.is_none();
         }
-        let tree = if purpose == Purpose::Page { TreeReview::new(mission, &result, options)? } else { None };
-        Ok(Self { result, distributions, scene, deadlines, tree, sensitivity })
+        if findings.result.cut_short && findings.result.runs > 0 {
+            let hurried = options.with_grace(GRACE);
+            hurried.unless_cut_short(findings.draw(mission, &hurried, purpose))?;
+        }
+        Ok(findings)
+    }
+
+    /// Finds what the figure or the page shows.
+    fn draw(&mut self, mission: &Mission, options: &Options, purpose: Purpose) -> Result<(), Error> {
+        let (result, Some(distributions)) = (&self.result, &self.distributions) else { return Ok(()) };
+        self.scene = Scene::new(mission, (result, distributions), options)?;
+        if purpose == Purpose::Page {
+            options.check_stop()?;
+            self.deadlines = Deadline::all(mission, (result, &distributions.criteria), options)?;
+            self.tree = TreeReview::new(mission, result, options)?;
+        }
+        // Those parts leave out what they cannot sample, and do not say why.
+        Ok(options.check_stop()?)
     }
 }

@@ -262,9 +262,14 @@ impl Scene {
             let ends = distributions.places.iter().map(|place| {
                 // A run may have an error after all its criteria are decided. That does not affect the result, so
                 // only the envelope is left out.
-                let ends =
-                    vipars_engine::sample_signal(&job, &place.signal, ENDS, &[job.horizon()], &options)
-                        .unwrap_or_default();
+                let ends = vipars_engine::sample_signal(
+                    &job,
+                    &place.signal,
+                    result.affordable(ENDS),
+                    &[job.horizon()],
+                    &options,
+                )
+                .unwrap_or_default();
                 ends.iter().flatten().flatten().map(|end| [end[0], end[1]]).collect()
             });
             let uses = uses(loaded);
@@ -272,8 +277,10 @@ impl Scene {
             // Each cell must hold many runs for its error of localisation to mean something.
             let cell = (2.0 * distributions.places[0].cell).max(0.25);
             let navigations = loaded.model.navigations();
-            let trips: Vec<_> =
-                navigations.iter().filter_map(|own| Trips::sample(&job, own, cell, &options)).collect();
+            let trips: Vec<_> = navigations
+                .iter()
+                .filter_map(|own| Trips::sample(&job, own, cell, (result, &options)))
+                .collect();
             let examples = Example::all(&job, result, distributions, &bodies)?;
             let runs = examples.iter().map(|example| example.run).chain(examples.is_empty().then_some(0));
             Ok(Some(Self {

@@ -235,10 +235,17 @@ impl Sensitivity {
             Mission::load(&Inputs { settings, files: Some(files.clone()), ..inputs.clone() })
         };
         let engine = if is_exact { Engine::Auto } else { Engine::Sample };
-        let basic = Options { engine, distributions: false, relative_precision: None, ..options.clone() };
-        let quiet = Options { threads: Some(1), progress: None, ..basic.clone() };
-        let sample =
-            |mission: &Mission| mission.with_job(|job| sample_outcomes(job, result.seed, variation.runs));
+        let basic = Options {
+            engine,
+            distributions: false,
+            relative_precision: None,
+            preview: None,
+            ..options.clone()
+        };
+        let quiet = Options { threads: Some(1), progress: None, decide: false, ..basic.clone() };
+        let sample = |mission: &Mission| {
+            mission.with_job(|job| sample_outcomes(job, result.seed, variation.runs, options))
+        };
         let before = if is_exact { Vec::new() } else { sample(mission)? };
 
         let changes = chosen.iter().flat_map(|param| {
@@ -269,6 +276,8 @@ impl Sensitivity {
         let halving = format!("tick={}", tick.text(15));
         let halved =
             load(&halving).and_then(|finer| finer.with_job(|job| vipars_engine::verify(job, &basic, None)));
+        // What was stopped above must not pass for a value that the model refuses.
+        options.check_stop()?;
         let refusals =
             changes.iter().zip(&estimates).map(|(change, estimates)| (&change.0, estimates.as_ref().err()));
         let skipped = refusals.chain([(&halving, halved.as_ref().err())]).filter_map(|(setting, error)| {

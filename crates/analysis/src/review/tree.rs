@@ -61,6 +61,7 @@ impl TreeReview {
         let Some(outline) = &mission.tree else { return Ok(None) };
         // A mission whose runs are slow is not sampled more often than its verification was.
         let runs = if result.states.is_none() && result.runs > 0 { result.runs.min(RUNS) } else { RUNS };
+        let runs = result.affordable(runs);
         let options = Options { seed: result.seed, ..options.clone() };
         mission.with_job(|job| {
             let signals = job.loaded.model.signals.iter().map(|signal| signal.name.as_str());

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use pars::model::{Navigation, SignalId, Type};
-use vipars_engine::{Job, Options, follow};
+use vipars_engine::{Job, Options, Verification, follow};
 use vipars_space::Point;
 
 /// How many runs are sampled.
@@ -151,7 +151,12 @@ impl Trip {
 impl Trips {
     /// Samples the first runs of the options' seed. `cell` is the side of the cells for errors of localisation. There
     /// is no result if the robot has no position, or if a run has an error after all its criteria are decided.
-    pub(super) fn sample(job: &Job, navigation: &Navigation, cell: f64, options: &Options) -> Option<Self> {
+    pub(super) fn sample(
+        job: &Job,
+        navigation: &Navigation,
+        cell: f64,
+        (result, options): (&Verification, &Options),
+    ) -> Option<Self> {
         let model = &job.loaded.model;
         let position = model.robot_of(&model[navigation.pose].name)?.position?;
         let &Navigation { pose, goal, plans, reroutes, recoveries, error, path, .. } = navigation;
@@ -168,7 +173,7 @@ impl Trips {
         let chunks = follow(
             job,
             &signals,
-            RUNS,
+            result.affordable(RUNS),
             &[job.horizon()],
             options,
             new,

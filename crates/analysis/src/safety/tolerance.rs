@@ -78,6 +78,16 @@ pub struct Tolerance {
     /// The distance to the nearer end at which the verdict is lost, as a share of the value, or plain if that is 0. It is
     /// absent if the verdict stays at both ends.
     pub slack: Option<f64>,
+    /// Whether the options stopped its search. The range is then only what had been shown so far.
+    pub cut_short: bool,
+}
+
+impl Tolerance {
+    /// Whether the verdict stayed at all the values that were to be tried.
+    #[doc(hidden)]
+    pub fn is_loose(&self) -> bool {
+        self.slack.is_none() && !self.cut_short
+    }
 }
 
 /// One number of a param.
@@ -108,9 +118,11 @@ struct End {
     stays: f64,
     limit: Limit,
     turns: Option<f64>,
+    is_cut_short: bool,
 }
 
-/// Walks from `value` through `steps`. `judge` gives nothing where the verdict stays, and otherwise why it does not.
+/// Walks from `value` through `steps`. `judge` gives nothing where the verdict stays, and otherwise why it does not. It
+/// gives [`Limit::Untried`] once the work must stop.
 fn end(
     value: f64,
     steps: &[f64],
@@ -118,13 +130,17 @@ fn end(
     mut judge: impl FnMut(f64) -> Result<Option<Limit>, Error>,
 ) -> Result<End, Error> {
     let tidy = |x: f64, digits| if is_whole { x.round() } else { rounded(x, digits) } + 0.0;
-    let (mut end, mut lost) = (End { stays: value, limit: Limit::Untried, turns: None }, None);
+    let (mut end, mut lost) =
+        (End { stays: value, limit: Limit::Untried, turns: None, is_cut_short: false }, None);
     for x in steps.iter().map(|step| tidy(value + step, 12)) {
         let Some(limit) = judge(x)? else {
             // Beyond a value without a verdict, only a turn is of interest.
             end.stays = if lost.is_none() { x } else { end.stays };
             continue;
         };
+        if limit == Limit::Untried {
+            return Ok(End { is_cut_short: true, ..end });
+        }
         end.limit = if lost.is_none() || limit == Limit::Turns { limit } else { end.limit };
         (lost, end.turns) = (lost.or(Some(x)), (limit == Limit::Turns).then_some(x));
         if limit != Limit::Undecided {
@@ -145,6 +161,9 @@ fn end(
             break;
         }
         let judged = judge(middle)?;
+        if judged == Some(Limit::Untried) {
+            return Ok(End { is_cut_short: true, ..end });
+        }
         *(if judged.is_none() { &mut end.stays } else { &mut lost }) = middle;
         match judged {
             Some(Limit::Turns) => (end.limit, end.turns) = (Limit::Turns, Some(middle)),
@@ -231,10 +250,13 @@ impl Tolerances {
             let judge = |setting: String| {
                 let seed = Key::named(&setting).child(options.seed).0 >> 12;
                 let settled = |criteria: &[Standing]| of(criteria) != Some(Verdict::Undecided);
-                let own = unless_interrupted(
-                    load(setting).and_then(|moved| test.assess(&moved, (&quiet, seed), settled)),
-                )?;
-                quiet.report("tolerances", 0, 0)?;
+                let assess = || {
+                    quiet.report("tolerances", 0, 0)?;
+                    unless_interrupted(
+                        load(setting).and_then(|moved| test.assess(&moved, (&quiet, seed), settled)),
+                    )
+                };
+                let Some(own) = options.unless_cut_short(assess())? else { return Ok(Some(Limit::Untried)) };
                 Ok(match own.map(|own| of(&own.criteria)) {
                     Ok(Some(own)) if own == verdict => None,
                     Ok(Some(Verdict::Undecided) | None) => Some(Limit::Undecided),
@@ -246,6 +268,7 @@ impl Tolerances {
                 let value = number.all[number.component];
                 // A count is known by the model's refusing its neighbours with a fraction.
                 let is_whole = value.fract() == 0.0
+                    && !options.must_stop()
                     && [-0.25, 0.25].iter().all(|off| load(number.setting(value + off)).is_err());
                 let tolerance = self.tolerance(number, is_whole, |x| judge(number.setting(x)));
                 done.fetch_add(1, Ordering::Relaxed);
@@ -253,7 +276,9 @@ impl Tolerances {
             });
             tolerances.collect::<Result<Vec<_>, Error>>()
         })?;
-        tolerances.sort_by(|a, b| a.slack.unwrap_or(f64::MAX).total_cmp(&b.slack.unwrap_or(f64::MAX)));
+        let slack =
+            |own: &Tolerance| own.slack.unwrap_or(if own.cut_short { f64::MAX } else { f64::INFINITY });
+        tolerances.sort_by(|a, b| slack(a).total_cmp(&slack(b)));
         Ok(tolerances)
     }
 
@@ -284,6 +309,7 @@ impl Tolerances {
             upper_limit: above.limit,
             turns_below: below.turns,
             turns_above: above.turns,
+            cut_short: below.is_cut_short || above.is_cut_short,
         })
     }
 }

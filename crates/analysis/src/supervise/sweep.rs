@@ -48,6 +48,8 @@ pub struct Grid<Point = SweepPoint> {
     pub version: u32,
     /// Whether no point is missing.
     pub complete: bool,
+    /// Whether the options stopped the sweep. The point that was under way is then left out, like those after it.
+    pub cut_short: bool,
     /// The values on each axis, by its name.
     pub axes: Settings,
     /// The finished points, in order.
@@ -123,28 +125,34 @@ impl Sweep {
         Ok(SweepPoint { settings: self.settings(index), verification: result.ok(), error, digest })
     }
 
-    /// As [`point`](Self::point), but it reports progress as a part of the whole sweep.
+    /// As [`point`](Self::point), but it reports progress as a part of the whole sweep, and gives nothing if it is
+    /// cut short.
     #[doc(hidden)]
-    pub fn point_in_turn(&self, index: usize, options: &Options) -> Result<SweepPoint, Error> {
+    pub fn point_in_turn(&self, index: usize, options: &Options) -> Result<Option<SweepPoint>, Error> {
         const PARTS: u64 = 100;
+        if options.must_stop() {
+            return Ok(None);
+        }
         let (done, total) = (index as u64 * PARTS, self.count as u64 * PARTS);
         let whole = move |part: Progress| {
             let done = done + (PARTS * part.done / part.total.max(1)).min(PARTS);
             Progress::new("sweeping", done, total)
         };
-        self.point(index, &design::with_progress_as(options, whole))
+        let point = self.point(index, &design::with_progress_as(options, whole))?;
+        Ok(Some(point).filter(|point| point.verification.as_ref().is_none_or(|result| !result.cut_short)))
     }
 
-    /// Verifies every point.
+    /// Verifies every point, or those that it can finish before the options stop it.
     pub fn run(&self, options: &Options) -> Result<Grid, Error> {
-        let points = (0..self.count).map(|index| self.point_in_turn(index, options));
-        Ok(self.grid(points.collect::<Result<_, _>>()?))
+        let points = (0..self.count).map_while(|index| self.point_in_turn(index, options).transpose());
+        let grid = self.grid(points.collect::<Result<_, _>>()?);
+        Ok(Grid { cut_short: !grid.complete, ..grid })
     }
 
     /// The result that these points make, wherever they were computed.
     pub fn grid<Point>(&self, points: Vec<Point>) -> Grid<Point> {
         let axes = self.axes.iter().map(|(name, values)| (name.clone(), values.clone().into())).collect();
-        Grid { version: Self::VERSION, complete: points.len() == self.count, axes, points }
+        Grid { version: Self::VERSION, complete: points.len() == self.count, cut_short: false, axes, points }
     }
 
     /// What [`SweepPoint::digest`] would be.
@@ -154,7 +162,8 @@ impl Sweep {
 }
 
 /// A hash of everything that a point's result depends on. Stored sweeps are matched by it, so it must stay the same
-/// from one release to the next. Paths and the number of threads are left out, since they do not affect the result.
+/// from one release to the next. Paths, time limits and the number of threads are left out, since they do not affect
+/// a finished point.
 fn digest(mission: Option<&Mission>, options: &Options) -> String {
     let Options { engine, precision, relative_precision, confidence, runs, max_runs, seed, memory, .. } =
         options;
@@ -164,6 +173,9 @@ fn digest(mission: Option<&Mission>, options: &Options) -> String {
     others.sort();
     let mut hash = FnvHasher::default();
     hash.write(how.to_string().as_bytes());
+    if options.decide {
+        hash.write(b"decide");
+    }
     for bytes in sources.map(|source| source.text.as_bytes()).chain(others.iter().map(Vec::as_slice)) {
         hash.write(&(bytes.len() as u64).to_le_bytes());
         hash.write(bytes);

@@ -76,6 +76,7 @@ impl<'s, 'm> Bench<'s, 'm> {
         while self.kernel.batch.count() > 0 {
             self.kernel.step(tick, &mut driver)?;
             self.kernel.tidy();
+            self.options.check_stop()?;
             tick += 1;
         }
         self.runs += forced.len() as u64;

@@ -76,9 +76,16 @@ impl Attempt<'_> {
         let is_left =
             |_, estimate: &Estimate, plain: &Outcomes| self.is_rare(estimate) && rare::can_estimate(plain);
         let (estimates, mut searches) = (sampler.estimate_except(is_left)?, Vec::new());
+        if sampler.settles(&estimates) {
+            return Ok(Findings::new(estimates));
+        }
         for (index, (estimate, plain)) in estimates.iter().zip(&sampler.tally.criteria).enumerate() {
-            let is_open = is_left(index, estimate, plain) && !estimate.is_relatively_precise(self.options);
-            searches.push(if is_open { self.simulate_subsets(index, plain)? } else { (None, 0) });
+            let is_undecided = estimate.verdict(&self.job.goals.criteria[index]) == Some(Verdict::Undecided);
+            let is_open = is_left(index, estimate, plain)
+                && !estimate.is_relatively_precise(self.options)
+                && (is_undecided || !self.options.decide);
+            let search = if is_open { self.simulate_subsets(index, plain) } else { Ok((None, 0)) };
+            searches.push(self.unless_cut_short(search)?.unwrap_or_default());
         }
         let budget = estimate::looks(&self.job.goals, self.options).last().map_or(0, |look| look.0) as f64;
         let estimates = sampler.estimate_except(|index, estimate, plain| {
@@ -89,8 +96,9 @@ impl Attempt<'_> {
             let can_decide =
                 self.runs_needed(index, &found.estimate, plain).is_some_and(|runs| runs <= budget);
             agree(found, estimate) && (combined.verdict(goal) != Some(Verdict::Undecided) || !can_decide)
-        })?;
-        let mut findings = Findings::new(estimates);
+        });
+        let mut findings =
+            Findings::new(self.unless_cut_short(estimates)?.unwrap_or_else(|| sampler.so_far()));
         for (index, (found, runs)) in searches.into_iter().enumerate() {
             findings.subset_runs += runs;
             if let Some(found) =

@@ -151,10 +151,10 @@ fn cross_check(result: &Verification) -> Markup {
         result.criteria.iter().filter_map(|criterion| Some((criterion, criterion.filter?))).collect();
     html! {
         @if !checks.is_empty() {
-            p { "The filter is a second way to the same probabilities. It finds:" }
+            p { "The filter is a second way to the same probabilities. It gets little time, so its figures are rough:" }
             ul #cross-check { @for (criterion, check) in checks {
                 li {
-                    code { (criterion.name) } " " (chance(check.probability))
+                    code { (criterion.name) } " between " (chance(check.lower)) " and " (chance(check.upper))
                     @if check.agrees { ", which agrees with the sampled runs." } @else { ", which " strong { "disagrees" } " with the sampled runs." }
                 }
             } }

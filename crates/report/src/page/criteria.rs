@@ -10,6 +10,7 @@ use super::Review;
 use super::frame::{self, Section, chance, chip, listed, prose, stated};
 use super::plain::Plain;
 use super::table::{Cell, table};
+use crate::words::cut_short;
 
 /// The overall verdict as go or no-go, with the requirements that decide it.
 pub(super) fn banner(result: &Verification) -> Markup {
@@ -27,6 +28,7 @@ pub(super) fn banner(result: &Verification) -> Markup {
         }
         Some(Verdict::Met) => ("Go", format!("{these} met.")),
         Some(Verdict::NotMet) => ("No-go", format!("{these} not met.")),
+        Some(Verdict::Undecided) if result.cut_short => ("Undecided", format!("{these} not settled yet.")),
         Some(Verdict::Undecided) => ("Undecided", format!("{these} {}", why_undecided(criteria))),
         None => {
             ("No verdict", "Nothing says how likely success must be. `--require` sets a requirement.".into())
@@ -42,7 +44,10 @@ pub(super) fn banner(result: &Verification) -> Markup {
         verdict,
         word,
         &why,
-        frame::caveat(&format!("This is a prediction{sure}."), &result.warnings),
+        frame::caveat(
+            &format!("{}This is a prediction{sure}.", cut_short(result.cut_short)),
+            &result.warnings,
+        ),
     )
 }
 
@@ -124,7 +129,7 @@ pub(super) fn cards(loaded: &LoadedModel, criteria: &[CriterionResult], confiden
                     (gauge(criterion))
                     p.aside {
                         span.range {
-                            @if criterion.probability.is_none() { "What is given never held." } @else if criterion.exact { "Exact." } @else {
+                            @if criterion.probability.is_none() { @if declared.given.is_some() { "What is given never held." } @else { "No run had finished." } } @else if criterion.exact { "Exact." } @else {
                                 "Between " (chance(criterion.lower)) " and " (chance(criterion.upper)) ", at "
                                 @if criterion.approximate && criterion.filter.is_none() { "roughly " }
                                 (stated(confidence)) " confidence."

@@ -11,6 +11,7 @@ use super::frame::{self, Page, Section, capitalised, chip, command, prose, state
 use super::table::{Cell, table};
 use super::{Origin, assumptions};
 use crate::diff::{Comparison, criterion_cells, measure_cells, signed, word};
+use crate::words::cut_short;
 
 /// A change with its interval, on a scale that shows how much is allowed.
 fn gauge(criterion: &CriterionChange, allow: f64) -> Markup {
@@ -103,7 +104,10 @@ pub fn page(origin: &Origin, comparison: &Comparison, old: &Mission) -> String {
         None => "No verdict",
     };
     let caveat = frame::caveat(
-        "This compares two predictions, and says nothing of whether either is good enough.",
+        &format!(
+            "{}This compares two predictions, and says nothing of whether either is good enough.",
+            cut_short(result.cut_short)
+        ),
         &result.warnings,
     );
     let banner = frame::banner(result.verdict, word, &comparison.headline(), caveat);

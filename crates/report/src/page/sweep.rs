@@ -13,7 +13,7 @@ use super::designs::{Dot, MOST_SERIES, Plot, Series};
 use super::frame::{self, Page, Section, chance, chip, listed, prose};
 use super::table::{self, Cell};
 use super::{Origin, assumptions, criteria};
-use crate::sweep::{named, names};
+use crate::sweep::{named, names, shortfall};
 use crate::words::counted;
 
 /// More points than this are left to the JSON and the CSV.
@@ -204,10 +204,14 @@ pub fn page(
         Some(listed(&Vec::from_iter(others))).filter(|text| !text.is_empty()).map(|text| format!(" {text}."));
     let (advice, others) = (
         "Each verdict stands alone: verify the design that you choose with another `--seed`.",
-        others.unwrap_or_default(),
+        others.unwrap_or_default()
+            + &shortfall(grid).map(|sentence| format!(" {sentence}")).unwrap_or_default(),
     );
     let has_results = errors < grid.points.len();
     let banner = match tone {
+        _ if grid.points.is_empty() => {
+            frame::banner(Some(Verdict::Undecided), "No result", others.trim(), html! {})
+        }
         _ if !has_results => {
             let why =
                 "The model has an error in every design, so none was verified. The table gives the errors.";

@@ -21,7 +21,7 @@ fn table(tolerances: &[Tolerance]) -> Markup {
 
 /// The tolerances are in order, and belong to this verdict.
 pub(super) fn section(tolerances: &[Tolerance], verdict: Option<Verdict>) -> Section {
-    let (tight, loose) = tolerances.split_at(tolerances.iter().filter(|own| own.slack.is_some()).count());
+    let (tight, loose) = tolerances.split_at(tolerances.iter().filter(|own| !own.is_loose()).count());
     let word = if verdict == Some(Verdict::Met) { "Go" } else { "No-go" };
     let body = html! {
         @if tolerances.is_empty() { p.lead { (absence(verdict)) } } @else {

@@ -14,7 +14,7 @@ use super::table::{Cell, table};
 use super::{Origin, assumptions, criteria};
 use crate::tuning::verify_command;
 use crate::verification::method;
-use crate::words::counted;
+use crate::words::{counted, cut_short};
 
 /// More trials than this are left to the JSON.
 const MOST_ROWS: usize = 1000;
@@ -90,6 +90,9 @@ pub fn page(
     let (verification, chosen) = (&result.verification, settings_text(&result.settings));
     let (tone, word, why) = match (result.found, verification.verdict) {
         (true, _) => (Verdict::Met, "A design is found", format!("`{chosen}` meets every requirement.")),
+        _ if verification.cut_short => {
+            (Verdict::Undecided, "Undecided", format!("The best design so far is `{chosen}`."))
+        }
         (_, Some(Verdict::Undecided)) => {
             (Verdict::Undecided, "Undecided", format!("The best design, `{chosen}`, is too close to call."))
         }
@@ -98,8 +101,11 @@ pub fn page(
     let value = objective
         .zip(result.objective)
         .map(|(text, value)| format!(" There `{text}` is {}.", significant(value, 4)));
-    let caveat =
-        frame::caveat("This is a prediction, from runs that the search did not see.", &verification.warnings);
+    let first = format!(
+        "{}This is a prediction, from runs that the search did not see.",
+        cut_short(verification.cut_short)
+    );
+    let caveat = frame::caveat(&first, &verification.warnings);
     let banner = frame::banner(Some(tone), word, &(why + &value.unwrap_or_default()), caveat);
     let verdicts = html! {
         (criteria::cards(&design.1.loaded, &verification.criteria, verification.confidence))

@@ -110,7 +110,9 @@ pub fn page(origin: &Origin, result: &WorstCase) -> String {
             ("No verdict", "Nothing says how likely success must be. `--require` sets a requirement.".into())
         }
     };
-    let first = if result.exhaustive {
+    let first = if result.cut_short {
+        "The job was cut short."
+    } else if result.exhaustive {
         "Every listed setting was tried."
     } else {
         "A search cannot prove that no worse setting exists."

@@ -224,6 +224,7 @@ impl Ending<'_> {
 
 /// Predicts each logged run from its own commands, and compares that with where the robot really went.
 pub fn compare_replays(replay: &Replay, options: &Options) -> Result<Comparison, Error> {
+    let options = &options.without_early_stop();
     options.validate()?;
     if replay.within.iter().any(|radius| !(0.0..1e9).contains(radius)) {
         return Err(Error::new("a radius must be a length of 0 or more"));

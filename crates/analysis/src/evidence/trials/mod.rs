@@ -152,6 +152,7 @@ fn counts(successes: &[u64], trials: &[u64], names: &[String]) -> Result<Vec<Cou
 
 /// Compares predicted success rates with those of real trials. With logs it checks the predicted poses too.
 pub fn compare(study: &Study, options: &Options) -> Result<Comparison, Error> {
+    let options = &options.without_early_stop();
     options.validate()?;
     let (alpha, mut warnings, mut coverage) = (1.0 - options.confidence, Vec::new(), Vec::new());
     if let Some(deadline) = study.deadlines.iter().find(|deadline| !(0.0..1e9).contains(*deadline)) {

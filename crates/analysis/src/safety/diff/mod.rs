@@ -36,6 +36,8 @@ pub struct Difference {
     /// Not met if a criterion surely got worse by more than `allow`, and met if surely none did. It is absent if the
     /// missions have only measures.
     pub verdict: Option<Verdict>,
+    /// Whether the options stopped the comparison. Its intervals and verdicts are valid all the same.
+    pub cut_short: bool,
     /// The criteria that both missions have, in the order of the new one.
     pub criteria: Vec<CriterionChange>,
     /// The measures that both have.
@@ -130,6 +132,11 @@ struct Shared {
 }
 
 impl Shared {
+    /// Whether it may stay undecided however many runs there are.
+    fn is_in_doubt(&self) -> bool {
+        self.is_contradictory || self.doubt != 0.0
+    }
+
     fn verdict(&self, change: &Change, allow: f64) -> Verdict {
         /// Exact probabilities are rounded too.
         const ROUNDING: f64 = 1e-12;
@@ -181,7 +188,8 @@ impl Diff {
         })
     }
 
-    /// Compares the two. It samples until every interval has the options' precision and the verdict is settled.
+    /// Compares the two. It samples until every interval has the options' precision and the verdict is settled, or
+    /// with [`Options::decide`] only until the latter.
     pub fn run(&self, options: &Options) -> Result<Difference, Error> {
         options.validate()?;
         if !(0.0..1.0).contains(&self.allow) {
@@ -248,7 +256,7 @@ impl Diff {
                     .map(|name| format!("only the {word} mission has the measure `{name}`")),
             );
         }
-        let doubts = [misgivings(jobs[0], options.seed)?, misgivings(jobs[1], options.seed)?];
+        let doubts = [misgivings(jobs[0], options)?, misgivings(jobs[1], options)?];
         for (mission, doubts) in missions.iter().zip(&doubts) {
             for warning in
                 mission.warnings.iter().chain(&doubts.warnings).map(|own| own.brief(&mission.loaded.sources))
@@ -262,8 +270,9 @@ impl Diff {
         });
         let shared: Vec<_> = shared.collect();
 
-        let solutions = match solve(jobs[1], options)? {
-            Some(new) => solve(jobs[0], options)?.map(|old| [old, new]),
+        let solve = |job| Ok::<_, Error>(options.unless_cut_short(solve(job, options))?.flatten());
+        let solutions = match solve(jobs[1])? {
+            Some(new) => solve(jobs[0])?.map(|old| [old, new]),
             None => None,
         };
         let stages = Stages { criteria: &shared, measures: &measure_places, allow: self.allow, options };
@@ -272,7 +281,7 @@ impl Diff {
             self.criterion(criteria[1][own.places[1]], own, (&sampled, index), solutions.as_ref())
         });
         let criteria: Vec<_> = criteria.collect();
-        for (result, own) in criteria.iter().zip(&shared) {
+        for (result, own) in criteria.iter().zip(&shared).filter(|_| !sampled.is_cut_short) {
             warnings.extend(remarks(
                 result,
                 jobs[1].goals.criteria[own.places[1]].threshold.map(|own| own.1),
@@ -295,7 +304,8 @@ impl Diff {
         let verdicts = criteria.iter().map(|criterion| Some(criterion.verdict));
         Ok(Difference {
             verdict: overall(verdicts.chain(removed.iter().map(|_| Some(Verdict::Undecided)))),
-            measures: measures.collect(),
+            cut_short: sampled.is_cut_short,
+            measures: measures.filter(|_| sampled.runs > 0 || solutions.is_some()).collect(),
             criteria,
             removed,
             added,

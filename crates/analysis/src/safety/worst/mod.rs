@@ -92,12 +92,23 @@ impl Trials<'_> {
 
     /// Judges each place with its settings on the runs of its seed.
     fn assess(&self, test: &Test, places: Vec<(Vec<f64>, Settings, u64)>) -> Result<Vec<Arc<Point>>, Error> {
+        let mut points = Vec::new();
+        self.assess_into(test, places, &mut points).map(|()| points)
+    }
+
+    /// As [`Self::assess`]. If it fails, `points` has those that were judged before.
+    fn assess_into(
+        &self,
+        test: &Test,
+        places: Vec<(Vec<f64>, Settings, u64)>,
+        points: &mut Vec<Arc<Point>>,
+    ) -> Result<(), Error> {
         let settled =
             |criteria: &[Standing]| criteria.iter().all(|own| own.verdict != Some(Verdict::Undecided));
-        let mut points = Vec::new();
         // In waves, so that an error ends the work soon, and is the same error whatever the threads do.
         for wave in places.chunks(64) {
             let judged = wave.par_iter().with_max_len(1).map(|(place, settings, seed)| {
+                self.options.check_stop()?;
                 let own = self
                     .load(settings)
                     .and_then(|mission| test.assess(&mission, (&self.options, *seed), settled));
@@ -112,11 +123,11 @@ impl Trials<'_> {
                     is_exact: own.is_exact,
                 }))
             });
-            for point in judged.collect::<Vec<Result<_, Error>>>() {
-                points.push(point?);
-            }
+            let judged: Vec<Result<_, Error>> = judged.collect();
+            points.extend(judged.iter().flatten().cloned());
+            judged.into_iter().try_for_each(|point| point.map(drop))?;
         }
-        Ok(points)
+        Ok(())
     }
 }
 
@@ -171,6 +182,7 @@ impl Worst {
     }
 
     /// Searches, and verifies each criterion's worst setting with these options, on a seed that the search did not use.
+    /// If they cut the search short, the worst settings so far are verified, and no criterion is met.
     pub fn run(&self, options: &Options) -> Result<WorstCase, Error> {
         options.validate()?;
         self.validate()?;
@@ -193,39 +205,48 @@ impl Worst {
             drawn + if listed.is_some() { 0 } else { budget * names.len() / 2 },
         );
         let done = count.clone();
-        let quiet = assess::quiet(options, move || {
+        let quiet = assess::quiet(&options.for_search(), move || {
             let done = done.load(Ordering::Relaxed);
             Progress::new("searching", done, (expected as u64).max(done + 1))
         });
         let trials =
             Trials { inputs: &self.inputs, space, names, options: quiet, count, runs: AtomicU64::new(0) };
         let is_listed = listed.is_some();
-        let (sampled, searched, worst) = pool(options.threads)?.install(|| {
+        let (mut sampled, mut searched) = (Vec::new(), Vec::new());
+        let worst = pool(options.threads)?.install(|| {
             let job = job(&mission)?;
             let is_exact = solve(&job, &trials.options).map_err(at(&middle))?.is_some();
             let looks = assess::looks(&job, options, MOST_RUNS[usize::from(is_listed)]);
             let error = if is_listed { alpha / drawn as f64 } else { 2.0 * WRONGLY_MET };
             let test = Test { looks, error, is_exact, has_margins: true };
-            let sampled = trials.assess(&test, places(&trials.space, listed, drawn, options.seed))?;
+            trials.assess_into(&test, places(&trials.space, listed, drawn, options.seed), &mut sampled)?;
 
             let allowed = job.goals.criteria.iter().filter_map(assess::allowed).filter(|&share| share > 0.0);
             let runs = (8.0 / allowed.fold(1.0, f64::min)).clamp(SEARCH_RUNS[0], SEARCH_RUNS[1]) as u64;
             let mut search = Search::new(&trials, Test { looks: vec![runs], ..test.clone() });
             if !is_listed {
-                search.try_corners()?;
-                (0..trials.names.len())
-                    .try_for_each(|criterion| search.pursue(criterion, &sampled, budget))?;
+                let pursued = search.try_corners().and_then(|()| {
+                    (0..trials.names.len())
+                        .try_for_each(|criterion| search.pursue(criterion, &sampled, budget))
+                });
+                searched = search.points;
+                pursued?;
             }
             let last = Test { looks: vec![FINAL_FACTOR * runs], ..test };
-            let worst = final_round(&trials, &last, [&sampled, &search.points])?;
-            Ok::<_, Error>((sampled, search.points, worst))
-        })?;
-        let confirmed = confirm(&trials, worst, options)?;
+            final_round(&trials, &last, [&sampled, &searched])
+        });
+        let worst = trials.options.unless_cut_short(worst)?;
+        let is_searched = worst.is_some();
+        let worst = worst.unwrap_or_else(|| {
+            let so_far = worst_settings(&[&searched[..], &sampled].concat(), trials.names.len());
+            if so_far.is_empty() { vec![middle] } else { so_far }
+        });
+        let confirmed = confirm(&trials, worst, options, is_searched)?;
         let shares = (0..trials.names.len())
-            .map(|criterion| share_met(&sampled, criterion, (!is_listed).then_some(alpha)));
-        let criteria = shares
-            .enumerate()
-            .map(|(index, share)| CriterionWorst::new(index, &confirmed, share, self.share));
+            .map(|criterion| share_met((&sampled, drawn), criterion, (!is_listed).then_some(alpha)));
+        let criteria = shares.enumerate().map(|(index, share)| {
+            CriterionWorst::new(index, &confirmed, share, is_searched.then_some(self.share))
+        });
         let criteria: Vec<_> = criteria.collect();
         let mut warnings = Vec::new();
         for warning in confirmed.iter().flat_map(|own| &own.1.warnings) {
@@ -233,6 +254,7 @@ impl Worst {
         }
         Ok(WorstCase {
             verdict: overall(criteria.iter().map(|criterion| criterion.verdict)),
+            cut_short: !is_searched || confirmed.iter().any(|own| own.1.cut_short),
             criteria,
             share: self.share,
             exhaustive: is_listed,
@@ -268,21 +290,20 @@ fn places(
     listed.map_or_else(|| drawn.collect(), |all| all.into_iter().map(|place| own(place, seed)).collect())
 }
 
-/// Verifies these settings on fresh draws. Each criterion may take its worst from any, so they share the error.
+/// Verifies these settings on fresh draws. Each criterion may take its worst from any, so they share the error. Unless
+/// the search has ended by itself, each gets a little time of its own.
 fn confirm(
     trials: &Trials,
     worst: Vec<Settings>,
     options: &Options,
+    is_searched: bool,
 ) -> Result<Vec<(Settings, Verification)>, Error> {
     let shared = tidy(1.0 - (1.0 - options.confidence) / worst.len() as f64, 1.0).min(0.999_999_999);
     let confidence = if worst.len() == 1 { options.confidence } else { shared };
-    let fresh = Options {
-        seed: design::fresh_seed(options.seed, 1),
-        confidence,
-        distributions: false,
-        ..options.clone()
-    };
     let verify = |settings: Settings| {
+        let own = if is_searched { options.clone() } else { options.for_confirmation() };
+        let fresh =
+            Options { seed: design::fresh_seed(options.seed, 1), confidence, distributions: false, ..own };
         let result =
             trials.load(&settings).and_then(|mission| mission.verify(&fresh)).map_err(at(&settings))?;
         Ok((settings, result))
@@ -301,27 +322,37 @@ fn final_round(trials: &Trials, test: &Test, groups: [&[Arc<Point>]; 2]) -> Resu
             }
         }
     }
-    let (points, mut worst) = (trials.assess(test, places)?, Vec::new());
-    for point in (0..trials.names.len()).filter_map(|criterion| search::worst(&points, criterion)) {
+    Ok(worst_settings(&trials.assess(test, places)?, trials.names.len()))
+}
+
+/// The settings of the points that are the worst for one of so many criteria.
+fn worst_settings(points: &[Arc<Point>], criteria: usize) -> Vec<Settings> {
+    let mut worst = Vec::new();
+    for point in (0..criteria).filter_map(|criterion| search::worst(points, criterion)) {
         worst.extend((!worst.contains(&point.settings)).then(|| point.settings.clone()));
     }
-    Ok(worst)
+    worst
 }
 
 /// The share of the settings that meet a criterion's threshold. `alpha` is given if the points were drawn at random.
-fn share_met(points: &[Arc<Point>], criterion: usize, alpha: Option<f64>) -> Option<ShareMet> {
+/// `count` were to be judged, and those that were not count against both bounds.
+fn share_met(
+    (points, count): (&[Arc<Point>], usize),
+    criterion: usize,
+    alpha: Option<f64>,
+) -> Option<ShareMet> {
     let standings = || points.iter().map(|point| &point.criteria[criterion]);
     standings().next()?.verdict?;
-    let [met, not_met, undecided] = [Verdict::Met, Verdict::NotMet, Verdict::Undecided]
+    let [met, not_met] = [Verdict::Met, Verdict::NotMet]
         .map(|verdict| standings().filter(|own| own.verdict == Some(verdict)).count());
+    let undecided = count - met - not_met;
     let likely = standings().filter(|own| {
         own.verdict == Some(Verdict::Undecided) && own.probability.is_some() && own.excess <= 0.0
     });
-    let (count, wrong) =
-        (points.len(), if points.iter().all(|point| point.is_exact) { 0.0 } else { WRONGLY_MET });
+    let wrong = if points.iter().all(|point| point.is_exact) { 0.0 } else { WRONGLY_MET };
     let least = |found: usize| {
         alpha.map_or(found as f64 / count as f64, |alpha| least_share(found, count, alpha, wrong))
     };
-    let estimate = (met + likely.count()) as f64 / count as f64;
+    let estimate = (met + likely.count()) as f64 / points.len() as f64;
     Some(ShareMet { estimate, lower: least(met), upper: 1.0 - least(not_met), met, not_met, undecided })
 }

@@ -12,11 +12,13 @@ use crate::supervise::Settings;
 pub struct WorstCase {
     /// Not met if any criterion is not met, else undecided if any is, else met. Absent without thresholds.
     pub verdict: Option<Verdict>,
+    /// Whether the options stopped the search, or the verification of a worst setting.
+    pub cut_short: bool,
     /// In the order of their declaration.
     pub criteria: Vec<CriterionWorst>,
     /// The share of the settings that had to be shown to meet each threshold.
     pub share: f64,
-    /// Whether the values were all listed, so that every setting was tried.
+    /// Whether the values were all listed, so that every setting was tried unless the search was cut short.
     pub exhaustive: bool,
     /// How many settings were drawn at random, or listed.
     pub samples: usize,
@@ -123,7 +125,7 @@ pub struct ShareMet {
     pub met: usize,
     /// How many were found not to.
     pub not_met: usize,
-    /// How many were too near to it to tell. They count against both bounds.
+    /// How many were too near to it to tell, or were left out by a search that was cut short. They count against both bounds.
     pub undecided: usize,
 }
 
@@ -147,12 +149,13 @@ impl Tried {
 }
 
 impl CriterionWorst {
-    /// Takes the worst of the `confirmed` settings for the criterion with this index.
+    /// Takes the worst of the `confirmed` settings for the criterion with this index. `share` must be shown to meet its
+    /// threshold. It is absent if the search did not end, so that no share is enough.
     pub(super) fn new(
         index: usize,
         confirmed: &[(Settings, Verification)],
         share_met: Option<ShareMet>,
-        share: f64,
+        share: Option<f64>,
     ) -> Self {
         let badness = |result: &Verification| {
             let own = &result.criteria[index];
@@ -165,7 +168,7 @@ impl CriterionWorst {
             .iter()
             .fold(&confirmed[0], |worst, own| if badness(&own.1) > badness(&worst.1) { own } else { worst });
         let result = verification.criteria[index].clone();
-        let is_shown = share_met.is_some_and(|met| met.lower >= share);
+        let is_shown = share_met.zip(share).is_some_and(|(met, share)| met.lower >= share);
         Self {
             name: result.name.clone(),
             threshold: result.threshold,

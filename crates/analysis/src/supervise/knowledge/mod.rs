@@ -52,6 +52,7 @@ impl KnowledgeBase {
     ///
     /// It runs whatever programs the knowledge base names.
     pub fn supervise(&self, request: &Request, options: &Options) -> Result<Supervision, Error> {
+        let options = &options.without_early_stop();
         options.validate()?;
         supervisor::supervise(self, request, options)
     }

@@ -57,7 +57,7 @@ pub struct Tuning {
     pub settings: Settings,
     /// The objective's value on the fresh draws.
     pub objective: Option<f64>,
-    /// The verification of the design, on draws that the search did not use.
+    /// The verification of the design, on draws that the search did not use. It is `cut_short` if the search was, too.
     #[serde(flatten)]
     pub verification: Verification,
     /// How many runs were sampled in all, confirmations included.
@@ -130,7 +130,8 @@ impl Tune {
         design::apply(&self.inputs, settings)
     }
 
-    /// Searches, and verifies the winner with these options on a seed that follows from theirs.
+    /// Searches, and verifies the winner with these options on a seed that follows from theirs. If they cut the search
+    /// short, the best candidate so far is verified, for which a fifth of the time is kept.
     pub fn run(&self, options: &Options) -> Result<Tuning, Error> {
         options.validate()?;
         if self.max_trials == Some(0) {
@@ -146,40 +147,51 @@ impl Tune {
             let error = Diagnostic::error("no criterion has a threshold, so there is nothing to meet");
             return Err(error.hint(format!("give `--require '{name}>=0.9'`, or `--maximize {name}`")).into());
         }
-        let mut race = Race::new(self, measure.as_ref(), options, &choices);
+        // Candidates are ranked by their intervals, so each gets its precision.
+        let searching = Options { decide: false, ..options.for_search() };
+        let mut race = Race::new(self, measure.as_ref(), &searching, &choices);
         let (mut winners, mut confirming_runs) = (0, 0);
+        // What a search falls back on if it is cut short before it has a candidate of its own.
+        let mut fallback = choices[0].settings.clone();
         loop {
-            let winner = search::search(&mut race, &choices)?;
-            let trial = race.trials[winner].clone();
-            let mission = Mission::load(&self.inputs_with(&trial.settings))?;
+            let searched = searching.unless_cut_short(search::search(&mut race, &choices))?;
+            let winner = searched.or_else(|| race.leading_trial());
+            let settings = winner.map_or(fallback, |winner| race.trials[winner].settings.clone());
+            let mission = Mission::load(&self.inputs_with(&settings))?;
             // A one-sided test accepts a bad design with half the error probability of its interval. Halving the
             // error for each further winner keeps the total within what the confidence allows.
             let confidence = (1.0 - (1.0 - options.confidence) / f64::from(1 << winners)).min(0.999_999_999);
             let confidence = if winners == 0 { options.confidence } else { tidy(confidence, 1.0) };
             let seed = design::fresh_seed(options.seed, winners + 1);
-            let mut verification = confirm(&mission, &Options { seed, confidence, ..options.clone() })?;
+            let confirming = if searched.is_some() { options.clone() } else { options.for_confirmation() };
+            let mut verification = confirm(&mission, &Options { seed, confidence, ..confirming })?;
+            verification.cut_short |= searched.is_none();
             confirming_runs += verification.runs;
-            let found = verification.verdict.is_none_or(|verdict| verdict == Verdict::Met);
-            // The confirmation has shown that the filter is exact on this model, so search again without sampling
-            // error.
-            if options.engine == Engine::Auto && verification.states.is_some() && race.switch_to_filter() {
-                continue;
-            }
-            winners += 1;
-            if !found && trial.outcome == TrialOutcome::Passed {
-                race.reject_winner(winner);
-                if winners < MOST_WINNERS {
+            let has_result = verification.runs > 0 || verification.states.is_some();
+            let found = has_result && verification.verdict.is_none_or(|verdict| verdict == Verdict::Met);
+            if let Some(winner) = searched.filter(|_| !verification.cut_short) {
+                fallback = settings.clone();
+                // The confirmation has shown that the filter is exact on this model, so search again without
+                // sampling error.
+                if options.engine == Engine::Auto && verification.states.is_some() && race.switch_to_filter()
+                {
                     continue;
                 }
+                winners += 1;
+                if !found && race.trials[winner].outcome == TrialOutcome::Passed {
+                    race.reject_winner(winner);
+                    if winners < MOST_WINNERS {
+                        continue;
+                    }
+                }
             }
-            let objective = match &measure {
-                Some(measure) => measure.of_verification(&mission, &verification)?,
-                None => None,
-            };
-            measure.iter().try_for_each(|measure| measure.warn_of_worst_case(&mission, &mut verification))?;
+            let mut objective = None;
+            if let Some(measure) = measure.as_ref().filter(|_| verification.runs > 0) {
+                objective = measure.of_verification(&mission, &verification)?;
+                measure.warn_of_worst_case(&mission, &mut verification)?;
+            }
             let total_runs = confirming_runs + race.trials.iter().map(|trial| trial.runs).sum::<u64>();
-            let (settings, trials) = (trial.settings, race.trials);
-            return Ok(Tuning { found, settings, objective, verification, total_runs, trials });
+            return Ok(Tuning { found, settings, objective, verification, total_runs, trials: race.trials });
         }
     }
 }
@@ -188,7 +200,7 @@ impl Tune {
 /// approximation, so the sampler is used instead unless the filter is exact.
 pub(super) fn confirm(mission: &Mission, options: &Options) -> Result<Verification, Error> {
     let result = mission.verify(options)?;
-    match options.engine == Engine::Filter && result.states.is_none() {
+    match options.engine == Engine::Filter && result.points.is_some() {
         true => mission.verify(&Options { engine: Engine::Sample, ..options.clone() }),
         false => Ok(result),
     }

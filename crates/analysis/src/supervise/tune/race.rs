@@ -5,7 +5,7 @@ use pars::model::Bound;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 use vipars_engine::statistics::{clopper_pearson, critical_z};
-use vipars_engine::{Engine, Error, Job, Look, MeasureResult, Options, Progress, Verdict};
+use vipars_engine::{Engine, Error, Interrupted, Job, Look, MeasureResult, Options, Progress, Verdict};
 use vipars_load::Mission;
 
 use super::objective::Measure;
@@ -163,6 +163,11 @@ impl<'a> Race<'a> {
         self.leader.as_ref().is_some_and(|leader| leader.passes)
     }
 
+    /// The index of the best trial so far, unless the model had an error in all.
+    pub(super) fn leading_trial(&self) -> Option<usize> {
+        self.leader.as_ref()?.trial.filter(|&trial| self.trials[trial].error.is_none())
+    }
+
     fn restart(&mut self) {
         (self.leader, self.limit) = (None, self.trials.len() + self.budget);
     }
@@ -218,6 +223,7 @@ impl<'a> Race<'a> {
 
     /// Evaluates a new candidate, and records it as a trial.
     fn evaluate_new(&mut self, settings: Settings, prune: bool) -> Result<Score, Error> {
+        self.options.check_stop()?;
         let to_beat = self.leader.as_ref().filter(|leader| leader.passes && prune).and_then(|it| it.cost);
         if let Some(best) = to_beat
             && let Some(cost) = self.known_cost(&settings).filter(|cost| *cost >= best)
@@ -271,6 +277,9 @@ impl<'a> Race<'a> {
     /// Evaluates a candidate with the filter.
     fn filter(&self, mission: &Mission, options: &Options) -> Result<Evaluation, Error> {
         let result = mission.with_job(|job| vipars_engine::verify(job, options, None))?;
+        if result.cut_short {
+            return Err(Interrupted.into());
+        }
         let probabilities: Vec<_> = result.criteria.iter().map(|criterion| criterion.probability).collect();
         let cost = self.cost(mission, &design::params(mission)?, &probabilities, &result.measures)?;
         let margins = result.criteria.iter().filter_map(|criterion| {

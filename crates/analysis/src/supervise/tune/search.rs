@@ -113,7 +113,6 @@ pub(super) fn search(race: &mut Race, choices: &[Choice]) -> Result<usize, Error
             break;
         }
     }
-    let winner = race.leader.as_ref().and_then(|leader| leader.trial);
-    let winner = winner.filter(|&trial| race.trials[trial].error.is_none());
-    winner.ok_or_else(|| race.error.clone().unwrap_or_else(|| Error::new("no candidate was tried")))
+    race.leading_trial()
+        .ok_or_else(|| race.error.clone().unwrap_or_else(|| Error::new("no candidate was tried")))
 }
