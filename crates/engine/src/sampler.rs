@@ -36,7 +36,7 @@ struct Chunking {
 
 /// Vector arithmetic needs large chunks. Nav2's servers work run by run, and take far longer.
 const VECTORISED: Chunking = Chunking { first: 128, grain: 256, least: 1024, most: u64::MAX };
-const NAVIGATING: Chunking = Chunking { first: 16, grain: 16, least: 32, most: 256 };
+const NAVIGATING: Chunking = Chunking { first: 32, grain: 32, least: 128, most: 512 };
 /// The share of the error that the confidence sequence gets in a job that stops at its verdict. The planned looks get
 /// the rest.
 const SEQUENCE_SHARE: f64 = 0.5;
