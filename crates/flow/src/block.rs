@@ -120,6 +120,30 @@ pub struct Recording {
     pub steps: u32,
 }
 
+impl Recording {
+    /// Every number that it reads from its graph.
+    fn numbers(&mut self) -> impl Iterator<Item = &mut Num> {
+        let checks = self.checks.iter_mut().flat_map(|check| [&mut check.guard, &mut check.violated]);
+        let emissions =
+            self.emissions.iter_mut().flat_map(|own| own.values.iter_mut().chain([&mut own.guard]));
+        let edges = self.edges.iter_mut().flat_map(|edge| match edge {
+            Edge::To { numbers, .. } => &mut numbers[..],
+            Edge::Retire | Edge::Fail(_) => &mut [],
+        });
+        let stores = self.stores.iter_mut().map(|store| &mut store.1);
+        checks.chain(emissions).chain(edges).chain(stores).chain([&mut self.condition])
+    }
+
+    /// Drops the nodes that nothing reads, which in a team are mostly the columns of other robots. It gives the new id of
+    /// each node that is kept, by its old one.
+    pub(crate) fn prune(&mut self) -> Vec<Option<NodeId>> {
+        let roots: Vec<_> = self.numbers().map(|x| *x).collect();
+        let ids = self.graph.retain_needed(roots);
+        self.numbers().for_each(|x| *x = x.renumbered(&ids));
+        ids
+    }
+}
+
 #[derive(Clone)]
 pub struct Block<'m> {
     pub state: State<'m>,

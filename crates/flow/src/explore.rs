@@ -21,6 +21,12 @@ use crate::expr::{Fault, Num};
 /// The most that all blocks together may hold, in recorded operations and numbers of states: about half a gigabyte.
 const MOST_SIZE: usize = 6_000_000;
 
+/// The first round goes on past its budget while no group has taken one part in so many of it. A large team is thus
+/// explored once, and not again by each thread.
+const GROUPS_PER_BUDGET: usize = 8;
+/// A group with more blocks than this has them because its modes multiply.
+const MANY_BLOCKS: usize = 1000;
+
 /// The settings of exploration and of the kernel that trade one cost against another. None may change a result.
 #[derive(Clone, Copy, Debug)]
 pub struct Policy {
@@ -56,6 +62,11 @@ impl<'m> std::ops::Index<BlockId> for Program<'_, 'm> {
     fn index(&self, id: BlockId) -> &Block<'m> {
         &self.blocks[id.index()]
     }
+}
+
+/// A recording's part of `MOST_SIZE`. Each operation counts once more for the kernel's code.
+fn recorded_size(recording: &Recording) -> usize {
+    2 * recording.graph.len()
 }
 
 /// The blocks that may still change.
@@ -118,8 +129,13 @@ impl<'s, 'm> Program<'s, 'm> {
 
     fn explore(&mut self, mut round: Round, budget: usize) -> Result<(), Fault> {
         let mut recordings = IndexMap::<BlockId, Recording>::new();
-        let mut work = 0;
-        while let Some(&first) = round.stale.first().filter(|_| work < budget) {
+        // The work on all groups together; on each, without the nodes that were pruned; and the most of those.
+        let (mut work, mut by_group, mut most) = (0, vec![0; self.starts.len()], 0);
+        while let Some(&first) = round.stale.first() {
+            let may_go_on = round.first == BlockId(0) && most < budget / GROUPS_PER_BUDGET;
+            if work >= budget && !(may_go_on && self.size < MOST_SIZE / 6 * 5) {
+                break;
+            }
             // The observer is recorded last, because only then is it known which shared columns are constant.
             let id = round.stale.iter().copied().find(|&id| !self.only_observes(id)).unwrap_or(first);
             if round.first == BlockId(0) && self.only_observes(id) && self.settled.is_none() {
@@ -129,22 +145,40 @@ impl<'s, 'm> Program<'s, 'm> {
             let (state, pattern, settled) =
                 (self[id].state.clone(), self[id].pattern.clone(), self.settled(id));
             let mut arrivals = 0;
-            let recording = block::record(self.system, state, &pattern, &settled, None, |state, flat| {
+            let mut recording = block::record(self.system, state, &pattern, &settled, None, |state, flat| {
                 arrivals += flat.tags.len();
                 self.arrive(&mut round, state, flat)
             });
             work += recording.graph.len() + arrivals + 50;
-            recordings.insert(id, recording);
+            recording.prune();
+            let own = &mut by_group[self[id].state.group];
+            *own += recording.graph.len() + arrivals + 50;
+            most = most.max(*own);
+            self.size += recorded_size(&recording);
+            self.size -= recordings.insert(id, recording).as_ref().map_or(0, recorded_size);
         }
-        recordings.retain(|id, _| !round.stale.contains(id));
-        self.size += recordings.values().map(|recording| 2 * recording.graph.len()).sum::<usize>();
+        for id in &round.stale {
+            self.size -= recordings.swap_remove(id).as_ref().map_or(0, recorded_size);
+        }
         if self.size > MOST_SIZE {
-            let error = Diagnostic::error(format!("the model is too large to verify: {} blocks of its period exceed the limit", self.blocks.len()))
-                .hint("let processes that do not wait for each other share signals, not ports, so that their modes do not multiply");
-            return Err(error.into());
+            return Err(self.too_large().into());
         }
         self.lower(round.first, recordings);
         Ok(())
+    }
+
+    fn too_large(&self) -> Diagnostic {
+        let mut counts = vec![0; self.starts.len()];
+        self.blocks.iter().for_each(|block| counts[block.state.group] += 1);
+        let error = Diagnostic::error(format!(
+            "the model is too large to verify: {} blocks of its period exceed the limit",
+            self.blocks.len()
+        ));
+        error.hint(if counts.into_iter().any(|count| count > MANY_BLOCKS) {
+            "let processes that do not wait for each other share signals, not ports, so that their modes do not multiply"
+        } else {
+            "its modes are few, but each computes much; use fewer robots or shorter lists, or put in each robot's `obstacles` only those that can come near it"
+        })
     }
 
     /// The block for a state, which is widened to admit it if it is new and made if there is none.

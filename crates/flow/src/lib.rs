@@ -26,6 +26,7 @@ mod period;
 mod premises;
 mod shared;
 mod standing;
+mod summaries;
 mod system;
 
 pub use between::Crossing;

@@ -162,7 +162,7 @@ impl<'m> State<'m> {
         for signal in signals {
             let Some(initial) = &loaded.model[signal].initial else { continue };
             let value = Evaluator::new(loaded, m, &self.memory).value(initial)?;
-            self.memory.publish(signal, value);
+            system.summaries.publish((loaded, m), &mut self.memory, signal, value)?;
             if partition.remembered.contains(&signal) {
                 self.memory.remember(signal);
             }
@@ -172,7 +172,7 @@ impl<'m> State<'m> {
 
     fn play(&mut self, context: &mut Context<'_, 'm>, group: &Group, stage: usize) -> Result<(), Halt> {
         let (system, m) = (context.system, context.machine);
-        let mut runner = Runner::new(system.loaded, system.facts, m, &mut self.memory);
+        let mut runner = Runner::new(system.loaded, system.facts, &system.summaries, m, &mut self.memory);
         runner.events = context.events.as_deref_mut();
         let played = self.network.play(&mut runner, &group.stages[stage], &system.partition.skeleton);
         let steps = runner.steps;

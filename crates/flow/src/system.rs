@@ -7,8 +7,9 @@ use vipars_logic::automaton::Automaton;
 
 use super::{Column, Goals, Margins, Outcome, Policy};
 use crate::expr::{Draws, LoadedModel, Luck, Num, Overflow, Slot, Value};
-use crate::network::{DeadlockTest, Facts, Partition};
+use crate::network::{DeadlockTest, Facts, Partition, Usage};
 use crate::standing::States;
+use crate::summaries::Summaries;
 
 /// What runs report.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,6 +53,7 @@ pub struct System<'m> {
     /// It has any only with [`Detail::Margins`].
     pub margins: Margins<'m>,
 
+    pub(crate) summaries: Summaries,
     pub shared: Vec<Shared>,
     pub deadlock: DeadlockTest<'m>,
     /// Whether `deadlock` is worked out in every instant. Otherwise runs are tested only when something is decided.
@@ -94,6 +96,13 @@ impl<'m> System<'m> {
 
         let group_states =
             states.slots.iter().filter(|slot| matches!(slot, Slot::State(_)) && partition.groups.len() > 1);
+        let summaries = Summaries::new(loaded, &Usage::of_term(model, &model[root].body), overflow);
+        let shared_signals = partition
+            .shared
+            .iter()
+            .filter_map(|&slot| if let Slot::Signal(id) = slot { Some(id) } else { None });
+        let shared_summaries =
+            shared_signals.flat_map(|id| summaries.of(id).map(move |own| Slot::Summary(own, id)));
         let residuals = (0..goals.automata.len() as u32).map(Slot::Residual);
         let steps = (overflow == Overflow::Checked).then_some(Slot::Steps);
         let mut next = Self::FIRST_SHARED;
@@ -102,6 +111,7 @@ impl<'m> System<'m> {
             .iter()
             .chain(group_states)
             .copied()
+            .chain(shared_summaries)
             .chain(residuals)
             .chain(steps)
             .chain(traced.map(|_| Slot::Ending))
@@ -126,6 +136,7 @@ impl<'m> System<'m> {
             policy,
             luck: Luck::default(),
             margins,
+            summaries,
             shared,
             deadlock,
             follows_deadlock,
@@ -150,6 +161,7 @@ impl<'m> System<'m> {
             policy: Policy::SHIPPED,
             luck: Luck::default(),
             margins: Margins::default(),
+            summaries: Summaries::default(),
             shared: Vec::new(),
             deadlock: DeadlockTest::new(loaded, facts),
             follows_deadlock: true,
@@ -210,6 +222,7 @@ fn type_of(model: &Model, slot: Slot) -> &Type {
     match slot {
         Slot::Random(random) => &model[random].ty,
         Slot::Signal(signal) | Slot::Previous(signal) => &model[signal].ty,
+        Slot::Summary(function, _) => &model[function].body.ty,
         _ => &Type::Real,
     }
 }

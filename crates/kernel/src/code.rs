@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 use vipars_base::operator::{Binary, Unary};
-use vipars_flow::expr::graph::{Comparison, Draw, Probe};
+use vipars_flow::expr::graph::{Comparison, Draw, Outline, Probe};
 use vipars_flow::expr::query::Query;
 use vipars_flow::expr::{Call, Fault};
 use vipars_flow::{BlockId, Column, EmissionKind};
@@ -118,6 +118,10 @@ pub(super) enum Action {
     Choose(Arc<[u64]>),
     /// `NearestX` gives both coordinates.
     Probe(Probe, Arc<Shape>),
+    /// Fills the view that has this index among those of the block. The operands are those of `Operation::View`.
+    View(Arc<[Outline]>, u32),
+    /// The range along a direction in the view with this index.
+    Sight(u32),
     /// See [`Fused::Clear`].
     Clear(Arc<Shape>),
     /// Whether two regions are in one of some RCC-8 relations. The result is a mask, unless a region may be invalid: then
@@ -217,6 +221,8 @@ pub(crate) struct Code {
     pub(super) masks: u32,
     /// How many results all its calls have.
     pub(super) results: u32,
+    /// How many views its rays have.
+    pub(super) views: u32,
     /// Its work for each lane, in additions.
     pub(super) cost: u32,
 }
@@ -262,7 +268,8 @@ impl Action {
             Self::Call(..) => 2000,
             Self::SlowUnary(_) | Self::Power => 80,
             Self::Probe(..) => 30,
-            Self::Clear(_) => 10,
+            Self::View(outlines, _) => 10 * outlines.len() as u32,
+            Self::Clear(_) | Self::Sight(_) => 10,
             Self::Fused(Fused::Near | Fused::Far | Fused::Advance) | Self::Choose(_) => 2,
             Self::Draw(_)
             | Self::SineAndCosine

@@ -55,7 +55,7 @@ struct Compiler<'a> {
     conjunctions: Conjunctions,
     /// The columns that are read as conditions. A boolean stored there will change few lanes.
     booleans: FxHashSet<Column>,
-    /// For each call, where its results begin among those of the block.
+    /// For each call, where its results begin among those of the block, and for each view, its index.
     first_results: FxHashMap<Num, u32>,
     /// The steps of the section that is being compiled.
     steps: Vec<Step>,
@@ -363,6 +363,16 @@ impl Compiler<'_> {
             Operation::Lookup(table) => (Action::Lookup(table.clone()), self.numbers(operands)),
             Operation::Probe(probe, shape) => {
                 (Action::Probe(*probe, shape.0.clone()), guarded(self, Self::tile))
+            }
+            Operation::View(outlines) => {
+                let (index, operands) = (self.code.views, guarded(self, Self::number));
+                self.code.views += 1;
+                self.first_results.insert(x, index);
+                return self.push(Action::View(outlines.clone(), index), operands, [NEVER; 2]);
+            }
+            Operation::Sight => {
+                let view = self.first_results[&operands[0]];
+                (Action::Sight(view), operands[1..].iter().map(|&x| self.tile(x)).collect())
             }
             Operation::Relate(comparison) => {
                 (Action::Relate(comparison.clone()), guarded(self, Self::number))

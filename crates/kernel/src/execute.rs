@@ -11,6 +11,7 @@ use super::functions::LaneLoop;
 use super::lanewise::{DeadlockTest, Lanewise};
 use super::stored::StoredTile;
 use super::tile::{Mask, Operand, Span, Tile};
+use super::views::Views;
 use super::{Driver, KEY, NAME, Runs, functions};
 
 /// The working memory of blocks.
@@ -20,6 +21,8 @@ pub(super) struct Registers {
     spares: [Box<Tile>; 2],
     /// The results of the block's calls.
     results: Vec<Box<Tile>>,
+    /// The views of the block's rays.
+    views: Vec<Views>,
     pub masks: Vec<Mask>,
     pub scalars: Vec<f64>,
     pub automata: Vec<Automaton>,
@@ -37,6 +40,7 @@ impl Registers {
             tiles: Vec::new(),
             spares: [Tile::new(), Tile::new()],
             results: Vec::new(),
+            views: Vec::new(),
             masks: vec![Mask::NONE, Mask::ALL],
             scalars: Vec::new(),
             automata,
@@ -50,6 +54,7 @@ impl Registers {
     pub(super) fn prepare(&mut self, code: &Code, tick: u32, input: impl Fn(Column) -> f64) {
         self.tiles.resize_with(self.tiles.len().max(code.tiles as usize), Tile::new);
         self.results.resize_with(self.results.len().max(code.results as usize), Tile::new);
+        self.views.resize_with(self.views.len().max(code.views as usize), Views::default);
         self.masks.resize(self.masks.len().max(code.masks as usize), Mask::NONE);
         self.tripped = None;
         code.scalars(tick, input, &mut self.scalars);
@@ -70,8 +75,18 @@ impl Registers {
         tick: u32,
         (driver, test_deadlock): (&mut dyn Driver, DeadlockTest),
     ) -> Mask {
-        let Self { tiles, spares: [out, second], results, masks, scalars, automata, members, tripped, arch } =
-            self;
+        let Self {
+            tiles,
+            spares: [out, second],
+            results,
+            views,
+            masks,
+            scalars,
+            automata,
+            members,
+            tripped,
+            arch,
+        } = self;
         let (tiles, masks, scalars) = (&mut tiles[..], &mut masks[..], &scalars[..]);
         let mut error_free = lanes;
         for section in &code.sections {
@@ -164,6 +179,15 @@ impl Registers {
                     }
                     Action::Quotient(head) => {
                         functions::quotient(lane_loop, out, head, x!(0).tile(), x!(1));
+                        Outcome::Tile
+                    }
+                    Action::View(ref outlines, index) => {
+                        let wanted = active & masks[places[0].index()];
+                        views[index as usize].fill(lane_loop, wanted, outlines, numbers, &places[1..]);
+                        Outcome::Nothing
+                    }
+                    Action::Sight(index) => {
+                        views[index as usize].ranges(lane_loop, out, [x!(0).tile(), x!(1).tile()]);
                         Outcome::Tile
                     }
                     Action::Relate(_)

@@ -11,6 +11,7 @@ use vipars_flow::expr::graph::{Draw, NodeId, Operation, Probe, Variate};
 use vipars_flow::expr::{Graph, Num};
 
 use super::code::Fused;
+use super::locality;
 use super::plan::Sink;
 
 pub(super) struct Section<'a> {
@@ -93,7 +94,16 @@ impl<'a> Schedule<'a> {
             schedule.fused.extend(fused.map(|fused| (id, fused)));
             schedule.sections[section].nodes.push(id);
         }
-        schedule.sections.iter_mut().for_each(|section| section.nodes.reverse());
+        let earlier_twins: FxHashMap<_, _> =
+            schedule.twins.iter().map(|(&earlier, &later)| (later, earlier)).collect();
+        for section in &mut schedule.sections {
+            section.nodes.reverse();
+            locality::follow_operands(&mut section.nodes, |id| {
+                let operands = schedule.fused.get(&id).map_or(&graph[id].operands[..], |fused| &fused.1);
+                let operands = operands.iter().filter_map(|x| x.node());
+                operands.map(|x| earlier_twins.get(&x).copied().unwrap_or(x)).collect()
+            });
+        }
         schedule
     }
 

@@ -3,6 +3,9 @@
 //! The map is defined by the outline of its cells, whose corners are rounded once into the frame of the world. The
 //! lookup tables only reach the same answers sooner.
 
+#[cfg(target_arch = "x86_64")]
+mod wide;
+
 use std::fmt;
 use std::hint::select_unpredictable as select;
 use std::sync::OnceLock;
@@ -251,8 +254,8 @@ impl Grid {
                 }
             }
         }
-        for (range, cells) in ranges.iter_mut().zip(walks.range) {
-            *range = min(cells * self.frame.resolution, *range);
+        for (i, (range, cells)) in ranges.iter_mut().zip(walks.range).enumerate() {
+            *range = min(select(wanted & 1 << i != 0, cells * self.frame.resolution, MISS), *range) + 0.0;
         }
     }
 

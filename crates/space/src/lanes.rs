@@ -252,7 +252,7 @@ fn group_closest(group: &Group, p: Point) -> (f64, Point) {
     least.map_or((f64::INFINITY, p), |(_, index)| closest(index))
 }
 
-/// Rays, with the reciprocals of their directions.
+/// Rays, with the reciprocals of their directions if a rectangle needs them.
 struct Rays<'a, const N: usize> {
     p: Columns<'a, N>,
     direction: Columns<'a, N>,
@@ -293,11 +293,12 @@ impl<const N: usize> Rays<'_, N> {
                     ranges[i] = opaque(if winding[i] == 0 { ranges[i] } else { 0.0 });
                 }
             }
-            Solid::Map(grid) => grid.shorten(wanted, p, direction, ranges),
+            Solid::Map(_) => {}
         }
     }
 }
 
+/// Shortens ranges to the first contact with anything but a map.
 #[inline(always)]
 pub(super) fn rays<const N: usize>(
     shape: &Shape,
@@ -307,9 +308,11 @@ pub(super) fn rays<const N: usize>(
     mut ranges: [f64; N],
 ) -> [f64; N] {
     let mut inverse = [[0.0; N]; 2];
-    for i in 0..N {
-        inverse[0][i] = reciprocal(direction[0][i]);
-        inverse[1][i] = reciprocal(direction[1][i]);
+    if shape.solids.iter().any(|solid| matches!(solid, Solid::Rect(_))) {
+        for i in 0..N {
+            inverse[0][i] = reciprocal(direction[0][i]);
+            inverse[1][i] = reciprocal(direction[1][i]);
+        }
     }
     let rays = Rays { p, direction, inverse: inverse.each_ref() };
     for solid in &shape.solids {

@@ -31,6 +31,7 @@ mod tests;
 mod tolerance;
 mod tree;
 mod validate;
+mod view;
 
 use std::sync::{Arc, OnceLock};
 
@@ -42,10 +43,12 @@ use lanes::{Columns, alone};
 use plane::Rect;
 pub use rcc8::{related, relation};
 pub use separation::separation;
+use smallvec::SmallVec;
 use solid::{Group, Solid};
 pub use sweep::{NO_TOUCH, Sweep};
 pub use tolerance::relation_within;
 pub use validate::MAX_LENGTH;
+pub use view::View;
 use vipars_base::simd;
 use vipars_base::simd::WORD;
 
@@ -154,7 +157,13 @@ impl Shape {
 
     /// The range to the first contact along a unit `direction`: 0 inside, and at most `max`.
     pub fn ray(&self, p: Point, direction: Point, max: f64) -> f64 {
-        lanes::rays(self, 1, alone(&p), alone(&direction), [max])[0]
+        let mut range = [max];
+        self.maps().for_each(|grid| grid.shorten(1, alone(&p), alone(&direction), &mut range));
+        lanes::rays(self, 1, alone(&p), alone(&direction), range)[0]
+    }
+
+    fn maps(&self) -> impl Iterator<Item = &grid::Grid> {
+        self.solids.iter().filter_map(|solid| if let Solid::Map(grid) = solid { Some(&**grid) } else { None })
     }
 
     /// A cheap lower bound on the signed distance, up to rounding. If it is positive, the distance is at least this.
@@ -220,13 +229,29 @@ impl Shape {
 
     /// [`ray`](Self::ray) by the batch.
     pub fn rays(&self, wanted: &[u64], p: [&[f64]; 2], direction: [&[f64]; 2], max: &[f64], out: &mut [f64]) {
-        let (max, out) = (max.as_chunks().0, out.as_chunks_mut().0);
-        for_tiles(
-            wanted,
-            out.len(),
-            #[inline(always)]
-            |i, wanted| out[i] = lanes::rays(self, wanted, tile(p, i), tile(direction, i), max[i]),
-        );
+        let count = out.len() / WORD;
+        out.copy_from_slice(max);
+        for grid in self.maps() {
+            let mut left = SmallVec::<[u64; 8]>::from_slice(&wanted[..count]);
+            #[cfg(target_arch = "x86_64")]
+            grid.shorten_wide(&mut left, p, direction, out);
+            let out = out.as_chunks_mut().0;
+            for_tiles(
+                &left,
+                count,
+                #[inline(always)]
+                |i, wanted| grid.shorten(wanted, tile(p, i), tile(direction, i), &mut out[i]),
+            );
+        }
+        if self.maps().count() < self.solids.len() + self.groups.len() {
+            let out = out.as_chunks_mut().0;
+            for_tiles(
+                wanted,
+                count,
+                #[inline(always)]
+                |i, wanted| out[i] = lanes::rays(self, wanted, tile(p, i), tile(direction, i), out[i]),
+            );
+        }
     }
 }
 

@@ -187,3 +187,44 @@ fn a_number_that_grows_too_large_is_found_in_any_lane() {
         assert_agreement(text, 1);
     }
 }
+
+#[test]
+fn rays_among_moving_shapes_and_their_summaries_agree_with_the_interpreter() {
+    let text = include_str!("lasers.pars");
+    assert_agreement(text, 9);
+    // No block keeps the eight echoes of either cart.
+    let loaded = load(text).unwrap();
+    let job = Job::new(&loaded).unwrap();
+    let system = job.split(Detail::Verdicts, Overflow::Speculative);
+    let mut kernel = Kernel::new(&Executable::new(&system).unwrap());
+    draws::start(&mut kernel, 7, 0..1);
+    kernel.step(0, &mut Keyed::new(|_: Runs, _, _: &[Operand]| {})).unwrap();
+    assert!(kernel.live_columns().len() < 16, "{:?}", kernel.live_columns());
+}
+
+#[test]
+fn a_summary_of_a_signal_that_is_not_published_is_an_error() {
+    let text = "fn total() = sum([x * x for x in list])
+        process Late = Ran<uniform(0, 1)><u>; Delay<u * 0.2 s>; Set<list, [u + k for k in range(8)]>
+        process SYS = Late | (Delay<tick>; Set<result, total()>)
+        criterion c: eventually [2 * tick, 3 * tick] result > 150";
+    assert_agreement(text, 9);
+}
+
+#[test]
+fn a_laser_takes_operations_for_each_beam_and_each_shape_but_not_for_each_pair() {
+    let operations = |beams: usize, shapes: usize| {
+        let text = format!(
+            "random p ~ normal((0, 0), 1)
+             region all = union([polygon([p + (k, 1), p + (k, 2), p + (k + 0.5, 1)]) for k in range({shapes})])
+             process SYS = Set<least, min([ray((0, 0), k, all, 5) for k in range({beams})])>
+             criterion c: least > 1"
+        );
+        let loaded = load(&text).unwrap();
+        let job = Job::new(&loaded).unwrap();
+        let system = job.split(Detail::Verdicts, Overflow::Speculative);
+        let program = Executable::new(&system).unwrap();
+        program.blocks.iter().map(|block| block.recorded().graph.len()).sum::<usize>()
+    };
+    assert_eq!(operations(20, 30) - operations(10, 30), operations(20, 3) - operations(10, 3));
+}

@@ -1,5 +1,5 @@
 //! Holds shapes that move to the same shapes fixed. The two take different code: a fixed shape is prepared once and
-//! indexed, and a moving one is compiled into the kernel's arithmetic.
+//! indexed, and a moving one is compiled into the kernel's arithmetic, or put into the view of a ray.
 
 use pars::model::RelationSet;
 use rand::RngExt;

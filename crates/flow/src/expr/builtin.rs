@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use vipars_base::operator::{Binary, Unary};
 
 use super::value::Tag;
-use super::{Machine, Num, Value, distribution, query, region, relation};
+use super::{Machine, Num, Value, distribution, query, ray, region, relation};
 
 impl Arithmetic for Machine {
     type Num = Num;
@@ -52,7 +52,7 @@ pub(super) fn apply(m: &Machine, function: Builtin, values: &[Value], arguments:
         Builtin::Ray => {
             let reach = real(3);
             m.require(m.at_most(0.0, reach), "the reach of a ray is negative", || format!("it is {reach}"));
-            region::ray(m, point(0), direction(real(1)), &values[2], reach).into()
+            ray::ray(m, point(0), direction(real(1)), &values[2], reach).into()
         }
         Builtin::Within if arguments[0].ty == Type::Region => {
             let inside = RelationSet::TPP.union(RelationSet::NTPP).union(RelationSet::EQ);

@@ -1,6 +1,8 @@
 //! The walk over an expression.
 
-use pars::model::{BinaryOp, Builtin, Comprehension, Expr, ExprKind, Reduction, SignalId, Type, Variable};
+use pars::model::{
+    BinaryOp, Builtin, Comprehension, DefinitionId, Expr, ExprKind, Reduction, SignalId, Type, Variable,
+};
 use pars::{Diagnostic, Span, arithmetic};
 use smallvec::SmallVec;
 use vipars_base::operator::{Binary, Unary};
@@ -21,6 +23,11 @@ pub struct Evaluator<'a> {
     base: usize,
     /// Whether a region keeps both arms of each `if` in it, so that its parts are the same in every run and instant.
     keeps_parts: bool,
+    /// Inside a comprehension, the moving region that was evaluated last, with the guard of its checks. A laser asks for
+    /// the same `obstacles` in each beam.
+    last_region: Option<(DefinitionId, Num, Value)>,
+    /// How many comprehensions are being evaluated.
+    comprehensions: u32,
 }
 
 impl<'a> Evaluator<'a> {
@@ -34,6 +41,8 @@ impl<'a> Evaluator<'a> {
             locals: Vec::new(),
             base: 0,
             keeps_parts: false,
+            last_region: None,
+            comprehensions: 0,
         }
     }
 
@@ -98,6 +107,9 @@ impl<'a> Evaluator<'a> {
             ExprKind::Variant(index) => Num::Known(*index as f64).into(),
             ExprKind::Definition(id) => match self.loaded.definition(*id) {
                 Some(value) => value.clone(),
+                None if expr.ty == Type::Region && self.comprehensions > 0 && !self.keeps_parts => {
+                    self.moving_region(*id)?
+                }
                 None => self.call(&model[*id].value, SmallVec::new())?,
             },
             ExprKind::Random(id) => self.memory.get(Slot::Random(*id)).cloned().ok_or_else(|| {
@@ -134,6 +146,10 @@ impl<'a> Evaluator<'a> {
                 }
             }
             ExprKind::Call(function, arguments) => {
+                if let Some((signal, summary)) = self.memory.summary(*function) {
+                    // It is still an error to read a signal before it is published.
+                    return self.signal(signal, false, expr.span).map(|_| summary.clone());
+                }
                 let arguments = self.values(arguments)?;
                 self.call(&model[*function].body, arguments)?
             }
@@ -156,9 +172,13 @@ impl<'a> Evaluator<'a> {
             }
             ExprKind::Comprehension(each) => {
                 let list = self.value(&each.list)?;
+                self.comprehensions += 1;
                 let items =
                     list.items().iter().map(|item| self.with_local(item, |this| this.value(&each.item)));
-                items.collect::<Result<_, _>>()?
+                let items = items.collect::<Result<_, _>>();
+                self.comprehensions -= 1;
+                self.last_region.take_if(|_| self.comprehensions == 0);
+                items?
             }
             ExprKind::Reduce(reduction, each) => self.reduce(*reduction, each, expr)?,
             ExprKind::Relation(relations, a, b) => {
@@ -171,6 +191,16 @@ impl<'a> Evaluator<'a> {
                 self.loaded.map(path, free == Some(Num::TRUE), expr.span)?
             }
         })
+    }
+
+    fn moving_region(&mut self, id: DefinitionId) -> Result<Value, Fault> {
+        let (guard, model) = (self.machine.guard(), &self.loaded.model);
+        if let Some((.., region)) = self.last_region.as_ref().filter(|last| (last.0, last.1) == (id, guard)) {
+            return Ok(region.clone());
+        }
+        let region = self.call(&model[id].value, SmallVec::new())?;
+        self.last_region = Some((id, guard, region.clone()));
+        Ok(region)
     }
 
     /// A region that is chosen during the run, with the parts that are not chosen as absent ones.

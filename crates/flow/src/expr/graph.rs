@@ -3,12 +3,13 @@
 //! Every rewriting here keeps the bits of the result, the sign of zero aside.
 
 use std::fmt;
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use by_address::ByAddress;
+use hashbrown::HashTable;
 use pars::model::RelationSet;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 use vipars_base::keyed::Key;
 use vipars_base::operator::{Binary, Unary, truth};
@@ -45,6 +46,11 @@ impl Num {
             Self::Known(_) => None,
             Self::Node(node) => Some(node),
         }
+    }
+
+    /// The same number after [`Graph::retain_needed`], which has given these ids.
+    pub(crate) fn renumbered(self, ids: &[Option<NodeId>]) -> Self {
+        self.node().map_or(self, |node| Self::Node(ids[node.0 as usize].expect("what is read is needed")))
     }
 }
 
@@ -102,6 +108,11 @@ pub enum Operation {
     Lookup(Arc<[u64]>),
     /// A guard, a point and, for a ray, its direction and reach.
     Probe(Probe, ByAddress<Arc<Shape>>),
+    /// The moving parts that rays from one point can meet: a guard, the point, the rays' reach, then the numbers of the
+    /// parts. Only [`Operation::Sight`] reads this node.
+    View(Arc<[Outline]>),
+    /// The range of a ray in a view: the view, then a unit direction.
+    Sight,
     /// A guard, then the numbers of the comparison. False where the guard is.
     Relate(Arc<Comparison>),
     /// A guard, then the numbers of the query. It gives 0 where the guard is false, and -1 for an invalid region.
@@ -236,11 +247,22 @@ pub struct Node {
     sure: Range,
 }
 
+impl Node {
+    fn hash(&self) -> u64 {
+        hash_of(&self.operation, &self.operands)
+    }
+}
+
+fn hash_of(operation: &Operation, operands: &[Num]) -> u64 {
+    FxBuildHasher.hash_one((operation, operands))
+}
+
 /// Nodes in the order of their recording, so operands come first.
 #[derive(Clone, Debug)]
 pub struct Graph {
     nodes: Vec<Node>,
-    recorded: FxHashMap<(Operation, SmallVec<[Num; 3]>), NodeId>,
+    /// Every node, by the hash of its operation and operands.
+    recorded: HashTable<NodeId>,
     pub overflow: Overflow,
     pub draws: Draws,
 }
@@ -255,7 +277,7 @@ impl std::ops::Index<NodeId> for Graph {
 
 impl Graph {
     pub fn new(overflow: Overflow) -> Self {
-        Self { nodes: Vec::new(), recorded: FxHashMap::default(), overflow, draws: Draws::Sampled }
+        Self { nodes: Vec::new(), recorded: HashTable::new(), overflow, draws: Draws::Sampled }
     }
 
     #[allow(clippy::len_without_is_empty, reason = "it is only used to size tables by node")]
@@ -265,7 +287,36 @@ impl Graph {
 
     /// The node of this operation, if it has been recorded.
     pub fn find(&self, operation: Operation, operands: &[Num]) -> Option<NodeId> {
-        self.recorded.get(&(operation, operands.into())).copied()
+        self.find_hashed(hash_of(&operation, operands), &operation, operands)
+    }
+
+    fn find_hashed(&self, hash: u64, operation: &Operation, operands: &[Num]) -> Option<NodeId> {
+        let is_same = |&id: &NodeId| self[id].operation == *operation && self[id].operands[..] == *operands;
+        self.recorded.find(hash, is_same).copied()
+    }
+
+    fn push(&mut self, hash: u64, node: Node) -> NodeId {
+        let id = NodeId(self.nodes.len() as u32);
+        self.nodes.push(node);
+        self.recorded.insert_unique(hash, id, |id| self.nodes[id.0 as usize].hash());
+        id
+    }
+
+    /// Drops the nodes that these numbers do not depend on. It gives the new id of each node that is kept, by its old one.
+    pub(crate) fn retain_needed(&mut self, roots: impl IntoIterator<Item = Num>) -> Vec<Option<NodeId>> {
+        let needed = self.needs(roots);
+        let count = needed.iter().filter(|&&needed| needed).count();
+        let old = std::mem::replace(&mut self.nodes, Vec::with_capacity(count));
+        self.recorded = HashTable::with_capacity(count);
+        let mut ids = Vec::with_capacity(old.len());
+        for (mut node, needed) in old.into_iter().zip(needed) {
+            let id = needed.then(|| {
+                node.operands.iter_mut().for_each(|x| *x = x.renumbered(&ids));
+                self.push(node.hash(), node)
+            });
+            ids.push(id);
+        }
+        ids
     }
 
     /// Marks every node that these numbers depend on.
@@ -332,6 +383,8 @@ impl Graph {
                 let size = if size < 1e100 { 4.0 * size.max(1e30) } else { f64::INFINITY };
                 Range::new(if matches!(probe, Probe::Distance | Probe::Ray) { 0.0 } else { -size }, size)
             }
+            Operation::View(_) => Range::new(0.0, of(3).high.max(0.0)),
+            Operation::Sight => of(0),
             Operation::Relate(_) => Range::new(-1.0, 1.0),
             Operation::Query(_) => Range::new(-1.0, FAR),
             Operation::Deadlock => Range::within(u32::MAX.into()),
@@ -368,7 +421,8 @@ impl Graph {
 
     /// Records an operation as it stands.
     pub fn record(&mut self, operation: Operation, operands: &[Num]) -> Num {
-        if let Some(node) = self.find(operation.clone(), operands) {
+        let hash = hash_of(&operation, operands);
+        if let Some(node) = self.find_hashed(hash, &operation, operands) {
             return Num::Node(node);
         }
         let [assumed, sure] =
@@ -377,10 +431,9 @@ impl Graph {
         let uniform = self.is_uniform(&operation, operands);
         let assumed = if doubtful { assumed.checked(self.overflow.limit()) } else { assumed };
         let sure = sure.checked(f64::MAX);
-        let id = NodeId(self.nodes.len() as u32);
-        self.recorded.insert((operation.clone(), operands.into()), id);
-        self.nodes.push(Node { operation, operands: operands.into(), uniform, doubtful, assumed, sure });
-        Num::Node(id)
+        Num::Node(
+            self.push(hash, Node { operation, operands: operands.into(), uniform, doubtful, assumed, sure }),
+        )
     }
 
     pub fn unary(&mut self, operator: Unary, x: Num) -> Num {

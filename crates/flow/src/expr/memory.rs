@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use pars::model::{RandomId, SchemaId, SignalId, Status};
+use pars::model::{FunctionId, RandomId, SchemaId, SignalId, Status};
 
 use super::{Num, Value};
 
@@ -16,6 +16,8 @@ pub enum Slot {
     Published(SignalId),
     Previous(SignalId),
     PreviouslyPublished(SignalId),
+    /// The value of a function that reads only this signal. Only the kernel's runs have these.
+    Summary(FunctionId, SignalId),
     Done,
     Failed,
     Deadlock,
@@ -79,6 +81,7 @@ impl Slot {
             Self::Deadlock => (14, 2),
             Self::Steps => (14, 3),
             Self::Ending => (14, 4),
+            Self::Summary(function, _) => (48, function.0),
             Self::Margin(index) => (32, index),
         };
         kind << 32 | u64::from(index)
@@ -124,6 +127,14 @@ impl Memory {
     pub(crate) fn publish(&mut self, signal: SignalId, value: Value) {
         self.set(Slot::Signal(signal), value);
         self.update(Slot::Published(signal), Num::TRUE);
+    }
+
+    /// The signal and the value of a function that is kept as a summary.
+    pub(super) fn summary(&self, function: FunctionId) -> Option<(SignalId, &Value)> {
+        match self.0.range(Slot::Summary(function, SignalId(0))..).next()? {
+            (&Slot::Summary(own, signal), value) if own == function => Some((signal, value)),
+            _ => None,
+        }
     }
 
     /// Whether the signal has a value.

@@ -9,7 +9,7 @@ use by_address::ByAddress;
 use pars::model::Builtin;
 use pars::{Diagnostic, Span};
 use smallvec::SmallVec;
-use vipars_base::operator::{Binary, Unary};
+use vipars_base::operator::Binary;
 use vipars_space::{FAR, Shape};
 
 use super::graph::{Operation, Outline, Probe};
@@ -226,33 +226,6 @@ impl Part {
         };
         (m.norm(&difference(m, p, nearest)), nearest)
     }
-
-    /// The range from `p` along a unit direction, at most `reach`.
-    fn range(&self, m: &Machine, p: Point, direction: Point, reach: Num) -> Num {
-        match &self.outline {
-            Outline::Fixed(shape) => probe(m, Probe::Ray, shape, p, &[direction[0], direction[1], reach]),
-            Outline::Disc => {
-                let (offset, radius) = (difference(m, self.points()[0], p), self.numbers[2]);
-                let ahead = m.dot(&offset, &direction);
-                let outside = m.subtract(m.dot(&offset, &offset), m.multiply(radius, radius));
-                let chord = m.subtract(m.multiply(ahead, ahead), outside);
-                let hits = m.and(m.less(0.0, ahead), m.at_most(0.0, chord));
-                let entry = m.subtract(ahead, m.unary(Unary::Sqrt, m.max(chord, 0.0)));
-                m.select(m.less(0.0, outside), m.select(hits, m.min(entry, reach), reach), 0.0)
-            }
-            Outline::Rect | Outline::Polygon(_) => {
-                let range = self.edges().into_iter().fold(reach, |range, [a, b]| {
-                    let (a, b) = (difference(m, a, p), difference(m, b, p));
-                    // Both edges at a corner see it on the same side of the ray, so none slips between them.
-                    let (side_a, side_b) = (cross(m, direction, a), cross(m, direction, b));
-                    let entry = m.ratio(cross(m, a, b), m.subtract(side_b, side_a));
-                    let hits = m.and(m.at_most(m.multiply(side_a, side_b), 0.0), m.at_most(0.0, entry));
-                    m.select(hits, m.min(entry, range), range)
-                });
-                m.select(self.encloses(m, p), 0.0, range)
-            }
-        }
-    }
 }
 
 /// The distance to a region and its nearest point. Of parts that are equally near, the first wins.
@@ -275,11 +248,4 @@ pub(super) fn distance(m: &Machine, p: Point, region: &Value) -> Num {
 
 pub(super) fn nearest(m: &Machine, p: Point, region: &Value) -> Point {
     approach(m, p, region).1
-}
-
-pub(super) fn ray(m: &Machine, p: Point, direction: Point, region: &Value, reach: Num) -> Num {
-    let ranges = parts(m, region)
-        .into_iter()
-        .map(|part| m.select(part.present, part.range(m, p, direction, reach), reach));
-    ranges.reduce(|a, b| m.min(a, b)).unwrap_or(reach)
 }

@@ -213,6 +213,8 @@ impl<'a> Writer<'a> {
                     Probe::Ray => format!("ray({point}, ({}, {}), region, {})", at(3, 0), at(4, 0), at(5, 0)),
                 }
             }
+            Operation::View(_) => format!("view({})", list(1)),
+            Operation::Sight => format!("ray({}, ({}, {}))", at(0, 0), at(1, 0), at(2, 0)),
             Operation::Relate(comparison) => {
                 let relations = (0..)
                     .zip(pars::model::RelationSet::NAMES)

@@ -131,6 +131,7 @@ impl<'a> Names<'a> {
             Slot::Previous(id) => format!("prev({})", signal(id)),
             Slot::Published(id) => format!("published({})", model[id].name),
             Slot::PreviouslyPublished(id) => format!("prev(published({}))", model[id].name),
+            Slot::Summary(id, _) => format!("{}(){}", model[id].name, suffix(&model[id].body.ty, component)),
             Slot::Active(id) => format!("active({})", model[id].name),
             Slot::Decided(index) => format!("decided({})", model.criteria[index as usize].name),
             Slot::Measured(index) => format!("taken({})", model.measures[index as usize].name),
@@ -181,9 +182,11 @@ impl<'a> Names<'a> {
 
     fn narrate(&self, id: BlockId) -> Narration {
         let (block, model, mut narration) = (&self.program[id], self.model, Narration::default());
-        let Some(recording) = &block.recording else { return narration };
+        if block.recording.is_none() {
+            return narration;
+        }
         let mut events = Vec::new();
-        block::record(
+        let mut recording = block::record(
             self.program.system,
             block.state.clone(),
             &block.pattern,
@@ -238,6 +241,9 @@ impl<'a> Names<'a> {
                 _ => {}
             }
         }
-        Narration { messages, ..narration }
+        let ids = recording.prune();
+        let nodes =
+            narration.nodes.into_iter().filter_map(|(node, name)| Some((ids[node.0 as usize]?, name)));
+        Narration { messages, nodes: nodes.collect() }
     }
 }

@@ -14,6 +14,7 @@ use vipars_base::operator::{Binary, Unary};
 use super::thread::{End, Frame, Lap, Retry, Return, Thread};
 use super::{Facts, Offer};
 use crate::expr::{Evaluator, Fault, LoadedModel, Machine, Memory, Num, Slot, TICK_TOLERANCE, Value};
+use crate::summaries::Summaries;
 
 /// An instant that takes more steps than this does not end.
 pub const MOST_STEPS: u32 = 100_000;
@@ -70,6 +71,7 @@ pub enum Event<'m> {
 pub struct Runner<'r, 'm> {
     pub loaded: &'m LoadedModel,
     pub facts: &'r Facts,
+    summaries: &'r Summaries,
     pub machine: &'r Machine,
     pub memory: &'r mut Memory,
     pub events: Option<&'r mut Vec<Event<'m>>>,
@@ -105,12 +107,14 @@ impl<'r, 'm> Runner<'r, 'm> {
     pub fn new(
         loaded: &'m LoadedModel,
         facts: &'r Facts,
+        summaries: &'r Summaries,
         machine: &'r Machine,
         memory: &'r mut Memory,
     ) -> Self {
         Self {
             loaded,
             facts,
+            summaries,
             machine,
             memory,
             events: None,
@@ -274,7 +278,7 @@ impl<'r, 'm> Runner<'r, 'm> {
             }
             TermKind::At(signal, value) | TermKind::Set(signal, value) => {
                 let value = self.evaluate(value, scope)?;
-                self.memory.publish(*signal, value);
+                self.summaries.publish((self.loaded, m), self.memory, *signal, value)?;
                 if let TermKind::At(..) = term.kind { Thread::Waiting(term) } else { stopped }
             }
             _ => stopped,

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use pars::Span;
 use pars::model::{
-    Composition, Expr, ExprKind, Model, PortId, ProcessId, SchemaId, SignalId, Status, Term, TermKind,
-    VariableId,
+    Composition, Expr, ExprKind, FunctionId, Model, PortId, ProcessId, SchemaId, SignalId, Status, Term,
+    TermKind, VariableId,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use vipars_base::keyed::Key;
@@ -80,6 +80,10 @@ pub struct Usage {
     pub may_abort: bool,
     pub reads_time: bool,
     pub reads_deadlock: bool,
+    /// Whether it asks anything about the processes, such as `done`.
+    pub(crate) reads_status: bool,
+    /// The functions that are called without arguments.
+    pub(crate) bare_calls: BTreeSet<FunctionId>,
     pub(super) variables: BTreeSet<VariableId>,
     /// Bodies that have been counted, by address.
     seen: FxHashSet<usize>,
@@ -122,7 +126,11 @@ impl Usage {
             };
             open.extend(body.filter(|body| self.seen.insert(address(*body))));
             open.extend(subexpressions(expr));
+            self.reads_status |= matches!(expr.kind, ExprKind::Status(_));
             match expr.kind {
+                ExprKind::Call(function, ref arguments) if arguments.is_empty() => {
+                    self.bare_calls.extend([function])
+                }
                 ExprKind::Signal(signal) => self.reads.extend([signal]),
                 ExprKind::Previous(signal) => self.previous.extend([signal]),
                 ExprKind::Status(Status::Active(schema)) => self.watches.extend([schema]),

@@ -141,6 +141,31 @@ fn rays_along_the_lines_of_a_map_touch_the_cells_on_both_sides() {
 }
 
 #[test]
+fn batches_of_rays_that_graze_the_corners_of_cells_equal_single_queries() {
+    const LANES: usize = 2560;
+    let rng = &mut seeded(5);
+    for turned in [false, false, true] {
+        let (map, squares) = random_map(rng, turned, 0.05);
+        let corners: Vec<_> = squares.iter().flat_map(Part::edges).map(|edge| edge[0]).collect();
+        let rays = (0..LANES).map(|_| {
+            let (p, corner) = (point(rng, 4.0), corners[rng.random_range(0..corners.len())]);
+            let miss = between(rng, -1.0, 1.0) * 10f64.powi(rng.random_range(-12..0));
+            let [u, v] = polar([0.0; 2], 1.0, (corner[1] - p[1]).atan2(corner[0] - p[0]) + miss);
+            [p[0], p[1], u, v, apart(p, corner) * [1.0, 0.9, 3.0][rng.random_range(0..3)]]
+        });
+        let rays: Vec<_> = rays.collect();
+        let [x, y, u, v, max] =
+            [0, 1, 2, 3, 4].map(|column| Vec::from_iter(rays.iter().map(|ray| ray[column])));
+        let expected = Vec::from_iter(rays.iter().map(|&[x, y, u, v, max]| map.ray([x, y], [u, v], max)));
+        on_each_instruction_set(|| {
+            let mut ranges = vec![0.0; LANES];
+            map.rays(&[u64::MAX; LANES / 64], [&x, &y], [&u, &v], &max, &mut ranges);
+            (0..LANES).for_each(|lane| assert_eq!(ranges[lane], expected[lane], "{:?}", rays[lane]));
+        });
+    }
+}
+
+#[test]
 fn a_thin_wall_stops_rays_across_it_and_along_it() {
     let wall = shape(&[Part::Rect([2.0, -1.0], [2.0, 1.0])]);
     assert_eq!(wall.ray([0.0, 0.0], [1.0, 0.0], 9.0), 2.0);
