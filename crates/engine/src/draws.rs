@@ -20,18 +20,48 @@ pub(super) fn start(kernel: &mut Kernel, seed: u64, runs: Range<u64>) {
 
 /// Room for a pair of single-precision numbers in each lane.
 #[repr(align(64))]
-struct Halves([[f32; LANES]; 2]);
+pub(super) struct Halves(pub [[f32; LANES]; 2]);
+
+/// The keyed generator, with its working memory.
+pub(super) struct Generator {
+    arch: pulp::Arch,
+    halves: Halves,
+}
+
+impl Generator {
+    pub(super) fn new() -> Self {
+        Self { arch: simd::arch(), halves: Halves([[0.0; LANES]; 2]) }
+    }
+
+    /// Fills the first tile with uniform variates, or both with normal ones. `adjust` may change a pair of standard
+    /// normal variates before they are scaled.
+    pub(super) fn draw(
+        &mut self,
+        runs: Runs,
+        draw: Draw,
+        occurrence: Operand,
+        normals: [NormalParams; 2],
+        out: [&mut Tile; 2],
+        adjust: impl FnOnce(&mut Halves),
+    ) {
+        let (runs, normals, halves) = (&runs, &normals, &mut self.halves);
+        vipars_base::dispatch!(
+            keyed_draws,
+            self.arch,
+            KeyedDraw { runs, draw, occurrence, normals, halves, out, adjust }
+        );
+    }
+}
 
 /// Draws by key, and hands the emissions to a function.
 pub(super) struct Keyed<F> {
-    arch: pulp::Arch,
-    halves: Halves,
+    generator: Generator,
     take: F,
 }
 
 impl<F: FnMut(Runs, EmissionKind, &[Operand])> Keyed<F> {
     pub(super) fn new(take: F) -> Self {
-        Self { arch: simd::arch(), halves: Halves([[0.0; LANES]; 2]), take }
+        Self { generator: Generator::new(), take }
     }
 }
 
@@ -49,11 +79,7 @@ impl<F: FnMut(Runs, EmissionKind, &[Operand])> Driver for Keyed<F> {
         normals: [NormalParams; 2],
         out: [&mut Tile; 2],
     ) {
-        vipars_base::dispatch!(
-            keyed_draws,
-            self.arch,
-            KeyedDraw { runs: &runs, draw, occurrence, normals: &normals, halves: &mut self.halves, out }
-        );
+        self.generator.draw(runs, draw, occurrence, normals, out, |_| {});
     }
 
     fn emit(&mut self, runs: Runs, kind: EmissionKind, values: &[Operand]) {
@@ -61,7 +87,7 @@ impl<F: FnMut(Runs, EmissionKind, &[Operand])> Driver for Keyed<F> {
     }
 }
 
-struct KeyedDraw<'a> {
+struct KeyedDraw<'a, A> {
     runs: &'a Runs<'a>,
     draw: Draw,
     occurrence: Operand<'a>,
@@ -69,15 +95,23 @@ struct KeyedDraw<'a> {
     normals: &'a [NormalParams<'a>; 2],
     halves: &'a mut Halves,
     out: [&'a mut Tile; 2],
+    adjust: A,
 }
 
-impl pulp::WithSimd for KeyedDraw<'_> {
+impl<A: FnOnce(&mut Halves)> pulp::WithSimd for KeyedDraw<'_, A> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: pulp::Simd>(self, _: S) {
-        let Self { runs, draw: Draw { site, variate }, occurrence, normals, halves, out: [first, second] } =
-            self;
+        let Self {
+            runs,
+            draw: Draw { site, variate },
+            occurrence,
+            normals,
+            halves,
+            out: [first, second],
+            adjust,
+        } = self;
         let (span, keys) = (runs.mask.span(), runs.keys);
         let is_normal = matches!(variate, Variate::FirstNormal | Variate::SecondNormal);
         macro_rules! fill {
@@ -102,6 +136,7 @@ impl pulp::WithSimd for KeyedDraw<'_> {
         }
         if is_normal {
             halves.fill(span.clone(), first);
+            adjust(halves);
             scale(first, span.clone(), &halves.0[0], normals[0]);
             scale(second, span, &halves.0[1], normals[1]);
         }

@@ -17,6 +17,9 @@ pub(super) const NEARLY_ONE: f64 = 1f64.next_down();
 /// Below this, an exact probability has lost its digits to underflow, and is only known to be positive.
 pub const LEAST_PROBABILITY: f64 = 1e-305;
 
+/// The least [`Estimate::shortfall`] while a verdict is undecided.
+pub(super) const OPEN_VERDICT: f64 = 2.0;
+
 /// The probability of one outcome.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Interval {
@@ -176,7 +179,7 @@ impl Estimate {
             .filter(|_| relatively)
             .map_or(1.0, |share| share * self.rarer().estimate);
         let is_open = goal.and_then(|goal| self.verdict(goal)) == Some(Verdict::Undecided);
-        (self.half_width() / options.precision.min(relative)).max(if is_open { 2.0 } else { 0.0 })
+        (self.half_width() / options.precision.min(relative)).max(if is_open { OPEN_VERDICT } else { 0.0 })
     }
 
     /// The same estimate with an interval that is twice as wide.

@@ -1,6 +1,7 @@
 //! A batch of states, stored by column, and the block at which each waits.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use vipars_flow::{BlockId, Column};
 
@@ -86,6 +87,16 @@ impl Batch {
         self.pages[lane / LANES][column as usize].tile().0[lane % LANES]
     }
 
+    /// One column of one page.
+    pub fn tile(&self, page: usize, column: Column) -> &Tile {
+        self.pages[page][column as usize].tile()
+    }
+
+    /// One column of one page, to be changed.
+    pub fn tile_mut(&mut self, page: usize, column: Column) -> &mut Tile {
+        self.pages[page][column as usize].edit()
+    }
+
     /// The numbers of a column in these lanes.
     pub fn numbers(&self, lanes: &[u32], column: Column) -> Vec<f64> {
         let tiles: Vec<_> =
@@ -110,10 +121,14 @@ impl Batch {
         }
     }
 
-    /// Lets a run wait at a block.
-    pub fn place(&mut self, lane: usize, block: BlockId) {
-        self.waiting.entry(block).or_insert_with(|| vec![Mask::NONE; self.alive.len()])[lane / LANES]
-            .insert(lane % LANES);
+    /// Lets the runs in some lanes of a page wait at a block.
+    pub fn place(&mut self, page: usize, lanes: Range<usize>, block: BlockId) {
+        let mask = &mut self.waiting.entry(block).or_insert_with(|| vec![Mask::NONE; self.alive.len()])[page];
+        if lanes.len() == 1 {
+            mask.insert(lanes.start);
+        } else {
+            *mask = *mask | Mask::first(lanes.end) & !Mask::first(lanes.start);
+        }
     }
 
     /// Sorts the runs by the block at which they wait, and closes the gaps between them. `blocks` are those of one group,

@@ -53,12 +53,15 @@ impl Kernel<'_, '_> {
         order
     }
 
-    /// Sorts the batch by mode if mixed pages have by now wasted more work than sorting costs.
-    pub fn tidy(&mut self) {
-        if self.waste > self.patience {
+    /// Sorts the batch by mode if mixed pages have by now wasted more work than sorting costs. It says whether runs may
+    /// have moved.
+    pub fn tidy(&mut self) -> bool {
+        let sorts = self.waste > self.patience;
+        if sorts {
             self.sort();
         }
         self.prune_automata();
+        sorts
     }
 
     fn sort(&mut self) {

@@ -20,24 +20,15 @@ pub(super) struct Standing {
 
 /// The standing of the points in these lanes, which have these weights.
 ///
-/// With `tails`, a cell holds the points that are furthest out in the same number, to the same side and about as
+/// A cell holds the points that are furthest out in the same number, to the same side and about as
 /// far. Unlike the cells of a grid, these resolve the tails however many numbers a state has.
-pub(super) fn standings(
-    batch: &Batch,
-    lanes: &[u32],
-    columns: &[Column],
-    weights: &[f64],
-    tails: bool,
-) -> Vec<Standing> {
+pub(super) fn standings(batch: &Batch, lanes: &[u32], columns: &[Column], weights: &[f64]) -> Vec<Standing> {
     let mut standings = vec![Standing::default(); lanes.len()];
     let (mut axes, mut flags) = (Vec::new(), 0);
-    let mut furthest = vec![(0.0f64, 0); if tails { lanes.len() } else { 0 }];
+    let mut furthest = vec![(0.0f64, 0); lanes.len()];
     let weights: Vec<_> = lanes.iter().map(|&lane| weights[lane as usize]).collect();
     let total: f64 = weights.iter().sum();
     for (index, &column) in (0u32..).zip(columns) {
-        if axes.len() == MOST_AXES && !tails {
-            break;
-        }
         let mut values = batch.numbers(lanes, column);
         let Some(&other) = values.iter().find(|&&x| x != values[0]) else { continue };
         if flags < MOST_FLAGS && values.iter().all(|&x| x == values[0] || x == other) {

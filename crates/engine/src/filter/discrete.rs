@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use smallvec::{SmallVec, smallvec};
 use vipars_base::keyed::Key;
-use vipars_kernel::{Operand, Runs, Tile};
+use vipars_base::math;
+use vipars_base::operator::truth;
+use vipars_base::simd::WORD;
+use vipars_kernel::{Mask, Operand, Runs, Tile};
 
 /// The least positive double. A probability that would underflow is raised to it, so that 0 always means impossible.
 pub(super) const LEAST_POSITIVE: f64 = 0f64.next_up();
@@ -24,24 +27,29 @@ pub(super) struct Distribution<'a> {
 
 impl<'a> Distribution<'a> {
     pub(super) fn new(weights: &'a [Operand<'a>]) -> Self {
-        Self { weights, lane: None, probabilities: SmallVec::new() }
+        Self { weights, lane: None, probabilities: smallvec![0.0; weights.len()] }
     }
 
     /// Whether this lane has other weights than the one that was last asked for.
+    #[inline(always)]
     fn changes_at(&self, lane: usize) -> bool {
         self.lane.is_none_or(|last| self.weights.iter().any(|weight| weight.at(lane) != weight.at(last)))
     }
 
     /// The probability of each outcome in a lane.
+    #[inline(always)]
     pub(super) fn at(&mut self, lane: usize) -> &[f64] {
         if self.changes_at(lane) {
-            // In an `if` arm that is not taken, the weights may be anything.
-            let valid =
-                self.weights.iter().map(|weight| weight.at(lane)).map(|x| if x > 0.0 { x } else { 0.0 });
-            let total: f64 = valid.clone().sum();
-            let share =
-                |x: f64| if x > 0.0 && total.is_finite() { (x / total).max(LEAST_POSITIVE) } else { 0.0 };
-            (self.lane, self.probabilities) = (Some(lane), valid.map(share).collect());
+            let (probabilities, mut total) = (&mut self.probabilities[..], 0f64);
+            for (p, weight) in probabilities.iter_mut().zip(self.weights) {
+                // In an `if` arm that is not taken, the weights may be anything.
+                *p = math::max(weight.at(lane), 0.0);
+                total += *p;
+            }
+            for p in probabilities {
+                *p = if *p > 0.0 && total.is_finite() { math::max(*p / total, LEAST_POSITIVE) } else { 0.0 };
+            }
+            self.lane = Some(lane);
         }
         &self.probabilities
     }
@@ -56,6 +64,39 @@ pub(super) fn outcome(probabilities: &[f64], u: f64) -> usize {
     });
     // Rounding may leave the sum just below 1.
     reached.or_else(|| probabilities.iter().rposition(|&p| p > 0.0)).unwrap_or(0)
+}
+
+/// Turns the uniform variates in `out` into the outcomes that they stand for, in loops that vectorise.
+#[inline(always)]
+pub(super) fn outcomes(lanes: Mask, weights: &[Operand], out: &mut Tile) {
+    for word in lanes.words() {
+        let variates = &mut out.0.as_chunks_mut::<WORD>().0[word];
+        let (mut totals, mut sums, mut outcomes) = ([0.0; WORD], [0.0; WORD], [0.0; WORD]);
+        for &weight in weights {
+            add_weight(&mut totals, weight, word);
+        }
+        for &weight in &weights[..weights.len() - 1] {
+            add_weight(&mut sums, weight, word);
+            for lane in 0..WORD {
+                // The second test keeps rounding from reaching an outcome that has no weight.
+                outcomes[lane] +=
+                    truth((sums[lane] <= variates[lane] * totals[lane]) & (sums[lane] < totals[lane]));
+            }
+        }
+        *variates = outcomes;
+    }
+}
+
+/// In an `if` arm that is not taken, a weight may be anything.
+#[inline(always)]
+fn add_weight(sums: &mut [f64; WORD], weight: Operand, word: usize) {
+    let weights = match weight {
+        Operand::Tile(tile) => tile.0.as_chunks().0[word],
+        Operand::Scalar(x) => [x; WORD],
+    };
+    for lane in 0..WORD {
+        sums[lane] += math::max(weights[lane], 0.0);
+    }
 }
 
 /// For each rare outcome of a discrete draw, the weight of points that should have taken it, and the weight that did.

@@ -1,17 +1,20 @@
 //! The exact filter: discrete draws are enumerated, equal states merged, and transitions cached for as long as
 //! the clock looks the same to every block.
+//!
+//! Where cached transitions are seldom used again, the filter *streams* for a while: it adds the probability of each path
+//! straight to its successor, and keeps only the states of two instants.
 
 use std::ops::Range;
 
 use smallvec::SmallVec;
-use vipars_flow::expr::Slot;
 use vipars_flow::{BlockId, Column};
-use vipars_kernel::{Executable, Kernel, LANES, NAME, members};
+use vipars_kernel::{Executable, Kernel, LANES};
 
 use super::FilterSink;
 use super::discrete::LEAST_POSITIVE;
-use super::enumerator::{CachedEmission, DrawPath, Enumerator};
+use super::enumerator::{CachedEmission, Enumerator};
 use super::states::States;
+use super::transfer::Transfer;
 use crate::job::Stop;
 use crate::{Job, Options};
 
@@ -20,8 +23,10 @@ const SPARE_STATES: usize = 50_000;
 /// Many states emit the same, such as a verdict. So many emissions are shared among the rows, and reach the sink once
 /// in an instant with the sum of their weights.
 const SHARED_EMISSIONS: usize = 16;
+/// The most instants for which the filter streams before it tries the cache again.
+const LONGEST_STREAM: u32 = 64;
 /// The work of playing a lane and of following a transition, in the kernel's additions.
-const LANE_WORK: u64 = 250;
+const LANE_WORK: u64 = 130;
 const TRANSITION_WORK: u64 = 6;
 /// The states' weights sum to this, 2^128, and each transition adds `FLOOR` to its target. A state that can be reached
 /// thus never underflows to 0, or into the slow subnormal numbers. As a probability, all that the budget of work can
@@ -58,9 +63,12 @@ pub(crate) struct Exact<'s, 'm> {
     options: &'s Options,
     kernel: Kernel<'s, 'm>,
     driver: Enumerator,
+    transfer: Transfer,
     /// The shared columns that are part of a state.
     lasting: Vec<Column>,
     states: States,
+    /// While it streams, the states of the next instant.
+    following: States,
     rows: Vec<Row>,
     transitions: Vec<(u32, f64)>,
     /// Each emission of a row, as its place in `emitted` and its probability.
@@ -69,6 +77,11 @@ pub(crate) struct Exact<'s, 'm> {
     epoch: u32,
     /// How many rows are of this epoch.
     valid_rows: usize,
+    /// How often they have been used.
+    uses: usize,
+    /// For how many more instants it streams, and for how many it will when the cache next fails to pay.
+    stream_left: u32,
+    stream_length: u32,
     /// The states that runs can be in now, with their weights.
     present: Vec<(u32, f64)>,
     /// The next instant's weights by state, which are zero between instants.
@@ -98,14 +111,19 @@ impl<'s, 'm> Exact<'s, 'm> {
             options,
             kernel: Kernel::new(program),
             driver,
+            transfer: Transfer::default(),
             lasting,
             states,
+            following: States::default(),
             rows,
             transitions,
             emissions,
             emitted,
             epoch: 1,
             valid_rows: 0,
+            uses: 0,
+            stream_left: 0,
+            stream_length: 1,
             present,
             next,
             work: 0,
@@ -124,21 +142,12 @@ impl<'s, 'm> Exact<'s, 'm> {
                 std::mem::swap(&mut readings, &mut clock);
                 self.forget_transitions();
             }
-            self.rows.resize(self.states.len(), Row::default());
-            // Once every state has its row, there is nothing to look for.
-            let candidates = if self.valid_rows == self.states.len() { &[] } else { &self.present[..] };
-            let unknown: Vec<_> = candidates
-                .iter()
-                .map(|state| state.0)
-                .filter(|&state| self.rows[state as usize].epoch != self.epoch)
-                .collect();
-            self.valid_rows += unknown.len();
-            for states in unknown.chunks(Kernel::capacity(&self.kernel.program).min(2 * LANES)) {
-                if let Err(inexact) = self.work_out(states, tick)? {
-                    return Ok(Err(inexact));
-                }
+            let played =
+                if self.stream_left > 0 { self.stream(tick, sink)? } else { self.follow_rows(tick, sink)? };
+            if let Err(inexact) = played {
+                return Ok(Err(inexact));
             }
-            self.advance(tick, sink);
+            self.close(tick, sink);
             most = most.max(self.present.len());
             if self.present.is_empty() {
                 break;
@@ -163,6 +172,8 @@ impl<'s, 'm> Exact<'s, 'm> {
     fn exceeded_budget(&self, elsewhere: usize) -> Option<Inexact> {
         let rows = self.states.len() * (size_of::<Row>() + 8) + self.present.capacity() * 32;
         let bytes = self.states.bytes()
+            + self.following.bytes()
+            + 8 * self.following.len()
             + rows
             + (self.transitions.capacity() + self.emissions.capacity()) * 16
             + self.emitted.capacity() * size_of::<CachedEmission>();
@@ -174,8 +185,15 @@ impl<'s, 'm> Exact<'s, 'm> {
     }
 
     fn forget_transitions(&mut self) {
+        // A row costs about half as much again as streaming its state does.
+        if 2 * self.uses < 3 * self.valid_rows {
+            (self.stream_left, self.stream_length) =
+                (self.stream_length, LONGEST_STREAM.min(4 * self.stream_length));
+        } else if self.uses > 0 {
+            self.stream_length = 1;
+        }
         self.epoch += 1;
-        self.valid_rows = 0;
+        (self.valid_rows, self.uses) = (0, 0);
         self.transitions.clear();
         self.emissions.clear();
         self.emitted.clear();
@@ -202,63 +220,116 @@ impl<'s, 'm> Exact<'s, 'm> {
         self.forget_transitions();
     }
 
-    /// Finds the rows of these states.
-    fn work_out(&mut self, states: &[u32], tick: u32) -> Result<Result<(), Inexact>, Stop> {
-        let (groups, capacity) = (self.kernel.program.starts.len(), Kernel::capacity(&self.kernel.program));
-        self.driver.waiting.extend((0..states.len() as u32).map(DrawPath::new));
-        let (mut transitions, mut emissions) = (Vec::new(), Vec::new());
-        let (mut modes, mut blocks, mut columns, mut numbers) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        while !self.driver.waiting.is_empty() {
-            self.driver.playing =
-                self.driver.waiting.split_off(self.driver.waiting.len().saturating_sub(capacity));
-            self.work += LANE_WORK * (self.driver.playing.len() as u64 + 16);
-            let (program, batch) = (&self.kernel.program, &mut self.kernel.batch);
-            batch.reset(self.driver.playing.len());
-            blocks.clear();
-            for (lane, path) in self.driver.playing.iter().enumerate() {
-                let (own, values) = self.states.get(states[path.origin as usize]).split_at(groups);
-                let own = own.iter().map(|&block| BlockId(block as u32));
-                if !own.clone().eq(blocks.iter().copied()) {
-                    blocks.clear();
-                    blocks.extend(own);
-                    program.state_columns(&blocks, &mut columns);
+    /// How many states are worked out together.
+    fn states_at_once(&self) -> usize {
+        Kernel::capacity(&self.kernel.program).min(2 * LANES)
+    }
+
+    /// Plays the paths that the enumerator has taken. `state` gives the state of each origin.
+    fn play(&mut self, tick: u32, state: impl Fn(usize) -> u32) -> Result<Result<(), Inexact>, Stop> {
+        let paths = self.driver.playing.iter();
+        let states: Vec<_> = paths.map(|path| self.states.get(state(path.origin as usize))).collect();
+        self.work += LANE_WORK * (states.len() as u64 + 32);
+        self.transfer.load(&mut self.kernel, &states);
+        self.kernel.step(tick, &mut self.driver)?;
+        if let Some(inexact) = self.driver.inexact {
+            return Ok(Err(inexact));
+        }
+        self.job.check_kernel(&mut self.kernel).map(Ok)
+    }
+
+    /// Moves the probability on by one instant without the cache, which must be empty.
+    fn stream(&mut self, tick: u32, sink: &mut impl FilterSink) -> Result<Result<(), Inexact>, Stop> {
+        let (mut present, capacity) =
+            (std::mem::take(&mut self.present), Kernel::capacity(&self.kernel.program));
+        // The emissions that are shared, each with the sum of its weights.
+        let mut shared = Vec::<(CachedEmission, f64)>::new();
+        self.next.clear();
+        for origins in present.chunks(self.states_at_once()) {
+            self.driver.begin(origins.len());
+            while self.driver.take_paths(capacity) {
+                if let Err(inexact) = self.play(tick, |origin| origins[origin].0)? {
+                    return Ok(Err(inexact));
                 }
-                blocks.iter().for_each(|&block| batch.place(lane, block));
-                columns.iter().zip(values).for_each(|(&column, &value)| batch.set(lane, column, value));
-                batch.set(lane, NAME, lane as f64);
+                let playing = &self.driver.playing;
+                let weight =
+                    |lane: usize| origins[playing[lane].origin as usize].1 * playing[lane].probability;
+                for (lane, emission) in self.driver.emissions.drain(..) {
+                    let (weight, has_room) = (weight(lane as usize), shared.len() < SHARED_EMISSIONS);
+                    match shared.iter_mut().find(|known| known.0.says_the_same_as(&emission)) {
+                        Some(known) => known.1 += weight,
+                        None if has_room => shared.push((emission, weight)),
+                        None => {
+                            sink.emit(emission.kind, &emission.values, tick, None, as_probability(weight))
+                        }
+                    }
+                }
+                self.transfer.unload(&self.kernel, |lane, state| {
+                    let (target, weight) = (self.following.intern(state), weight(lane) + FLOOR);
+                    match self.next.get_mut(target as usize) {
+                        Some(sum) => *sum += weight,
+                        None => self.next.push(weight),
+                    }
+                });
+                if let Some(exceeded) = self.exceeded_budget(sink.bytes() + 32 * present.capacity()) {
+                    return Ok(Err(exceeded));
+                }
             }
-            program.system.column(Slot::Steps).into_iter().for_each(|steps| batch.fill(steps, |_| 0.0));
-            self.kernel.step(tick, &mut self.driver)?;
-            if let Some(inexact) = self.driver.inexact {
+        }
+        for (emission, weight) in shared {
+            sink.emit(emission.kind, &emission.values, tick, None, as_probability(weight));
+        }
+        std::mem::swap(&mut self.states, &mut self.following);
+        self.following.clear();
+        present.clear();
+        present.extend((0..).zip(self.next.drain(..)));
+        (self.present, self.stream_left) = (present, self.stream_left - 1);
+        if self.stream_left == 0 {
+            self.following = States::default();
+        }
+        Ok(Ok(()))
+    }
+
+    /// Moves the probability on by one instant, and first finds the rows that are not cached.
+    fn follow_rows(&mut self, tick: u32, sink: &mut impl FilterSink) -> Result<Result<(), Inexact>, Stop> {
+        self.rows.resize(self.states.len(), Row::default());
+        // Once every state has its row, there is nothing to look for.
+        let candidates = if self.valid_rows == self.states.len() { &[] } else { &self.present[..] };
+        let unknown: Vec<_> = candidates
+            .iter()
+            .map(|state| state.0)
+            .filter(|&state| self.rows[state as usize].epoch != self.epoch)
+            .collect();
+        self.valid_rows += unknown.len();
+        for states in unknown.chunks(self.states_at_once()) {
+            if let Err(inexact) = self.work_out(states, tick)? {
                 return Ok(Err(inexact));
             }
-            self.job.check_kernel(&mut self.kernel)?;
+        }
+        self.advance(tick, sink);
+        Ok(Ok(()))
+    }
 
+    /// Finds the rows of these states.
+    fn work_out(&mut self, states: &[u32], tick: u32) -> Result<Result<(), Inexact>, Stop> {
+        let (mut transitions, mut emissions) = (Vec::new(), Vec::new());
+        self.driver.begin(states.len());
+        while self.driver.take_paths(Kernel::capacity(&self.kernel.program)) {
+            if let Err(inexact) = self.play(tick, |origin| states[origin])? {
+                return Ok(Err(inexact));
+            }
             let playing = &self.driver.playing;
             for (lane, item) in self.driver.emissions.drain(..) {
-                emissions.push((
-                    playing[lane as usize].origin,
-                    CachedEmission { probability: playing[lane as usize].probability, ..item },
-                ));
+                let path = playing[lane as usize];
+                emissions.push((path.origin, CachedEmission { probability: path.probability, ..item }));
             }
-            self.kernel.modes(&mut modes);
-            blocks.clear();
-            for lane in members(&self.kernel.batch.alive) {
-                let own = &modes[lane * groups..][..groups];
-                if own != blocks {
-                    own.clone_into(&mut blocks);
-                    self.kernel.program.state_columns(own, &mut columns);
-                }
-                numbers.clear();
-                numbers.extend(own.iter().map(|block| f64::from(block.0)));
-                numbers.extend(columns.iter().map(|&column| self.kernel.batch.get(lane, column)));
+            self.transfer.unload(&self.kernel, |lane, state| {
                 transitions.push((
                     playing[lane].origin,
-                    self.states.intern(&numbers),
+                    self.states.intern(state),
                     playing[lane].probability,
                 ));
-            }
+            });
             // These lists are yet to be copied into the rows, so they count twice.
             let listed = 16 * transitions.len() + size_of::<CachedEmission>() * emissions.len();
             if let Some(exceeded) = self.exceeded_budget(2 * listed) {
@@ -280,9 +351,11 @@ impl<'s, 'm> Exact<'s, 'm> {
                 }
             }
             while let Some((_, emission)) = emissions.next_if(|emission| emission.0 == origin) {
-                let is_same =
-                    |known: &CachedEmission| known.kind == emission.kind && known.values == emission.values;
-                let place = self.emitted.iter().take(SHARED_EMISSIONS).position(is_same);
+                let place = self
+                    .emitted
+                    .iter()
+                    .take(SHARED_EMISSIONS)
+                    .position(|known| known.says_the_same_as(&emission));
                 self.emissions.push((place.unwrap_or(self.emitted.len()) as u32, emission.probability));
                 self.emitted.extend(place.is_none().then_some(emission));
             }
@@ -293,9 +366,10 @@ impl<'s, 'm> Exact<'s, 'm> {
         Ok(Ok(()))
     }
 
-    /// Moves the probability on by one instant.
+    /// Moves the probability along the rows.
     fn advance(&mut self, tick: u32, sink: &mut impl FilterSink) {
         self.next.resize(self.states.len(), 0.0);
+        self.uses += self.present.len();
         // Where most states have probability, looking through all of them beats keeping a list, and keeps their order.
         let is_dense = self.states.len() < 4 * self.present.len();
         let (mut reached, mut emitting) = (Vec::new(), Vec::new());
@@ -334,6 +408,10 @@ impl<'s, 'm> Exact<'s, 'm> {
         } else {
             reached.into_iter().for_each(&mut take);
         }
+    }
+
+    /// Ends an instant for the sink.
+    fn close(&self, tick: u32, sink: &mut impl FilterSink) {
         if let Some(from_end) = sink.ending_column().and_then(|column| self.place_from_end(column)) {
             for &(state, weight) in &self.present {
                 let state = self.states.get(state);

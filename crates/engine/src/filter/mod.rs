@@ -8,9 +8,12 @@ pub(super) mod enumerator;
 pub(super) mod exact;
 pub(super) mod masses;
 pub(super) mod points;
+mod quasi_random;
 pub(super) mod replicates;
 mod sequence;
+mod splitting;
 mod states;
+mod transfer;
 
 use vipars_flow::{BlockId, Column, EmissionKind, Program};
 

@@ -8,7 +8,7 @@ use vipars_kernel::{Executable, Kernel};
 
 use super::discrete::Coverage;
 use super::points::Pass;
-use super::sequence::MOST_POINTS;
+use super::quasi_random::MOST_POINTS;
 use crate::estimate::{Estimate, Interval};
 use crate::job::Stop;
 use crate::tally::{Counting, Tally};
@@ -17,8 +17,8 @@ use crate::{Engine, Job, Options, estimate, statistics};
 /// Fewer replicates than this are too skewed for Student's interval.
 const REPLICATES: usize = 32;
 const FIRST_POINTS: usize = 512;
-/// More points than this leave the cache, which costs more than their evenness gains.
-const CACHED_POINTS: usize = 8192;
+/// Larger replicates are more even, but no plain one has more than one in so many of all the points.
+const LARGEST_SHARE: usize = 24;
 /// With fewer points of one outcome than this, the variance of the replicates is itself too uncertain.
 const FEW_HITS: u64 = 60;
 /// If splitting's interval reaches further than this many times its estimate, a few replicates hold nearly all of the
@@ -33,7 +33,9 @@ pub(crate) struct Replicates<'s, 'm> {
     /// For each criterion and replicate, the weight that holds and the weight that fails.
     outcomes: Vec<Vec<[f64; 2]>>,
     count: usize,
-    /// How often [`Self::refine`] has looked at new points.
+    /// The sum of the squares of the replicates' sizes.
+    squared_sizes: f64,
+    /// How often [`Self::refine`] has looked for a verdict in new points.
     looks: i32,
     coverage: Coverage,
     /// Of all replicates together.
@@ -55,6 +57,7 @@ impl<'s, 'm> Replicates<'s, 'm> {
             splits,
             outcomes,
             count: 0,
+            squared_sizes: 0.0,
             looks: 0,
             coverage: Coverage::default(),
             tally,
@@ -68,9 +71,10 @@ impl<'s, 'm> Replicates<'s, 'm> {
     /// Adds about so many points, in at least so many replicates.
     pub(crate) fn add(&mut self, points: u64, least: usize) -> Result<(), Stop> {
         // The budget is shared out as if to 16 threads, so that results do not depend on how many there are.
-        let fitting = (self.options.memory / 16 / (8 * self.program.width() + 200))
-            .clamp(16, CACHED_POINTS.min(MOST_POINTS));
-        let size = 1 << (points as usize / least).clamp(16, fitting).ilog2();
+        let fitting = (self.options.memory / 16 / (8 * self.program.width() + 200)).clamp(16, MOST_POINTS);
+        let share =
+            if self.count == 0 { usize::MAX } else { (self.points() + points) as usize / LARGEST_SHARE };
+        let size = 1 << (points as usize / least).min(share).clamp(16, fitting).ilog2();
         let count = (points as usize).div_ceil(size).max(least);
         let (system, done, ticks) =
             (self.program.system, AtomicU64::new(0), u64::from(self.job.horizon()) + 1);
@@ -100,6 +104,7 @@ impl<'s, 'm> Replicates<'s, 'm> {
             }
         }
         self.count += count;
+        self.squared_sizes += (count * size * size) as f64;
         Ok(())
     }
 
@@ -112,8 +117,14 @@ impl<'s, 'm> Replicates<'s, 'm> {
         let (rarer, side) = if fails < holds { (Outcome::Fails, 1) } else { (Outcome::Holds, 0) };
         let pairs: Vec<_> = outcomes.iter().map(|own| (own[side], own[0] + own[1])).collect();
         let Some((p, error)) = statistics::ratio(&pairs) else { return counted };
-        let reach = statistics::critical_t(pairs.len(), alpha) * error;
-        // Runs that take an outcome which the points missed may all go either way.
+        // Replicates of unequal sizes say as much about the variance as so many equal ones (Kish 1965).
+        let effective = if self.splits {
+            pairs.len()
+        } else {
+            (self.tally.total.powi(2) / self.squared_sizes).round() as usize
+        };
+        let reach = statistics::critical_t(effective, alpha) * error;
+        // Runs that take an outcome which splitting missed may all go either way.
         let missed = self.coverage.missed() / (holds + fails);
         let [holds, fails] = [Outcome::Holds, Outcome::Fails].map(|outcome| pooled.counts[outcome as usize]);
         let [low, high] = if self.splits {
@@ -121,11 +132,11 @@ impl<'s, 'm> Replicates<'s, 'm> {
             [p - reach, if reach < ROUGHEST * p { p * (reach / p).exp() + missed } else { 1.0 }]
         } else if holds.min(fails) < FEW_HITS {
             let [low, high] = statistics::clopper_pearson(holds.min(fails), holds + fails, alpha);
-            [low.min(p - reach), high.max(p + reach + missed)]
+            [low.min(p - reach), high.max(p + reach)]
         } else {
             // Evenly spaced points can give every replicate the same count, though the truth lies between two counts.
             let reach = reach.hypot(-alpha.ln() / (holds + fails) as f64);
-            [p - reach, p + reach + missed]
+            [p - reach, p + reach]
         };
         let interval = Interval { estimate: p, lower: low.max(0.0) / (1.0 + missed), upper: high.min(1.0) };
         Estimate::of(rarer, interval, Engine::Filter)
@@ -139,11 +150,16 @@ impl<'s, 'm> Replicates<'s, 'm> {
         let budget = looks.last().map_or(0, |look| look.0);
         let first = (REPLICATES * FIRST_POINTS * if self.splits { 2 } else { 1 }) as u64;
         let mut wanted = options.runs.unwrap_or(first.min(budget));
+        // Points that are added for precision alone are no further attempt at a verdict.
+        let mut is_look = true;
         loop {
             // An earlier call may have added these points already.
             if wanted > self.points() {
-                self.add(wanted - self.points(), REPLICATES)?;
-                self.looks += 1;
+                self.add(
+                    wanted - self.points(),
+                    if self.splits || self.count == 0 { REPLICATES } else { 1 },
+                )?;
+                self.looks += i32::from(is_look);
             }
             let share = 0.5f64.powi(self.looks);
             let alphas = alphas
@@ -156,7 +172,14 @@ impl<'s, 'm> Replicates<'s, 'm> {
             if factor <= 1.0 || self.points() >= budget {
                 return Ok(estimates);
             }
-            wanted = budget.min((self.points() as f64 * (1.1 * factor * factor).clamp(1.5, 16.0)) as u64);
+            is_look = self.splits || factor >= estimate::OPEN_VERDICT;
+            let growth = match factor * factor {
+                needed if self.splits => (1.1 * needed).max(1.5),
+                // The larger replicates to come are more even, so fewer points may do.
+                needed if is_look => 0.75 * needed,
+                needed => (1.03 * needed).max(1.1),
+            };
+            wanted = budget.min((self.points() as f64 * growth.min(16.0)).ceil() as u64);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The draws of weighted points: the point of each rank gets that point of a scrambled Sobol sequence (array-RQMC:
+//! The draws under splitting: the point of each rank gets that point of a scrambled Sobol sequence (array-RQMC:
 //! L'Ecuyer, Lécot and Tuffin 2008). Neighbours in the order thus get draws that lie far apart.
 //!
 //! Each draw of an instant has a dimension of its own, and a digital shift that is fixed by the replicate's number.
@@ -10,9 +10,6 @@ use vipars_base::operator::Unary;
 use vipars_base::{keyed, math};
 use vipars_flow::expr::graph::{Draw, Variate};
 use vipars_kernel::{Operand, Runs, Tile};
-
-/// The most points that the sequence has.
-pub(super) const MOST_POINTS: usize = 1 << 16;
 
 pub(super) struct Sequence {
     replicate: u32,

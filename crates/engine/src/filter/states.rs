@@ -5,10 +5,10 @@ use std::hash::Hasher;
 use hashbrown::HashTable;
 use rustc_hash::FxHasher;
 
-/// States are the same only if their numbers are, bit for bit: later arithmetic can magnify any difference. No operation
-/// tells the two zeros apart.
-fn bits(x: f64) -> u64 {
-    (x + 0.0).to_bits()
+/// States are the same only if their numbers are, bit for bit: later arithmetic can magnify any difference.
+#[inline(always)]
+fn are_same(a: &[f64], b: &[f64]) -> bool {
+    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.to_bits() == b.to_bits())
 }
 
 /// A state is its block in each group, then the live numbers of those blocks, then the shared ones.
@@ -19,6 +19,8 @@ pub(super) struct States {
     ends: Vec<usize>,
     /// The upper half of each state's hash, and its number.
     table: HashTable<(u32, u32)>,
+    /// The state that was asked for last.
+    last: u32,
 }
 
 impl States {
@@ -30,23 +32,30 @@ impl States {
         8 * (self.numbers.capacity() + self.ends.capacity()) + 10 * self.table.capacity()
     }
 
+    #[inline(always)]
     pub(super) fn get(&self, state: u32) -> &[f64] {
         slice(&self.numbers, &self.ends, state)
     }
 
-    /// The number of a state, which is added if it is new.
+    /// The number of a state, which is added if it is new. No operation tells the two zeros apart, so the state must have
+    /// no negative one.
+    #[inline(always)]
     pub(super) fn intern(&mut self, state: &[f64]) -> u32 {
+        // Neighbouring states mostly lead to neighbouring states, and a look at the next needs no hash.
+        let guess = self.last + 1;
+        let is_next = (guess as usize) < self.len() && are_same(self.get(guess), state);
+        self.last = if is_next { guess } else { self.look_up(state) };
+        self.last
+    }
+
+    fn look_up(&mut self, state: &[f64]) -> u32 {
         let mut hasher = FxHasher::default();
         // Floats differ mostly in their high bits, which a multiplying hash would lose.
-        state.iter().for_each(|&x| hasher.write_u64(bits(x).swap_bytes()));
+        state.iter().for_each(|x| hasher.write_u64(x.to_bits().swap_bytes()));
         let hash = (vipars_base::keyed::mix(hasher.finish()) >> 32) as u32;
         let widened = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
         let same = |&(other, id): &(u32, u32)| {
-            other == hash
-                && slice(&self.numbers, &self.ends, id)
-                    .iter()
-                    .map(|&x| bits(x))
-                    .eq(state.iter().map(|&x| bits(x)))
+            other == hash && are_same(slice(&self.numbers, &self.ends, id), state)
         };
         let next = self.ends.len() as u32;
         let id =
@@ -65,6 +74,7 @@ impl States {
     }
 }
 
+#[inline(always)]
 fn slice<'a>(numbers: &'a [f64], ends: &[usize], state: u32) -> &'a [f64] {
     &numbers[state.checked_sub(1).map_or(0, |before| ends[before as usize])..ends[state as usize]]
 }

@@ -194,3 +194,33 @@ fn generated_numbers_that_contract_and_expand_agree_with_a_plain_enumeration() {
         Ok(())
     });
 }
+
+#[test]
+fn transitions_that_never_repeat_agree_with_dynamic_programming() {
+    const STEPS: usize = 40;
+    let (mut shares, mut total) = (vec![[0.0; STEPS + 1]; STEPS + 1], 0.0);
+    shares[0][0] = 1.0;
+    for k in 0..STEPS {
+        let mut next = vec![[0.0; STEPS + 1]; STEPS + 1];
+        for (a, b) in (0..=k).flat_map(|a| (0..=k).map(move |b| (a, b))) {
+            let (p, q) = (0.9 - 0.4 * a as f64 / (k + 1) as f64, (1 + (a + b) % 4) as f64 / (k + 6) as f64);
+            for (moves, finds) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
+                next[a + moves][b + finds] += shares[a][b] * [1.0 - p, p][moves] * [1.0 - q, q][finds];
+            }
+        }
+        shares = next;
+    }
+    shares[25..].iter().for_each(|row| total += row[5..].iter().sum::<f64>());
+    // The count of ticks is a part of the state, or else it is read from the clock.
+    for k in ["n", "round(time / tick) - 1"] {
+        let text = format!(
+            "process Survey<n = 0, a = 0, b = 0> = Set<place, (a, b)>; Delay<tick>; let k = {k};
+                 Ran<bernoulli(0.9 - 0.4 * a / (k + 1))><moves>; Ran<bernoulli((1 + mod(a + b, 4)) / (k + 6))><finds>;
+                 Survey<n + 1, a + (if moves then 1 else 0), b + (if finds then 1 else 0)>
+             process SYS = Survey
+             criterion c: eventually [{STEPS} * tick, {STEPS} * tick] (place.x >= 25 and place.y >= 5)"
+        );
+        let exact = solve(&load(&text).unwrap(), Policy::SHIPPED).unwrap();
+        assert_relative_eq!(exact.criteria[0].holds.estimate, total, max_relative = 1e-12);
+    }
+}

@@ -7,6 +7,7 @@
 mod deadlock;
 mod filter;
 mod kernel;
+mod points;
 mod programs;
 mod shapes;
 
