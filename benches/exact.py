@@ -1,4 +1,4 @@
-"""Times exact solving beside Storm, on two finite models that are written in both languages.
+"""Times exact solving beside Storm, on three finite models that are written in both languages.
 
     pip install stormpy
     python3 benches/exact.py
@@ -11,7 +11,7 @@ import time
 import stormpy
 from harness import MODELS, best, table, verify
 
-QUESTIONS = {"progress": 'P=? [F "enough"]', "grid": 'P=? [!"hazard" U<=1000 "goal"]'}
+QUESTIONS = {"progress": 'P=? [F "enough"]', "grid": 'P=? [!"hazard" U<=1000 "goal"]', "survey": 'P=? [F "enough"]'}
 
 
 def storm(name: str) -> tuple[float, float, int]:
@@ -27,7 +27,7 @@ def storm(name: str) -> tuple[float, float, int]:
 def main() -> None:
     rows = []
     for name in QUESTIONS:
-        seconds, probability, states = min(storm(name) for _ in range(3))
+        seconds, probability, states = min(storm(name) for _ in range(2))
         [ours] = best(verify(MODELS / f"{name}.pars", "--engine filter --threads 1"))
         found = ours.result["criteria"][0]
         assert found["exact"], found

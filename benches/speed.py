@@ -34,14 +34,18 @@ def baseline() -> None:
 
 def engines() -> None:
     """CPU seconds for each engine to reach a half-width of 0.002, and for the filter at its default."""
-    rows = []
+    rows, gains = [], []
     files = dict.fromkeys(row["file"] for row in json.loads((SHARED / "cases/expected.json").read_text()))
     for file in files:
         flags = ["sample --precision 0.002", "filter --precision 0.002", "filter", "auto"]
         runs = [run(verify(SHARED / "cases" / file, f"--threads 1 --engine {flag}")) for flag in flags]
         exact = "yes" if runs[1].result["criteria"][0]["exact"] else "no"
-        rows.append([f"`{Path(file).stem}`", exact, *(f"{one.cpu:.2f}" for one in runs)])
-    table(["case", "exact", "`sample` ±0.002", "`filter` ±0.002", "`filter` ±0.005", "`auto` ±0.005"], rows)
+        gain = runs[0].cpu / runs[1].cpu
+        gains += [gain] if exact == "no" else []
+        rows.append([f"`{Path(file).stem}`", exact, *(f"{one.cpu:.2f}" for one in runs), f"{gain:.1f}"])
+    rows.append(["geometric mean of those that are not exact", *[""] * 5, f"{math.prod(gains) ** (1 / len(gains)):.1f}"])
+    head = ["`sample` ±0.002", "`filter` ±0.002", "`filter` ±0.005", "`auto` ±0.005", "`sample` / `filter` at ±0.002"]
+    table(["case", "exact", *head], rows)
     rare = run(verify(SHARED / "cases/corridor.pars", "--engine filter --relative-precision 0.2"))
     print(f"`wide_hit` (1.599e-7): {rare.result['criteria'][2]['probability']:.3e} in {rare.wall:.1f} s on all cores\n")
 
