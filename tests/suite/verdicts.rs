@@ -75,7 +75,7 @@ fn beliefs_near_one_stay_apart() {
     assert_eq!((&result["verdict"], &result["criteria"][0]["exact"]), (&json!("not met"), &json!(true)));
     // Where the states do not fit, they are not merged to make them fit. A counter beside the door multiplies them.
     let model = model.replace("SYS = Door", "SYS = Door | Count<0>")
-        + "\nprocess Count<n> = Ran<choice([1, 1])><k>; (At<count, n> # Delay<tick>); Count<n + k>
+        + "\nprocess Count<n> = Ran<choice([1, 1, 1, 1, 1, 1])><k>; (At<count, n> # Delay<tick>); Count<n + k>
         measure total: count when time > 3.15";
     let result = verify(&model, &["--confidence", "0.999", "--memory", "1", "--runs", "20000"]);
     assert_covers(&result["criteria"][0], truth);
