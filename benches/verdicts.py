@@ -93,17 +93,15 @@ def sweep(folder: Path) -> None:
     """Wall time, since saving waits for the disk."""
     model = folder / "coin.pars"
     model.write_text("param p = 0.5\nprocess SYS = Ran<bernoulli(p)><c>; Cond<c>\ncriterion ok: eventually [0, 1 s] done")
-    plain = [VIPARS, "sweep", model, "--vary", "p=0..1:0.002", "--json", "--threads", "1"]
-    saved = [*plain, "-o", folder / "grid.csv", "--overwrite"]
+    plain: Command = [VIPARS, "sweep", model, "--vary", "p=0..1:0.002", "--json", "--threads", "1"]
+    saved: Command = [*plain, "-o", folder / "grid.csv", "--overwrite"]
     times = [one.wall for one in least(old(plain), old(saved), plain, saved)]
     row = ["501 quick points", f"{times[1] / times[0]:.2f}", f"{times[3] / times[2]:.2f}", f"{times[3] / times[1]:.2f}"]
     table(["`sweep`", "with `-o` / without, in the release", "now", "with `-o`, now / the release's"], [row])
-    litter = 0
     for delay in range(20):
         subprocess.run(["timeout", "-s", "KILL", str(0.05 + delay / 200), *saved], capture_output=True)
-        litter += len([path.unlink() for path in folder.glob(".tmp*")])
         json.loads((folder / "grid.csv.json").read_text())
-    print(f"20 sweeps that were killed left {litter} temporary files.\n")
+    print(f"20 sweeps that were killed left {len(list(folder.glob('.tmp*')))} temporary files.\n")
 
 
 if __name__ == "__main__":

@@ -61,7 +61,7 @@ def diff(
     shared, how = _split(arguments)
 
     def side(mission: Paths, settings: Settings | None, env: Paths, nodes: Paths) -> dict[str, Any]:
-        own = {
+        own: dict[str, Any] = {
             "settings": {**(shared.get("settings") or {}), **(settings or {})},
             "env": listed(env) + listed(shared.get("env")),
             "nodes": listed(shared.get("nodes")) + listed(nodes),
