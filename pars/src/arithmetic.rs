@@ -82,6 +82,7 @@ pub fn real<A: Arithmetic>(m: &A, function: Builtin, x: &[A::Num]) -> Option<A::
         (Builtin::Min, _) => fold(Binary::Min),
         (Builtin::Max, _) => fold(Binary::Max),
         (Builtin::Mod, [_, _]) => fold(Binary::Mod),
+        (Builtin::Atan, [x]) => Some(m.binary(Binary::Atan2, x.clone(), m.constant(1.0))),
         (Builtin::Atan2, [y, x]) | (Builtin::Angle, [x, y]) => {
             Some(m.binary(Binary::Atan2, y.clone(), x.clone()))
         }

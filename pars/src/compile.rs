@@ -6,7 +6,7 @@ use crate::load::Program;
 use crate::model::Model;
 use crate::names::Names;
 use crate::syntax::{Declaration, File};
-use crate::{Diagnostic, Severity, Source, Sources, check, limits, structure};
+use crate::{Diagnostic, Severity, Source, Sources, check, limits, structure, units};
 
 /// Finds the files that `use` names.
 pub trait Loader {
@@ -47,6 +47,16 @@ pub struct Compilation {
 /// Enough for [`limits::MODEL_DEPTH`] levels in an unoptimised build. Only what is touched takes memory.
 const STACK_BYTES: usize = 256 << 20;
 
+/// Does work that recurses over the syntax, on a thread of its own.
+pub(crate) fn with_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, Diagnostic> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        let thread =
+            thread.map_err(|cause| Diagnostic::error(format!("cannot start the compiler: {cause}")))?;
+        Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
 /// Compiles a model. It takes little of the caller's stack, whatever the input.
 pub fn compile(request: &Request, loader: &dyn Loader) -> Compilation {
     finish(Program::load(request, loader))
@@ -63,17 +73,12 @@ pub fn compile_declarations(source: Source, declarations: Vec<Declaration>) -> C
 fn finish((program, sources, mut diagnostics): (Program, Sources, Vec<Diagnostic>)) -> Compilation {
     let mut model = None;
     if !program.is_abandoned {
-        let outcome = std::thread::scope(|scope| {
-            let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
-            thread.spawn_scoped(scope, || analyse(&program)).map(|thread| thread.join())
-        });
-        match outcome {
-            Ok(Ok((checked, found))) => {
+        match with_large_stack(|| analyse(&program, &sources)) {
+            Ok((checked, found)) => {
                 model = Some(checked);
                 diagnostics.extend(found.into_iter().filter(|_| !program.is_incomplete));
             }
-            Ok(Err(panic)) => std::panic::resume_unwind(panic),
-            Err(cause) => diagnostics.push(Diagnostic::error(format!("cannot start the compiler: {cause}"))),
+            Err(error) => diagnostics.push(error),
         }
     }
     // A mistake that shows in the built-in library was made in the user's file.
@@ -94,14 +99,16 @@ fn finish((program, sources, mut diagnostics): (Program, Sources, Vec<Diagnostic
     Compilation { sources, trees: program.trees, model, partial_model, diagnostics }
 }
 
-fn analyse(program: &Program) -> (Model, Vec<Diagnostic>) {
+fn analyse(program: &Program, sources: &Sources) -> (Model, Vec<Diagnostic>) {
     let mut diagnostics = Vec::new();
     let names = Names::collect(program, &mut diagnostics);
     let outlines = structure::outline(&names, &mut diagnostics);
-    let mut model = check::check(&names, &outlines, &mut diagnostics);
+    let (mut model, literals) = check::check(&names, &outlines, &mut diagnostics);
     model.robots = model.find_robots();
     if program.has_syntax_errors {
         diagnostics.retain(|diagnostic| diagnostic.severity == Severity::Error);
+    } else if !program.is_incomplete && diagnostics.iter().all(|it| it.severity == Severity::Warning) {
+        diagnostics.extend(units::check(&model, &names, &literals, sources));
     }
     (model, diagnostics)
 }

@@ -1,7 +1,8 @@
 //! The PARS language: text to a typed [`Model`](model::Model). This crate does no I/O.
 //!
-//! [`compile`] runs the stages in order: `load` follows `use`, `names` builds the namespaces, `structure`
-//! checks the shape of processes, and `check` infers types and writes the model. A mission in another format is
+//! [`compile`] runs the stages in order: `load` follows `use`, `teams` writes out what is said of teams for each
+//! member, `names` builds the namespaces, `structure` checks the shape of processes, `check` infers types and writes
+//! the model, and `units` warns of quantities that do not go together. A mission in another format is
 //! first turned into PARS text by a [`front_end`].
 
 pub mod arithmetic;
@@ -20,6 +21,8 @@ mod structure;
 mod suggest;
 mod symbols;
 pub mod syntax;
+mod teams;
+mod units;
 
 pub use compile::{Compilation, Loader, Request, compile, compile_declarations};
 pub use diagnostic::{Diagnostic, Severity};

@@ -16,6 +16,10 @@ pub const TYPE_DEPTH: usize = 32;
 pub const VALUE_SIZE: usize = 100_000;
 /// Instances, nested ones included.
 pub const INSTANCES: usize = 1000;
+/// Members of one team.
+pub const MEMBERS: usize = 200;
+/// Expressions and terms in the declarations that speak of teams, once they are written out for each member.
+pub const TEAM_NODES: usize = 2_000_000;
 /// Bytes in the prefix of an instance, with those of the instances around it.
 pub const PREFIX_BYTES: usize = 256;
 /// Specialisations of functions and processes.

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::compile::with_large_stack;
 use crate::model::{Bound, Written};
 use crate::syntax::{self, Declaration, Expr, ExprKind, File, Item, Name};
+use crate::teams::{self, Sizes};
 use crate::{Diagnostic, FileId, Loader, Request, Source, Sources, Span, limits};
 
 /// The top level, or one instance.
@@ -15,7 +17,10 @@ pub(crate) struct Scope {
     /// What the full names in it start with: the aliases that lead here, each with its dot.
     pub prefix: String,
     pub parent: Option<usize>,
+    /// The scopes directly inside it, by their aliases. That of a team's member is spelt like `team[0]`.
     pub instances: FxHashMap<String, usize>,
+    /// The scopes of the members of each team.
+    pub teams: FxHashMap<String, Vec<usize>>,
 }
 
 /// One text in one scope. A file that several instances use is parsed once, and has a unit in each.
@@ -25,8 +30,16 @@ pub(crate) struct Unit {
     pub scope: usize,
     /// How far it is from the user: [`FLAG_LEVEL`], [`MISSION_LEVEL`], then one more for each `use`.
     pub level: usize,
+    /// Its declarations with the teams written out, if those differ from its file's.
+    pub expanded: Option<Vec<Declaration>>,
     uses: Vec<usize>,
     first_user: Option<usize>,
+}
+
+impl Unit {
+    fn of_flag(file: FileId) -> Self {
+        Self { file, level: FLAG_LEVEL, uses: vec![0], ..Self::default() }
+    }
 }
 
 pub(crate) const FLAG_LEVEL: usize = 0;
@@ -52,8 +65,7 @@ pub(crate) struct Program {
 
 impl Program {
     pub fn load(request: &Request, loader: &dyn Loader) -> (Self, Sources, Vec<Diagnostic>) {
-        let program = Self { scopes: vec![Scope::default()], ..Self::default() };
-        let mut reader = Reader { program, ..Reader::default() };
+        let mut reader = Reader::default();
         if let Err(error) = reader.read(request, loader) {
             reader.diagnostics.push(error);
             reader.program.is_abandoned = true;
@@ -73,7 +85,9 @@ impl Program {
     /// Every declaration, with its unit.
     pub fn declarations(&self) -> impl Iterator<Item = (usize, &Declaration)> {
         self.units.iter().enumerate().flat_map(|(index, unit)| {
-            self.trees[unit.file.0 as usize].declarations().map(move |declaration| (index, declaration))
+            let written =
+                self.trees[unit.file.0 as usize].declarations().take_while(|_| unit.expanded.is_none());
+            written.chain(unit.expanded.iter().flatten()).map(move |declaration| (index, declaration))
         })
     }
 
@@ -120,6 +134,10 @@ struct Reader {
     targets: FxHashMap<Span, Option<FileId>>,
     placed: FxHashMap<(usize, FileId), usize>,
     bytes: usize,
+    /// The sizes with which teams are laid out. A team whose size is not yet known has one member.
+    sizes: Sizes,
+    /// The texts that hold the values of flags.
+    flags: Vec<FileId>,
 }
 
 impl Reader {
@@ -127,8 +145,35 @@ impl Reader {
         if request.files.is_empty() {
             return Err(Diagnostic::error("there is no file to read"));
         }
-        for (index, source) in request.files.iter().enumerate() {
-            let file = self.file(source.clone());
+        let files: Vec<_> = request.files.iter().map(|source| self.file(source.clone())).collect();
+        self.lay_out(&files, loader)?;
+        self.flags(request);
+        if self.program.is_abandoned || !self.program.trees.iter().any(teams::are_in) {
+            return Ok(());
+        }
+        // The size of a team may be set by any file or flag, so it is known only after a first layout. That of a team
+        // inside a member is known after the second, and so on.
+        for _ in 0..teams::ROUNDS {
+            let (sizes, errors) = with_large_stack(|| teams::expand(&mut self.program, &self.sources))??;
+            if sizes == self.sizes {
+                self.program.is_incomplete |= !errors.is_empty();
+                // After another error, these may be no more than its effects.
+                if self.diagnostics.is_empty() {
+                    self.diagnostics = errors;
+                }
+                return Ok(());
+            }
+            self.sizes = sizes;
+            self.lay_out(&files, loader)?;
+        }
+        Err(teams::unsettled(&self.program))
+    }
+
+    /// Makes the scopes and the units anew.
+    fn lay_out(&mut self, files: &[FileId], loader: &dyn Loader) -> Result<(), Diagnostic> {
+        (self.program.scopes, self.program.units) = (vec![Scope::default()], Vec::new());
+        (self.placed, self.bytes) = Default::default();
+        for (index, &file) in files.iter().enumerate() {
             self.place(file, 0, (index > 0).then_some(0))?;
         }
         let mut unit = 0;
@@ -143,7 +188,7 @@ impl Reader {
             }
             unit += 1;
         }
-        self.flags(request);
+        self.program.units.extend(self.flags.iter().copied().map(Unit::of_flag));
         Ok(())
     }
 
@@ -171,7 +216,7 @@ impl Reader {
         let units = &mut self.program.units;
         let unit = *self.placed.entry((scope, file)).or_insert_with(|| {
             let level = user.map_or(MISSION_LEVEL, |user| units[user].level + 1);
-            units.push(Unit { file, scope, level, uses: Vec::new(), first_user: user });
+            units.push(Unit { file, scope, level, first_user: user, ..Unit::default() });
             self.bytes += self.sources.get(file).text.len().min(limits::SOURCE_BYTES);
             units.len() - 1
         });
@@ -204,11 +249,24 @@ impl Reader {
             self.targets.insert(path.span, file);
         }
         let Some(file) = self.targets[&path.span] else { return Ok(()) };
-        let scope = match alias {
-            Some(alias) => self.instance(unit, file, alias)?,
-            None => self.program.units[unit].scope,
+        let own = self.program.units[unit].scope;
+        let scopes = match alias.map(|alias| (alias, teams::named_by(alias))) {
+            None => vec![own],
+            Some((alias, None)) => vec![self.instance(unit, file, alias)?],
+            Some((alias, Some(team))) => {
+                let size = self.sizes.get(&format!("{}{team}", self.program.prefix(unit))).copied();
+                let members = (0..size.unwrap_or(1)).map(|number| {
+                    self.instance(unit, file, &Name { text: format!("{team}[{number}]"), span: alias.span })
+                });
+                let members = members.collect::<Result<Vec<_>, _>>()?;
+                self.program.scopes[own].teams.insert(team.to_owned(), members.clone());
+                members
+            }
         };
-        self.place(file, scope, Some(unit)).map_err(|error| error.at(path.span))
+        scopes
+            .into_iter()
+            .try_for_each(|scope| self.place(file, scope, Some(unit)))
+            .map_err(|error| error.at(path.span))
     }
 
     fn instance(&mut self, unit: usize, file: FileId, alias: &Name) -> Result<usize, Diagnostic> {
@@ -236,7 +294,7 @@ impl Reader {
             if let Some(message) = excess {
                 return Err(Diagnostic::error(message).at(alias.span));
             }
-            scopes.push(Scope { prefix, parent: Some(parent), instances: FxHashMap::default() });
+            scopes.push(Scope { prefix, parent: Some(parent), ..Scope::default() });
         }
         Ok(scope)
     }
@@ -283,7 +341,8 @@ impl Reader {
             items: vec![Item::new(declaration, syntax::whole(file, text))],
             comments: Vec::new(),
         });
-        self.program.units.push(Unit { file, scope: 0, level: FLAG_LEVEL, uses: vec![0], first_user: None });
+        self.program.units.push(Unit::of_flag(file));
+        self.flags.push(file);
     }
 }
 

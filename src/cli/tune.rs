@@ -126,7 +126,11 @@ impl Tune {
         } else {
             console::print(&tuning::text(&result, &design, objective))?;
         }
-        let found = result.found.then_some((&tune.inputs, &result.settings));
+        let settings = match self.output.as_deref().is_some_and(is_parameter_file) {
+            true => result.settings.clone(),
+            false => result.written_units.literals(&result.settings),
+        };
+        let found = result.found.then_some((&tune.inputs, &settings));
         self.output.iter().try_for_each(|path| write_design(path, found))?;
         if let Some(path) = &self.report {
             let origin = Origin { command, mission: Some(&mission), files: Vec::new() };

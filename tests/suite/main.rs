@@ -7,6 +7,7 @@ mod commands;
 mod compare;
 mod criteria;
 mod diff;
+mod distributions;
 mod failures;
 #[cfg(unix)]
 mod firefox;
@@ -31,8 +32,10 @@ mod stopping;
 mod supervise;
 mod support;
 mod sweep;
+mod teams;
 mod trees;
 mod tune;
+mod units;
 mod verdicts;
 mod world;
 mod worst;

@@ -4,3 +4,4 @@ pub mod evidence;
 pub mod review;
 pub mod safety;
 pub mod supervise;
+pub mod units;

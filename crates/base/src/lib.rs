@@ -9,5 +9,6 @@ pub mod math;
 pub mod operator;
 mod relations;
 pub mod simd;
+mod special;
 
 pub use relations::RelationSet;

@@ -1,6 +1,6 @@
 //! The scalar operations that every expression comes down to. Booleans are 0 and 1.
 
-use super::math;
+use super::{math, special};
 
 /// The largest magnitude of a [`Binary::Ratio`].
 pub const STEEPEST: f64 = 1e12;
@@ -20,6 +20,10 @@ pub enum Unary {
     Tan,
     Asin,
     Acos,
+    /// The distribution function of the standard normal.
+    Phi,
+    /// Its inverse. A probability of 0 or 1 counts as the nearest that has a finite result.
+    Probit,
     Wrap,
     Not,
 }
@@ -37,6 +41,8 @@ pub enum Binary {
     Max,
     Mod,
     Atan2,
+    /// The quantile of the gamma distribution with shape a and scale 1, at the probability `Phi(b)`.
+    GammaQuantile,
     /// The first component of the unit vector along (a, b).
     UnitX,
     /// Its second component.
@@ -71,6 +77,8 @@ impl Unary {
             Self::Tan => x.tan(),
             Self::Asin => x.asin(),
             Self::Acos => x.acos(),
+            Self::Phi => special::phi(x),
+            Self::Probit => special::probit(x),
             Self::Wrap => math::wrap(x),
             Self::Not => 1.0 - x,
         }
@@ -104,6 +112,7 @@ impl Binary {
             Self::Max | Self::Or => math::max(a, b),
             Self::Mod => math::modulo(a, b),
             Self::Atan2 => math::atan2(a, b),
+            Self::GammaQuantile => special::gamma_quantile(a, b),
             Self::UnitX => math::unit(a, b).0,
             Self::UnitY => math::unit(a, b).1,
             Self::Less => truth(a < b),

@@ -4,6 +4,7 @@ use indexmap::IndexSet;
 use pars::Span;
 use pars::model::{
     BinaryOp, Expr, ExprKind, FormulaKind, RandomId, Reduction, RelationSet, Robot, SignalId, Type,
+    split_alias,
 };
 
 use super::goals::{Atom, Builder, Goals, Test, operands};
@@ -87,8 +88,35 @@ impl Cause<'_> {
                 _ => item,
             }
         };
-        bindings.iter().enumerate().map(describe).collect()
+        bindings.iter().enumerate().map(describe).chain(members(loaded, self.piece.expr)).collect()
     }
+}
+
+/// The members of teams that the names in a condition stand for, as in `a = r[0]`. A quantifier over a team leaves no
+/// trace in the model, except that `r[0].position` is written as `a.position`.
+fn members(loaded: &LoadedModel, condition: &Expr) -> Vec<String> {
+    let (model, mut open, mut found) = (&loaded.model, vec![condition], IndexSet::new());
+    while let Some(expr) = open.pop() {
+        open.extend(subexpressions(expr).into_iter().rev());
+        let name = match expr.kind {
+            ExprKind::Signal(id) => &model[id].name,
+            ExprKind::Definition(id) => &model[id].name,
+            ExprKind::Random(id) => &model[id].name,
+            _ => continue,
+        };
+        let (text, member) = (loaded.text(expr.span), split_alias(name).0);
+        let written = split_alias(&text).0;
+        if member.ends_with(']') && !written.is_empty() && !member.ends_with(written) {
+            found.insert((written.to_owned(), member));
+        }
+    }
+    // A name that runs over several members, as in a sum, singles out none.
+    let is_single = |written: &String| found.iter().filter(|other| other.0 == *written).count() == 1;
+    found
+        .iter()
+        .filter(|(written, _)| is_single(written))
+        .map(|(written, member)| format!("{written} = {member}"))
+        .collect()
 }
 
 impl<'m> Builder<'m> {

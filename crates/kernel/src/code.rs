@@ -98,7 +98,7 @@ pub(super) enum Action {
     Binary(Binary),
     /// An operation that has no vector form, and is done lane by lane.
     SlowUnary(Unary),
-    Power,
+    SlowBinary(Binary),
     /// Operand `a` is always a tile, and so is `c` in the forms with four or more operands. The factor `d` of `Advance`
     /// and the limit `e` of `Near` and `Far` are scalars.
     Fused(Fused),
@@ -266,7 +266,7 @@ impl Action {
             // These work only on the lanes that need them.
             Self::Relate(_) | Self::Query(_) | Self::Progress(_) | Self::Deadlock => 1,
             Self::Call(..) => 2000,
-            Self::SlowUnary(_) | Self::Power => 80,
+            Self::SlowUnary(_) | Self::SlowBinary(_) => 80,
             Self::Probe(..) => 30,
             Self::View(outlines, _) => 10 * outlines.len() as u32,
             Self::Clear(_) | Self::Sight(_) => 10,

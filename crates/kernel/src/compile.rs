@@ -343,9 +343,9 @@ impl Compiler<'_> {
             Operation::Unary(Unary::Sin | Unary::Cos) if self.schedule.twins.contains_key(&id) => {
                 (Action::SineAndCosine, self.numbers(operands))
             }
-            Operation::Unary(operator @ (Unary::Exp | Unary::Tan | Unary::Asin | Unary::Acos)) => {
-                (Action::SlowUnary(*operator), self.numbers(operands))
-            }
+            Operation::Unary(
+                operator @ (Unary::Exp | Unary::Tan | Unary::Asin | Unary::Acos | Unary::Phi | Unary::Probit),
+            ) => (Action::SlowUnary(*operator), self.numbers(operands)),
             Operation::Unary(operator) => (Action::Unary(*operator), self.numbers(operands)),
             Operation::Binary(Binary::UnitX | Binary::UnitY) => (
                 Action::Unit(Box::new([[Affine::SAME; 2]; 2])),
@@ -354,7 +354,9 @@ impl Compiler<'_> {
             Operation::Binary(Binary::Divide) => {
                 (Action::Quotient(Affine::SAME), vec![self.tile(operands[0]), self.number(operands[1])])
             }
-            Operation::Binary(Binary::Power) => (Action::Power, self.numbers(operands)),
+            Operation::Binary(operator @ (Binary::Power | Binary::GammaQuantile)) => {
+                (Action::SlowBinary(*operator), self.numbers(operands))
+            }
             Operation::Binary(operator @ (Binary::Add | Binary::Multiply | Binary::Min | Binary::Max)) => {
                 (Action::Binary(*operator), self.commuting(operands))
             }

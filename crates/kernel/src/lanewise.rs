@@ -1,7 +1,7 @@
 //! The steps that go lane by lane, or that call on code which chooses its own instruction set.
 
 use smallvec::SmallVec;
-use vipars_base::operator::{Binary, truth};
+use vipars_base::operator::truth;
 use vipars_flow::expr::graph::{Comparison, Probe};
 use vipars_logic::automaton;
 use vipars_logic::automaton::{Automaton, Valuation};
@@ -49,9 +49,9 @@ impl Lanewise<'_, '_> {
                 let x = x(0);
                 active.lanes().for_each(|lane| out.0[lane] = operator.apply(x.at(lane)));
             }
-            Action::Power => {
+            Action::SlowBinary(operator) => {
                 let (a, b) = (x(0), x(1));
-                active.lanes().for_each(|lane| out.0[lane] = Binary::Power.apply(a.at(lane), b.at(lane)));
+                active.lanes().for_each(|lane| out.0[lane] = operator.apply(a.at(lane), b.at(lane)));
             }
             Action::Lookup(table) => {
                 let index = x(0);

@@ -75,7 +75,7 @@ impl Declared {
         let unit = |part: &Expr| if let Shape::Real(unit) = self.shape_of(part) { unit } else { None };
         match &default.kind {
             ExprKind::Bool(_) | ExprKind::Not(_) => Shape::Boolean,
-            ExprKind::Number(number) => Shape::Real(number.unit.map(Unit::si)),
+            ExprKind::Number(number) => Shape::Real(number.unit.and_then(Unit::si)),
             ExprKind::Vector(parts) => Shape::Vector(parts.iter().map(unit).collect()),
             ExprKind::List(_) => Shape::List,
             ExprKind::Field(name, variant) => Shape::Enum(name.to_string(), variant.text.clone()),

@@ -48,10 +48,10 @@ fn criterion(criterion: &CriterionSensitivity) -> String {
         let head = ["param", "value", "lowered to", "change", "raised to", "change"];
         let rows = clear.iter().take(MOST_SHOWN).map(|param| {
             let sides = [&param.down, &param.up].into_iter().flat_map(|effect| match effect {
-                Some(effect) => [effect.value.text(4), change(effect)],
+                Some(effect) => [param.show(&effect.value), change(effect)],
                 None => ["-".into(), "-".into()],
             });
-            [param.name.clone(), param.value.text(4)].into_iter().chain(sides).collect()
+            [param.name.clone(), param.show(&param.value)].into_iter().chain(sides).collect()
         });
         text += &headed_table(head, rows, "  ");
     }

@@ -45,7 +45,8 @@ pub fn text(grid: &Grid<&Value>) -> String {
         .chain(measures.iter().map(|name| format!("mean {name}")))
         .chain(has_verdicts.then(|| "verdict".into()));
     let rows = grid.points.iter().map(|point| {
-        let settings = grid.axes.keys().map(|name| written(&point["settings"][name]));
+        let settings =
+            grid.axes.keys().map(|name| grid.written_units.of(name).setting(&point["settings"][name]));
         if point["error"].is_string() {
             return settings.chain(["error".into()]).collect();
         }

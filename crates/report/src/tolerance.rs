@@ -7,9 +7,9 @@ use vipars_engine::Verdict;
 use super::words::{counted, headed_table};
 
 /// What is known beyond one end of a range.
-fn beyond(limit: Limit, turns: Option<f64>) -> String {
+fn beyond(limit: Limit, turns: Option<String>) -> String {
     match (limit, turns) {
-        (_, Some(turns)) => format!("turns at {}", significant(turns, 6)),
+        (_, Some(turns)) => format!("turns at {turns}"),
         (Limit::Refused, _) => "refused".into(),
         (Limit::Untried, _) => "not tried".into(),
         _ => "undecided".into(),
@@ -18,18 +18,18 @@ fn beyond(limit: Limit, turns: Option<f64>) -> String {
 
 /// The value, its slack, the range in which the verdict stays, and what lies below and above that.
 pub(crate) fn cells(own: &Tolerance) -> [String; 5] {
-    let unit = own.unit.as_ref().map(|unit| format!(" {unit}")).unwrap_or_default();
+    let show = |value: f64| own.written_unit.text(&[value], 6);
     let slack =
         own.slack.map_or(if own.cut_short { "cut short" } else { "-" }.into(), |slack| match own.value {
-            0.0 => significant(slack, 3) + &unit,
+            0.0 => own.written_unit.text(&[slack], 3),
             _ => format!("{}%", significant(100.0 * slack, 3)),
         });
     [
-        significant(own.value, 6) + &unit,
+        show(own.value),
         slack,
-        format!("{} to {}", significant(own.lower, 6), significant(own.upper, 6)),
-        beyond(own.lower_limit, own.turns_below),
-        beyond(own.upper_limit, own.turns_above),
+        format!("{} to {}", show(own.lower), show(own.upper)),
+        beyond(own.lower_limit, own.turns_below.map(show)),
+        beyond(own.upper_limit, own.turns_above.map(show)),
     ]
 }
 

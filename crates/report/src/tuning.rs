@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use pars::FileId;
 use pars::syntax::{Declaration, parse_file};
-use vipars_analysis::supervise::design::{apply, parts, settings_text, written};
+use vipars_analysis::supervise::design::{apply, parts};
 use vipars_analysis::supervise::{Settings, Trial, Tuning};
+use vipars_analysis::units::WrittenUnits;
 use vipars_base::format::significant;
 use vipars_engine::Verdict;
 use vipars_load::{Inputs, Mission};
@@ -49,7 +50,7 @@ pub fn verify_command(inputs: &Inputs) -> String {
 /// What `vipars tune` prints. `design` is the mission with the result's settings, and `objective` is the text of
 /// what was optimised.
 pub fn text(result: &Tuning, design: &Inputs, objective: Option<&str>) -> String {
-    let chosen = settings_text(&result.settings);
+    let chosen = result.written_units.text(&result.settings);
     let headline = match (result.found, result.verification.verdict) {
         (true, _) => format!("Found {chosen}"),
         _ if result.verification.cut_short => {
@@ -68,14 +69,17 @@ pub fn text(result: &Tuning, design: &Inputs, objective: Option<&str>) -> String
     let errors = result.trials.iter().filter_map(|trial| Some((trial, trial.error.as_ref()?)));
     let errors = errors.clone().next().map(|(trial, error)| {
         let count = counted(errors.count(), "candidate", "candidates");
-        format!("The model had an error for {count}. With {}: {error}\n", settings_text(&trial.settings))
+        format!(
+            "The model had an error for {count}. With {}: {error}\n",
+            result.written_units.text(&trial.settings)
+        )
     });
     format!(
         "{}{headline}{}.\n\n{}\n{}{}Tried {} in {}, the fresh ones above included. To verify the design:\n  {}",
         cut_short(result.verification.cut_short),
         value.unwrap_or_default(),
         verification::text(&result.verification, &words(design, false)),
-        trials(&result.trials, objective.is_some()),
+        trials(&result.trials, &result.written_units, objective.is_some()),
         errors.unwrap_or_default(),
         counted(result.trials.len(), "candidate", "candidates"),
         counted(result.total_runs, "run", "runs"),
@@ -84,7 +88,7 @@ pub fn text(result: &Tuning, design: &Inputs, objective: Option<&str>) -> String
 }
 
 /// A table of the first trial and the last few.
-fn trials(trials: &[Trial], has_objective: bool) -> String {
+fn trials(trials: &[Trial], units: &WrittenUnits, has_objective: bool) -> String {
     let Some(first) = trials.iter().find(|trial| trial.error.is_none()) else { return String::new() };
     let names = first.settings.keys().chain(first.probabilities.keys()).map(String::as_str);
     let head =
@@ -99,7 +103,8 @@ fn trials(trials: &[Trial], has_objective: bool) -> String {
         let estimates =
             first.probabilities.keys().map(|name| trial.probabilities.get(name)?.as_f64().map(probability));
         let numbers = estimates.chain(has_objective.then(|| trial.objective.map(|x| significant(x, 4))));
-        let cells = std::iter::once((index + 1).to_string()).chain(trial.settings.values().map(written));
+        let settings = trial.settings.iter().map(|(name, value)| units.of(name).setting(value));
+        let cells = std::iter::once((index + 1).to_string()).chain(settings);
         let cells = cells.chain(numbers.map(|number| number.unwrap_or_else(|| "-".into())));
         rows.push(cells.chain([trial.runs.to_string(), trial.outcome.describe().into()]).collect());
     }

@@ -196,7 +196,11 @@ pub(crate) fn bindings(failure: &Failure) -> String {
         |names: &[String]| Vec::from_iter(names.iter().map(|name| format!("`{name}`"))).join(" and ");
     match (&failure.bindings[..], &failure.robots[..]) {
         ([], _) => String::new(),
-        (bindings, robots @ [_, _]) => format!(" for {} (the robots {})", quoted(bindings), quoted(robots)),
+        (bindings, robots @ [_, _])
+            if !robots.iter().all(|robot| bindings.iter().any(|it| it.ends_with(&format!("= {robot}")))) =>
+        {
+            format!(" for {} (the robots {})", quoted(bindings), quoted(robots))
+        }
         (bindings, _) => format!(" for {}", quoted(bindings)),
     }
 }

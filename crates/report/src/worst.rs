@@ -1,7 +1,6 @@
 //! The result of `worst` as text and as JUnit XML.
 
 use vipars_analysis::safety::{Commands, CriterionWorst, Worst, WorstCase};
-use vipars_analysis::supervise::design::settings_text;
 use vipars_base::format::significant;
 use vipars_engine::{Options, Verdict};
 
@@ -46,7 +45,7 @@ fn at_least(share: f64) -> String {
 
 /// The answer for one criterion, as a sentence.
 pub(crate) fn headline(criterion: &CriterionWorst, result: &WorstCase) -> String {
-    let (name, at) = (&criterion.name, settings_text(&criterion.worst.settings));
+    let (name, at) = (&criterion.name, result.written_units.text(&criterion.worst.settings));
     let worst =
         if result.exhaustive && !result.cut_short { "The worst is" } else { "The worst that was found is" };
     match (criterion.verdict, criterion.worst.verdict) {

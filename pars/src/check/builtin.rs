@@ -24,7 +24,7 @@ enum Form {
 }
 
 /// Each function's name, its parameters as a hint shows them, and what it is. `…` allows more.
-const FUNCTIONS: [(&str, &str, Form); 51] = {
+const FUNCTIONS: [(&str, &str, Form); 56] = {
     use {Builtin::*, Form::Plain};
     [
         ("abs", "x", Plain(Abs)),
@@ -78,8 +78,17 @@ const FUNCTIONS: [(&str, &str, Form); 51] = {
         ("is_bound", "variable", Form::IsBound),
         ("active", "Process", Form::Active),
         ("map", "\"file.yaml\"", Form::Map),
+        ("atan", "x", Plain(Atan)),
+        ("lognormal", "mu, sigma", Plain(LogNormal)),
+        ("gamma", "shape, scale", Plain(Gamma)),
+        ("weibull", "shape, scale", Plain(Weibull)),
+        ("truncated_normal", "mean, sd, lo, hi", Plain(TruncatedNormal)),
     ]
 };
+
+/// The functions that the first release lacks. A model may have declared its own under these names, in any of its files,
+/// so a declaration always takes their place. The library must not call them.
+const YIELDING: [&str; 5] = ["atan", "lognormal", "gamma", "weibull", "truncated_normal"];
 
 impl Builtin {
     /// The function that has this name in the language.
@@ -116,7 +125,11 @@ pub(super) fn synonym(name: &str) -> Option<&'static str> {
     Some(match name {
         "log" => "ln(x)",
         "pow" => "x ^ y",
-        "atan" => "atan2(y, x)",
+        "arctan" => "atan(x)",
+        "log_normal" | "lognorm" => "lognormal(mu, sigma)",
+        "truncnormal" | "truncnorm" | "trunc_normal" | "truncated" => "truncated_normal(mean, sd, lo, hi)",
+        "pairs" => "forall (a, b) in pairs(team): …",
+        "others" => "[… for b in others(a)]` or `forall b in others(a): …",
         "hypot" => "norm((x, y))",
         "length" | "size" => "len(list)` or `norm(vector)",
         "dist" => "norm(a - b)` or `distance(point, region)",
@@ -138,7 +151,7 @@ impl<'a> Checker<'_, 'a> {
         let entity = self.names.lookup(self.frame.unit, &name.text);
         let builtin = find(&name.text);
         if let Some(entity @ Entity::Function(index)) = entity
-            && (builtin.is_none() || self.hides_builtin(entity))
+            && (builtin.is_none() || YIELDING.contains(&name.text.as_str()) || self.hides_builtin(entity))
         {
             let arguments = self.exprs(arguments);
             return self.call_function(index, arguments, span);
@@ -258,7 +271,9 @@ impl<'a> Checker<'_, 'a> {
             Within if arguments[0].ty == Region => (vec![Region, Region], Bool),
             Within => (vec![POINT, Region], Bool),
             FirstTouch => (vec![Region, Type::Vector(3), Type::Vector(3), Region, Region, Real], Real),
-            Exponential => (vec![Real], distribution(Real)),
+            Exponential | LogNormal | Gamma | Weibull | TruncatedNormal => {
+                (vec![Real; arguments.len()], distribution(Real))
+            }
             Bernoulli => (vec![Real], distribution(Bool)),
             Unit if arguments[0].ty == ZERO => return (arguments[0].kind.clone(), ZERO),
             Norm | Dot | Unit => {

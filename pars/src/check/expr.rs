@@ -56,7 +56,10 @@ impl<'a> Checker<'_, 'a> {
     fn form(&mut self, expr: &'a syntax::Expr) -> Typed {
         let span = expr.span;
         match &expr.kind {
-            Syntax::Number(number) => (ExprKind::Real(number.value), Type::Real),
+            Syntax::Number(number) => {
+                self.findings.literals.extend(number.unit.map(|unit| (span, unit)));
+                (ExprKind::Real(number.value), Type::Real)
+            }
             Syntax::Bool(value) => (ExprKind::Bool(*value), Type::Bool),
             Syntax::Text(_) => self.refuse(
                 Diagnostic::error("text is not a value")

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::{Checker, Pass};
+use crate::units::Literals;
 use crate::{Diagnostic, Span, limits};
 
 #[derive(Default)]
@@ -15,6 +16,8 @@ pub(super) struct Findings {
     pub skipped_terms: bool,
     /// The names that a library has already been warned to need from another file.
     pub needed_names: FxHashSet<String>,
+    /// The units that numbers are written with, which the model does not keep.
+    pub literals: Literals,
     /// The places of unknown names for which a similar name has been sought.
     suggested_at: FxHashSet<Span>,
     /// The calls into another file that a type error has already been blamed on.

@@ -165,7 +165,7 @@ impl<'a> Checker<'_, 'a> {
                 Some(unit) if !unit.is_time() => self.report(
                     Diagnostic::error(format!("`{number}` is not a time"))
                         .at(bound.span)
-                        .hint("the units of time are `ms`, `s` and `min`"),
+                        .hint("the units of time are `ms`, `s`, `min` and `h`"),
                 ),
                 _ => {}
             }

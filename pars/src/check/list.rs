@@ -36,6 +36,10 @@ impl<'a> Checker<'_, 'a> {
     ) -> (Expr, Option<usize>, T) {
         let (list, of_list) = self.apart(|this| this.expr(list));
         let (ty, length) = self.items(&list);
+        if name.starts_with('(') && !of_list.hole {
+            let error = Diagnostic::error("two names can be bound only to the pairs of a team").at(list.span);
+            self.report(error.hint(format!("write `{name} in pairs(team)`")));
+        }
         self.frame.locals.push(Local { name, ty, variation: of_list.variation, known: None });
         let (result, mut of_body) = self.apart(body);
         self.frame.locals.pop();

@@ -27,7 +27,8 @@ use crate::load::MISSION_LEVEL;
 use crate::model::{DefinitionId, Enum, Model, Schema, Type};
 use crate::names::Names;
 use crate::structure::Outline;
-use crate::{Diagnostic, Severity, Span};
+use crate::units::Literals;
+use crate::{Diagnostic, Severity, Span, syntax};
 use budget::Budget;
 pub(crate) use builtin::signatures;
 use channel::Channels;
@@ -105,13 +106,16 @@ struct Retyped {
     found: Vec<(usize, Diagnostic)>,
 }
 
+/// A model, and the units of its numbers.
+type Checked = (Model, Literals);
+
 pub(crate) fn check<'a>(
     names: &Names<'a>,
     outlines: &[Outline<'a>],
     diagnostics: &mut Vec<Diagnostic>,
-) -> Model {
+) -> Checked {
     let has_errors = !diagnostics.is_empty() || names.program.has_syntax_errors;
-    let (model, mut found, retyped) = attempt(names, outlines, has_errors, FxHashSet::default());
+    let (checked, mut found, retyped) = attempt(names, outlines, has_errors, FxHashSet::default());
     // A `set` may change the type of a param. If errors vanish without its value, it is their one cause.
     if !retyped.is_empty() {
         let (_, mut rest, _) =
@@ -125,7 +129,22 @@ pub(crate) fn check<'a>(
         }
     }
     diagnostics.append(&mut found);
-    model
+    checked
+}
+
+/// The value of one expression of a unit, and the work that it took to find. A Boolean is 0 or 1. There is no value if
+/// the expression is not known before the run, or has an error, which is then given.
+pub(crate) fn constant<'a>(
+    names: &Names<'a>,
+    unit: usize,
+    expr: &'a syntax::Expr,
+    ty: &Type,
+) -> (Result<f64, Option<Diagnostic>>, usize) {
+    let mut checker = Checker::new(names, &[], Pass::Emit);
+    let (typed, reads) = checker.apart(|this| this.in_unit(unit, |this| this.expr_of(expr, ty)));
+    let value = if reads.hole { None } else { checker.fold(&typed).filter(|value| value.is_finite()) };
+    let error = checker.findings.diagnostics.into_iter().find(|it| it.severity == Severity::Error);
+    (value.filter(|_| error.is_none()).ok_or(error), checker.budget.nodes + names.signals.len() / 32)
 }
 
 /// Runs the passes. If they fail, it also gives the params whose `set` changes their type.
@@ -134,28 +153,15 @@ fn attempt<'a>(
     outlines: &[Outline<'a>],
     has_errors: bool,
     ignored: FxHashSet<usize>,
-) -> (Model, Vec<Diagnostic>, Vec<(usize, Diagnostic)>) {
-    let mut checker = Checker {
-        names,
-        outlines,
-        pass: Pass::Infer,
-        has_system: false,
-        lenient: false,
-        model: blank(names, outlines),
-        globals: Globals::default(),
-        channels: Channels::new(names),
-        processes: Specialisations::default(),
-        frame: Frame::default(),
-        reads: Reads::default(),
-        budget: Budget::default(),
-        findings: Findings::default(),
-        retyped: Retyped { ignored, found: Vec::new() },
-    };
+) -> (Checked, Vec<Diagnostic>, Vec<(usize, Diagnostic)>) {
+    let mut checker = Checker::new(names, outlines, Pass::Infer);
+    checker.retyped.ignored = ignored;
     checker.findings.skipped_terms = has_errors;
     checker.run();
+    let checked = (checker.model, std::mem::take(&mut checker.findings.literals));
     match checker.budget.exceeded {
-        Some(error) => (checker.model, vec![error], Vec::new()),
-        None => (checker.model, checker.findings.into_diagnostics(), checker.retyped.found),
+        Some(error) => (checked, vec![error], Vec::new()),
+        None => (checked, checker.findings.into_diagnostics(), checker.retyped.found),
     }
 }
 
@@ -191,7 +197,26 @@ fn blank(names: &Names, outlines: &[Outline]) -> Model {
     }
 }
 
-impl<'a> Checker<'_, 'a> {
+impl<'c, 'a> Checker<'c, 'a> {
+    fn new(names: &'c Names<'a>, outlines: &'c [Outline<'a>], pass: Pass) -> Self {
+        Self {
+            names,
+            outlines,
+            pass,
+            has_system: false,
+            lenient: false,
+            model: blank(names, outlines),
+            globals: Globals::default(),
+            channels: Channels::new(names),
+            processes: Specialisations::default(),
+            frame: Frame::default(),
+            reads: Reads::default(),
+            budget: Budget::default(),
+            findings: Findings::default(),
+            retyped: Retyped::default(),
+        }
+    }
+
     fn within<T>(&mut self, frame: Frame<'a>, work: impl FnOnce(&mut Self) -> T) -> T {
         let outer = std::mem::replace(&mut self.frame, frame);
         let result = work(self);

@@ -69,6 +69,10 @@ impl<'a> Checker<'_, 'a> {
                 TermKind::If(condition, first.into(), second.into())
             }
             Written::Hide(ports, body) => self.hide(ports, body, span),
+            Written::Replicated(_) => {
+                self.report(Diagnostic::error("a composition over a team cannot stand here").at(span));
+                TermKind::Stop
+            }
             Written::Let(name, value) => {
                 let value = self.operand(value);
                 let (variable, ty) = self.bind(&name.text, &value.ty, value.span);
@@ -262,7 +266,7 @@ impl<'a> Checker<'_, 'a> {
             && number.unit.is_some_and(|unit| !unit.is_time())
         {
             let warning = Diagnostic::warning(format!("`{number}` is not a time")).at(time.span);
-            self.report(warning.hint("the units of time are `ms`, `s` and `min`"));
+            self.report(warning.hint("the units of time are `ms`, `s`, `min` and `h`"));
         }
     }
 }

@@ -196,6 +196,8 @@ pub enum Builtin {
     Asin,
     /// `acos(x)`.
     Acos,
+    /// `atan(x)`.
+    Atan,
     /// `atan2(y, x)`.
     Atan2,
     /// `wrap(a)`.
@@ -240,6 +242,14 @@ pub enum Builtin {
     Uniform,
     /// `exponential(rate)`.
     Exponential,
+    /// `lognormal(mu, sigma)`, which are the mean and the deviation of the logarithm.
+    LogNormal,
+    /// `gamma(shape, scale)`.
+    Gamma,
+    /// `weibull(shape, scale)`.
+    Weibull,
+    /// `truncated_normal(mean, sd, lo, hi)`.
+    TruncatedNormal,
     /// `bernoulli(p)`.
     Bernoulli,
     /// `choice(weights)`, a list of one or more reals.

@@ -137,10 +137,15 @@ pub struct Written {
 }
 
 impl Definition {
-    /// The SI unit of its value, if its `set`, its declaration or the robot interface gives one.
-    pub fn si_unit(&self) -> Option<Unit> {
+    /// The unit in which to show its value: that of its `set`, of its declaration, or of the robot interface.
+    pub fn unit(&self) -> Option<Unit> {
         let written = self.set.as_ref().and_then(|set| set.unit).or(self.declared.unit);
-        written.map(Unit::si).or_else(|| Role::of(&self.name)?.unit())
+        written.or_else(|| Role::of(&self.name)?.unit())
+    }
+
+    /// The SI unit of its value, if that is known.
+    pub fn si_unit(&self) -> Option<Unit> {
+        self.unit()?.si()
     }
 }
 

@@ -59,6 +59,11 @@ impl Builder {
         if term.depth() > limits::SYNTAX_DEPTH { too_deep(term.span) } else { Ok(term) }
     }
 
+    /// A name that is made of several tokens.
+    pub fn name(self, start: u32, text: String, end: u32) -> Name {
+        Name { text, span: self.span(start, end) }
+    }
+
     pub fn binary<'a>(
         self,
         start: u32,
@@ -107,7 +112,8 @@ pub(super) fn unquote(lexeme: Lexeme<'_>) -> Name {
 }
 
 pub(super) fn call<'a>(callee: &Expr, arguments: Vec<Expr>) -> Result<ExprKind, Failure<'a>> {
-    let Some(text) = callee.path() else {
+    let is_member = matches!(callee.kind, ExprKind::Field(..)) && callee.root().is_some();
+    let Some(text) = callee.path().or_else(|| is_member.then(|| callee.to_string())) else {
         let error = Diagnostic::error("only a function can be called").at(callee.span);
         return refuse(error.hint("to multiply, write `*` before the parenthesis"));
     };

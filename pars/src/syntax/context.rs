@@ -41,6 +41,8 @@ enum Frame {
     Conditional,
     /// The value of a `let`, or the limit after `within`.
     Binding,
+    /// What a replicated composition runs over, from its `for` to its `:`.
+    Domain,
 }
 
 struct Classifier<'a, 'b> {
@@ -66,16 +68,23 @@ pub(super) fn classify<'a>(input: &[Lexeme<'a>], start: Start, dialect: Dialect)
     if is_aggregate(input, &piece.lexemes) { classify_as(input, start, dialect, true) } else { piece }
 }
 
-/// Where the value of a measure begins, after `measure name:`.
-const MEASURED: usize = 3;
+/// Where the value of a measure begins, after `measure name:` or `measure team[i].name:`.
+fn measured(input: &[Lexeme<'_>]) -> usize {
+    const LONGEST_NAME: usize = 32;
+    input
+        .iter()
+        .take(LONGEST_NAME)
+        .position(|lexeme| lexeme.token == Token::Colon)
+        .map_or(3, |colon| colon + 1)
+}
 
 /// Whether a declaration is a measure over many instants. Its first word is not reserved, so only the lack of a `when`
 /// tells `least -x` from a subtraction. A lone call, as in `sum(list)`, is taken for a measure that lacks its `when`.
 fn is_aggregate(input: &[Lexeme<'_>], lexemes: &[Lexeme<'_>]) -> bool {
     let has = |keyword| lexemes.iter().any(|lexeme| lexeme.token == Token::Keyword(keyword));
-    let Some([word, next, ..]) = input.get(MEASURED..) else { return false };
+    let Some([word, next, ..]) = input.get(measured(input)..) else { return false };
     let is_call = word.text == "sum" && next.token == Token::OpenParen && next.span.start == word.span.end;
-    lexemes.len() > MEASURED
+    lexemes.len() > measured(input)
         && lexemes[0].token == Token::Keyword(Keyword::Measure)
         && Aggregate::named(word.text).is_some()
         && !has(Keyword::When)
@@ -253,7 +262,7 @@ impl<'a> Classifier<'a, '_> {
                     self.after_operand = true;
                     return Err(Diagnostic::error("a unit cannot be raised to a power")
                         .at(Span { end: caret.span.end, ..lexeme.span })
-                        .hint("write an acceleration in `m/s²`, in `rad/s²`, or as a bare number in SI units; to square a speed, put it in parentheses"));
+                        .hint("write an acceleration in `m/s^2` or `rad/s^2`; to square a speed, put it in parentheses"));
                 }
                 ends_operand = true;
             }
@@ -299,6 +308,7 @@ impl<'a> Classifier<'a, '_> {
                 self.frames.clear();
                 self.in_header = false;
             }
+            Token::Colon => _ = self.close(Frame::Domain),
             Token::Assign if self.frames.is_empty() => self.in_header = false,
             Token::Semicolon | Token::Question | Token::Hash | Token::Ampersand | Token::Bar => {
                 self.close(Frame::Binding);
@@ -332,7 +342,7 @@ impl<'a> Classifier<'a, '_> {
         if let Some(keyword) = reserved(word) {
             return Some(keyword);
         }
-        if self.in_aggregate && self.at == MEASURED {
+        if self.in_aggregate && self.at == measured(self.input) {
             return Some(Keyword::Aggregate);
         } else if self.in_aggregate && self.after_operand && word == "until" && self.frames.is_empty() {
             return Some(Keyword::MeasuredUntil);
@@ -350,12 +360,29 @@ impl<'a> Classifier<'a, '_> {
             _ if is_declared_name => None,
             "let" if self.among_terms() && before_name => Some(Keyword::Let),
             "hide" if self.among_terms() && before_name => Some(Keyword::Hide),
-            "forall" if before_name && self.word(2) == "in" => Some(Keyword::Forall),
-            "exists" if before_name && self.word(2) == "in" => Some(Keyword::Exists),
+            "for" if self.among_terms() && self.after_connective() => Some(Keyword::For),
+            "forall" if self.before_binder() => Some(Keyword::Forall),
+            "exists" if self.before_binder() => Some(Keyword::Exists),
             "always" if self.before_formula() => Some(Keyword::Always),
             "eventually" if self.before_formula() => Some(Keyword::Eventually),
             _ => None,
         }
+    }
+
+    /// Whether a parenthesis and an operator between terms have just been read, as in `(|`.
+    fn after_connective(&self) -> bool {
+        use Token::{Ampersand, Bar, Hash, OpenParen, Question, Semicolon};
+        let [.., open, connective] = &self.output[..] else { return false };
+        open.token == OpenParen && matches!(connective.token, Bar | Ampersand | Hash | Question | Semicolon)
+    }
+
+    /// Whether `a in` or `(a, b) in` comes next.
+    fn before_binder(&self) -> bool {
+        use Token::{CloseParen, Comma, OpenParen, Word};
+        let is_pair =
+            (1..6).map(|ahead| self.token(ahead)).eq([OpenParen, Word, Comma, Word, CloseParen].map(Some));
+        self.token(1) == Some(Word) && self.word(2) == "in"
+            || self.dialect == Dialect::Model && is_pair && self.word(6) == "in"
     }
 
     /// Whether what comes next makes a temporal operator of this word.
@@ -380,6 +407,7 @@ impl<'a> Classifier<'a, '_> {
             Keyword::If => self.frames.push(Frame::Conditional),
             Keyword::Then => _ = self.close(Frame::Guard),
             Keyword::Else => _ = self.close(Frame::Conditional) || self.close(Frame::Binding),
+            Keyword::For if !self.after_operand => self.frames.push(Frame::Domain),
             Keyword::Let => self.frames.push(Frame::Binding),
             Keyword::Within => {
                 self.close(Frame::Binding);

@@ -68,9 +68,13 @@ impl Stop<'_, '_> {
         let continues = self.expects("*") || self.expects(";");
         let closers = [")", "]", "}", "close angle", ",", "then", "else", "when", ":"];
         let mut options: Vec<String> = (self.expected.iter())
-            .filter(
-                |terminal| if continues { closers.contains(&terminal.as_str()) } else { *terminal != "." },
-            )
+            .filter(|terminal| {
+                if continues {
+                    closers.contains(&terminal.as_str())
+                } else {
+                    self.expected.len() == 1 || !matches!(terminal.as_str(), "." | "[")
+                }
+            })
             .map(|terminal| match terminal.as_str() {
                 "word" => "a name".to_owned(),
                 "text" => "a file name in double quotes".to_owned(),
@@ -133,6 +137,10 @@ impl Stop<'_, '_> {
         if let Some(hint) = self.about_limits(found) {
             return Some(hint.to_owned());
         }
+        let starts_operand = matches!(token, Some(Token::Word | Token::Number(_))) && !starts_line;
+        if found == "%" || previous == Some(Token::Number(Some(Unit::Percent))) && starts_operand {
+            return Some("`%` follows a number and means per cent; a remainder is `mod(a, b)`".to_owned());
+        }
         if token == Some(Token::Word) && self.expects("*") {
             let operators = ["and", "or", "until", "then", "else", "given", "when", "for", "attempts"];
             if let Some(word) = nearest(found, operators.into_iter().filter(|word| self.expects(word))) {
@@ -190,7 +198,6 @@ impl Stop<'_, '_> {
             "!" => "write `not`",
             "**" => "write `^`",
             "=>" => "write `->`",
-            "%" => "write a probability as a fraction such as 0.9, and a remainder as `mod(a, b)`",
             "/*" => "a comment runs from `//` to the end of its line",
             "'" | "“" | "”" | "‘" | "’" => "text stands between straight double quotes",
             "−" | "–" | "—" => "write the plain minus sign `-`",
@@ -199,6 +206,9 @@ impl Stop<'_, '_> {
             "²" => "an acceleration is in `m/s²` or `rad/s²`, and a square is written `^2`",
             "#" if !in_process => "a comment starts with `//`",
             "&" | "|" if !in_process => "conditions are joined by `and` and `or`",
+            "=" if previous == Some(Token::CloseSquare) && self.expected == ["."] => {
+                "square brackets here choose a member of a team, as in `set team[0].speed = 1`; a list is given as a whole"
+            }
             "=" if self.expects("~") => "a `random` is drawn from a distribution: `random n ~ normal(0, 1)`",
             "=" if self.expects("==") => "to compare, write `==`",
             "=" if self.expects(";") => "to bind a variable, write `let name = value`",

@@ -154,7 +154,9 @@ fn unit(lexer: &mut logos::Lexer<'_, Token>) -> Option<Unit> {
     let word = rest.trim_start_matches(|c: char| c.is_whitespace() && !matches!(c, '\r' | '\n'));
     let unit = Unit::ALL.into_iter().rev().find(|unit| {
         let after = word.strip_prefix(unit.symbol());
-        after.is_some_and(|after| !after.starts_with(|c: char| c.is_alphanumeric() || c == '_'))
+        // In `2 m/s^2.5`, the 2 is only the start of the exponent.
+        let continues = |c: char| c.is_alphanumeric() || c == '_' || c == '.' && unit.symbol().ends_with('2');
+        after.is_some_and(|after| !after.starts_with(continues))
     })?;
     lexer.bump(rest.len() - word.len() + unit.symbol().len());
     Some(unit)

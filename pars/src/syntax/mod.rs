@@ -28,8 +28,8 @@ pub use lexer::words;
 pub use number::{Number, Unit};
 pub use tokens::{Token, TokenKind, tokens};
 pub use tree::{
-    Call, Comment, Declaration, Expr, ExprKind, File, Interval, Item, Measure, Name, Parameter, Process,
-    Question, Temporal, Term, TermKind,
+    Call, Comment, Connective, Declaration, Expr, ExprKind, File, Interval, Item, Measure, Name, Parameter,
+    Process, Question, Replicated, Temporal, Term, TermKind,
 };
 
 use crate::model::Bound;

@@ -1,4 +1,6 @@
-//! Number literals and their conversion to SI.
+//! Number literals, and their conversion to SI and back.
+
+use vipars_base::format::{rounded, significant};
 
 /// A unit that may follow a number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -31,11 +33,25 @@ pub enum Unit {
     RadianPerSecondSquared,
     /// `W`.
     Watt,
+    /// `h`.
+    Hour,
+    /// `km`.
+    Kilometre,
+    /// `km/h`.
+    KilometrePerHour,
+    /// `m/s^2`, which is `m/s²` in ASCII.
+    MetrePerSecondSquaredAscii,
+    /// `rad/s^2`, which is `rad/s²` in ASCII.
+    RadianPerSecondSquaredAscii,
+    /// `Hz`.
+    Hertz,
+    /// `%`.
+    Percent,
 }
 
 impl Unit {
     /// Every unit. Of two that start alike, the longer comes later.
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 21] = [
         Self::Millisecond,
         Self::Second,
         Self::Minute,
@@ -50,29 +66,63 @@ impl Unit {
         Self::MetrePerSecondSquared,
         Self::RadianPerSecondSquared,
         Self::Watt,
+        Self::Hour,
+        Self::Kilometre,
+        Self::KilometrePerHour,
+        Self::MetrePerSecondSquaredAscii,
+        Self::RadianPerSecondSquaredAscii,
+        Self::Hertz,
+        Self::Percent,
     ];
 
     /// How it is written.
     pub fn symbol(self) -> &'static str {
-        ["ms", "s", "min", "mm", "cm", "m", "deg", "rad", "m/s", "deg/s", "rad/s", "m/s²", "rad/s²", "W"]
-            [self as usize]
+        const SYMBOLS: [&str; Unit::ALL.len()] = [
+            "ms", "s", "min", "mm", "cm", "m", "deg", "rad", "m/s", "deg/s", "rad/s", "m/s²", "rad/s²", "W",
+            "h", "km", "km/h", "m/s^2", "rad/s^2", "Hz", "%",
+        ];
+        SYMBOLS[self as usize]
     }
 
-    /// The SI unit that a number with this unit is converted to.
-    #[must_use]
-    pub fn si(self) -> Self {
-        match self {
-            Self::Millisecond | Self::Minute => Self::Second,
-            Self::Millimetre | Self::Centimetre => Self::Metre,
+    /// The SI unit that a number with this unit is converted to. A percentage becomes a plain number, which has none.
+    pub fn si(self) -> Option<Self> {
+        Some(match self {
+            Self::Millisecond | Self::Minute | Self::Hour => Self::Second,
+            Self::Millimetre | Self::Centimetre | Self::Kilometre => Self::Metre,
             Self::Degree => Self::Radian,
             Self::DegreePerSecond => Self::RadianPerSecond,
+            Self::KilometrePerHour => Self::MetrePerSecond,
+            Self::MetrePerSecondSquaredAscii => Self::MetrePerSecondSquared,
+            Self::RadianPerSecondSquaredAscii => Self::RadianPerSecondSquared,
+            Self::Percent => return None,
             si => si,
-        }
+        })
     }
 
     /// Whether it measures time.
     pub fn is_time(self) -> bool {
-        self.si() == Self::Second
+        self.si() == Some(Self::Second)
+    }
+
+    /// The value that a model gets by writing this amount with this unit.
+    pub fn to_si(self, amount: f64) -> f64 {
+        let magnitude = Number::new(&format!("{:e}", amount.abs()), Some(self));
+        magnitude.map_or(f64::INFINITY, |number| number.value).copysign(amount)
+    }
+
+    /// How many of this unit a value in SI units is. The rounding error of the conversion is taken off.
+    pub fn amount(self, value: f64) -> f64 {
+        rounded(value / self.to_si(1.0), 15)
+    }
+
+    /// A numeral with this unit after it.
+    pub fn after(self, numeral: &str) -> String {
+        format!("{numeral}{}{}", if self == Self::Percent { "" } else { " " }, self.symbol())
+    }
+
+    /// A value in SI units as a literal in this unit, with so many significant digits.
+    pub fn literal(self, value: f64, digits: usize) -> String {
+        self.after(&significant(self.amount(value), digits))
     }
 }
 
@@ -100,7 +150,10 @@ impl Number {
         let scaled = |digits: &str, shift: i64| format!("{digits}e{}", i64::from(exponent) + shift).parse();
         let value: f64 = match unit {
             Some(Unit::Millisecond | Unit::Millimetre) => scaled(mantissa, -3),
-            Some(Unit::Centimetre) => scaled(mantissa, -2),
+            Some(Unit::Centimetre | Unit::Percent) => scaled(mantissa, -2),
+            Some(Unit::Kilometre) => scaled(mantissa, 3),
+            Some(Unit::KilometrePerHour) => scaled(mantissa, 3).map(|metres: f64| metres / 3600.0),
+            Some(Unit::Hour) => scaled(&times_six(&times_six(mantissa)), 2),
             Some(Unit::Minute) => scaled(&times_six(mantissa), 1),
             Some(Unit::Degree | Unit::DegreePerSecond) => scaled(mantissa, 0).map(radians),
             _ => scaled(mantissa, 0),

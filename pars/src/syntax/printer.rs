@@ -2,7 +2,10 @@
 
 use std::fmt::{Display, Formatter, Result};
 
-use super::{Declaration, Expr, ExprKind, File, Interval, Name, Number, Parameter, Temporal, Term, TermKind};
+use super::{
+    Connective, Declaration, Expr, ExprKind, File, Interval, Name, Number, Parameter, Replicated, Temporal,
+    Term, TermKind,
+};
 use crate::model::{BinaryOp, Bound, Composition, Quantifier, RelationSet};
 
 /// How tightly a form binds.
@@ -40,6 +43,19 @@ impl BinaryOp {
             Self::And => "and",
             Self::Or => "or",
             Self::Implies => "->",
+        }
+    }
+}
+
+impl Connective {
+    /// How it is written.
+    pub fn symbol(self) -> &'static str {
+        match self {
+            Self::Parallel(Composition::Concurrent) => "|",
+            Self::Parallel(Composition::Joint) => "&",
+            Self::Parallel(Composition::Disabling) => "#",
+            Self::Fallback => "?",
+            Self::Sequence => ";",
         }
     }
 }
@@ -141,8 +157,10 @@ impl Display for Name {
 
 impl Display for Number {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        f.write_str(&self.numeral)?;
-        self.unit.map_or(Ok(()), |unit| write!(f, " {}", unit.symbol()))
+        match self.unit {
+            Some(unit) => f.write_str(&unit.after(&self.numeral)),
+            None => f.write_str(&self.numeral),
+        }
     }
 }
 
@@ -215,7 +233,8 @@ fn single(term: &Term) -> Grouped<'_, Term> {
 
 /// What stands before `within`.
 fn limited(term: &Term) -> Grouped<'_, Term> {
-    Grouped(term, !matches!(term.kind, TermKind::Call(_) | TermKind::TimeLimit(..) | TermKind::Retry(..)))
+    use TermKind::{Call, Replicated, Retry, TimeLimit};
+    Grouped(term, !matches!(term.kind, Call(_) | TimeLimit(..) | Retry(..) | Replicated(_)))
 }
 
 impl Display for Term {
@@ -237,6 +256,10 @@ impl Display for Term {
                 write!(f, "if {condition} then {} else {}", single(yes), single(no))
             }
             TermKind::Hide(ports, body) => write!(f, "hide {} in {}", commas(ports), single(body)),
+            TermKind::Replicated(each) => {
+                let Replicated { connective, name, list, body } = &**each;
+                write!(f, "({} for {name} in {}: {body})", connective.symbol(), at_least(list, Level::Sum))
+            }
         }
     }
 }

@@ -40,6 +40,9 @@ pub struct Comment {
 }
 
 /// A name. Where a port, a process or the target of a `set` is named, it may hold dots.
+///
+/// The names that belong to teams are written like expressions, and `text` is that expression as it prints: the alias
+/// `team[n]`, the path `team[i + 1].GoTo`, and the pair `(a, b)` that a quantifier binds.
 #[derive(Clone, Debug)]
 pub struct Name {
     /// Its spelling.
@@ -154,6 +157,32 @@ pub enum TermKind {
     If(Box<Expr>, Box<Term>, Box<Term>),
     /// `hide a, b in P`.
     Hide(Vec<Name>, Box<Term>),
+    /// `(| for a in team: P)`, and the same with another composition.
+    Replicated(Box<Replicated>),
+}
+
+/// A composition of one copy of a term for each member of a team.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Replicated {
+    /// What stands between the copies.
+    pub connective: Connective,
+    /// What each member is called.
+    pub name: Name,
+    /// The members.
+    pub list: Expr,
+    /// The term that is copied.
+    pub body: Term,
+}
+
+/// An operator that stands between terms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Connective {
+    /// `#`, `&` or `|`.
+    Parallel(Composition),
+    /// `;`.
+    Sequence,
+    /// `?`.
+    Fallback,
 }
 
 /// `N<arguments>(ins)(outs)<results>`.
@@ -356,12 +385,15 @@ impl Expr {
     /// The unit in which the value is written, if its numbers show one. A product has none, and nor has a vector
     /// that mixes lengths with angles.
     pub fn unit(&self) -> Option<Unit> {
-        const KEEP_UNITS: [&str; 6] = ["abs", "min", "max", "clamp", "normal", "uniform"];
+        const KEEP_UNITS: [&str; 7] = ["abs", "min", "max", "clamp", "normal", "uniform", "truncated_normal"];
         let parts = match &self.kind {
             ExprKind::Number(number) => return number.unit,
             ExprKind::Negate(_) | ExprKind::Vector(_) | ExprKind::List(_) => self.children(),
             ExprKind::Binary(BinaryOp::Add | BinaryOp::Subtract | BinaryOp::Concatenate, a, b)
             | ExprKind::If(_, a, b) => vec![&**a, b],
+            ExprKind::Call(name, both) if matches!(name.text.as_str(), "gamma" | "weibull") => {
+                both.iter().skip(1).collect()
+            }
             ExprKind::Call(name, _) if KEEP_UNITS.contains(&name.text.as_str()) => self.children(),
             _ => return None,
         };
@@ -380,6 +412,15 @@ impl Expr {
         parts.push(first);
         parts.reverse();
         Some(parts.join("."))
+    }
+
+    /// The name that a chain of fields and indices starts from: `team` in `team[0].position`.
+    pub fn root(&self) -> Option<&str> {
+        let mut expr = self;
+        while let ExprKind::Field(inner, _) | ExprKind::Index(inner, _) = &expr.kind {
+            expr = inner;
+        }
+        if let ExprKind::Name(name) = &expr.kind { Some(name) } else { None }
     }
 
     pub(super) fn depth(&self) -> usize {
@@ -403,6 +444,7 @@ impl Term {
                 terms.iter().collect()
             }
             TermKind::If(_, yes, no) => vec![yes, no],
+            TermKind::Replicated(each) => vec![&each.body],
             TermKind::Hide(_, body) | TermKind::TimeLimit(body, _) | TermKind::Retry(body, _) => vec![body],
         }
     }

@@ -6,6 +6,8 @@ mod meaning;
 mod model;
 mod mutation;
 mod printer;
+mod teams;
+mod units;
 
 use pars::model::Model;
 use pars::{Compilation, Loader, Request, Source};

@@ -15,15 +15,31 @@ fn fill(form: &str, parts: &[String]) -> String {
 /// Only a criterion may have temporal operators.
 fn expr(temporal: bool) -> impl Strategy<Value = String> + Clone {
     const LEAVES: &[&str] = &[
-        "a", "s", "min", "set", "when", "within", "attempts", "a.b", "1", "2.5 m", "3 m/s", "1e-3", "true",
-        "[]", "\"t\"",
+        "a",
+        "s",
+        "min",
+        "set",
+        "when",
+        "within",
+        "attempts",
+        "a.b",
+        "1",
+        "2.5 m",
+        "3 m/s",
+        "1e-3",
+        "true",
+        "[]",
+        "\"t\"",
+        "5%",
+        "2 m/s^2",
+        "r[0].f(1)",
     ];
     #[rustfmt::skip]
     const FORMS: &[&str] = &[
         "$ + $", "$ - $", "$ * $", "$ / $", "$ ^ $", "$ ++ $", "$ < $", "$ > $", "$ >= $", "$ == $", "$ and $",
         "$ or $", "$ -> $", "-$", "not $", "if $ then $ else $", "$.x", "$[$]", "f($, $)", "($, $)", "[$]",
         "{a: $, b: $}", "[$ for x in $]", "[$ for x in $ if $]", "DC($, $)", "{TPP, EQ}($, $)",
-        "forall x in $: $", "always $", "eventually [$, $] $", "$ until $", "$ until [0, $] $",
+        "forall x in $: $", "exists (x, y) in $: $", "always $", "eventually [$, $] $", "$ until $", "$ until [0, $] $",
     ];
     let forms = &FORMS[..FORMS.len() - if temporal { 0 } else { 4 }];
     select(LEAVES).prop_map(str::to_owned).prop_recursive(4, 40, 3, move |inner| {
@@ -32,12 +48,21 @@ fn expr(temporal: bool) -> impl Strategy<Value = String> + Clone {
 }
 
 fn term() -> impl Strategy<Value = String> {
-    const LEAVES: &[&str] =
-        &["Stop", "within", "a.P<$, $>", "P<><r>", "P(a)()", "P<$>()(b, c)<r>", "Out<c><$>", "let v = $"];
+    const LEAVES: &[&str] = &[
+        "Stop",
+        "within",
+        "a.P<$, $>",
+        "P<><r>",
+        "P(a)()",
+        "P<$>()(b, c)<r>",
+        "Out<c><$>",
+        "let v = $",
+        "r[$].P(r[i].c)",
+    ];
     #[rustfmt::skip]
     const FORMS: &[&str] = &[
         "$; $", "$ ? $ ? $", "$ # $ # $", "$ & $", "$ | $", "if @ then $ else $", "hide a, b in $",
-        "$ within @", "$ within @ attempts",
+        "$ within @", "$ within @ attempts", "(| for a in @: $)", "(; for (a, b) in @: $)",
     ];
     let leaf =
         (select(LEAVES), prop::collection::vec(expr(false), 2)).prop_map(|(form, parts)| fill(form, &parts));

@@ -2,10 +2,10 @@
 
 use pars::model::{Definition, Expr, ExprKind, Type, split_alias};
 use serde::Serialize;
-use vipars_base::format::significant;
 use vipars_flow::expr::LoadedModel;
 
 use super::descendants;
+use crate::units::WrittenUnit;
 
 /// A real or a vector.
 #[derive(Clone, Default)]
@@ -23,8 +23,7 @@ impl Serialize for Numbers {
 impl Numbers {
     /// The value as a PARS literal, with this many significant digits.
     pub fn text(&self, digits: usize) -> String {
-        let texts: Vec<_> = self.0.iter().map(|&x| significant(x, digits)).collect();
-        if texts.len() == 1 { texts.concat() } else { format!("({})", texts.join(", ")) }
+        WrittenUnit(None).text(&self.0, digits)
     }
 }
 
@@ -42,6 +41,8 @@ pub struct Parameter {
     pub has_unit: bool,
     /// The unit of `numbers`, if its value, its declaration or the robot interface gives one.
     pub unit: Option<String>,
+    /// The unit in which it is shown.
+    pub written_unit: WrittenUnit,
     /// The documentation of its declaration.
     pub remark: String,
     /// The documentation of the `set` that gave it its value, if one did.
@@ -65,6 +66,7 @@ impl Parameter {
             is_derived: reads_others(value),
             has_unit: definition.set.as_ref().unwrap_or(&definition.declared).has_units,
             unit: definition.si_unit().map(|unit| unit.symbol().into()),
+            written_unit: WrittenUnit(definition.unit()),
             origin: loaded.sources.get(value.span.file).name.clone(),
             written: loaded.sources.one_line(value.span),
             remark: definition.declared.doc.to_string(),

@@ -16,6 +16,7 @@ use vipars_flow::Outcome;
 use vipars_load::{Inputs, Mission};
 
 use super::{Numbers, Parameter, parameters};
+use crate::units::WrittenUnit;
 
 /// By default a vector is varied only if its name has one of these words. Other vectors are usually positions, for
 /// which scaling has no meaning.
@@ -76,6 +77,8 @@ pub struct Influence {
     pub value: Numbers,
     /// The unit of that value, if it is known.
     pub unit: Option<String>,
+    /// The unit in which the value was written, and is shown.
+    pub written_unit: WrittenUnit,
     /// The effect of lowering it, unless that leaves the probability undefined or the model with an error.
     pub down: Option<Effect>,
     /// The effect of raising it, likewise.
@@ -147,6 +150,11 @@ impl Effect {
 }
 
 impl Influence {
+    /// One of the param's values, in the unit in which it was written.
+    pub fn show(&self, value: &Numbers) -> String {
+        self.written_unit.text(&value.0, 4)
+    }
+
     /// The effects of lowering and of raising, where they exist.
     pub fn effects(&self) -> impl Iterator<Item = &Effect> {
         self.down.iter().chain(&self.up)
@@ -288,7 +296,14 @@ impl Sensitivity {
                 let [down, up] =
                     [0, 1].map(|side| pair[side].as_ref().ok().and_then(|all| all[index].clone()));
                 let value = param.numbers.clone().unwrap_or_default();
-                Influence { name: param.name.clone(), value, unit: param.unit.clone(), down, up }
+                Influence {
+                    name: param.name.clone(),
+                    value,
+                    unit: param.unit.clone(),
+                    written_unit: param.written_unit,
+                    down,
+                    up,
+                }
             });
             let mut parameters: Vec<_> =
                 influences.filter(|influence| influence.effects().next().is_some()).collect();

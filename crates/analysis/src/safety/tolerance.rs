@@ -19,6 +19,7 @@ use super::assess::{self, Standing, Test};
 use super::{job, overall};
 use crate::review::{Numbers, Parameter, SPREADS, parameters};
 use crate::supervise::design::unless_interrupted;
+use crate::units::WrittenUnit;
 
 /// The steps away from 0 and towards it, as multiples of the value, and the steps from a value of 0. A number that was
 /// not named takes only the first few of each.
@@ -63,6 +64,9 @@ pub struct Tolerance {
     pub value: f64,
     /// The unit of that value, if it is known.
     pub unit: Option<String>,
+    /// The unit in which the value was written, and is shown.
+    #[doc(hidden)]
+    pub written_unit: WrittenUnit,
     /// The least value at which the verdict was shown to stay.
     pub lower: f64,
     /// The greatest such value.
@@ -126,10 +130,11 @@ struct End {
 fn end(
     value: f64,
     steps: &[f64],
-    is_whole: bool,
+    (is_whole, unit): (bool, WrittenUnit),
     mut judge: impl FnMut(f64) -> Result<Option<Limit>, Error>,
 ) -> Result<End, Error> {
-    let tidy = |x: f64, digits| if is_whole { x.round() } else { rounded(x, digits) } + 0.0;
+    let tidy =
+        |x: f64, digits| if is_whole { x.round() } else { unit.value(rounded(unit.amount(x), digits)) } + 0.0;
     let (mut end, mut lost) =
         (End { stays: value, limit: Limit::Untried, turns: None, is_cut_short: false }, None);
     for x in steps.iter().map(|step| tidy(value + step, 12)) {
@@ -293,7 +298,12 @@ impl Tolerances {
         let side = |sign: f64| {
             let (steps, few) = STEPS[if value == 0.0 { 2 } else { usize::from(sign * value < 0.0) }];
             let steps = &steps[..if self.names.is_empty() { few } else { steps.len() }];
-            end(value, &Vec::from_iter(steps.iter().map(|step| sign * scale * step)), is_whole, &judge)
+            end(
+                value,
+                &Vec::from_iter(steps.iter().map(|step| sign * scale * step)),
+                (is_whole, number.param.written_unit),
+                &judge,
+            )
         };
         let (below, above) = (side(-1.0)?, side(1.0)?);
         let lost =
@@ -302,6 +312,7 @@ impl Tolerances {
             name: number.name(),
             value,
             unit: number.param.unit.clone(),
+            written_unit: number.param.written_unit,
             slack: lost.map(|end| rounded((end.stays - value).abs() / scale, 12)).reduce(f64::min),
             lower: below.stays,
             upper: above.stays,

@@ -9,6 +9,7 @@ use serde_json::Value;
 use vipars_engine::Error;
 
 use super::expression::{constant, number};
+use crate::units::WrittenUnit;
 
 /// The most points in a sweep, and so the most values on one axis.
 pub(crate) const MOST_POINTS: usize = 100_000;
@@ -20,6 +21,8 @@ pub(crate) const MOST_POINTS: usize = 100_000;
 pub struct Axis {
     pub(super) name: String,
     pub(crate) domain: Domain,
+    /// The unit of the first of its numbers that has one.
+    pub(crate) unit: WrittenUnit,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +38,8 @@ pub(crate) struct Range {
     pub low: f64,
     pub high: f64,
     pub step: Option<f64>,
+    /// The unit in which a search prefers round numbers.
+    pub unit: WrittenUnit,
 }
 
 /// Rounds away the floating-point error of arithmetic on numbers as large as `scale`, so that 0.1 + 0.2 gives 0.3.
@@ -59,7 +64,7 @@ impl Axis {
     /// A param that may take any value from `low` to `high`. With a step, it takes only `low`, `low + step` and so
     /// on.
     pub fn range(name: &str, low: f64, high: f64, step: Option<f64>) -> Result<Self, Error> {
-        let mut range = Range { low, high, step };
+        let mut range = Range { low, high, step, unit: WrittenUnit::default() };
         if !range.width().is_finite() || low >= high {
             let error = Diagnostic::error(format!("the range of `{name}`, {low}..{high}, is empty"));
             return Err(error.hint("write the lower end first; fix one value with `--set`").into());
@@ -72,13 +77,13 @@ impl Axis {
             }
             range.high = range.stepped(steps, step);
         }
-        Ok(Self { name: checked(name)?, domain: Domain::Range(range) })
+        Ok(Self { name: checked(name)?, domain: Domain::Range(range), unit: range.unit })
     }
 
     /// A param that takes each of these PARS expressions. If they are `.pars` files, or the name is `env`, each is
     /// added to the mission as a robot or a world instead.
     pub fn values(name: &str, values: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, Error> {
-        let mut distinct = IndexMap::new();
+        let (mut distinct, mut unit) = (IndexMap::new(), None);
         for text in values {
             let text = text.as_ref().trim();
             let value = if text.is_empty() {
@@ -89,7 +94,7 @@ impl Axis {
                 let refuse = |error: Diagnostic| {
                     Error::new(format!("`{text}` is no value for `{name}`: {}", error.message))
                 };
-                syntax::parse_expr(FileId(0), text, Dialect::Model).map_err(refuse)?;
+                unit = unit.or(syntax::parse_expr(FileId(0), text, Dialect::Model).map_err(refuse)?.unit());
                 constant(text).unwrap_or_else(|| text.into())
             };
             distinct.insert(value.to_string(), value);
@@ -97,7 +102,8 @@ impl Axis {
         if distinct.is_empty() {
             return Err(Error::new(format!("`{name}` has no values")));
         }
-        Ok(Self { name: checked(name)?, domain: Domain::Values(distinct.into_values().collect()) })
+        let domain = Domain::Values(distinct.into_values().collect());
+        Ok(Self { name: checked(name)?, domain, unit: WrittenUnit(unit) })
     }
 
     /// The name of the param that it changes, or the name of its choice among files.
@@ -125,9 +131,12 @@ pub(super) fn is_file(name: &str, value: &Value) -> bool {
     value.as_str().is_some_and(|text| name == "env" || text.to_lowercase().ends_with(".pars"))
 }
 
-/// Refuses a name that is not a possibly dotted PARS name.
+/// Refuses a name that is not a PARS name, which may have dots and the numbers of members.
 fn checked(name: &str) -> Result<String, Error> {
-    let path = syntax::parse_expr(FileId(0), name, Dialect::Model).ok().and_then(|tree| tree.path());
+    let path = syntax::parse_expr(FileId(0), name, Dialect::Model).ok().and_then(|tree| {
+        let is_member = matches!(tree.kind, syntax::ExprKind::Field(..)) && tree.root().is_some();
+        tree.path().or_else(|| is_member.then(|| tree.to_string()))
+    });
     path.ok_or_else(|| Error::new(format!("`{name}` is not the name of a param")))
 }
 
@@ -170,7 +179,13 @@ impl FromStr for Axis {
             [_, rest] if rest.starts_with('.') => Err(refuse("a range has two dots")),
             [low, rest] => {
                 let (high, step) = rest.split_once(':').map_or((rest, None), |(a, b)| (a, Some(b)));
-                Self::range(name, real(low)?, real(high)?, step.map(real).transpose()?)
+                let mut axis = Self::range(name, real(low)?, real(high)?, step.map(real).transpose()?)?;
+                let unit_of = |text| syntax::parse_expr(FileId(0), text, Dialect::Model).ok()?.unit();
+                axis.unit = WrittenUnit([low, high].into_iter().chain(step).find_map(unit_of));
+                if let Domain::Range(range) = &mut axis.domain {
+                    range.unit = axis.unit;
+                }
+                Ok(axis)
             }
             _ => Err(refuse("a range has two ends")),
         }

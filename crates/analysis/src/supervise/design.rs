@@ -85,6 +85,14 @@ pub(super) fn combinations(axes: &[(String, Vec<Value>)], limit: usize) -> Optio
     axes.iter().try_fold(1, |count: usize, axis| count.checked_mul(axis.1.len()).filter(|n| *n <= limit))
 }
 
+/// Whether a `set` of this name reaches a param. The name of a team stands for each of its members.
+pub(super) fn covers(name: &str, param: &str) -> bool {
+    let agree = |(own, full): (&str, &str)| {
+        full.strip_prefix(own).is_some_and(|rest| rest.is_empty() || rest.starts_with('['))
+    };
+    name.split('.').count() == param.split('.').count() && name.split('.').zip(param.split('.')).all(agree)
+}
+
 /// Refuses an empty list of axes, two axes of one name, and a param that the mission lacks under some choice of
 /// files.
 pub(crate) fn check(base: &Inputs, axes: &[Axis]) -> Result<(), Error> {
@@ -111,7 +119,7 @@ pub(crate) fn check(base: &Inputs, axes: &[Axis]) -> Result<(), Error> {
         let mission = Mission::load(&apply(base, &choice))?;
         let known = mission.loaded.model.definitions.iter().map(|definition| definition.name.as_str());
         let known: Vec<_> = known.chain(["horizon"]).collect();
-        if let Some(name) = names.iter().find(|name| !known.contains(name)) {
+        if let Some(name) = names.iter().find(|name| !known.iter().any(|param| covers(name, param))) {
             let with: String = choice.values().map(|file| format!(" with {}", written(file))).collect();
             let error = Diagnostic::error(format!("the mission{with} has no param `{name}` to vary"));
             let near = pars::nearest(name, known).map(|near| format!("did you mean `{near}`?"));

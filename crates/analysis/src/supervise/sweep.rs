@@ -12,6 +12,7 @@ use vipars_load::{Inputs, Mission};
 
 use super::axis::{Axis, MOST_POINTS};
 use super::design::{self, Settings};
+use crate::units::WrittenUnits;
 
 /// A grid of designs. Its points are numbered from 0, and the last axis changes fastest.
 ///
@@ -22,6 +23,7 @@ pub struct Sweep {
     base: Inputs,
     axes: Vec<(String, Vec<Value>)>,
     count: usize,
+    units: WrittenUnits,
 }
 
 /// One design of a sweep, with its verification.
@@ -52,6 +54,10 @@ pub struct Grid<Point = SweepPoint> {
     pub cut_short: bool,
     /// The values on each axis, by its name.
     pub axes: Settings,
+    /// The unit in which each axis was written, for showing its settings.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "WrittenUnits::is_empty")]
+    pub written_units: WrittenUnits,
     /// The finished points, in order.
     pub points: Vec<Point>,
 }
@@ -68,7 +74,7 @@ impl Sweep {
         let count = design::combinations(&levels, MOST_POINTS)
             .ok_or_else(|| Error::new(format!("the grid has more points than the limit of {MOST_POINTS}")))?;
         design::check(&base, axes)?;
-        Ok(Self { base, axes: levels, count })
+        Ok(Self { base, axes: levels, count, units: WrittenUnits::new(axes) })
     }
 
     /// How many points it has.
@@ -120,6 +126,10 @@ impl Sweep {
         }
         let mission = Mission::load(&self.inputs(index));
         let digest = digest(mission.as_ref().ok(), options);
+        // The digest is of the plain numbers, as in every release, but only their units can get a warning.
+        let with_units =
+            || Mission::load(&design::apply(&self.base, &self.units.literals(&self.settings(index))));
+        let mission = if self.units.is_empty() { mission } else { with_units() };
         let result = design::unless_interrupted(mission.and_then(|mission| mission.verify(options)))?;
         let error = result.as_ref().err().map(|error| error.messages().join("; "));
         Ok(SweepPoint { settings: self.settings(index), verification: result.ok(), error, digest })
@@ -152,7 +162,14 @@ impl Sweep {
     /// The result that these points make, wherever they were computed.
     pub fn grid<Point>(&self, points: Vec<Point>) -> Grid<Point> {
         let axes = self.axes.iter().map(|(name, values)| (name.clone(), values.clone().into())).collect();
-        Grid { version: Self::VERSION, complete: points.len() == self.count, cut_short: false, axes, points }
+        Grid {
+            version: Self::VERSION,
+            complete: points.len() == self.count,
+            cut_short: false,
+            axes,
+            written_units: self.units.clone(),
+            points,
+        }
     }
 
     /// What [`SweepPoint::digest`] would be.

@@ -119,6 +119,9 @@ impl Generator {
                 "normal($R, 0.5)",
                 "uniform(-1, 2)",
                 "exponential(1 + abs($R))",
+                "gamma(0.5 + abs($R), 0.5)",
+                "truncated_normal(clamp($R, -3, 3), 1, -1, 2)",
+                "mixture([1, 1], [lognormal(0, 0.5), weibull(1 + abs($R), 1)])",
                 "mixture([1, 2], [normal(0, 1), uniform(0, 1)])",
             ],
             b'D' => &[

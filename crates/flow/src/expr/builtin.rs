@@ -63,6 +63,10 @@ pub(super) fn apply(m: &Machine, function: Builtin, values: &[Value], arguments:
         Builtin::Normal
         | Builtin::Uniform
         | Builtin::Exponential
+        | Builtin::LogNormal
+        | Builtin::Gamma
+        | Builtin::Weibull
+        | Builtin::TruncatedNormal
         | Builtin::Bernoulli
         | Builtin::Choice
         | Builtin::Mixture => {

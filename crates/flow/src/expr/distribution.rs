@@ -4,7 +4,7 @@ use nalgebra::DMatrix;
 use pars::model::Builtin;
 use smallvec::smallvec;
 use vipars_base::keyed::Key;
-use vipars_base::operator::Unary;
+use vipars_base::operator::{Binary, Unary};
 
 use super::graph::{Draws, Variate};
 use super::value::Tag;
@@ -12,13 +12,39 @@ use super::{Machine, Num, Value};
 
 /// How far, relative to its diagonal, a covariance may be from symmetric and semidefinite.
 const ROUNDING: f64 = 1e-9;
+/// How many deviations from its mean the nearer bound of a truncated normal may lie. Much farther out, the probability of
+/// the tail is too small for a double.
+const FARTHEST_BOUND: f64 = 35.0;
 const NO_COVARIANCE: &str = "this is no covariance matrix";
 
 /// Checks the arguments of any distribution but `mvnormal`.
 pub(super) fn validate(m: &Machine, distribution: Builtin, arguments: &[Value]) {
     let first = arguments[0].leaves();
     match distribution {
-        Builtin::Normal => {
+        Builtin::TruncatedNormal => {
+            validate(m, Builtin::Normal, arguments);
+            let [mean, sd, low, high] = [0, 1, 2, 3].map(|index| arguments[index].num());
+            let detail =
+                || format!("the mean is {mean}, the deviation {sd}, and the bounds are {low} and {high}");
+            m.require(
+                m.at_most(low, high),
+                "the bounds of `truncated_normal` are the wrong way round",
+                detail,
+            );
+            let gap = m.max(m.subtract(low, mean), m.subtract(mean, high));
+            let is_near = m.at_most(gap, m.multiply(sd, FARTHEST_BOUND));
+            m.require(
+                is_near,
+                "the bounds of `truncated_normal` lie more than 35 deviations from its mean",
+                detail,
+            );
+        }
+        Builtin::Gamma | Builtin::Weibull => {
+            let (shape, scale) = (first[0], arguments[1].num());
+            m.require(m.less(0.0, shape), "the shape is not positive", || format!("it is {shape}"));
+            m.require(m.at_most(0.0, scale), "the scale is negative", || format!("it is {scale}"));
+        }
+        Builtin::Normal | Builtin::LogNormal => {
             for sd in arguments[1].leaves() {
                 m.require(m.at_most(0.0, sd), "the standard deviation is negative", || format!("it is {sd}"));
             }
@@ -85,6 +111,20 @@ pub(super) fn multivariate_normal(m: &Machine, mean: &Value, rows: &Value) -> Va
     Value::Group(Tag::Made(Builtin::MvNormal), [mean.clone(), factor].into())
 }
 
+/// The quantile of a truncated normal at the probability `Phi(z)`. It works with the lesser of the probabilities below
+/// and above the result, since a double keeps few digits of the greater.
+fn truncated_normal(m: &Machine, [mean, sd, low, high]: [Num; 4], z: Num) -> Num {
+    let below = |x| m.unary(Unary::Phi, x);
+    let above = |x| below(m.unary(Unary::Negate, x));
+    let [from, to] = [low, high].map(|bound| m.ratio(m.subtract(bound, mean), sd));
+    let weights = [above(z), below(z)];
+    let (lower, upper) =
+        (m.dot(&[below(from), below(to)], &weights), m.dot(&[above(from), above(to)], &weights));
+    let offset = m.multiply(sd, m.unary(Unary::Probit, m.min(lower, upper)));
+    let x = m.select(m.less(lower, upper), m.add(mean, offset), m.subtract(mean, offset));
+    pars::arithmetic::clamp(m, x, low, high)
+}
+
 impl Machine {
     /// Draws from a distribution, or from each of a list of them.
     pub fn sample(&self, distribution: &Value, site: Key, occurrence: Num) -> Value {
@@ -135,6 +175,20 @@ impl Sampler<'_> {
             }
             Tag::Made(Builtin::Exponential) => {
                 m.divide(self.exponential(site, index), arguments[0].num()).into()
+            }
+            // Each of these is a monotone function of one variate, so every engine handles it as it does that variate.
+            Tag::Made(Builtin::LogNormal) => components(&|site, index, mu, sigma| {
+                m.unary(Unary::Exp, m.add(mu, m.multiply(sigma, self.normal(site, index))))
+            }),
+            Tag::Made(Builtin::Gamma) => components(&|site, index, shape, scale| {
+                m.multiply(scale, m.binary(Binary::GammaQuantile, shape, self.normal(site, index)))
+            }),
+            Tag::Made(Builtin::Weibull) => components(&|site, index, shape, scale| {
+                m.multiply(scale, m.binary(Binary::Power, self.exponential(site, index), m.ratio(1.0, shape)))
+            }),
+            Tag::Made(Builtin::TruncatedNormal) => {
+                truncated_normal(m, [0, 1, 2, 3].map(|at| arguments[at].num()), self.normal(site, index))
+                    .into()
             }
             Tag::Made(Builtin::Bernoulli) => self.bernoulli(arguments, site, index).into(),
             Tag::Made(Builtin::Choice) => self.choice(&arguments[0], arguments.get(1), site, index).into(),

@@ -81,7 +81,8 @@ impl Range {
             Unary::Sin | Unary::Cos => Self::within(1.0),
             Unary::Tan => Self::within(1e20),
             Unary::Wrap => Self::within(PI),
-            Unary::Not => Self::TRUTH,
+            Unary::Probit => Self::within(40.0),
+            Unary::Not | Unary::Phi => Self::TRUTH,
         }
     }
 
@@ -103,7 +104,7 @@ impl Range {
             | Binary::Min
             | Binary::Max => corners(self, other),
             Binary::Mod if self.magnitude() / other.abs().low < 1e300 => Self::within(other.magnitude()),
-            Binary::Mod | Binary::Power => Self::DOUBTFUL,
+            Binary::Mod | Binary::Power | Binary::GammaQuantile => Self::DOUBTFUL,
             Binary::Ratio => Self::within(STEEPEST),
             Binary::Atan2 => Self::within(4.0),
             Binary::UnitX | Binary::UnitY if self.hull(other).magnitude() < 1e150 => Self::within(2.0),

@@ -172,7 +172,7 @@ impl<'a> Compiler<'a> {
                 [Expr { kind: ExprKind::Text(name), .. }] => return Ok(Some(name.clone())),
                 _ => return fail(expr, "`field` takes a name in double quotes"),
             },
-            (ExprKind::Call(name, arguments), _) if function_sort(&name.text).is_none() => {
+            (ExprKind::Call(name, arguments), _) if self.function_sort(&name.text).is_none() => {
                 (Some(name.text.clone()), arguments)
             }
             (ExprKind::Index(stem, indices), _) => (self.name(stem)?, indices),
@@ -310,6 +310,14 @@ impl<'a> Compiler<'a> {
         self.declared.features.get(&key).map(|definition| self.inside(&key, definition, work)).transpose()
     }
 
+    /// What a built-in function gives. The first release had no `atan`, so a spec may have features of that name.
+    fn function_sort(&self, name: &str) -> Option<Sort> {
+        if name == "atan" && self.declared.features.keys().any(|key| key.starts_with("atan.")) {
+            return None;
+        }
+        FUNCTIONS.iter().find(|(_, names)| names.split(' ').any(|known| known == name)).map(|group| group.0)
+    }
+
     fn need(&mut self, name: &str, expr: &Expr) -> NeedId {
         let need = self.fields.need(name, expr.span);
         self.state.needs.push(need);
@@ -333,8 +341,8 @@ impl<'a> Compiler<'a> {
                 {
                     Sort::Word
                 }
-                (ExprKind::Call(name, _), _) if function_sort(&name.text).is_some() => {
-                    function_sort(&name.text).unwrap_or(Sort::Field)
+                (ExprKind::Call(name, _), _) if this.function_sort(&name.text).is_some() => {
+                    this.function_sort(&name.text).unwrap_or(Sort::Field)
                 }
                 (ExprKind::Negate(inner), _) => {
                     if this.sort(inner)? == Sort::Vector {
@@ -395,13 +403,9 @@ impl<'a> Compiler<'a> {
 const FUNCTIONS: [(Sort, &str); 4] = [
     (
         Sort::Number,
-        "abs sign min max clamp floor ceil round mod sqrt exp ln sin cos tan asin acos atan2 wrap norm dot angle len sum distance",
+        "abs sign min max clamp floor ceil round mod sqrt exp ln sin cos tan asin acos atan atan2 wrap norm dot angle len sum distance",
     ),
     (Sort::Vector, "unit polar rotate"),
     (Sort::Region, "circle rect polygon union map"),
     (Sort::Truth, "any all within active isnan"),
 ];
-
-fn function_sort(name: &str) -> Option<Sort> {
-    FUNCTIONS.iter().find(|(_, names)| names.split(' ').any(|known| known == name)).map(|group| group.0)
-}

@@ -112,7 +112,7 @@ impl Compiler<'_> {
                 Some(unit @ (Unit::Metre | Unit::Millimetre)) if self.state.in_milliseconds => {
                     return fail(
                         expr,
-                        format!("`{}` is no unit of time: they are ms, s and min", unit.symbol()),
+                        format!("`{}` is no unit of time: they are ms, s, min and h", unit.symbol()),
                     );
                 }
                 _ => number.value,
@@ -129,9 +129,7 @@ impl Compiler<'_> {
             (ExprKind::If(condition, yes, no), _) => {
                 Real::If(self.test(condition)?.into(), [self.real(yes)?, self.real(no)?].into())
             }
-            (ExprKind::Call(name, arguments), _)
-                if super::function_sort(&name.text) == Some(Sort::Number) =>
-            {
+            (ExprKind::Call(name, arguments), _) if self.function_sort(&name.text) == Some(Sort::Number) => {
                 self.call(expr, &name.text, arguments)?
             }
             _ => match (self.name(expr)?, &expr.kind) {
@@ -330,9 +328,7 @@ impl Compiler<'_> {
                     .map(|(yes, no)| Real::If(condition.clone().into(), [yes, no].into()))
                     .collect()
             }
-            (ExprKind::Call(name, arguments), _)
-                if super::function_sort(&name.text) == Some(Sort::Vector) =>
-            {
+            (ExprKind::Call(name, arguments), _) if self.function_sort(&name.text) == Some(Sort::Vector) => {
                 self.builtin(expr, &name.text, arguments, |terms, function, x| {
                     arithmetic::vector(terms, function, x)
                 })?

@@ -66,7 +66,7 @@ impl Compiler<'_> {
                 self.quantified(*quantifier == Quantifier::All, &name.text, domain, None, body)?
             }
             ExprKind::Relation(set, a, b) => self.related(*set, a, b)?,
-            ExprKind::Call(name, arguments) if super::function_sort(&name.text) == Some(Sort::Truth) => {
+            ExprKind::Call(name, arguments) if self.function_sort(&name.text) == Some(Sort::Truth) => {
                 self.predicate(expr, &name.text, arguments)?
             }
             ExprKind::Temporal(..) | ExprKind::Until(..) => {

@@ -40,7 +40,7 @@ const FORMS: [(char, &str); 4] = [
         'R',
         "-R; R + R; R - R; R * R; R / R; abs(R) ^ R; R ^ 2; R ^ 3; R ^ 4; abs(R) ^ 0.5; abs(R); sign(R); floor(R); \
          ceil(R); round(R); sqrt(abs(R)); exp(R); ln(abs(R)); sin(R); cos(R); tan(R); asin(sin(R)); acos(cos(R)); \
-         atan2(R, R); wrap(R); mod(R, R); min(R, R, R); max(R, R); clamp(R, -1, abs(R)); norm(P); norm(V); dot(P, P); \
+         atan(R); atan2(R, R); wrap(R); mod(R, R); min(R, R, R); max(R, R); clamp(R, -1, abs(R)); norm(P); norm(V); dot(P, P); \
          dot(V, V); angle(P); P.x; P.y; V.z; sum([R, R, R]); min([R, R]); max([k * R for k in range(4) if k > 0]); \
          if B then R else R",
     ),

@@ -78,3 +78,13 @@ fn a_faulty_declaration_is_refused_at_its_place() {
         run_spec(spec, series("p", json!([true]))).assert_refused(&[&format!("it.monitor:{place}"), cause]);
     }
 }
+
+#[test]
+fn a_feature_named_atan_wins_over_the_function() {
+    let verdicts = |spec| run_spec(spec, series("x", json!([1]))).verdicts();
+    assert_eq!(verdicts("formula a: abs(atan(x) - 45 deg) < 1e-12"), "satisfied 0");
+    assert_eq!(
+        verdicts("forall k in range(2): feature atan[k] = x + k\nformula a: atan(1) == 2"),
+        "satisfied 0"
+    );
+}

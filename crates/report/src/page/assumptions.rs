@@ -81,14 +81,17 @@ impl Origin<'_> {
 
 /// A parameter's value as it is written, with its unit. A derived one also shows what it evaluates to.
 fn value(parameter: &Parameter) -> Markup {
-    let numbers = parameter.numbers.as_ref().map(|numbers| numbers.text(6));
+    let numbers = parameter
+        .numbers
+        .as_ref()
+        .map(|numbers| parameter.written_unit.text(&numbers.0, 6).replace(' ', "\u{a0}"));
     let mut written: String = parameter.written.chars().take(LONGEST_VALUE).collect();
     written.extend((written.len() < parameter.written.len()).then_some('…'));
     let unit = parameter.unit.as_ref().map(|unit| format!("\u{a0}{unit}")).unwrap_or_default();
     html! {
         @match numbers {
-            Some(numbers) if written.is_empty() => { (numbers) (unit) },
-            Some(numbers) if parameter.is_derived => { (numbers) (unit) " " code.aside { (written) } },
+            Some(numbers) if written.is_empty() => { (numbers) },
+            Some(numbers) if parameter.is_derived => { (numbers) " " code.aside { (written) } },
             _ => { (written) @if !parameter.has_unit { (unit) } },
         }
     }

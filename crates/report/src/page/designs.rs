@@ -4,6 +4,7 @@ use indexmap::IndexSet;
 use maud::{Markup, html};
 use serde_json::Value;
 use vipars_analysis::supervise::design::written;
+use vipars_analysis::units::WrittenUnit;
 
 use super::chart::{Axis, Chart, MOST_LETTERS};
 use super::frame::requirement;
@@ -36,6 +37,8 @@ pub(super) struct Plot<'a> {
     pub title: String,
     /// The name of the setting on the horizontal axis.
     pub across: &'a str,
+    /// The unit in which that setting is shown.
+    pub unit: WrittenUnit,
     pub series: Vec<Series<'a>>,
     pub is_probability: bool,
     /// The side of the threshold, as `>=` or `<=`, and its value.
@@ -60,6 +63,7 @@ impl Plot<'_> {
             dot.setting
                 .as_f64()
                 .filter(|_| is_numeric)
+                .map(|x| self.unit.amount(x))
                 .or(choices.get_index_of(&written(dot.setting)).map(|at| at as f64))
                 .unwrap_or(0.0)
         };
@@ -105,7 +109,7 @@ impl Plot<'_> {
         html! { figure {
             h3 { (self.title) @if let Some((bound, threshold)) = self.threshold { " " span.aside { (requirement(bound, threshold)) " (dashed)" } } }
             (chart.draw(&format!("{} against {}", self.title, self.across), curves, marks, &[]))
-            p.across { code { (self.across) } }
+            p.across { code { (self.across) } @if let Some(unit) = self.unit.0 { " in " (unit.symbol()) } }
             @if is_numbered { p.legend { @for (number, name) in (1..).zip(&choices) { span { "[" (number) "] " (name) } } } }
             p.legend { @for (series, (paint, marker)) in styled().filter(|(series, _)| !series.name.is_empty()) {
                 span { svg width="14" height="14" viewBox="-7 -7 14 14" aria-hidden="true" { path d=(marker) fill=(paint) {} } (series.name) }

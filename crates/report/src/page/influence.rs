@@ -59,10 +59,10 @@ fn panel(criterion: &CriterionResult, sensitivity: &CriterionSensitivity) -> Mar
                 div.tornado {
                     @for influence in shown {
                         div.influence {
-                            p.subject { code { (influence.name) } " " span.aside { "now " (influence.value.text(4)) " " (influence.unit.as_deref().unwrap_or_default()) } }
+                            p.subject { code { (influence.name) } " " span.aside { "now " (influence.show(&influence.value)) } }
                             @for (effect, class) in [(&influence.down, "down"), (&influence.up, "up")] {
                                 @if let Some(effect) = effect {
-                                    span.setting { (class) " to " (effect.value.text(4)) }
+                                    span.setting { (class) " to " (influence.show(&effect.value)) }
                                     (bar(&axis, effect, class))
                                     span.change.aside[!effect.is_clear()] { (points(effect.change)) }
                                 }

@@ -25,7 +25,9 @@ impl Plain<'_> {
     /// What went wrong, without when and where.
     pub(super) fn failure(&self, criterion: &Criterion, failure: &Failure) -> String {
         let mut parts = atoms(&criterion.formula).into_iter().flat_map(descendants);
-        let part = parts.find(|part| part.span == failure.span && part.ty == Type::Bool);
+        let is_there = |part: &&Expr| part.span == failure.span && part.ty == Type::Bool;
+        // The copies for a team's members all have one place, so then only the text and the bindings can be told.
+        let part = parts.find(is_there).filter(|_| parts.find(is_there).is_none());
         let truth = matches!(failure.harm, Harm::Occurred | Harm::Persisted);
         // A part that itself tells how the mission stood needs no clause before it to say the same.
         let stood = match failure.mission {
@@ -65,6 +67,12 @@ impl Plain<'_> {
         format!("`{}`", self.0.text(expr.span))
     }
 
+    /// Whether a chain of `and` or of `or` was written as a quantifier over a team.
+    fn is_over_team(&self, span: pars::Span) -> bool {
+        let mut words = pars::syntax::words(self.0.sources.text(span));
+        matches!(words.next(), Some("forall" | "exists")) && !self.0.sources.text(span).starts_with('(')
+    }
+
     fn real(&self, expr: &Expr) -> Option<f64> {
         (expr.constant && expr.ty == Type::Real).then(|| self.0.real(expr).ok()).flatten()
     }
@@ -99,6 +107,9 @@ impl Plain<'_> {
         match &formula.kind {
             FormulaKind::Atom(atom) => self.condition(atom, true),
             FormulaKind::Not(a) => format!("it is not so that {}", inner(a)),
+            FormulaKind::And(..) | FormulaKind::Or(..) if self.is_over_team(formula.span) => {
+                format!("`{}` holds", self.0.text(formula.span))
+            }
             FormulaKind::And(a, b) => format!("{} and {}", inner(a), inner(b)),
             FormulaKind::Or(a, b) => format!("{} or {}", inner(a), inner(b)),
             FormulaKind::Implies(a, b) => format!("if {}, then {}", inner(a), self.formula(b)),
@@ -162,11 +173,14 @@ impl Plain<'_> {
             ExprKind::Status(Status::Failed) => format!("the mission has {not}given up"),
             ExprKind::Status(Status::Deadlock) => format!("the mission is {not}in deadlock"),
             ExprKind::Status(Status::Active(id)) => format!("`{}` is {not}running", self.0.model[*id].name),
+            _ if self.is_over_team(expr.span) => format!("{} is {truth}", self.code(expr)),
             ExprKind::Binary(joint @ (BinaryOp::And | BinaryOp::Or), ..) => {
                 let (mut open, mut parts) = (vec![expr], Vec::new());
                 while let Some(part) = open.pop() {
                     match &part.kind {
-                        ExprKind::Binary(same, a, b) if same == joint => open.extend([&**b, a]),
+                        ExprKind::Binary(same, a, b) if same == joint && !self.is_over_team(part.span) => {
+                            open.extend([&**b, a])
+                        }
                         _ => parts.push(self.operand(part, truth)),
                     }
                 }

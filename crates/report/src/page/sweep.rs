@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 use maud::{Markup, html};
 use serde_json::Value;
-use vipars_analysis::supervise::design::{settings_text, written};
+use vipars_analysis::supervise::design::settings_text;
 use vipars_analysis::supervise::{Grid, Settings};
 use vipars_base::format::significant;
 use vipars_engine::Verdict;
@@ -47,8 +47,9 @@ fn plots(grid: &Grid<&Value>) -> Markup {
     let mut lines = IndexMap::<_, Vec<_>>::new();
     for &point in &grid.points {
         let others = grid.axes.keys().filter(|name| *name != across);
-        let others: Vec<_> =
-            others.map(|name| format!("{name} = {}", written(&point["settings"][name]))).collect();
+        let others: Vec<_> = others
+            .map(|name| format!("{name} = {}", grid.written_units.of(name).setting(&point["settings"][name])))
+            .collect();
         lines.entry(others.join(", ")).or_default().push(point);
     }
     let lines = Vec::from_iter(lines);
@@ -78,13 +79,22 @@ fn plots(grid: &Grid<&Value>) -> Markup {
             });
             let is_probability = list == "criteria";
             let title = if is_probability { name.into() } else { format!("mean {name}") };
-            Plot { title, across, series: series.collect(), is_probability, threshold, joins: true }.draw()
+            Plot {
+                title,
+                across,
+                unit: grid.written_units.of(across),
+                series: series.collect(),
+                is_probability,
+                threshold,
+                joins: true,
+            }
+            .draw()
         })
     });
     let plots: Vec<_> = plots.collect();
     html! {
         p.lead {
-            "An upright stroke is a probability's interval. Settings are in metres, seconds and radians."
+            "An upright stroke is a probability's interval. Settings without a unit are in metres, seconds and radians."
             @if lines.len() > MOST_SERIES * MOST_PLOTS { " Only the first " (MOST_SERIES * MOST_PLOTS) " of " (counted(lines.len(), "line", "lines")) " are drawn." }
         }
         div.pair[plots.len() > 1] { @for plot in plots { (plot) } }
@@ -128,7 +138,7 @@ fn table(grid: &Grid<&Value>, best: Option<(&Value, &str)>) -> Markup {
             @if let Some((_, word)) = best.filter(|best| std::ptr::eq(best.0, point)) { " " strong.best { (word) } }
         };
         let mut row = Vec::from_iter(has_verdicts.then(|| Cell::figure(judgement).class("title verdict")));
-        row.extend(grid.axes.keys().map(|name| Cell::name(written(&point["settings"][name]))));
+        row.extend(grid.axes.keys().map(|name| Cell::name(grid.written_units.of(name).setting(&point["settings"][name]))));
         if let Some(error) = point["error"].as_str() {
             row.push(Cell::figure(prose(error)).class("rest"));
             return row;
@@ -164,8 +174,8 @@ fn table(grid: &Grid<&Value>, best: Option<(&Value, &str)>) -> Markup {
 }
 
 /// A sentence that names the first of the best designs, which have this verdict.
-fn choice(best: &[&Value], verdict: Verdict) -> Option<String> {
-    let settings = settings_text(best.first()?["settings"].as_object()?);
+fn choice(grid: &Grid<&Value>, best: &[&Value], verdict: Verdict) -> Option<String> {
+    let settings = grid.written_units.text(best.first()?["settings"].as_object()?);
     let equals = match best.len() - 1 {
         0 => String::new(),
         others => format!(" {} as well.", counted(others, "other does", "others do")),
@@ -223,7 +233,7 @@ pub fn page(
             frame::banner(None, &designs, &why, frame::caveat("", warnings))
         }
         Some(verdict) => {
-            let why = choice(&best, verdict).unwrap_or_default() + &others;
+            let why = choice(grid, &best, verdict).unwrap_or_default() + &others;
             frame::banner(tone, &format!("{met} of {designs} can go"), &why, frame::caveat(advice, warnings))
         }
     };

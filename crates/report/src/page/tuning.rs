@@ -2,7 +2,6 @@
 
 use indicatif::HumanCount;
 use maud::{Markup, html};
-use vipars_analysis::supervise::design::{settings_text, written};
 use vipars_analysis::supervise::{Trial, TrialOutcome, Tuning};
 use vipars_base::format::significant;
 use vipars_engine::Verdict;
@@ -46,7 +45,16 @@ fn search(result: &Tuning, objective: Option<&str>) -> Markup {
             Series { name: name.into(), dots: dots.collect() }
         });
         let (title, threshold) = (criterion.name.clone(), criterion.bound.zip(criterion.threshold));
-        Plot { title, across, series: series.collect(), is_probability: true, threshold, joins: false }.draw()
+        Plot {
+            title,
+            across,
+            unit: result.written_units.of(across),
+            series: series.collect(),
+            is_probability: true,
+            threshold,
+            joins: false,
+        }
+        .draw()
     });
     let plots: Vec<_> = plots.collect();
     let names =
@@ -54,8 +62,13 @@ fn search(result: &Tuning, objective: Option<&str>) -> Markup {
     let head: Vec<_> = ["outcome"].into_iter().chain(names).chain(objective).chain(["runs"]).collect();
     let rows = trials.iter().map(|trial| {
         let outcome = html! { span title=[&trial.error] { (trial.outcome.describe()) } };
-        let settings =
-            result.settings.keys().map(|name| trial.settings.get(name).map(written).unwrap_or_default());
+        let settings = result.settings.keys().map(|name| {
+            trial
+                .settings
+                .get(name)
+                .map(|value| result.written_units.of(name).setting(value))
+                .unwrap_or_default()
+        });
         let estimates = criteria.iter().map(|criterion| estimate(trial, &criterion.name).map(chance));
         let value = objective.map(|_| trial.objective.map(|value| significant(value, 4)));
         let figures = estimates.chain(value).chain([Some(HumanCount(trial.runs).to_string())]);
@@ -69,7 +82,7 @@ fn search(result: &Tuning, objective: Option<&str>) -> Markup {
     html! {
         p.lead {
             "The search tried " (counted(result.trials.len(), "candidate", "candidates")) " in " (counted(result.total_runs, "run", "runs"))
-            ". It drops a poor one after few runs, so these estimates are rough. Settings are in metres, seconds and radians."
+            ". It drops a poor one after few runs, so these estimates are rough. Settings without a unit are in metres, seconds and radians."
         }
         div.pair[plots.len() > 1] { @for plot in plots { (plot) } }
         details.optional open[trials.len() <= 20] {
@@ -87,7 +100,7 @@ pub fn page(
     design: (&Inputs, &Mission),
     objective: Option<&str>,
 ) -> String {
-    let (verification, chosen) = (&result.verification, settings_text(&result.settings));
+    let (verification, chosen) = (&result.verification, result.written_units.text(&result.settings));
     let (tone, word, why) = match (result.found, verification.verdict) {
         (true, _) => (Verdict::Met, "A design is found", format!("`{chosen}` meets every requirement.")),
         _ if verification.cut_short => {

@@ -86,11 +86,22 @@ fn search(result: &WorstCase) -> Markup {
                 Series { name: "the worst, on fresh draws".into(), dots: confirmed.into_iter().collect() },
             ];
             let (title, threshold) = (criterion.name.clone(), worst.result.bound.zip(criterion.threshold));
-            plots.push(Plot { title, across, series, is_probability: true, threshold, joins: false }.draw());
+            plots.push(
+                Plot {
+                    title,
+                    across,
+                    unit: result.written_units.of(across),
+                    series,
+                    is_probability: true,
+                    threshold,
+                    joins: false,
+                }
+                .draw(),
+            );
         }
     }
     html! {
-        p.lead { "Each mark is one setting, in metres, seconds and radians. Most had few runs, so their estimates are rough." }
+        p.lead { "Each mark is one setting, in metres, seconds and radians unless its axis has a unit. Most had few runs, so their estimates are rough." }
         div.pair[plots.len() > 1] { @for plot in plots { (plot) } }
     }
 }

@@ -27,6 +27,7 @@ use super::{job, overall};
 use crate::supervise::Settings;
 use crate::supervise::axis::{MOST_POINTS, tidy};
 use crate::supervise::design::{self, settings_text};
+use crate::units::WrittenUnits;
 
 /// How often a setting that was drawn at random may be taken to meet a threshold although it does not.
 const WRONGLY_MET: f64 = 0.02;
@@ -145,7 +146,11 @@ impl Worst {
 
     /// The mission at some settings.
     pub fn inputs_with(&self, settings: &Settings) -> Inputs {
-        design::apply(&self.inputs, settings)
+        design::apply(&self.inputs, &self.written_units().literals(settings))
+    }
+
+    fn written_units(&self) -> WrittenUnits {
+        WrittenUnits::new(self.uncertain.iter().map(|own| &own.axis))
     }
 
     fn validate(&self) -> Result<(), Error> {
@@ -253,6 +258,7 @@ impl Worst {
             warnings.extend((!warnings.contains(warning)).then(|| warning.clone()));
         }
         Ok(WorstCase {
+            written_units: self.written_units(),
             verdict: overall(criteria.iter().map(|criterion| criterion.verdict)),
             cut_short: !is_searched || confirmed.iter().any(|own| own.1.cut_short),
             criteria,

@@ -5,6 +5,7 @@ use vipars_engine::{CriterionResult, Failure, Verdict, Verification};
 
 use super::Point;
 use crate::supervise::Settings;
+use crate::units::WrittenUnits;
 
 /// What is known of a mission over all the settings that it may have.
 #[derive(Clone, Debug, Serialize)]
@@ -32,6 +33,10 @@ pub struct WorstCase {
     pub seed: u64,
     /// Those of verifying the worst settings, each on one line.
     pub warnings: Vec<String>,
+    /// The unit in which each axis was written, for showing its settings.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "WrittenUnits::is_empty")]
+    pub written_units: WrittenUnits,
     /// The settings that were judged.
     #[serde(skip)]
     pub tried: Vec<Tried>,

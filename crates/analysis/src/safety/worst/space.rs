@@ -77,9 +77,11 @@ impl Side {
             Self::Range(range) if unit <= 0.0 || range.low == range.high => number(range.low),
             Self::Range(range) if unit >= 1.0 => number(range.high),
             Self::Range(range) => {
-                let places = (1.0 - (step * range.width()).log10().floor()).clamp(0.0, 330.0) as usize;
-                let x = range.low + unit * range.width();
-                number(format!("{x:.places$}").parse().unwrap_or(x).clamp(range.low, range.high) + 0.0)
+                let places = (1.0 - (step * range.unit.amount(range.width())).log10().floor())
+                    .clamp(0.0, 330.0) as usize;
+                let x = range.unit.amount(range.low + unit * range.width());
+                let x = range.unit.value(format!("{x:.places$}").parse().unwrap_or(x));
+                number(x.clamp(range.low, range.high) + 0.0)
             }
         }
     }
@@ -99,9 +101,9 @@ impl Space {
             match axis.domain {
                 Domain::Range(range) if range.step.is_none() => sides.push(Side::Range(range)),
                 _ if components.is_empty() => sides.push(Side::Values(axis.levels(2)?)),
-                _ => sides.extend(
-                    components.iter().map(|&[low, high]| Side::Range(Range { low, high, step: None })),
-                ),
+                _ => sides.extend(components.iter().map(|&[low, high]| {
+                    Side::Range(Range { low, high, step: None, unit: Default::default() })
+                })),
             }
             params.push((axis.name().into(), first..sides.len()));
         }

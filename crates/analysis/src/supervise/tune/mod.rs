@@ -19,6 +19,7 @@ use vipars_load::{Inputs, Mission};
 
 use super::axis::{Axis, tidy};
 use super::design::{self, Settings};
+use crate::units::WrittenUnits;
 
 /// The search gives up when this many winners have failed on fresh draws.
 const MOST_WINNERS: u64 = 3;
@@ -55,6 +56,10 @@ pub struct Tuning {
     pub found: bool,
     /// The design, or else the best that was tried.
     pub settings: Settings,
+    /// The unit in which each axis was written, for showing its settings.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "WrittenUnits::is_empty")]
+    pub written_units: WrittenUnits,
     /// The objective's value on the fresh draws.
     pub objective: Option<f64>,
     /// The verification of the design, on draws that the search did not use. It is `cut_short` if the search was, too.
@@ -127,7 +132,7 @@ impl Tune {
 
     /// The mission with these settings.
     pub fn inputs_with(&self, settings: &Settings) -> Inputs {
-        design::apply(&self.inputs, settings)
+        design::apply(&self.inputs, &WrittenUnits::new(&self.axes).literals(settings))
     }
 
     /// Searches, and verifies the winner with these options on a seed that follows from theirs. If they cut the search
@@ -191,7 +196,15 @@ impl Tune {
                 measure.warn_of_worst_case(&mission, &mut verification)?;
             }
             let total_runs = confirming_runs + race.trials.iter().map(|trial| trial.runs).sum::<u64>();
-            return Ok(Tuning { found, settings, objective, verification, total_runs, trials: race.trials });
+            return Ok(Tuning {
+                found,
+                settings,
+                written_units: WrittenUnits::new(&self.axes),
+                objective,
+                verification,
+                total_runs,
+                trials: race.trials,
+            });
         }
     }
 }

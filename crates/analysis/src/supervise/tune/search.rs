@@ -44,13 +44,15 @@ pub(super) fn resolution(range: &Range, x: f64) -> f64 {
 /// The allowed value with the fewest digits within `slack` of `x`.
 pub(super) fn rounded(range: &Range, x: f64, slack: f64) -> f64 {
     if let Some(step) = range.step {
-        return range.stepped(((x - range.low) / step).round(), step);
+        return range.unit.tidied(range.stepped(((x - range.low) / step).round(), step));
     } else if let Some(end) = [range.low, range.high].into_iter().find(|end| (x - end).abs() <= slack) {
         return end;
     }
-    let units = (0..17).map(|finer| 10f64.powi(range.width().log10().ceil() as i32 - finer));
-    let near = units.map(|unit| (x / unit).round() * unit).find(|near| (near - x).abs() <= slack);
-    near.map_or(x, |near| tidy(near, near)).clamp(range.low, range.high)
+    let [amount, width, slack] = [x, range.width(), slack].map(|value| range.unit.amount(value));
+    let places = (0..17).map(|finer| 10f64.powi(width.log10().ceil() as i32 - finer));
+    let near =
+        places.map(|place| (amount / place).round() * place).find(|near| (near - amount).abs() <= slack);
+    near.map_or(x, |near| range.unit.value(tidy(near, near))).clamp(range.low, range.high)
 }
 
 /// Every combination of the listed values, with those that change the least of the mission first.
@@ -74,8 +76,8 @@ pub(super) fn choices(tune: &Tune) -> Result<Vec<Choice>, Error> {
         let files: Settings = files.map(|(name, value)| (name.clone(), value.clone())).collect();
         let defaults = design::params(&Mission::load(&tune.inputs_with(&files))?)?;
         let start = ranges.iter().map(|(name, range)| {
-            let value =
-                defaults.get(name).and_then(|value| value.as_f64()).unwrap_or(range.low.midpoint(range.high));
+            let own = defaults.iter().find(|(param, _)| design::covers(name, param));
+            let value = own.and_then(|(_, value)| value.as_f64()).unwrap_or(range.low.midpoint(range.high));
             rounded(range, value.clamp(range.low, range.high), 0.0)
         });
         let changes = chosen.iter().filter(|&(name, value)| match files.contains_key(name) {
