@@ -198,10 +198,6 @@ fn logs_that_end_too_soon_are_neither_successes_nor_failures() {
         (output.code, counts(&output), real(&output.json()["criteria"][0]["undecided"])),
         (3, vec![(1, 1)], 8.0)
     );
-    let output = run(&scratch, "m.pars --field x=range --logs 0.csv");
-    assert!(
-        output.code == 3 && output.stderr.contains("no log decides `reached`: they end too soon"),
-        "{output:?}"
-    );
+    run(&scratch, "m.pars --field x=range --logs 0.csv").assert_refused(&["no log decides `reached`"]);
     run(&scratch, "m.pars --field x=range --logs good.csv ./good.csv").assert_refused(&["given twice"]);
 }

@@ -70,11 +70,8 @@ fn compare_counts_no_log_that_was_not_read_in_full() {
     let output = run(&scratch, "compare m.pars --predicted 0.5 --json --logs good.csv back.csv ns.csv");
     let row = &output.json()["criteria"][0];
     assert_eq!([&row["successes"], &row["trials"], &row["undecided"]], [1, 1, 2]);
-    let output = run(&scratch, "compare m.pars --logs ns.csv");
-    assert!(
-        output.code == 3 && output.stderr.contains("no log decides `low`: ns.csv: `t` was read as milli"),
-        "{output:?}"
-    );
+    run(&scratch, "compare m.pars --logs ns.csv")
+        .assert_refused(&["no log decides `low`: ns.csv: `t` was read as milli"]);
     // One criterion is decided, and the field of the other has no value before its deadline.
     let scratch = scratch
         .with("two.pars", "signal x = 0\nprocess SYS = Stop\ncriterion low: always [0, 3 s] x < 5\ncriterion quick: eventually [0, 5 s] done")

@@ -100,6 +100,13 @@ pub(super) struct Fields {
     changes: Option<Box<Changes>>,
 }
 
+/// The parts of a name, once for each of its indices, with that index made 0.
+fn in_first_items(name: &str) -> Vec<Vec<&str>> {
+    let parts: Vec<_> = parts(name).collect();
+    let indices = (0..parts.len()).filter(|&at| parts[at].parse::<u32>().is_ok());
+    indices.map(|at| [&parts[..at], &["0"], &parts[at + 1..]].concat()).collect()
+}
+
 impl Fields {
     pub(super) fn new() -> Self {
         Self { slots: vec![Slot::EMPTY], index: Index::new(), ..Self::default() }
@@ -155,6 +162,10 @@ impl Fields {
             }
         }
         if !is_item {
+            // The first item of a list shows whether a later one, which may never come, would have this field.
+            for first in in_first_items(&name) {
+                self.wanted.extend((1..=first.len()).map(|end| loose(&first[..end].join("."))));
+            }
             link::candidates(&name, &key)
                 .into_iter()
                 .for_each(|source| self.candidates.entry(source).or_default().push(id));
@@ -393,10 +404,14 @@ impl Fields {
             Item::At(_) => !matches!(&self.slot(source).value, Value::List(_)) && self.is_absent(need),
             // An item that no list has been long enough to have is missed only if the first has no such field.
             Item::Whole if source == 0 && matches!(self.slot(list).value, Value::List(_)) => {
-                let first: Vec<_> = parts(self.name(need))
-                    .map(|part| if part.parse::<u32>().is_ok() { "0" } else { part })
-                    .collect();
-                self.index.find(&first.join(".")).is_none() && self.index.has_below(self.index.name(list))
+                let has_items = matches!(&self.slot(list).value, Value::List(items) if !items.is_empty());
+                let list: Vec<_> = parts(self.index.name(list)).collect();
+                let field = parts(self.name(need)).nth(list.len() + 1);
+                field.is_some_and(|field| {
+                    let first = [&list[..], &["0", field]].concat();
+                    has_items
+                        && !self.sources().any(|(_, name)| parts(name).take(first.len()).eq(first.clone()))
+                })
             }
             Item::Whole => {
                 source == 0

@@ -22,6 +22,7 @@ fn quantifiers_and_filters_run_over_the_items_that_a_list_has() {
         "forall p in ps: forall q in ps: p.x == q.x or norm(p - q) > 4",
         "forall i in range(len(ps)): ps[i].x == 2 * i + 1",
         "exists p in ps: within(p, circle((3, 4), 0.1))",
+        "len(ps) > 5 -> ps[5].x > 0 and ps[5].tags[1] == \"a\"",
         "js.v[elbow] == 8 and js.v[\"y\"] == 7 and (forall j in js.name: js.v[j] == (if j == \"y\" then 7 else 8))",
     ] {
         assert_eq!(run(formula, sample.clone()).verdicts(), "satisfied 0", "{formula}");

@@ -22,9 +22,9 @@ use crate::evidence::{Coverage, Stage, coverage, quoted, require_distinct};
 /// How many runs of the model are sampled to build its regions, unless `Options::runs` is set.
 const SAMPLES: u64 = 4000;
 
-/// Counts the logs that satisfy each criterion. A criterion that no log decides has no trials, and gets a warning. It also
-/// says whether that leaves the comparison undecided, which it does unless the user has not chosen that criterion, others
-/// are decided, and the logs merely end too soon for it.
+/// Counts the logs that satisfy each criterion. It is an error if no log decides a criterion that the user has chosen, or any
+/// criterion at all. Another criterion that no log decides gets a warning. It also says whether that leaves the comparison
+/// undecided, which it does unless the logs merely end too soon.
 pub(super) fn count(
     paths: &[PathBuf],
     mission: &Mission,
@@ -70,8 +70,12 @@ pub(super) fn count(
     let mut is_undecided = false;
     for ((name, count), doubt) in names.iter().zip(&counts).zip(&doubts).filter(|each| each.0.1.trials == 0) {
         let usual = if count.undecided > 0 { "they end too soon" } else { "what is given holds in none" };
-        warnings.push(format!("no log decides `{name}`: {}", doubt.as_deref().unwrap_or(usual)));
-        is_undecided |= is_needed || doubt.is_some();
+        let message = format!("no log decides `{name}`: {}", doubt.as_deref().unwrap_or(usual));
+        if is_needed {
+            return Err(Error::new(message));
+        }
+        warnings.push(message);
+        is_undecided |= doubt.is_some();
     }
     Ok((counts, is_undecided))
 }
