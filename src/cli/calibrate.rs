@@ -7,10 +7,11 @@ use vipars_analysis::evidence::{self, Chassis, Layout};
 use vipars_load::files;
 use vipars_monitor::TimeUnit;
 use vipars_report as report;
+use vipars_report::page::Origin;
 
 use super::monitor::RecordingFlags;
 use super::quantities::{length, seconds};
-use super::{Exit, choices, console};
+use super::{Exit, choices, console, page};
 use crate::Error;
 
 const COLUMNS: &str = "\
@@ -124,12 +125,17 @@ pub(super) struct Calibrate {
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
+    /// Write the result as one self-contained page
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
     #[command(flatten)]
     layout: LayoutFlags,
 }
 
 impl Calibrate {
-    pub(super) fn run(self) -> Result<Exit, Error> {
+    pub(super) fn run(self, command: String) -> Result<Exit, Error> {
+        let origin = Origin { command, mission: None, files: self.logs.clone() };
+        self.report.iter().try_for_each(|path| page::check(&origin, self.output.iter().chain([path])))?;
         let calibration = evidence::calibrate(&self.logs, &self.layout.layout(), self.chassis)?;
         console::warn_briefly(&calibration.warnings);
         match &self.output {
@@ -140,6 +146,9 @@ impl Calibrate {
             console::print_json(&calibration)?;
         } else {
             console::print(&report::calibration::text(&calibration))?;
+        }
+        if let Some(path) = &self.report {
+            files::write(path, report::page::calibration::page(&origin, &calibration).as_bytes())?;
         }
         Ok(Exit::Fine)
     }

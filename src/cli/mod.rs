@@ -40,9 +40,18 @@ use crate::Error;
 #[derive(Parser)]
 #[command(name = "vipars", bin_name = "vipars", version, max_term_width = 110)]
 #[command(after_help = "Exit codes: 0 fine, 1 not met, 2 bad input or usage, 3 undecided.")]
+#[command(mut_subcommands(with_negative_numbers))]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
+}
+
+/// Lets every flag that has a value take a negative number, so that it is refused as a value and not as an unknown flag.
+fn with_negative_numbers(command: clap::Command) -> clap::Command {
+    command.mut_args(|flag| {
+        let has_value = flag.get_action().takes_values();
+        flag.allow_negative_numbers(has_value)
+    })
 }
 
 #[derive(Subcommand)]
@@ -116,7 +125,7 @@ impl Command {
             Self::Regions(command) => command.run(),
             Self::Translate(command) => command.run(),
             Self::Compare(command) => command.run(line),
-            Self::Calibrate(command) => command.run(),
+            Self::Calibrate(command) => command.run(line),
             Self::Replay(command) => command.run(),
             Self::Tune(command) => command.run(line),
             Self::Sweep(command) => command.run(line),

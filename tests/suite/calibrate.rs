@@ -22,10 +22,19 @@ fn the_written_robot_predicts_new_runs_as_often_as_it_says() {
     let (scratch, truth) = (Scratch::new(), Truth { ahead: 0.02, ..ROBOT });
     let written = run(
         &scratch,
-        &format!("calibrate -o robot.pars {COLUMNS} {NOMINAL}"),
+        &format!("calibrate -o robot.pars --report fit.html {COLUMNS} {NOMINAL}"),
         &logs(&scratch.0, truth, &MIXED, 60, 1),
     );
     assert_eq!(written.code, 0, "{written:?}");
+    let page = std::fs::read_to_string(scratch.path("fit.html")).unwrap();
+    let (name, fitted) =
+        written.stdout.lines().find(|line| line.contains('±')).unwrap().trim().split_once("  ").unwrap();
+    let fitted = fitted.split("  ").find(|cell| cell.contains('±')).unwrap().trim();
+    assert!(
+        page.contains("Fitted to 60 runs")
+            && page.contains(&format!(">{name}</th>"))
+            && page.contains(fitted)
+    );
     // The nominal dimensions now come from the robot.
     let new = logs(&scratch.0, truth, &MIXED, 120, 2);
     let result =

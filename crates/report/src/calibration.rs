@@ -39,22 +39,40 @@ fn deviation(noise: &Deviation) -> Vec<String> {
     vec![noise.name.into(), significant(factor * noise.value, 2) + unit, assumed.into()]
 }
 
+pub(crate) const HEAD: [&str; 4] = ["", "nominal", "fitted (95%)", "spread between runs"];
+pub(crate) const CAVEAT: &str = "New runs will do worse than those that were fitted: `vipars compare --replay LOG... --cross-validate` says by how much.";
+
+/// A row for each dimension. One that is not identified has a note after its columns.
+pub(crate) fn dimensions(calibration: &Calibration) -> Vec<Vec<String>> {
+    calibration.parameters.iter().map(parameter).collect()
+}
+
+/// A row for each standard deviation but the spreads, which stand with the dimensions.
+pub(crate) fn noise(calibration: &Calibration) -> Vec<Vec<String>> {
+    calibration.noise.iter().filter(|noise| !noise.name.starts_with("spread")).map(deviation).collect()
+}
+
+/// What it was fitted to.
+pub(crate) fn basis(Calibration { runs, distance, turn, .. }: &Calibration) -> String {
+    let (runs, turn) = (counted(*runs, "run", "runs"), turn.to_degrees());
+    format!("Fitted to {runs}, with {distance:.1} m of driving and {turn:.0} deg of turning")
+}
+
+/// The error of dead reckoning, as a sentence.
+pub(crate) fn accuracy(calibration: &Calibration) -> String {
+    let [fitted, nominal] = [calibration.mean_error, calibration.nominal_error].map(length);
+    format!(
+        "Dead reckoning misses the true ends by {fitted} on average, against {nominal} with the nominal dimensions."
+    )
+}
+
 /// What `vipars calibrate` prints: the fitted dimensions, the noise, and the error of dead reckoning.
 pub fn text(calibration: &Calibration) -> String {
-    let Calibration { runs, distance, turn, parameters, noise, mean_error, nominal_error, .. } = calibration;
-    let header = ["", "nominal", "fitted (95%)", "spread between runs"];
-    let noise: Vec<_> =
-        noise.iter().filter(|noise| !noise.name.starts_with("spread")).map(deviation).collect();
     format!(
-        "Fitted to {}, with {distance:.1} m of driving and {:.0} deg of turning\n{}\n\
-         Standard deviations; slip is after 1 m or 1 rad\n{}\n\
-         Dead reckoning misses the true ends by {} on average, against {} with the nominal dimensions.\n\
-         New runs will do worse than those that were fitted: `vipars compare --replay LOG... --cross-validate` says by how much.\n",
-        counted(*runs, "run", "runs"),
-        turn.to_degrees(),
-        headed_table(header, parameters.iter().map(parameter), "  "),
-        table(&noise, "  "),
-        length(*mean_error),
-        length(*nominal_error),
+        "{}\n{}\nStandard deviations; slip is after 1 m or 1 rad\n{}\n{}\n{CAVEAT}\n",
+        basis(calibration),
+        headed_table(HEAD, dimensions(calibration), "  "),
+        table(&noise(calibration), "  "),
+        accuracy(calibration),
     )
 }

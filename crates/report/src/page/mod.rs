@@ -5,6 +5,7 @@
 //! it.
 
 mod assumptions;
+pub mod calibration;
 mod chart;
 pub mod comparison;
 mod criteria;
