@@ -32,9 +32,16 @@ def test_the_worst_setting_is_the_least_p(walk):
     assert far.share_met.lower < (1 - 0.3 ** (1 / 3)) / 0.4 < far.share_met.upper
 
 
+@pytest.mark.parametrize("search", [vipars.worst, vipars.tune])
+def test_a_pair_is_not_taken_for_two_values(walk, search):
+    with pytest.raises(ValueError, match=r'"0.6..1" for the range, or \[0.6, 1\]'):
+        search(walk, {"p": (0.6, 1)})
+
+
 def test_a_tolerance_ends_where_the_verdict_turns(walk):
     (found,) = vipars.verify(walk, settings={"p": 0.9}, require={"far": 0.5}, tolerance="p").tolerance
     assert found.turns_below < 0.5 ** (1 / 3) < found.lower < 0.81
+    assert (found.upper, found.approximate, found.warnings) == (1, False, ())
     assert (found.upper_limit, vipars.verify(walk, runs=100).tolerance) == ("refused", ())
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from . import _native
-from ._inputs import Path, Paths, Settings, Varied, axes, inputs, listed, whole
+from ._inputs import Path, Paths, Settings, Varied, inputs, listed, search_axes, whole
 from ._record import build
 from .results import Calibration, Difference, Tuning, WorstCase
 
@@ -93,7 +93,9 @@ def worst(
         arguments: Those of `verify` that make up the mission, or say how to verify it.
     """
     shared, how = _split(arguments)
-    return build(WorstCase, json.loads(_native.worst(inputs(mission, **shared), axes(vary), share, samples, max_trials, how)))
+    return build(
+        WorstCase, json.loads(_native.worst(inputs(mission, **shared), search_axes(vary), share, samples, max_trials, how))
+    )
 
 
 def tune(
@@ -116,7 +118,9 @@ def tune(
         arguments: Those of `verify` that make up the mission, or say how to verify it.
     """
     shared, how = _split(arguments)
-    return build(Tuning, json.loads(_native.tune(inputs(mission, **shared), axes(vary), minimize, maximize, max_trials, how)))
+    return build(
+        Tuning, json.loads(_native.tune(inputs(mission, **shared), search_axes(vary), minimize, maximize, max_trials, how))
+    )
 
 
 def calibrate(

@@ -53,6 +53,17 @@ def axes(vary: Varied) -> list[str]:
     return [f"{name}={','.join(map(written, listed(values)))}" for name, values in vary.items()]
 
 
+def search_axes(vary: Varied) -> list[str]:
+    """As `axes`, but it refuses a pair. Other optimisers take that for a range, and a search would try only its ends."""
+    for name, values in vary.items():
+        ends = values if isinstance(values, tuple) else ()
+        if len(ends) == 2 and not any(isinstance(end, str | bool | os.PathLike) for end in ends):
+            low, high = map(written, ends)
+            forms = f'"{low}..{high}" for the range, or [{low}, {high}] for two values'
+            raise ValueError(f"the pair for `{name}` is ambiguous: write {forms}")
+    return axes(vary)
+
+
 def _pose(pose: Pose) -> str:
     if not isinstance(pose, Iterable):
         raise TypeError(f"a place is (x, y) or (x, y, heading), not {pose!r}; write goals as a list, such as [(19, 11)]")

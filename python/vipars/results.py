@@ -249,6 +249,8 @@ class Tolerance(Record):
     turns_above: float | None
     slack: float | None
     cut_short: bool
+    approximate: bool
+    warnings: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -429,6 +431,8 @@ class ShareMet(Record):
     met: int
     not_met: int
     undecided: int
+    in_doubt: int
+    never_given: int
 
 
 @dataclass(frozen=True, eq=False)

@@ -65,6 +65,7 @@ fn luck_stays_paired_through_edits_that_change_nothing() {
             + "process Noise = Ran<normal(speed, 1)><n>; Set<other, n>",
         WALK.replace("Step<x><y>; Walk", "Wrapped<x><y>; Walk") + "process Wrapped<x><y> = Step<x><y>",
         WALK.replace("Step", "Stride").replace("<n>", "<m>").replace("+ n", "+ m"),
+        WALK.replace("<n>", "<unused>; Ran<normal(speed, 1)><m>").replace("+ n", "+ m"),
     ] {
         let output = pair(&new).run(&["diff", "old.pars", "new.pars", "--json"]);
         let result = output.json();
@@ -100,6 +101,8 @@ fn a_threshold_says_which_way_is_worse() {
         assumed.code == 0 && assumed.stdout.contains("assumed that lower is worse for `crash`"),
         "{assumed:?}"
     );
+    assert!(assumed.stderr.contains("passes only because lower is assumed to be worse"), "{assumed:?}");
+    run(&["--allow", "-0.1"]).assert_refused(&["from 0 to below 1"]);
     assert_eq!(run(&["--require", "crash<=0.5"]).code, 1);
     assert_eq!(run(&["--require", "crash<=0.5", "--allow", "0.15"]).code, 0);
     assert_eq!(run(&["--require", "crash<=0.5", "--allow", "0.1", "--max-runs", "20000"]).code, 3);
@@ -165,4 +168,67 @@ fn junit_files_and_the_page_have_every_verdict() {
     scratch
         .run(&["diff", "old.pars", "new.pars", "--junit", "old.pars"])
         .assert_refused(&["cannot write old.pars"]);
+}
+
+#[test]
+fn renamed_draws_are_paired_by_what_is_done_with_them() {
+    let model = |a: &str, b: &str, rest: &str| {
+        format!(
+            "signal x = 0  signal y = 0  process {a}  process {b}  {rest}  criterion ok: x < 0.5 and y < 1"
+        )
+    };
+    let (a, b) = ("A = Ran<normal(0, 1)><d>; Set<x, d>", "B = Ran<normal(0, 1)><e>; Set<y, e>");
+    let (left, right) =
+        ("L = Ran<normal(0, 1)><p>; let q = p; Set<x, q>", "R = Ran<normal(0, 1)><r>; Set<y, r>");
+    let old = model(a, b, "process SYS = A | B");
+    let randoms = |names: [&str; 2], used: &str| {
+        let [first, second] = names.map(|name| format!("random {name} ~ normal(0, 1)"));
+        format!("{first}  {second}  process SYS = Stop  criterion ok: {used} < 0.5")
+    };
+    for (old, new, worsens) in [
+        (&old, model(left, right, "process SYS = R | L"), false),
+        (
+            &old,
+            model("A = Ran<normal(0, 1)><z>; Ran<normal(0, 1)><p>; Set<x, p>", b, "process SYS = A | B"),
+            false,
+        ),
+        (&old, model(&left.replace("(0, 1)", "(0.3, 1)"), right, "process SYS = R | L"), true),
+        (&randoms(["a", "b"], "a"), randoms(["c", "d"], "d"), false),
+    ] {
+        let scratch = Scratch::new().with("old.pars", old).with("new.pars", &new);
+        let result = scratch.run(&["diff", "old.pars", "new.pars", "--runs", "500", "--json"]).json();
+        let criterion = &result["criteria"][0];
+        assert!(criterion["improved"] == 0 && (criterion["worsened"] != 0) == worsens, "{new}\n{criterion}");
+    }
+}
+
+#[test]
+fn a_changed_threshold_gets_a_warning() {
+    let output = pair(&WALK.replace(">= 0.8", ">= 0.2")).run(&["diff", "old.pars", "new.pars"]);
+    assert!(
+        output.code == 0 && output.stderr.contains("`far` has changed from >= 0.8 to >= 0.2"),
+        "{output:?}"
+    );
+}
+
+#[test]
+fn a_measure_that_is_always_taken_is_never_missed() {
+    let model = "param p = 0.1  process Try = Ran<choice([p, 0.2, 0.7])><k>; Delay<(k + 1) * tick>
+        process SYS = Try; Try; Try  set horizon = 1 s  measure duration: time when done";
+    let scratch = Scratch::new().with("m.pars", model);
+    for p in ["p=0.3", "p=0.13", "p=0.07"] {
+        let measure = &scratch.run(&["diff", "m.pars", "--new-set", p, "--json"]).json()["measures"][0];
+        assert_eq!([&measure["old_never"], &measure["new_never"]], [0.0; 2]);
+    }
+}
+
+#[test]
+fn a_small_change_needs_a_fifth_of_the_runs_of_two_separate_samples() {
+    let result = pair(&WALK.replace("speed = 1", "speed = 0.99"))
+        .run(&["diff", "old.pars", "new.pars", "--json"])
+        .json();
+    let [lower, upper] = ["lower", "upper"].map(|end| result["criteria"][0][end].as_f64().unwrap());
+    let variance: f64 = [1.0, 0.99].map(far).iter().map(|p| p * (1.0 - p)).sum();
+    let separate = variance * (2.0 * 1.96 / (upper - lower)).powi(2);
+    assert!(result["runs"].as_f64().unwrap() < separate / 5.0, "{separate} {result}");
 }

@@ -8,6 +8,7 @@ mod compare;
 mod criteria;
 mod diff;
 mod distributions;
+mod doubts;
 mod failures;
 #[cfg(unix)]
 mod firefox;

@@ -260,6 +260,15 @@ fn a_stand_in_for_the_controller_leaves_the_verdict_undecided() {
         ideal(&site, "verify", "--goal 4,3 --require delivered>=0.9 --set nav_has_stand_in=false").code,
         0
     );
+    let quick = "--goal 2.6,3 --require delivered>=0.5 --set horizon=5s --runs 32";
+    for (command, flags) in
+        [("diff", "params.yaml --allow 0.9"), ("worst", "--vary nav_has_stand_in=false,true --share 0.5")]
+    {
+        let words =
+            format!("{command} params.yaml {flags} --map rooms.yaml --start 2,3 --env loopback.pars {quick}");
+        let output = site.run(&Vec::from_iter(words.split_whitespace()));
+        assert!(output.code == 3 && output.stderr.contains("has a stand-in"), "{output:?}");
+    }
 }
 
 #[test]

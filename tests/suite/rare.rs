@@ -108,6 +108,12 @@ fn an_approximate_bound_meets_no_threshold_and_the_cost_of_a_guarantee_is_told()
     let scratch = Scratch::new()
         .with("m.pars", "random z ~ normal(0, 1)  process SYS = Stop  criterion c <= 1e-7: z > 7");
     let output = verify(&scratch, &[]);
+    verify(&scratch, &["--report", "r.html"]);
+    assert!(
+        std::fs::read_to_string(scratch.path("r.html"))
+            .unwrap()
+            .contains("is approximate, and may miss a cause")
+    );
     let criterion = &output.json()["criteria"][0];
     assert!(output.code == 3 && criterion["upper"].as_f64().unwrap() < 1e-11, "{criterion}");
     // Without a bad run, n runs bound the probability by 3.69 / n.
@@ -140,7 +146,18 @@ fn a_cause_without_a_margin_leaves_the_upper_end_to_plain_runs() {
     );
     let result = verify(&Scratch::new().with("m.pars", model), &["--max-runs", "100000"]).json();
     assert!(result["criteria"][0]["upper"].as_f64().unwrap() > 1e-5, "{result}");
-    assert!(result["warnings"].to_string().contains("could not follow"), "{result}");
+    assert!(result["warnings"].to_string().contains("leaves this cause out"), "{result}");
+}
+
+#[test]
+fn a_cause_that_only_faults_bring_about_is_not_said_to_be_left_out() {
+    let model =
+        "process W<k = 0> = (At<n, k> # Delay<tick>); Ran<bernoulli(1e-3)><f>; W<k + (if f then 1 else 0)>
+        random z ~ normal(0, 1)  process SYS = W  criterion c: eventually [0, 1 s] (n >= 3 and z < 99)";
+    let result = verify(&Scratch::new().with("m.pars", model), &["--max-runs", "200000"]).json();
+    // Three of ten draws, to within a hundredth.
+    assert_near(&result["criteria"][0], "probability", 120.0 * 1e-9);
+    assert!(result["warnings"].to_string().contains("the estimate counts this cause"), "{result}");
 }
 
 #[test]

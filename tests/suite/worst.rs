@@ -121,6 +121,8 @@ fn mistakes_are_refused_with_their_cause() {
     worst(SLIP, &[]).assert_refused(&["nothing to vary"]);
     worst(SLIP, &["--vary", "slp=0..1"]).assert_refused(&["no param `slp`", "`slip`"]);
     worst(SLIP, &["--vary", "slip=0..1", "--share", "95"]).assert_refused(&["give 0.95"]);
+    worst(SLIP, &["--vary", "slip=0..1", "--share", "-0.5"]).assert_refused(&["give 0.95"]);
+    worst(SLIP, &["--vary", "slip=-1e308..1e308"]).assert_refused(&["-1e308..1e308, is too wide"]);
     worst(SLIP, &["--vary", "slip=0..1", "--share", "1"]).assert_refused(&["cannot show a share of 1"]);
     worst(&SLIP.replace("0.1)", "slip)"), &["--vary", "slip=-1..2"])
         .assert_refused(&["negative", "this is with slip = -"]);
@@ -153,4 +155,96 @@ fn a_count_stays_whole_and_a_no_go_has_tolerances_too() {
     // 1 - 0.9³ is 0.271, and 1 - 0.9⁴ is 0.344.
     let own = &output.json()["tolerance"][0];
     assert_eq!((output.code, number(&own["lower"]), number(&own["turns_below"])), (1, 4.0, 3.0));
+}
+
+#[test]
+fn a_range_in_steps_has_its_upper_end_but_not_in_a_sweep() {
+    let model = "param p = 0.1  random b ~ bernoulli(p)  process SYS = Stop  criterion crash <= 0.3: b";
+    let output = worst(model, &["--vary", "p=0..0.32:0.1"]);
+    let result = output.json();
+    assert_eq!((output.code, &result["samples"]), (1, &json!(5)));
+    assert_eq!(result["criteria"][0]["worst"]["settings"]["p"], 0.32);
+    assert_eq!(worst(model, &["--vary", "p=0..0.3:0.1"]).json()["samples"], 4);
+    let swept =
+        Scratch::new().with("m.pars", model).run(&["sweep", "m.pars", "--vary", "p=0..0.32:0.1", "--json"]);
+    assert_eq!(swept.json()["axes"]["p"], json!([0, 0.1, 0.2, 0.3]));
+}
+
+#[test]
+fn a_listed_vector_comes_back_in_si_units() {
+    let model = "param at = (0, 0)  process SYS = Stop  criterion near >= 0.5: norm(at) < 1";
+    let result = worst(model, &["--vary", "at=(0,0),(3 m,50 cm),(3,0.5)"]).json();
+    assert_eq!(
+        (&result["samples"], &result["criteria"][0]["worst"]["settings"]["at"]),
+        (&json!(2), &json!("(3, 0.5)"))
+    );
+}
+
+#[test]
+fn a_setting_at_which_nothing_is_given_is_named() {
+    let model = "param g = 0.5  random b ~ bernoulli(0.1)  random c ~ bernoulli(g)  process SYS = Stop
+        criterion crash <= 0.2: b given c";
+    let output = Scratch::new().with("m.pars", model).run(&["worst", "m.pars", "--vary", "g=0,1"]);
+    assert!(
+        output.code == 3 && output.stdout.contains("1 met it, 0 did not, and 1 never had what is given"),
+        "{output:?}"
+    );
+    assert!(output.stderr.contains("at g = 0: `crash` has no probability"), "{output:?}");
+}
+
+/// `far` has the probability 1 - Φ(lim): 3.4e-6 at 4.5, 1e-7 at 5.2, and 1e-19 at 9.
+const RARE: &str =
+    "param lim = 4.5  random z ~ normal(0, 1)  process SYS = Stop  criterion far <= 1e-7: z > lim";
+const RARELY: [&str; 4] = ["--relative-precision", "0.3", "--max-runs", "100000"];
+
+#[test]
+fn rare_events_are_followed_at_every_listed_setting() {
+    let shares = |output: &Output| {
+        let share = &output.json()["criteria"][0]["share_met"];
+        ["met", "not_met", "undecided"].map(|field| number(&share[field]))
+    };
+    let output = worst(RARE, &[&["--vary", "lim=4.6,4.8,9"][..], &RARELY].concat());
+    assert_eq!((output.code, shares(&output)), (1, [0.0, 2.0, 1.0]));
+
+    let flags = ["worst", "m.pars", "--vary", "lim=6,7", "--engine", "filter"];
+    let output = Scratch::new().with("m.pars", RARE).run(&[&flags[..], &RARELY].concat());
+    assert!(output.code == 0 && output.stdout.contains("2 met it, 0 did not."), "{output:?}");
+    assert!(output.stderr.contains("only by an approximate result"), "{output:?}");
+    assert!(
+        output.stdout.contains("with the filter") && !output.stdout.contains("fresh draws"),
+        "{output:?}"
+    );
+}
+
+#[test]
+fn a_tolerance_follows_a_rare_event() {
+    let flags = ["verify", "m.pars", "--set", "lim=4.8", "--tolerance", "--json"];
+    let result = Scratch::new().with("m.pars", RARE).run(&[&flags[..], &RARELY].concat()).json();
+    let own = &result["tolerance"][0];
+    let truth = -Normal::standard().inverse_cdf(1e-7);
+    assert!((4.9..truth).contains(&number(&own["upper"])) && own["approximate"] == true, "{own}");
+}
+
+#[test]
+fn a_trees_count_stays_whole_and_a_chance_reaches_1() {
+    let tree = r#"<root BTCPP_format="4"><BehaviorTree ID="M"><Sequence><Script code="k := tries"/>
+        <RetryUntilSuccessful num_attempts="{k}"><Pick/></RetryUntilSuccessful></Sequence></BehaviorTree></root>"#;
+    let leaves = r#"use "stand_ins.pars"  param pick = 0.9  param tries = 2
+        process Pick = Takes<0.1 s, 0.1 s, pick>  set horizon = 1 s"#;
+    let scratch = Scratch::new().with("t.xml", tree).with("leaves.pars", leaves);
+    let flags = ["--nodes", "leaves.pars", "--require", "succeeded>=0.95", "--tolerance", "--json"];
+    let result = scratch.run(&[&["verify", "t.xml"][..], &flags].concat()).json();
+    let named =
+        |name| result["tolerance"].as_array().unwrap().iter().find(|own| own["name"] == name).unwrap();
+    // Two tries succeed with 0.99, and one with 0.9.
+    assert_eq!([&named("tries")["lower"], &named("tries")["turns_below"]], [2.0, 1.0]);
+    assert_eq!((number(&named("pick")["upper"]), &named("pick")["upper_limit"]), (1.0, &json!("refused")));
+}
+
+#[test]
+fn the_hint_for_a_missing_threshold_has_both_directions() {
+    let scratch = Scratch::new().with("m.pars", "param p = 1  process SYS = Stop  criterion crash: p > 2");
+    for flags in [&["verify", "m.pars", "--tolerance"][..], &["tune", "m.pars", "--vary", "p=0..1"]] {
+        scratch.run(flags).assert_refused(&["'crash>=0.9'` if it should hold", "'crash<=0.01'"]);
+    }
 }

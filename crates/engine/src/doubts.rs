@@ -23,11 +23,14 @@ const FIRST_RUNS: usize = 32;
 const STEPS_TO_CLEAR: u64 = 30_000_000;
 
 /// A share of a criterion's runs that may have been judged wrongly.
+#[derive(Clone)]
 pub(super) struct Doubt {
     pub criterion: usize,
     pub share: f64,
+    /// What would be left of that share if more runs were sampled.
+    pub lasting_share: f64,
     /// The verdict that those runs could overturn.
-    threatens: Verdict,
+    pub threatens: Verdict,
     pub warning: Diagnostic,
 }
 
@@ -57,8 +60,8 @@ impl Doubt {
     }
 }
 
-/// Leaves every verdict undecided if the library's model of Nav2 stands in for a plugin of which it has no model.
-pub(super) fn about_stand_ins(job: &Job, result: &mut Verification) {
+/// The reason to give no verdict, if the library's model of Nav2 stands in for a plugin of which it has no model.
+pub(super) fn about_stand_ins(job: &Job) -> Option<Diagnostic> {
     let loaded = job.loaded;
     let is_raised = |param: &&pars::model::Definition| {
         pars::model::split_alias(&param.name).1 == "nav_has_stand_in"
@@ -66,16 +69,10 @@ pub(super) fn about_stand_ins(job: &Job, result: &mut Verification) {
             && !(param.value.constant
                 && loaded.evaluate(&param.value).is_ok_and(|value| value == Num::FALSE.into()))
     };
-    let Some(param) = loaded.model.definitions.iter().find(is_raised).filter(|_| result.verdict.is_some())
-    else {
-        return;
-    };
+    let param = loaded.model.definitions.iter().find(is_raised)?;
     let warning =
         Diagnostic::warning("a part of Nav2 that is not modelled has a stand-in, so no verdict is given");
-    withhold_verdicts(
-        result,
-        warning.hint(format!("to accept the stand-in, add `--set {}=false`", param.name)),
-    );
+    Some(warning.hint(format!("to accept the stand-in, add `--set {}=false`", param.name)))
 }
 
 /// Leaves every verdict undecided, with a warning that says why.
@@ -133,7 +130,7 @@ impl<'s> BetweenTicks<'s> {
         // A criterion whose `given` has excluded most of the runs has hardly been watched yet.
         let is_unseen = |(crossing, _): &(Crossing, _)| {
             let excluded = self.excluded[crossing.criterion];
-            let has_verdict = self.job.goals.criteria[crossing.criterion].threshold.is_some();
+            let has_verdict = self.job.judges(crossing.criterion);
             has_verdict && excluded > 0 && self.runs - excluded < ENOUGH_RUNS
         };
         (self.is_suspicious || self.crossings.iter().any(is_unseen)) && most < ENOUGH_RUNS
@@ -152,7 +149,7 @@ impl<'s> BetweenTicks<'s> {
             let Some(before) = self.before.as_ref().filter(|_| is_open) else { continue };
             let step = crossing.step(self.job.loaded, [before, memory], tick);
             self.tests += step.tests;
-            let has_verdict = self.job.goals.criteria[crossing.criterion].threshold.is_some();
+            let has_verdict = self.job.judges(crossing.criterion);
             self.is_suspicious |= has_verdict && (step.missed || step.length > LONG_STEP && crossing.harms);
             misses.extend(step.missed.then_some(Miss { run, tick, length: step.length }));
         }
@@ -194,7 +191,8 @@ impl<'s> BetweenTicks<'s> {
                 .label(span, format!("this changes and changes back within the step of {length} m that ends {when}"))
                 .hint(format!("set a shorter `tick`; `simulate --seed {seed} --run {run}` shows such a run"));
             let share = statistics::clopper_pearson(count, counted, 0.05)[1];
-            Doubt { criterion, share, threatens: if harms { Verdict::Met } else { Verdict::NotMet }, warning }
+            let threatens = if harms { Verdict::Met } else { Verdict::NotMet };
+            Doubt { criterion, share, lasting_share: share, threatens, warning }
         });
         doubts.collect()
     }
@@ -222,17 +220,27 @@ fn goes_on<'s>(job: &'s Job<'s>, system: &'s System<'s>, seed: u64, run: u64) ->
     (false, run.steps)
 }
 
+/// The runs behind some estimates.
+pub(super) struct Tallies<'a> {
+    pub all: &'a Tally,
+    /// Runs of `seed`, which can be played again. They are `all` unless that is the filter's.
+    pub sampled: &'a Tally,
+    pub seed: u64,
+    /// The most states that the filter held, if it was exact.
+    pub states: Option<u64>,
+}
+
 /// Doubts about the criteria that read `deadlock`, if runs end with the whole mission waiting and no deadlock proved.
 /// Such runs are played on past their ends: one in which the mission goes on after all was rightly not called a deadlock.
+/// `rooms` has the [room](super::withhold::room) of each criterion.
 pub(super) fn about_deadlock(
     job: &Job,
     options: &Options,
-    result: &Verification,
-    tally: &Tally,
-    sampled: &Tally,
+    &Tallies { all: tally, sampled, seed, states }: &Tallies,
+    rooms: &[Option<f64>],
 ) -> Vec<Doubt> {
     let (system, mut steps) = (job.whole(), 0);
-    let goes_on = |run| goes_on(job, &system, result.seed, run);
+    let goes_on = |run| goes_on(job, &system, seed, run);
     let mut kinds: Vec<_> = tally.waiting.iter().map(|(waits, kind)| (kind.0 / tally.total, waits)).collect();
     kinds.sort_by(|a, b| b.0.total_cmp(&a.0));
     let (stuck, moving): (Vec<_>, Vec<_>) = kinds.into_iter().partition(|(_, waits)| {
@@ -251,7 +259,7 @@ pub(super) fn about_deadlock(
 
     // That a few runs went on does not show that all would, unless the model has no other run than these.
     let is_single = |outcomes: &Outcomes| outcomes.counts.iter().sum::<u64>() == 1;
-    let is_deterministic = result.states == Some(1) && tally.criteria.iter().all(is_single);
+    let is_deterministic = states == Some(1) && tally.criteria.iter().all(is_single);
     let mut unplayed: Vec<_> = moving.iter().flat_map(|kind| &sampled.waiting[kind.1].1).copied().collect();
     unplayed.sort_unstable_by(|a, b| b.cmp(a));
     let (mut played, mut stayed) = (0, 0);
@@ -260,12 +268,11 @@ pub(super) fn about_deadlock(
         // The runs that a `given` lets count may be just those that are stuck.
         let weights = tally.criteria[criterion].weights;
         let counted = (weights[Outcome::Holds as usize] + weights[Outcome::Fails as usize]) / tally.total;
-        let mut share = (stuck_share / counted).min(1.0);
-        let own = &result.criteria[criterion];
-        if let (Some(Verdict::Met), Some(threshold), false) = (own.verdict, own.threshold, is_deterministic) {
-            let room = (threshold - own.lower).abs().min((threshold - own.upper).abs());
+        let lasting_share = (stuck_share / counted).min(1.0);
+        let mut share = lasting_share;
+        if let Some(room) = rooms[criterion].filter(|_| !is_deterministic) {
             let bound = |stayed, played| {
-                let rate = statistics::clopper_pearson(stayed, played, 1.0 - result.confidence)[1];
+                let rate = statistics::clopper_pearson(stayed, played, 1.0 - options.confidence)[1];
                 ((stuck_share + moving_share * rate) / counted).min(1.0)
             };
             let can_clear = bound(stayed, played + unplayed.len() as u64) < room;
@@ -286,7 +293,7 @@ pub(super) fn about_deadlock(
                 .label(job.loaded.model.criteria[criterion].span, "this counts them as not in deadlock")
                 .hint(format!("in the commonest of them, {}", commonest.replace('\n', "; ")))
                 .hint("`eventually [0, T] done` asks whether the mission ends, whatever holds it up");
-            doubts.push(Doubt { criterion, share, threatens: Verdict::Met, warning });
+            doubts.push(Doubt { criterion, share, lasting_share, threatens: Verdict::Met, warning });
         }
     }
     doubts

@@ -63,6 +63,8 @@ pub struct Job<'m> {
     pub loaded: &'m LoadedModel,
     /// Its criteria, with quantifiers expanded and times in ticks.
     pub goals: Goals<'m>,
+    /// Whether criteria without a threshold get a verdict too, as they do in a comparison of two missions.
+    pub judges_all: bool,
     pub(super) policy: Policy,
     luck: Luck,
     facts: Facts,
@@ -80,6 +82,7 @@ impl<'m> Job<'m> {
         Ok(Self {
             loaded,
             goals: Goals::new(loaded)?,
+            judges_all: false,
             policy: Policy::SHIPPED,
             luck: Luck::default(),
             facts: Facts::new(&loaded.model),
@@ -93,6 +96,11 @@ impl<'m> Job<'m> {
         let keys = paired_keys(self.loaded, other);
         self.luck.keys = (!keys.is_empty()).then(|| Arc::new(keys));
         self.luck.keys.is_some()
+    }
+
+    /// Whether a criterion gets a verdict.
+    pub(super) fn judges(&self, criterion: usize) -> bool {
+        self.judges_all || self.goals.criteria[criterion].threshold.is_some()
     }
 
     /// It is an error if nothing is asked about the runs, or if nothing says how long they are.

@@ -33,6 +33,7 @@ mod trace;
 mod trial;
 mod verification;
 mod verify;
+mod withhold;
 
 pub use distributions::{Band, Curve, Distributions, Mode, Occupancy, StateMachine, StateShare};
 pub use error::{Error, ErrorKind, Interrupted};
@@ -51,6 +52,7 @@ pub use shares::{Workers, answer_shares};
 pub use simulation::{simulate, to_json};
 pub use solution::{Solution, solve};
 pub use summary::Summary;
-pub use trial::{Misgivings, misgivings, watch_trial_runs};
+pub use trial::watch_trial_runs;
 pub use verification::{CriterionResult, CrossCheck, MeasureResult, RareEvent, Verdict, Verification};
-pub use verify::verify;
+pub use verify::{RARE, verify};
+pub use withhold::{Basis, Doubts, room};

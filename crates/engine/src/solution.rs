@@ -20,6 +20,9 @@ pub struct Solution {
     pub criteria: Vec<CriterionResult>,
     /// In the order of their declaration.
     pub measures: Vec<MeasureResult>,
+    pub(super) tally: Tally,
+    /// The most that the filter held at one time.
+    pub(super) states: u64,
 }
 
 /// Solves a mission exactly, if it is finite and small and the options do not ask for the sampler.
@@ -36,17 +39,17 @@ pub fn solve(job: &Job, options: &Options) -> Result<Option<Solution>, Error> {
         let system = job.for_exact_filter(overflow);
         let program = Executable::new(&system)?;
         let mut masses = Masses::new(&system);
-        if Exact::new(job, &program, options, work).run(&mut masses)?.is_err() || masses.underflows() {
-            return Ok(None);
-        }
+        let states = Exact::new(job, &program, options, work).run(&mut masses)?;
+        let Some(states) = states.ok().filter(|_| !masses.underflows()) else { return Ok(None) };
         let (estimates, unsampled) = (masses.criteria(), Tally::new(&system, 0.0));
         let criteria = job.loaded.model.criteria.iter().zip(&job.goals.criteria).enumerate();
         let criteria = criteria.map(|(index, (criterion, goal))| {
             criterion_result(job, criterion, goal, estimates[index], (index, &unsampled))
         });
-        Ok(Some(Solution {
-            criteria: criteria.collect(),
-            measures: measure_results(job, &masses.into_tally(), None),
-        }))
+        let (never, tally) = (masses.never(), masses.into_tally());
+        let mut measures = measure_results(job, &tally, None);
+        // The tally's sums cannot tell 1 from nearly 1.
+        measures.iter_mut().zip(never).for_each(|(measure, never)| measure.never = never);
+        Ok(Some(Solution { criteria: criteria.collect(), measures, tally, states: states as u64 }))
     })
 }

@@ -74,27 +74,6 @@ pub fn watch_trial_runs(job: &Job, seed: u64) -> Result<Vec<Diagnostic>, Fault> 
     Ok(warnings.into_iter().chain(doubts.into_iter().map(|doubt| doubt.warning)).collect())
 }
 
-/// What the first runs of a seed show to be doubtful.
-pub struct Misgivings {
-    /// All the warnings.
-    pub warnings: Vec<Diagnostic>,
-    /// For each criterion, the share of the runs that may be judged wrongly.
-    pub shares: Vec<f64>,
-}
-
-/// As [`watch_trial_runs`], with how far the warnings bear on each criterion. It watches fewer runs if the options
-/// cut it short.
-pub fn misgivings(job: &Job, options: &Options) -> Result<Misgivings, crate::Error> {
-    let (mut warnings, doubts) =
-        warnings_and_doubts(job, options.seed, options).map_err(|fault| job.error(*fault))?;
-    let mut shares = vec![0.0; job.goals.criteria.len()];
-    for doubt in doubts {
-        shares[doubt.criterion] += doubt.share;
-        warnings.push(doubt.warning);
-    }
-    Ok(Misgivings { warnings, shares })
-}
-
 /// As [`watch_trial_runs`], with the warnings that bear on a verdict kept apart. It watches fewer runs if the
 /// options cut it short.
 pub(super) fn warnings_and_doubts(

@@ -268,7 +268,7 @@ pub(super) fn measure_results(job: &Job, tally: &Tally, runs: Option<u64>) -> Ve
         let standard_error = summary
             .as_ref()
             .map(|summary| runs.map_or(0.0, |runs| summary.sd / (taken * runs as f64).sqrt()));
-        MeasureResult { name: measure.name.clone(), summary, standard_error, never: 1.0 - taken }
+        MeasureResult { name: measure.name.clone(), summary, standard_error, never: (1.0 - taken).max(0.0) }
     });
     results.collect()
 }

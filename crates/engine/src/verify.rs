@@ -7,13 +7,14 @@ use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
 use pars::Diagnostic;
+pub use rare::RARE;
 use rare::Subset;
 use vipars_flow::Detail;
 use vipars_flow::expr::Overflow;
 use vipars_kernel::Executable;
 
 use super::distributions::{self, Effort};
-use super::doubts::{self, Doubt};
+use super::doubts::{self, Doubt, Tallies};
 use super::estimate::{Estimate, NEARLY_ONE};
 use super::filter::enumerator::MOST_DRAWS;
 use super::filter::exact::{Exact, Inexact};
@@ -23,6 +24,7 @@ use super::job::{self, Stop};
 use super::sampler::Sampler;
 use super::stopping::is_settled;
 use super::tally::Tally;
+use super::withhold::{Doubts, room};
 use super::{CrossCheck, Distributions, Engine, Job, Options, Verdict, Verification};
 use crate::Error;
 
@@ -87,25 +89,15 @@ pub fn verify(job: &Job, options: &Options, warnings: Option<&[Diagnostic]>) -> 
     let is_pointless = options.decide && job.goals.criteria.iter().all(|goal| goal.threshold.is_none());
     let options = &Options { decide: options.decide && !is_pointless, ..options.clone() };
     let result = job::pool(options.threads)?.install(|| {
-        let (noticed, doubts) = if warnings.is_some() {
-            crate::trial::warnings_and_doubts(job, seed, options).map_err(|fault| job.error(*fault))?
-        } else {
-            Default::default()
-        };
-        let is_unwatched = warnings.is_some() && options.must_stop();
+        let doubts = Doubts::new(job, seed, options, warnings.is_some())?;
         let mut result = job.with_overflow_retry(|overflow| {
-            Attempt { job, options, overflow, seed, doubts: &doubts, is_cut_short: is_unwatched.into() }
-                .verify()
+            let is_cut_short = doubts.is_cut_short.into();
+            Attempt { job, options, overflow, seed, doubts: &doubts.partial, is_cut_short }.verify()
         })?;
-        result.diagnostics.splice(0..0, warnings.into_iter().flatten().cloned().chain(noticed));
+        result.diagnostics.splice(0..0, warnings.into_iter().flatten().chain(&doubts.noticed).cloned());
         result.diagnostics.extend(crate::nav2_errors::horizon_warning(job, &result));
-        doubts.into_iter().for_each(|doubt| doubt.apply(&mut result));
-        doubts::about_stand_ins(job, &mut result);
-        if is_unwatched && result.verdict.is_some() {
-            let warning =
-                "the job was cut short in its trial runs, which may put a verdict in doubt, so none is given";
-            doubts::withhold_verdicts(&mut result, Diagnostic::warning(warning));
-        } else if is_pointless {
+        doubts.apply(&mut result);
+        if is_pointless {
             let warning =
                 Diagnostic::warning("no criterion has a threshold, so there was no verdict to stop at");
             result.diagnostics.push(warning.hint("`--require 'NAME>=0.9'` gives one"));
@@ -239,7 +231,10 @@ impl Attempt<'_> {
             distributions: None,
             diagnostics: [self.warnings(&findings, tally), findings.warnings.clone()].concat(),
         };
-        let doubts = doubts::about_deadlock(job, options, &result, tally, &sampler.tally);
+        let tallies = Tallies { all: tally, sampled: &sampler.tally, seed: self.seed, states: result.states };
+        let rooms =
+            result.criteria.iter().map(|own| room(own.verdict, [own.lower, own.upper], own.threshold));
+        let doubts = doubts::about_deadlock(job, options, &tallies, &Vec::from_iter(rooms));
         result.cut_short |= !doubts.is_empty() && options.must_stop();
         doubts.into_iter().for_each(|doubt| doubt.apply(&mut result));
         if options.distributions {

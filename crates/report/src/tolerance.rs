@@ -37,6 +37,17 @@ pub(crate) const HEAD: [&str; 6] =
     ["param", "value", "may be off by", "the verdict stays from", "below", "above"];
 pub(crate) const METHOD: &str = "Each number was moved alone, and only some values in each range were tried. Several wrong numbers together may turn the verdict sooner.";
 
+/// What must be known to read the table, a sentence each.
+pub(crate) fn notes(tolerances: &[Tolerance]) -> Vec<String> {
+    let doubts = tolerances.iter().flat_map(|own| &own.warnings);
+    let approximate = tolerances.iter().filter(|own| own.approximate).map(|own| format!("`{}`", own.name));
+    let names = approximate.collect::<Vec<_>>().join(", ");
+    let approximate =
+        format!("Approximate results, which can miss a cause, stand behind the range of {names}.");
+    let doubts = doubts.map(|warning| format!("There is no verdict {warning}."));
+    doubts.chain((!names.is_empty()).then_some(approximate)).collect()
+}
+
 /// Why there are no tolerances.
 pub(crate) fn absence(verdict: Option<Verdict>) -> &'static str {
     match verdict {
@@ -62,5 +73,6 @@ pub fn text(tolerances: &[Tolerance], verdict: Option<Verdict>, all: bool) -> St
         let rest = counted(tolerances.len() - shown, "other number", "other numbers");
         text += &format!("  It stays at every value that was tried of {rest}, which --json has.\n");
     }
+    text.extend(notes(tolerances).iter().map(|note| format!("  {note}\n")));
     text + "\n" + METHOD
 }

@@ -2,7 +2,7 @@
 
 use vipars_analysis::safety::{Commands, CriterionWorst, Worst, WorstCase};
 use vipars_base::format::significant;
-use vipars_engine::{Options, Verdict};
+use vipars_engine::{Engine, Options, Verdict};
 
 use super::junit::{self, Case};
 use super::tuning::words;
@@ -15,7 +15,7 @@ pub fn add_commands(result: &mut WorstCase, search: &Worst, options: &Options) {
     for worst in result.criteria.iter_mut().map(|criterion| &mut criterion.worst) {
         let inputs = search.inputs_with(&worst.settings);
         let flags = [
-            ("--seed", Some(worst.seed.to_string())),
+            ("--seed", (options.engine != Engine::Filter).then(|| worst.seed.to_string())),
             ("--confidence", (worst.confidence != usual.confidence).then(|| worst.confidence.to_string())),
             (
                 "--engine",
@@ -59,6 +59,11 @@ pub(crate) fn headline(criterion: &CriterionWorst, result: &WorstCase) -> String
         (_, Some(Verdict::Undecided)) => {
             format!("`{name}` is undecided at `{at}`, which is the worst setting that was found.")
         }
+        _ if criterion.share_met.is_some_and(|share| share.in_doubt > 0) => {
+            format!(
+                "`{name}` is undecided, because its verdict is in doubt at some settings. {worst} `{at}`."
+            )
+        }
         (Some(_), _) => format!(
             "`{name}` is undecided: no failing setting was confirmed, but too few were shown to meet it. {worst} `{at}`."
         ),
@@ -78,12 +83,14 @@ pub(crate) fn there(criterion: &CriterionWorst) -> String {
 /// What is known of the other settings, as a sentence.
 pub(crate) fn share(criterion: &CriterionWorst, result: &WorstCase) -> Option<String> {
     let share = criterion.share_met?;
-    let close = match share.undecided {
-        0 => String::new(),
-        count if result.cut_short => format!(", and {count} untried or too near to the threshold to tell"),
-        count => format!(", and {count} too near to the threshold to tell"),
-    };
-    let counts = format!("{} met it, {} did not{close}", share.met, share.not_met);
+    let rest = if result.cut_short { "were untried or needed more runs" } else { "needed more runs to tell" };
+    let open = [
+        (share.in_doubt, "had a verdict that is in doubt"),
+        (share.never_given, "never had what is given"),
+        (share.undecided - share.in_doubt - share.never_given, rest),
+    ];
+    let open = open.into_iter().filter(|own| own.0 > 0).map(|(count, why)| format!(", and {count} {why}"));
+    let counts = format!("{} met it, {} did not{}", share.met, share.not_met, open.collect::<String>());
     Some(match result.exhaustive {
         true => format!("Of all {}, {counts}.", counted(result.samples, "setting", "settings")),
         false => format!(
@@ -104,8 +111,9 @@ pub(crate) fn method(result: &WorstCase) -> String {
     } else {
         " A worse setting may exist that the search did not find."
     };
+    let how = if result.filtered { "with the filter, which takes no seed" } else { "on fresh draws" };
     format!(
-        "{}Tried {tried} in {runs} with seed {}, and verified the worst on fresh draws.{caveat}",
+        "{}Tried {tried} in {runs} with seed {}, and verified the worst {how}.{caveat}",
         cut_short(result.cut_short),
         result.seed
     )

@@ -282,8 +282,7 @@ impl Sensitivity {
 
         let tick = Numbers(vec![result.tick / 2.0]);
         let halving = format!("tick={}", tick.text(15));
-        let halved =
-            load(&halving).and_then(|finer| finer.with_job(|job| vipars_engine::verify(job, &basic, None)));
+        let halved = load(&halving).and_then(|finer| finer.verify(&basic));
         // What was stopped above must not pass for a value that the model refuses.
         options.check_stop()?;
         let refusals =

@@ -2,6 +2,7 @@
 //! each assumption be?
 
 mod assess;
+mod counts;
 mod diff;
 mod tolerance;
 mod worst;

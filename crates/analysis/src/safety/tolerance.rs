@@ -10,15 +10,16 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use pars::model::split_alias;
 use rayon::prelude::*;
 use serde::Serialize;
-use vipars_base::format::rounded;
+use vipars_base::format::{exact, rounded};
 use vipars_base::keyed::Key;
 use vipars_engine::{Error, Options, Progress, Verdict, Verification, pool};
 use vipars_load::{Inputs, Mission};
 
 use super::assess::{self, Standing, Test};
+use super::counts::counts;
 use super::{job, overall};
 use crate::review::{Numbers, Parameter, SPREADS, parameters};
-use crate::supervise::design::unless_interrupted;
+use crate::supervise::design::{how_to_require, unless_interrupted};
 use crate::units::WrittenUnit;
 
 /// The steps away from 0 and towards it, as multiples of the value, and the steps from a value of 0. A number that was
@@ -46,7 +47,7 @@ pub struct Tolerances {
 pub enum Limit {
     /// Further out the verdict turns.
     Turns,
-    /// Further out there is no clear verdict, and none that was tried is the opposite.
+    /// Further out there is no verdict, for lack of runs or because of a doubt, and none that was tried is the opposite.
     Undecided,
     /// Further out the model has an error.
     Refused,
@@ -84,6 +85,10 @@ pub struct Tolerance {
     pub slack: Option<f64>,
     /// Whether the options stopped its search. The range is then only what had been shown so far.
     pub cut_short: bool,
+    /// Whether the verdict at some value that was tried is approximate, as that of a rare event is.
+    pub approximate: bool,
+    /// For each end beyond which a doubt withholds the verdict, as it would in `verify`: the value and the warning.
+    pub warnings: Vec<String>,
 }
 
 impl Tolerance {
@@ -125,6 +130,22 @@ struct End {
     is_cut_short: bool,
 }
 
+/// What judging one value came to.
+#[derive(Default)]
+struct Judgement {
+    /// Why the verdict does not stay, unless it does.
+    limit: Option<Limit>,
+    /// The warning that says why the verdict is withheld.
+    doubt: Option<String>,
+    is_approximate: bool,
+}
+
+/// The number with the fewest digits, and near the middle, between two others.
+fn roundest(a: f64, b: f64) -> f64 {
+    let middles = (1..=15).map(|digits| rounded(a.midpoint(b), digits));
+    std::iter::once(0.0).chain(middles).find(|&x| a.min(b) < x && x < a.max(b)).unwrap_or(a)
+}
+
 /// Walks from `value` through `steps`. `judge` gives nothing where the verdict stays, and otherwise why it does not. It
 /// gives [`Limit::Untried`] once the work must stop.
 fn end(
@@ -157,7 +178,12 @@ fn end(
     for _ in 0..HALVINGS {
         let gap = (lost - end.stays).abs();
         let digits = (2.0 + (lost.abs().max(end.stays.abs()) / gap).log10()).clamp(2.0, 15.0);
-        let middle = tidy(lost.midpoint(end.stays), digits.ceil() as usize);
+        // What a model accepts mostly ends at a round number, such as 1 for a probability.
+        let is_refused = end.limit == Limit::Refused;
+        let middle = match is_refused && !is_whole {
+            true => roundest(lost, end.stays),
+            false => tidy(lost.midpoint(end.stays), digits.ceil() as usize),
+        };
         if middle == lost
             || middle == end.stays
             || unclear == MOST_UNCLEAR
@@ -175,8 +201,8 @@ fn end(
             Some(limit) if end.turns.is_none() => end.limit = limit,
             _ => {}
         }
-        // Where a model refuses a value, the exact place matters little.
-        unclear += usize::from(judged.map_or(end.limit == Limit::Refused, |limit| limit != Limit::Turns));
+        // Where a model refuses a value, the exact place is not worth many runs.
+        unclear += usize::from(judged.map_or(is_refused, |limit| limit == Limit::Undecided));
     }
     Ok(end)
 }
@@ -192,11 +218,10 @@ impl Tolerances {
     pub fn choose(&self, mission: &Mission) -> Result<Vec<Parameter>, Error> {
         let (model, mut all) = (&mission.loaded.model, parameters(&mission.loaded));
         if model.criteria.iter().all(|criterion| criterion.threshold.is_none()) {
-            let name = model.criteria.first().map_or("NAME", |criterion| &criterion.name);
             let error = Error::new(
                 "--tolerance: no criterion has a threshold, so there is no verdict that could turn",
             );
-            return Err(error.hint(format!("give `--require '{name}>=0.9'`")));
+            return Err(error.hint(how_to_require(model)));
         }
         for name in &self.names {
             match all.iter().find(|param| param.name == *name) {
@@ -234,7 +259,7 @@ impl Tolerances {
         let numbers = chosen.iter().filter_map(|param| Some((param, &param.numbers.as_ref()?.0[..])));
         let numbers = numbers
             .flat_map(|(param, all)| (0..all.len()).map(move |component| Number { param, all, component }));
-        let numbers: Vec<_> = numbers.collect();
+        let (numbers, counts) = (Vec::from_iter(numbers), counts(&mission.loaded.model));
         let (done, total) = (Arc::new(AtomicU64::new(0)), numbers.len() as u64);
         let shown = done.clone();
         let quiet =
@@ -250,6 +275,8 @@ impl Tolerances {
                 error: (1.0 - options.confidence) / (thresholds * (HALVINGS + STEPS[2].0.len())) as f64,
                 is_exact: result.states.is_some(),
                 has_margins: false,
+                heeds_doubts: true,
+                follows_rare: options.relative_precision.is_some(),
             };
             let of = |criteria: &[Standing]| overall(criteria.iter().map(|own| own.verdict));
             let judge = |setting: String| {
@@ -261,20 +288,32 @@ impl Tolerances {
                         load(setting).and_then(|moved| test.assess(&moved, (&quiet, seed), settled)),
                     )
                 };
-                let Some(own) = options.unless_cut_short(assess())? else { return Ok(Some(Limit::Untried)) };
-                Ok(match own.map(|own| of(&own.criteria)) {
-                    Ok(Some(own)) if own == verdict => None,
-                    Ok(Some(Verdict::Undecided) | None) => Some(Limit::Undecided),
-                    Ok(Some(_)) => Some(Limit::Turns),
-                    Err(_) => Some(Limit::Refused),
+                let ended = |limit| Judgement { limit: Some(limit), ..Judgement::default() };
+                let criteria = match options.unless_cut_short(assess())? {
+                    None => return Ok(ended(Limit::Untried)),
+                    Some(Err(_)) => return Ok(ended(Limit::Refused)),
+                    Some(Ok(own)) => own.criteria,
+                };
+                let is_approximate = criteria.iter().any(|own| own.is_approximate);
+                Ok(match of(&criteria) {
+                    Some(Verdict::Undecided) | None => Judgement {
+                        doubt: criteria.into_iter().find_map(|own| own.doubt),
+                        ..ended(Limit::Undecided)
+                    },
+                    Some(own) => Judgement {
+                        limit: (own != verdict).then_some(Limit::Turns),
+                        doubt: None,
+                        is_approximate,
+                    },
                 })
             };
             let tolerances = numbers.par_iter().with_max_len(1).map(|number| {
                 let value = number.all[number.component];
-                // A count is known by the model's refusing its neighbours with a fraction.
+                // A count is known by the model's testing it for a fraction, or refusing its neighbours that have one.
+                let is_refused =
+                    |off: &f64| !options.must_stop() && load(number.setting(value + off)).is_err();
                 let is_whole = value.fract() == 0.0
-                    && !options.must_stop()
-                    && [-0.25, 0.25].iter().all(|off| load(number.setting(value + off)).is_err());
+                    && (counts.contains(&number.param.name.as_str()) || [-0.25, 0.25].iter().all(is_refused));
                 let tolerance = self.tolerance(number, is_whole, |x| judge(number.setting(x)));
                 done.fetch_add(1, Ordering::Relaxed);
                 tolerance
@@ -291,19 +330,27 @@ impl Tolerances {
         &self,
         number: &Number,
         is_whole: bool,
-        judge: impl Fn(f64) -> Result<Option<Limit>, Error>,
+        judge: impl Fn(f64) -> Result<Judgement, Error>,
     ) -> Result<Tolerance, Error> {
         let value = number.all[number.component];
         let scale = if value == 0.0 { 1.0 } else { value.abs() };
-        let side = |sign: f64| {
+        let (mut approximate, mut warnings) = (false, Vec::new());
+        let mut side = |sign: f64| {
             let (steps, few) = STEPS[if value == 0.0 { 2 } else { usize::from(sign * value < 0.0) }];
             let steps = &steps[..if self.names.is_empty() { few } else { steps.len() }];
-            end(
-                value,
-                &Vec::from_iter(steps.iter().map(|step| sign * scale * step)),
-                (is_whole, number.param.written_unit),
-                &judge,
-            )
+            let (steps, mut doubts) =
+                (Vec::from_iter(steps.iter().map(|step| sign * scale * step)), Vec::new());
+            let end = end(value, &steps, (is_whole, number.param.written_unit), |x| {
+                let judgement = judge(x)?;
+                approximate |= judgement.is_approximate;
+                doubts.extend(judgement.doubt.map(|doubt| (x, doubt)));
+                Ok(judgement.limit)
+            })?;
+            let nearest = doubts.into_iter().min_by(|a, b| (sign * a.0).total_cmp(&(sign * b.0)));
+            let nearest = nearest.filter(|(x, _)| end.turns.is_none_or(|turns| sign * x < sign * turns));
+            warnings
+                .extend(nearest.map(|(x, doubt)| format!("at {} = {}: {doubt}", number.name(), exact(x))));
+            Ok::<_, Error>(end)
         };
         let (below, above) = (side(-1.0)?, side(1.0)?);
         let lost =
@@ -321,6 +368,8 @@ impl Tolerances {
             turns_below: below.turns,
             turns_above: above.turns,
             cut_short: below.is_cut_short || above.is_cut_short,
+            approximate,
+            warnings,
         })
     }
 }

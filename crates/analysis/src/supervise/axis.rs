@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use pars::syntax::{self, Dialect};
 use pars::{Diagnostic, FileId};
 use serde_json::Value;
+use vipars_base::format::exact;
 use vipars_engine::Error;
 
 use super::expression::{constant, number};
@@ -23,6 +24,8 @@ pub struct Axis {
     pub(crate) domain: Domain,
     /// The unit of the first of its numbers that has one.
     pub(crate) unit: WrittenUnit,
+    /// The upper end of a range as it was given, if its steps fall short of that.
+    pub(crate) missed_end: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -65,19 +68,23 @@ impl Axis {
     /// on.
     pub fn range(name: &str, low: f64, high: f64, step: Option<f64>) -> Result<Self, Error> {
         let mut range = Range { low, high, step, unit: WrittenUnit::default() };
-        if !range.width().is_finite() || low >= high {
-            let error = Diagnostic::error(format!("the range of `{name}`, {low}..{high}, is empty"));
+        let ends = format!("{}..{}", exact(low), exact(high));
+        if low >= high {
+            let error = Diagnostic::error(format!("the range of `{name}`, {ends}, is empty"));
             return Err(error.hint("write the lower end first; fix one value with `--set`").into());
+        } else if !range.width().is_finite() {
+            return Err(Error::new(format!("the range of `{name}`, {ends}, is too wide to compute with")));
         }
         if let Some(step) = step {
             let steps = (range.width() / step * (1.0 + 1e-12)).floor();
             if !(1.0..=1e12).contains(&steps) {
-                let message = format!("the step of `{name}`, {step}, does not fit its range {low}..{high}");
+                let message = format!("the step of `{name}`, {}, does not fit its range {ends}", exact(step));
                 return Err(Error::new(message));
             }
             range.high = range.stepped(steps, step);
         }
-        Ok(Self { name: checked(name)?, domain: Domain::Range(range), unit: range.unit })
+        let missed_end = step.filter(|step| high - range.high > 1e-9 * step).map(|_| high);
+        Ok(Self { name: checked(name)?, domain: Domain::Range(range), unit: range.unit, missed_end })
     }
 
     /// A param that takes each of these PARS expressions. If they are `.pars` files, or the name is `env`, each is
@@ -103,7 +110,7 @@ impl Axis {
             return Err(Error::new(format!("`{name}` has no values")));
         }
         let domain = Domain::Values(distinct.into_values().collect());
-        Ok(Self { name: checked(name)?, domain, unit: WrittenUnit(unit) })
+        Ok(Self { name: checked(name)?, domain, unit: WrittenUnit(unit), missed_end: None })
     }
 
     /// The name of the param that it changes, or the name of its choice among files.
@@ -224,6 +231,7 @@ mod tests {
             ("speed=1,,2", "missing"),
             ("speed=0.9..0.3", "empty"),
             ("speed=1..1", "empty"),
+            ("speed=-1e308..1e308", "-1e308..1e308, is too wide"),
             ("speed=0,3..0,9", "`0,3` is not a number"),
             ("speed=0...9", "two dots"),
             ("speed=0..1..2", "two ends"),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use pars::Diagnostic;
 use pars::front_end::declares_robot;
+use pars::model::Model;
 use serde_json::{Map, Value};
 use vipars_engine::{Error, ErrorKind, Options, Progress, to_json, with_large_stack};
 use vipars_load::files::Files;
@@ -127,6 +128,18 @@ pub(crate) fn check(base: &Inputs, axes: &[Axis]) -> Result<(), Error> {
         }
     }
     Ok(())
+}
+
+/// How to give a mission's first criterion a threshold, as a hint.
+pub(crate) fn how_to_require(model: &Model) -> String {
+    let first = model.criteria.first();
+    let name = first.map_or("NAME", |criterion| &criterion.name);
+    match first.is_some_and(|criterion| criterion.is_mishap()) {
+        true => format!("give `--require '{name}<=0.01'`"),
+        false => format!(
+            "give `--require '{name}>=0.9'` if it should hold, or `--require '{name}<=0.01'` if it should not"
+        ),
+    }
 }
 
 /// The same options for one part of a larger task. `convert` turns the part's progress into that of the whole.

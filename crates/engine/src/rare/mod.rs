@@ -43,10 +43,19 @@ const SAMPLE: usize = 256;
 pub(crate) struct Rare {
     pub estimate: Estimate,
     pub outcome: Outcome,
-    /// Where a way is written that could not be followed. The estimate's upper end does not cover it.
-    pub unreached: Option<Span>,
+    /// A way that could not be followed. The estimate's upper end does not cover it.
+    pub unreached: Option<Unreached>,
     /// Runs with the outcome, in proportion to how likely their kinds are.
     pub tally: Tally,
+}
+
+/// A way to the outcome that could not be followed in some stratum.
+#[derive(Clone, Copy)]
+pub(crate) struct Unreached {
+    /// Where it is written.
+    pub span: Span,
+    /// Whether it was followed in another stratum, so that the estimate has a part of it.
+    pub is_partly_counted: bool,
 }
 
 /// Runs with the outcome from one pass.
@@ -136,7 +145,7 @@ impl<'s, 'm> Search<'s, 'm> {
     }
 
     /// Sends a pilot up each ladder that may matter, the most promising first.
-    fn scout(&mut self, budget: u64) -> Result<(Sum, Option<Span>), Stop> {
+    fn scout(&mut self, budget: u64) -> Result<(Sum, Option<Unreached>), Stop> {
         let (masses, ways) = (self.strata.masses.clone(), self.ways());
         let mut strata: Vec<_> = (0..masses.len()).collect();
         strata.sort_by(|&a, &b| masses[b].total_cmp(&masses[a]));
@@ -181,7 +190,12 @@ impl<'s, 'm> Search<'s, 'm> {
         let (small, large): (Vec<_>, Vec<_>) = stuck.into_iter().partition(|own| own.1 < sum.estimate());
         sum.neglected += small.iter().map(|own| own.1).sum::<f64>();
         let whole = self.job.loaded.model.criteria[self.criterion].formula.span;
-        Ok((sum, large.first().map(|&(way, _)| ways[way].span().unwrap_or(whole))))
+        let unreached = large.iter().map(|&(way, _)| Unreached {
+            span: ways[way].span().unwrap_or(whole),
+            is_partly_counted: sum.ladders.iter().any(|ladder| ladder.place.1 == way),
+        });
+        let unreached = unreached.min_by_key(|own| own.is_partly_counted);
+        Ok((sum, unreached))
     }
 
     /// Makes passes until the sum is precise enough or the budget is spent, and gives each ladder's examples.

@@ -6,14 +6,14 @@ use vipars_base::format::rounded;
 use super::{Attempt, Findings};
 use crate::estimate::{self, Estimate, Interval};
 use crate::job::Stop;
-use crate::rare::{self, Rare};
+use crate::rare::{self, Rare, Unreached};
 use crate::sampler::Sampler;
 use crate::tally::Outcomes;
 use crate::verification::criterion_result;
 use crate::{CriterionResult, Engine, RareEvent, Verdict};
 
 /// Below this probability, plain runs are the dearer way to a relative precision.
-const RARE: f64 = 2e-3;
+pub const RARE: f64 = 2e-3;
 
 /// An estimate by subset simulation that has been adopted.
 pub(super) struct Subset {
@@ -127,9 +127,13 @@ impl Attempt<'_> {
                 hint,
             );
             return false;
-        } else if let Some(span) = found.unreached {
-            let hint = "the estimate leaves this cause out, and only plain runs bound it; a comparison of numbers or a \
-                        relation of regions has a margin, and a status, or a Boolean that a process computes from its variables, has none";
+        } else if let Some(Unreached { span, is_partly_counted: true }) = found.unreached {
+            let hint = "the estimate counts this cause where rare draws bring it about; in the other runs no margin led to it, \
+                        so it may be impossible there, but only plain runs bound it";
+            warn("has a cause that subset simulation could not follow in all runs", span, hint);
+        } else if let Some(Unreached { span, .. }) = found.unreached {
+            let hint = "the estimate leaves this cause out, and only plain runs bound it; no margin led to it: a status, or a \
+                        Boolean that a process computes from its variables, has none, and that of a number that moves in jumps may be flat";
             warn("has a cause that subset simulation could not follow", span, hint);
         }
         let (estimate, mut verdict) =

@@ -6,7 +6,7 @@ use vipars_engine::Verdict;
 
 use super::frame::{Section, capitalised};
 use super::table::Cell;
-use crate::tolerance::{HEAD, METHOD, absence, cells};
+use crate::tolerance::{HEAD, METHOD, absence, cells, notes};
 use crate::words::counted;
 
 fn table(tolerances: &[Tolerance]) -> Markup {
@@ -27,6 +27,7 @@ pub(super) fn section(tolerances: &[Tolerance], verdict: Option<Verdict>) -> Sec
         @if tolerances.is_empty() { p.lead { (absence(verdict)) } } @else {
             p.lead { "How far each number can be wrong while the answer stays " (word) ". Measure those at the top first. " (METHOD) }
             @if !tight.is_empty() { (table(tight)) }
+            @for note in notes(tolerances) { p.aside { (super::frame::prose(&note)) } }
             @if !loose.is_empty() {
                 details.optional open[tight.is_empty()] {
                     summary { "It stays at every value that was tried of " (counted(loose.len(), "number", "numbers")) }

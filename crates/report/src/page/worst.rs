@@ -83,7 +83,7 @@ fn search(result: &WorstCase) -> Markup {
             let series = vec![
                 group(if result.exhaustive { "listed" } else { "drawn at random" }, false),
                 group("searched", true),
-                Series { name: "the worst, on fresh draws".into(), dots: confirmed.into_iter().collect() },
+                Series { name: "the worst, verified".into(), dots: confirmed.into_iter().collect() },
             ];
             let (title, threshold) = (criterion.name.clone(), worst.result.bound.zip(criterion.threshold));
             plots.push(

@@ -7,12 +7,15 @@
 mod paired;
 mod stages;
 
+use indexmap::IndexSet;
 use paired::Change;
 use pars::Diagnostic;
+use pars::model::Bound;
 use serde::Serialize;
 use serde_json::{Map, Value};
 use stages::{Sampled, Stages};
-use vipars_engine::{Error, ErrorKind, Job, Options, Solution, Verdict, misgivings, pool, solve};
+use vipars_base::format::significant;
+use vipars_engine::{Basis, Doubts, Error, ErrorKind, Job, Options, Verdict, pool, solve};
 use vipars_load::{Inputs, Mission};
 
 use super::{job, overall};
@@ -127,27 +130,45 @@ struct Shared {
     is_assumed: bool,
     /// Whether the two thresholds point opposite ways.
     is_contradictory: bool,
-    /// By how much the change may be off because runs are judged wrongly.
-    doubt: f64,
+    /// Whether one of the missions may be given no verdict at all.
+    is_withheld: bool,
+    /// By how much less, and by how much more, it may have got worse than it seems, because runs are judged wrongly.
+    doubt: [f64; 2],
 }
 
 impl Shared {
     /// Whether it may stay undecided however many runs there are.
     fn is_in_doubt(&self) -> bool {
-        self.is_contradictory || self.doubt != 0.0
+        self.is_contradictory || self.is_withheld || self.doubt != [0.0; 2]
+    }
+
+    /// Takes in the doubts about the old and the new mission. One that would withhold a verdict on the new mission counts
+    /// in full. One about the old mission counts as far as the new one does not share it.
+    fn heed(&mut self, doubts: &[Doubts; 2]) {
+        let shares = |verdict| [0, 1].map(|side| doubts[side].share(self.places[side], verdict));
+        let ([old_too_good, new_too_good], [old_too_bad, new_too_bad]) =
+            (shares(Verdict::Met), shares(Verdict::NotMet));
+        self.doubt = [
+            new_too_bad + (old_too_good - new_too_good).max(0.0),
+            new_too_good + (old_too_bad - new_too_bad).max(0.0),
+        ];
+        self.is_withheld = doubts.iter().any(Doubts::is_total);
+    }
+
+    /// The least and the most by which it seems to have got worse.
+    fn worsening(&self, change: &Change) -> Option<[f64; 2]> {
+        let [lower, upper] = change.interval.filter(|_| !self.is_contradictory && !self.is_withheld)?;
+        Some(if self.is_mishap { [lower, upper] } else { [-upper, -lower] })
     }
 
     fn verdict(&self, change: &Change, allow: f64) -> Verdict {
         /// Exact probabilities are rounded too.
         const ROUNDING: f64 = 1e-12;
-        let Some([lower, upper]) = change.interval.filter(|_| !self.is_contradictory) else {
-            return Verdict::Undecided;
-        };
-        let [least, most] = if self.is_mishap { [lower, upper] } else { [-upper, -lower] };
+        let Some([least, most]) = self.worsening(change) else { return Verdict::Undecided };
         let size = change.old.into_iter().chain(change.new).fold(0.0, f64::max);
-        if most + self.doubt <= allow + ROUNDING * size {
+        if most + self.doubt[1] <= allow + ROUNDING * size {
             Verdict::Met
-        } else if least - self.doubt > allow + ROUNDING * size {
+        } else if least - self.doubt[0] > allow + ROUNDING * size {
             Verdict::NotMet
         } else {
             Verdict::Undecided
@@ -205,7 +226,8 @@ impl Diff {
         }
         let missions = [Mission::load(&self.old)?, Mission::load(&self.new)?];
         pool(options.threads)?.install(|| {
-            let (mut old, new) = (job(&missions[0])?, job(&missions[1])?);
+            let (mut old, mut new) = (job(&missions[0])?, job(&missions[1])?);
+            (old.judges_all, new.judges_all) = (true, true);
             let realigned = old.share_luck(new.loaded);
             let mut result = self.compare([&old, &new], &missions, options).map_err(|error| {
                 let hint =
@@ -256,19 +278,10 @@ impl Diff {
                     .map(|name| format!("only the {word} mission has the measure `{name}`")),
             );
         }
-        let doubts = [misgivings(jobs[0], options)?, misgivings(jobs[1], options)?];
-        for (mission, doubts) in missions.iter().zip(&doubts) {
-            for warning in
-                mission.warnings.iter().chain(&doubts.warnings).map(|own| own.brief(&mission.loaded.sources))
-            {
-                warnings.extend((!warnings.contains(&warning)).then_some(warning));
-            }
-        }
-        let shared = places.into_iter().map(|places| {
-            let doubt = (doubts[0].shares[places[0]] - doubts[1].shares[places[1]]).abs();
-            Shared { doubt, ..share(jobs, places, &mut warnings) }
-        });
-        let shared: Vec<_> = shared.collect();
+        let watch = |job| Doubts::new(job, options.seed, options, true);
+        let mut doubts = [watch(jobs[0])?, watch(jobs[1])?];
+        let mut shared = Vec::from_iter(places.into_iter().map(|places| share(jobs, places, &mut warnings)));
+        shared.iter_mut().for_each(|own| own.heed(&doubts));
 
         let solve = |job| Ok::<_, Error>(options.unless_cut_short(solve(job, options))?.flatten());
         let solutions = match solve(jobs[1])? {
@@ -277,16 +290,34 @@ impl Diff {
         };
         let stages = Stages { criteria: &shared, measures: &measure_places, allow: self.allow, options };
         let sampled = stages.sample(jobs, solutions.is_some())?;
-        let criteria = shared.iter().enumerate().map(|(index, own)| {
-            self.criterion(criteria[1][own.places[1]], own, (&sampled, index), solutions.as_ref())
+        let changes = shared.iter().zip(&sampled.changes).map(|(own, &change)| {
+            solutions.as_ref().map_or(change, |solutions| {
+                let [old, new] = [0, 1].map(|side| solutions[side].criteria[own.places[side]].probability);
+                exactly(old, new)
+            })
+        });
+        let changes: Vec<_> = changes.collect();
+        for side in 0..2 {
+            let mut rooms = vec![None; criteria[side].len()];
+            for (own, change) in shared.iter().zip(&changes) {
+                let is_met = side == 1 && own.verdict(change, self.allow) == Verdict::Met;
+                let room = own.worsening(change).map(|[_, most]| self.allow - most - own.doubt[1]);
+                rooms[own.places[side]] = room.filter(|_| is_met);
+            }
+            let basis =
+                solutions.as_ref().map_or(Basis::Runs(sampled.runs), |both| Basis::Exact(&both[side]));
+            doubts[side].add_deadlock(jobs[side], options, basis, &rooms)?;
+        }
+        shared.iter_mut().for_each(|own| own.heed(&doubts));
+        warnings.extend(warnings_of(missions, &doubts));
+        let criteria = shared.iter().zip(changes).enumerate().map(|(index, (own, change))| {
+            self.criterion(criteria[1][own.places[1]], own, (&sampled, index), (change, solutions.is_some()))
         });
         let criteria: Vec<_> = criteria.collect();
         for (result, own) in criteria.iter().zip(&shared).filter(|_| !sampled.is_cut_short) {
-            warnings.extend(remarks(
-                result,
-                jobs[1].goals.criteria[own.places[1]].threshold.map(|own| own.1),
-                options,
-            ));
+            let thresholds =
+                [0, 1].map(|side| Some(jobs[side].goals.criteria[own.places[side]].threshold?.1));
+            warnings.extend(remark(result, own, thresholds, self.allow, options));
         }
         let measures = measure_places.iter().zip(&sampled.measures).map(|(places, values)| {
             let (Change { old, new, change, interval }, [old_never, new_never]) = match &solutions {
@@ -304,7 +335,7 @@ impl Diff {
         let verdicts = criteria.iter().map(|criterion| Some(criterion.verdict));
         Ok(Difference {
             verdict: overall(verdicts.chain(removed.iter().map(|_| Some(Verdict::Undecided)))),
-            cut_short: sampled.is_cut_short,
+            cut_short: sampled.is_cut_short || doubts.iter().any(|own| own.is_cut_short),
             measures: measures.filter(|_| sampled.runs > 0 || solutions.is_some()).collect(),
             criteria,
             removed,
@@ -323,13 +354,9 @@ impl Diff {
         name: &str,
         shared: &Shared,
         (sampled, index): (&Sampled, usize),
-        solutions: Option<&[Solution; 2]>,
+        (change, exact): (Change, bool),
     ) -> CriterionChange {
-        let exact = solutions.map(|solutions| {
-            let [old, new] = [0, 1].map(|side| solutions[side].criteria[shared.places[side]].probability);
-            exactly(old, new)
-        });
-        let (change, turned) = (exact.unwrap_or(sampled.changes[index]), &sampled.turned[index]);
+        let turned = &sampled.turned[index];
         let [lower, upper] = change.interval.unwrap_or([-1.0, 1.0]);
         CriterionChange {
             name: name.into(),
@@ -341,8 +368,8 @@ impl Diff {
             verdict: shared.verdict(&change, self.allow),
             worse: if shared.is_mishap { "higher" } else { "lower" },
             assumed: shared.is_assumed,
-            exact: exact.is_some(),
-            approximate: exact.is_none() && sampled.tables[index].is_lopsided(),
+            exact,
+            approximate: !exact && sampled.tables[index].is_lopsided(),
             turned_bad: turned[0].first.clone(),
             turned_good: turned[1].first.clone(),
             worsened: turned[0].count,
@@ -376,26 +403,77 @@ fn share(jobs: [&Job; 2], places: [usize; 2], warnings: &mut Vec<String>) -> Sha
             new.name
         ));
     }
+    let [before, after] = [0, 1].map(|side| match jobs[side].goals.criteria[places[side]].threshold {
+        Some((bound, p)) => {
+            format!("{} {}", if bound == Bound::AtMost { "<=" } else { ">=" }, significant(p, 15))
+        }
+        None => "none".into(),
+    });
+    if before != after && !is_contradictory {
+        warnings.push(format!(
+            "the threshold of `{}` has changed from {before} to {after}, which a comparison does not judge",
+            new.name
+        ));
+    }
     let telling = [new, old].into_iter().find(|own| own.threshold.is_some());
     let is_mishap = telling.map_or(old.is_mishap() || new.is_mishap(), |own| own.is_mishap());
-    Shared { places, is_mishap, is_assumed: telling.is_none() && !is_mishap, is_contradictory, doubt: 0.0 }
+    Shared {
+        places,
+        is_mishap,
+        is_assumed: telling.is_none() && !is_mishap,
+        is_contradictory,
+        is_withheld: false,
+        doubt: [0.0; 2],
+    }
+}
+
+/// The warnings of the old and the new mission, each once. A doubt that only one of them has says which.
+fn warnings_of(missions: &[Mission; 2], doubts: &[Doubts; 2]) -> IndexSet<String> {
+    let (mut warnings, brief) =
+        (IndexSet::new(), |side: usize, own: &Diagnostic| own.brief(&missions[side].loaded.sources));
+    let raised = [0, 1].map(|side| Vec::from_iter(doubts[side].warnings().map(|own| brief(side, own))));
+    for (side, word) in ["old", "new"].into_iter().enumerate() {
+        warnings
+            .extend(missions[side].warnings.iter().chain(&doubts[side].noticed).map(|own| brief(side, own)));
+        warnings.extend(raised[side].iter().map(|own| match raised[1 - side].contains(own) {
+            true => own.clone(),
+            false => format!("in the {word} mission: {own}"),
+        }));
+    }
+    warnings
 }
 
 /// Warns of what a criterion's verdict does not show.
-fn remarks(result: &CriterionChange, threshold: Option<f64>, options: &Options) -> Option<String> {
+fn remark(
+    result: &CriterionChange,
+    shared: &Shared,
+    thresholds: [Option<f64>; 2],
+    allow: f64,
+    options: &Options,
+) -> Option<String> {
     let (name, sign) = (&result.name, if result.worse == "higher" { 1.0 } else { -1.0 });
     let Some((old, new)) = result.old.zip(result.new) else {
         return Some(format!(
             "`{name}` has no probability in one of the missions, because what is given never held"
         ));
     };
-    let crosses =
-        threshold.is_some_and(|threshold| sign * (old - threshold) <= 0.0 && sign * (new - threshold) > 0.0);
+    let crosses = thresholds
+        .into_iter()
+        .flatten()
+        .any(|threshold| sign * (old - threshold) <= 0.0 && sign * (new - threshold) > 0.0);
     if crosses && result.verdict == Verdict::Met {
         Some(format!(
             "`{name}` changed by no more than is allowed, but its estimate has crossed its threshold; `verify` judges that"
         ))
-    } else if result.verdict == Verdict::Undecided && !result.exact && options.runs.is_none() {
+    } else if result.assumed && result.verdict == Verdict::Met && new - old > allow {
+        Some(format!(
+            "`{name}` has become likelier, and passes only because lower is assumed to be worse; if it should not hold, give `--require '{name}<=0.01'`"
+        ))
+    } else if result.verdict == Verdict::Undecided
+        && !result.exact
+        && !shared.is_in_doubt()
+        && options.runs.is_none()
+    {
         Some(format!(
             "`{name}` is undecided; if its change lies near what is allowed, a larger `--max-runs` may settle it"
         ))

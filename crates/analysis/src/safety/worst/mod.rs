@@ -6,20 +6,22 @@
 
 mod result;
 mod search;
+mod share;
 mod space;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use indexmap::IndexSet;
 use pars::Diagnostic;
 use rayon::prelude::*;
 pub use result::{Commands, CriterionWorst, ShareMet, Tried, WorstCase, WorstSetting};
 use search::Search;
+use share::{WRONGLY_MET, least_share, share_met};
 use space::Space;
 pub use space::Uncertain;
 use vipars_base::keyed::{self, Key};
-use vipars_engine::statistics::clopper_pearson;
-use vipars_engine::{Error, ErrorKind, Options, Progress, Verdict, Verification, pool, solve};
+use vipars_engine::{Engine, Error, ErrorKind, Options, Progress, Verdict, Verification, pool, solve};
 use vipars_load::{Inputs, Mission};
 
 use super::assess::{self, Standing, Test};
@@ -29,8 +31,6 @@ use crate::supervise::axis::{MOST_POINTS, tidy};
 use crate::supervise::design::{self, settings_text};
 use crate::units::WrittenUnits;
 
-/// How often a setting that was drawn at random may be taken to meet a threshold although it does not.
-const WRONGLY_MET: f64 = 0.02;
 /// A setting near its threshold gets this many runs before it is left undecided, and a listed one this many.
 const MOST_RUNS: [u64; 2] = [16_384, 65_536];
 /// The runs of each setting of the search, unless a strict threshold needs more. The finalists get several times as many.
@@ -132,12 +132,6 @@ impl Trials<'_> {
     }
 }
 
-/// The least share of all settings that meet a threshold, if so many of those drawn were found to. Each finding is wrong
-/// with probability `wrong` at most, so a setting is found to meet with probability at most `share + (1 - share) wrong`.
-fn least_share(met: usize, drawn: usize, alpha: f64, wrong: f64) -> f64 {
-    ((clopper_pearson(met as u64, drawn as u64, alpha)[0] - wrong) / (1.0 - wrong)).max(0.0)
-}
-
 impl Worst {
     /// A search that asks for 95% of the settings to be shown to meet each threshold.
     pub fn new(inputs: Inputs, uncertain: Vec<Uncertain>) -> Self {
@@ -223,12 +217,17 @@ impl Worst {
             let is_exact = solve(&job, &trials.options).map_err(at(&middle))?.is_some();
             let looks = assess::looks(&job, options, MOST_RUNS[usize::from(is_listed)]);
             let error = if is_listed { alpha / drawn as f64 } else { 2.0 * WRONGLY_MET };
-            let test = Test { looks, error, is_exact, has_margins: true };
+            // Of a setting that is drawn at random it matters only that it is met, which an approximate result does not
+            // show unless the filter was asked for.
+            let follows_rare =
+                options.relative_precision.is_some() && (is_listed || options.engine == Engine::Filter);
+            let test = Test { looks, error, is_exact, has_margins: true, heeds_doubts: true, follows_rare };
             trials.assess_into(&test, places(&trials.space, listed, drawn, options.seed), &mut sampled)?;
 
             let allowed = job.goals.criteria.iter().filter_map(assess::allowed).filter(|&share| share > 0.0);
             let runs = (8.0 / allowed.fold(1.0, f64::min)).clamp(SEARCH_RUNS[0], SEARCH_RUNS[1]) as u64;
-            let mut search = Search::new(&trials, Test { looks: vec![runs], ..test.clone() });
+            let mut search =
+                Search::new(&trials, Test { looks: vec![runs], follows_rare: false, ..test.clone() });
             if !is_listed {
                 let pursued = search.try_corners().and_then(|()| {
                     (0..trials.names.len())
@@ -237,26 +236,28 @@ impl Worst {
                 searched = search.points;
                 pursued?;
             }
-            let last = Test { looks: vec![FINAL_FACTOR * runs], ..test };
+            let last =
+                Test { looks: vec![FINAL_FACTOR * runs], heeds_doubts: false, follows_rare: false, ..test };
             final_round(&trials, &last, [&sampled, &searched])
         });
         let worst = trials.options.unless_cut_short(worst)?;
         let is_searched = worst.is_some();
-        let worst = worst.unwrap_or_else(|| {
+        let mut worst = worst.unwrap_or_else(|| {
             let so_far = worst_settings(&[&searched[..], &sampled].concat(), trials.names.len());
             if so_far.is_empty() { vec![middle] } else { so_far }
         });
+        for point in (0..trials.names.len()).flat_map(|criterion| suspects([&searched, &sampled], criterion))
+        {
+            worst.extend((!worst.contains(&point.settings)).then(|| point.settings.clone()));
+        }
         let confirmed = confirm(&trials, worst, options, is_searched)?;
-        let shares = (0..trials.names.len())
-            .map(|criterion| share_met((&sampled, drawn), criterion, (!is_listed).then_some(alpha)));
+        let shares = (0..trials.names.len()).map(|criterion| {
+            share_met((&sampled, drawn), &confirmed, criterion, (!is_listed).then_some(alpha))
+        });
         let criteria = shares.enumerate().map(|(index, share)| {
             CriterionWorst::new(index, &confirmed, share, is_searched.then_some(self.share))
         });
         let criteria: Vec<_> = criteria.collect();
-        let mut warnings = Vec::new();
-        for warning in confirmed.iter().flat_map(|own| &own.1.warnings) {
-            warnings.extend((!warnings.contains(warning)).then(|| warning.clone()));
-        }
         Ok(WorstCase {
             written_units: self.written_units(),
             verdict: overall(criteria.iter().map(|criterion| criterion.verdict)),
@@ -269,7 +270,8 @@ impl Worst {
             runs: trials.runs.load(Ordering::Relaxed) + confirmed.iter().map(|own| own.1.runs).sum::<u64>(),
             confidence: options.confidence,
             seed: options.seed,
-            warnings,
+            filtered: options.engine == Engine::Filter,
+            warnings: warnings(&trials.names, &sampled, &confirmed),
             tried: [(sampled, false), (searched, true)]
                 .iter()
                 .flat_map(|(points, searched)| points.iter().map(|point| Tried::new(point, *searched)))
@@ -340,25 +342,42 @@ fn worst_settings(points: &[Arc<Point>], criteria: usize) -> Vec<Settings> {
     worst
 }
 
-/// The share of the settings that meet a criterion's threshold. `alpha` is given if the points were drawn at random.
-/// `count` were to be judged, and those that were not count against both bounds.
-fn share_met(
-    (points, count): (&[Arc<Point>], usize),
-    criterion: usize,
-    alpha: Option<f64>,
-) -> Option<ShareMet> {
-    let standings = || points.iter().map(|point| &point.criteria[criterion]);
-    standings().next()?.verdict?;
-    let [met, not_met] = [Verdict::Met, Verdict::NotMet]
-        .map(|verdict| standings().filter(|own| own.verdict == Some(verdict)).count());
-    let undecided = count - met - not_met;
-    let likely = standings().filter(|own| {
-        own.verdict == Some(Verdict::Undecided) && own.probability.is_some() && own.excess <= 0.0
-    });
-    let wrong = if points.iter().all(|point| point.is_exact) { 0.0 } else { WRONGLY_MET };
-    let least = |found: usize| {
-        alpha.map_or(found as f64 / count as f64, |alpha| least_share(found, count, alpha, wrong))
+/// The points that plain runs do not show to be a criterion's worst, and that may be all the same: the worst whose verdict
+/// is in doubt, and the worst at which a rare event fails it.
+fn suspects(groups: [&[Arc<Point>]; 2], criterion: usize) -> Vec<Arc<Point>> {
+    let kinds: [fn(&Standing) -> bool; 2] =
+        [|own| own.doubt.is_some(), |own| own.is_approximate && own.verdict == Some(Verdict::NotMet)];
+    let worst = |is_of_kind: fn(&Standing) -> bool| {
+        let points = groups.into_iter().flatten().filter(|point| is_of_kind(&point.criteria[criterion]));
+        search::worst(&Vec::from_iter(points.cloned()), criterion)
     };
-    let estimate = (met + likely.count()) as f64 / points.len() as f64;
-    Some(ShareMet { estimate, lower: least(met), upper: 1.0 - least(not_met), met, not_met, undecided })
+    kinds.into_iter().filter_map(worst).collect()
+}
+
+/// The warnings of the confirmations, and for each criterion why a sampled setting could not be judged.
+fn warnings(names: &[String], sampled: &[Arc<Point>], confirmed: &[(Settings, Verification)]) -> Vec<String> {
+    let at = |settings: &Settings, warning: &str| format!("at {}: {warning}", settings_text(settings));
+    let mut warnings = IndexSet::new();
+    for (settings, result) in confirmed {
+        for warning in &result.warnings {
+            let is_common = confirmed.iter().all(|other| other.1.warnings.contains(warning));
+            warnings.insert(if is_common { warning.clone() } else { at(settings, warning) });
+        }
+    }
+    for (index, name) in names.iter().enumerate() {
+        let standings = || sampled.iter().map(|point| (&point.settings, &point.criteria[index]));
+        if confirmed.iter().all(|own| own.1.criteria[index].verdict != Some(Verdict::Undecided)) {
+            warnings.extend(standings().find_map(|(settings, own)| Some(at(settings, own.doubt.as_ref()?))));
+        }
+        if let Some((settings, _)) = standings().find(|(_, own)| own.probability.is_none()) {
+            let warning = format!("`{name}` has no probability, because what is given never held");
+            warnings.insert(at(settings, &warning));
+        }
+        if standings().any(|(_, own)| own.is_approximate && own.verdict == Some(Verdict::Met)) {
+            warnings.insert(format!(
+                "`{name}` is met at some settings only by an approximate result, which can miss a cause"
+            ));
+        }
+    }
+    warnings.into_iter().collect()
 }

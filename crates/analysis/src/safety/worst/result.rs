@@ -31,7 +31,11 @@ pub struct WorstCase {
     pub confidence: f64,
     /// The seed of the search. Each worst setting has the one on which it was confirmed.
     pub seed: u64,
-    /// Those of verifying the worst settings, each on one line.
+    /// Whether the worst settings were verified by the filter, which takes no seed.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub filtered: bool,
+    /// Those of verifying the worst settings, and why others could not be judged, each on one line.
     pub warnings: Vec<String>,
     /// The unit in which each axis was written, for showing its settings.
     #[doc(hidden)]
@@ -52,8 +56,8 @@ pub struct CriterionWorst {
     pub threshold: Option<f64>,
     /// `>=` or `<=`.
     pub bound: Option<&'static str>,
-    /// Not met if a failing setting is confirmed. Met if the worst that was found meets the threshold, and enough of all
-    /// settings are shown to. Absent without a threshold.
+    /// Not met if a failing setting is confirmed. Met if the worst that was found meets the threshold, enough of all
+    /// settings are shown to, and none is in doubt. Absent without a threshold.
     pub verdict: Option<Verdict>,
     /// Which way is worse: `lower` or `higher`.
     pub worse: &'static str,
@@ -69,7 +73,7 @@ pub struct CriterionWorst {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct WorstSetting {
-    /// A vector is given as its text, such as `(0.5, 2)`.
+    /// Numbers are in SI units. A vector is given as its text, such as `(0.5, 2)`, and any other value as it was written.
     pub settings: Settings,
     /// The estimate. It is absent if what was `given` never held.
     pub probability: Option<f64>,
@@ -130,8 +134,12 @@ pub struct ShareMet {
     pub met: usize,
     /// How many were found not to.
     pub not_met: usize,
-    /// How many were too near to it to tell, or were left out by a search that was cut short. They count against both bounds.
+    /// How many have no verdict, or were left out by a search that was cut short. They count against both bounds.
     pub undecided: usize,
+    /// How many of those have none because of a doubt, such as a step through a wall. One is enough to withhold `met`.
+    pub in_doubt: usize,
+    /// How many of them have no probability, because what is `given` never held.
+    pub never_given: usize,
 }
 
 /// A setting that was judged on the way, with few runs.
@@ -173,7 +181,8 @@ impl CriterionWorst {
             .iter()
             .fold(&confirmed[0], |worst, own| if badness(&own.1) > badness(&worst.1) { own } else { worst });
         let result = verification.criteria[index].clone();
-        let is_shown = share_met.zip(share).is_some_and(|(met, share)| met.lower >= share);
+        let is_shown =
+            share_met.zip(share).is_some_and(|(met, share)| met.lower >= share && met.in_doubt == 0);
         Self {
             name: result.name.clone(),
             threshold: result.threshold,

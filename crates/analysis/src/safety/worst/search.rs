@@ -94,12 +94,15 @@ impl<'a> Search<'a> {
         Ok(keys.iter().map(|key| self.by_settings[key].clone()).collect())
     }
 
-    /// Tries the corners of the cube if they are few, and its middle.
+    /// Tries the corners of the cube if they are few, and its middle. Later points only steer, and no doubts are looked for
+    /// at them.
     pub(super) fn try_corners(&mut self) -> Result<(), Error> {
         let dimensions = self.trials.space.dimensions();
         let corners = (0..if dimensions <= 4 { 1 << dimensions } else { 0 })
             .map(|corner: u32| (0..dimensions).map(|side| f64::from(corner >> side & 1)).collect());
-        self.try_all(corners.chain([vec![0.5; dimensions]]).collect(), STEPS[0]).map(drop)
+        self.try_all(corners.chain([vec![0.5; dimensions]]).collect(), STEPS[0])?;
+        self.test.heeds_doubts = false;
+        Ok(())
     }
 
     /// Searches for one criterion with about so many new points. It starts from the worst of the points so far and of

@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use indexmap::IndexMap;
 use serde_json::Value;
 use vipars_base::format::exact;
 use vipars_engine::Error;
@@ -12,7 +13,8 @@ use crate::supervise::{Axis, Settings};
 
 /// A param whose value is not known, with the values that it may have.
 ///
-/// It is written as an [`Axis`] is, or with a box of vectors, as in `start=(0,0)..(1,2)`.
+/// It is written as an [`Axis`] is, or with a box of vectors, as in `start=(0,0)..(1,2)`. A range in steps has both its
+/// ends, even if the last step is then shorter.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Uncertain {
     /// For a box, its two corners.
@@ -53,12 +55,28 @@ impl FromStr for Uncertain {
                 low.len(),
                 high.len()
             )));
-        } else if low == high || components.iter().any(|[low, high]| !(high - low).is_finite()) {
+        } else if components.iter().any(|[low, high]| !(high - low).is_finite()) {
+            return Err(Error::new(format!(
+                "the range of `{name}`, {}, is too wide to compute with",
+                values.trim()
+            )));
+        } else if low == high {
             let error = Error::new(format!("the range of `{name}`, {}, is empty", values.trim()));
             return Err(error.hint("fix one value with `--set`".into()));
         }
         Ok(Self { axis: Axis::values(name, [first, last])?, components })
     }
+}
+
+fn vector_text(components: impl IntoIterator<Item = f64>) -> Value {
+    format!("({})", Vec::from_iter(components.into_iter().map(exact)).join(", ")).into()
+}
+
+/// The values of a list or of a range in steps, with vectors in SI units.
+fn listed(axis: &Axis) -> Result<Vec<Value>, Error> {
+    let values = axis.levels(2)?.into_iter().chain(axis.missed_end.map(number));
+    let values = values.map(|value| value.as_str().and_then(vector).map_or(value, vector_text));
+    Ok(IndexMap::<_, _>::from_iter(values.map(|value| (value.to_string(), value))).into_values().collect())
 }
 
 /// One coordinate of the cube.
@@ -100,7 +118,7 @@ impl Space {
             let first = sides.len();
             match axis.domain {
                 Domain::Range(range) if range.step.is_none() => sides.push(Side::Range(range)),
-                _ if components.is_empty() => sides.push(Side::Values(axis.levels(2)?)),
+                _ if components.is_empty() => sides.push(Side::Values(listed(axis)?)),
                 _ => sides.extend(components.iter().map(|&[low, high]| {
                     Side::Range(Range { low, high, step: None, unit: Default::default() })
                 })),
@@ -127,10 +145,13 @@ impl Space {
         let params = self.params.iter().map(|(name, sides)| {
             let mut values: Vec<_> =
                 sides.clone().map(|side| self.sides[side].at(point[side], step)).collect();
-            let components = || Vec::from_iter(values.iter().filter_map(Value::as_f64).map(exact)).join(", ");
             (
                 name.clone(),
-                if values.len() > 1 { format!("({})", components()).into() } else { values.remove(0) },
+                if values.len() > 1 {
+                    vector_text(values.iter().filter_map(Value::as_f64))
+                } else {
+                    values.remove(0)
+                },
             )
         });
         params.collect()

@@ -142,7 +142,7 @@ fn verify(mission: &Mission, options: &Options) -> Result<Verification, Error> {
     let coarse =
         Options { engine: Engine::Sample, precision: options.precision.max(COARSE), ..options.clone() };
     let coarse = Options { relative_precision: None, distributions: false, ..coarse };
-    let first = mission.with_job(|job| vipars_engine::verify(job, &coarse, None))?;
+    let first = mission.verify(&coarse)?;
     if first.verdict == Some(Verdict::NotMet) {
         return Ok(first);
     }

@@ -150,7 +150,8 @@ impl Tune {
         if measure.is_none() && model.loaded.model.criteria.iter().all(|it| it.threshold.is_none()) {
             let name = model.loaded.model.criteria.first().map_or("NAME", |criterion| &criterion.name);
             let error = Diagnostic::error("no criterion has a threshold, so there is nothing to meet");
-            return Err(error.hint(format!("give `--require '{name}>=0.9'`, or `--maximize {name}`")).into());
+            let error = error.hint(design::how_to_require(&model.loaded.model));
+            return Err(error.hint(format!("or give `--maximize {name}` or `--minimize {name}`")).into());
         }
         // Candidates are ranked by their intervals, so each gets its precision.
         let searching = Options { decide: false, ..options.for_search() };
