@@ -347,3 +347,21 @@ fn tuning_writes_a_parameter_file_that_differs_only_in_the_design() {
     tune("--vary start_heading=0..1 -o other.yaml").assert_refused(&["has no key"]);
     tune("--vary rpp_lookahead_dist=0.4..1 -o params.yaml").assert_refused(&["a file of the mission"]);
 }
+
+#[test]
+fn a_comparison_takes_neither_a_smaller_costmap_nor_more_collisions_for_an_improvement() {
+    let parameters = std::fs::read_to_string(repository("docs/tutorial/nav2_params.yaml")).unwrap();
+    let site = site().with("small.yaml", parameters.replace("robot_radius: 0.22", "robot_radius: 0.1"));
+    let flags = "--env loopback.pars --set horizon=5s --runs 32";
+    let diff = |words: &str| site.run(&Vec::from_iter(format!("diff {words} {flags}").split(' ')));
+    let both =
+        "params.yaml small.yaml --map rooms.yaml --start 2,3 --goal 3,3 --set unseen=circle((2.6,3.3),0.15)";
+    let output = diff(both);
+    assert!(output.code == 3 && output.stderr.contains("different outlines"), "{output:?}");
+    let result = diff(&format!("{both} --set robot_radius=0.22 --json")).json();
+    assert_eq!(["old", "new"].map(|side| named(&result, "criteria", "collision", side)), [1.0; 2]);
+
+    assert_eq!(ideal(&site, "translate", "--goal 3,3 -o saved.pars").code, 0);
+    let glass = "unseen=circle((2.6,3),0.1)";
+    assert_eq!(["old", "new"].map(|side| diff(&format!("saved.pars --{side}-set {glass}")).code), [0, 1]);
+}

@@ -14,7 +14,9 @@ use std::path::PathBuf;
 pub use front_ends::{Translation, is_translated, translate};
 pub use library::{BUILT_IN, Library, STARTER, built_in};
 pub use mission::Mission;
-pub use nav2::{OUTLINE_PARAMS, ParameterRewriter, is_beside_the_point, is_parameter_file};
+pub use nav2::{
+    OUTLINE_PARAMS, ParameterRewriter, is_beside_the_point, is_parameter_file, outline_from_parameters,
+};
 pub use ros_map::read_map;
 pub use trees::{is_tree, tree_nodes_model};
 pub use vipars_tree::{Category, Distro, NodeOutline, Outline};

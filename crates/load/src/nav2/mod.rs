@@ -23,7 +23,7 @@ pub(crate) use first_plans::check;
 pub use prelude::OUTLINE_PARAMS;
 pub(crate) use prelude::{Prelude, Purpose};
 pub use rewriter::ParameterRewriter;
-pub use settings::is_beside_the_point;
+pub use settings::{is_beside_the_point, outline_from_parameters};
 
 /// The file of Nav2's own default tree, in every distribution.
 const DEFAULT_TREE: &str = "navigate_to_pose_w_replanning_and_recovery.xml";

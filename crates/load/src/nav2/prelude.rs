@@ -14,6 +14,9 @@ use super::users_files::UsersFiles;
 use crate::Inputs;
 use crate::files::Files;
 
+/// What follows the name of the parameter file in that of its prelude.
+pub(super) const PRELUDE_SUFFIX: &str = " (as PARS)";
+
 /// The robot of a mission that has no other.
 const DEFAULT_ROBOT: &str = "nav2_robot.pars";
 
@@ -85,7 +88,7 @@ impl Prelude<'_> {
         lines.text.push('\n');
         self.settings(&mut lines, file, !has_robot || users.declares("robot_footprint"));
         // The name has no folder, so that the paths in the text start from the working folder, as the flags' do.
-        let name = format!("{} (as PARS)", file.path.file_name().unwrap_or_default().display());
+        let name = format!("{}{PRELUDE_SUFFIX}", file.path.file_name().unwrap_or_default().display());
         Ok(Source { name, text: lines.text })
     }
 

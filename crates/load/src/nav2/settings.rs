@@ -4,6 +4,8 @@ use pars::Diagnostic;
 use pars::model::{Definition, Type, split_alias};
 use vipars_flow::expr::{LoadedModel, Num};
 
+use super::prelude::{OUTLINE_PARAMS, PRELUDE_SUFFIX};
+
 /// Params that only gather others or size the model, and say nothing of the robot.
 const INTERNAL: [&str; 7] = [
     "nav_stack",
@@ -92,4 +94,17 @@ fn idle_settings(loaded: &LoadedModel) -> impl Iterator<Item = Diagnostic> {
         ))
         .at(param.value.span)
     })
+}
+
+/// The true outline of the robot as text, if it was taken from the costmap's in a parameter file.
+pub fn outline_from_parameters(loaded: &LoadedModel) -> Option<Vec<String>> {
+    let outline =
+        loaded.model.definitions.iter().filter(|param| {
+            param.set.is_some() && OUTLINE_PARAMS.iter().any(|(name, _)| *name == param.name)
+        });
+    let texts = outline.map(|param| {
+        let is_files = loaded.sources.get(param.value.span.file).name.ends_with(PRELUDE_SUFFIX);
+        is_files.then(|| loaded.text(param.value.span))
+    });
+    texts.collect::<Option<Vec<_>>>().filter(|texts| !texts.is_empty())
 }

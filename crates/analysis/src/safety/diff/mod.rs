@@ -10,13 +10,13 @@ mod stages;
 use indexmap::IndexSet;
 use paired::Change;
 use pars::Diagnostic;
-use pars::model::Bound;
+use pars::model::{Bound, FormulaKind};
 use serde::Serialize;
 use serde_json::{Map, Value};
 use stages::{Sampled, Stages};
 use vipars_base::format::significant;
 use vipars_engine::{Basis, Doubts, Error, ErrorKind, Job, Options, Verdict, pool, solve};
-use vipars_load::{Inputs, Mission};
+use vipars_load::{Inputs, Mission, outline_from_parameters};
 
 use super::{job, overall};
 
@@ -152,7 +152,7 @@ impl Shared {
             new_too_bad + (old_too_good - new_too_good).max(0.0),
             new_too_good + (old_too_bad - new_too_bad).max(0.0),
         ];
-        self.is_withheld = doubts.iter().any(Doubts::is_total);
+        self.is_withheld |= doubts.iter().any(Doubts::is_total);
     }
 
     /// The least and the most by which it seems to have got worse.
@@ -281,6 +281,17 @@ impl Diff {
         let watch = |job| Doubts::new(job, options.seed, options, true);
         let mut doubts = [watch(jobs[0])?, watch(jobs[1])?];
         let mut shared = Vec::from_iter(places.into_iter().map(|places| share(jobs, places, &mut warnings)));
+        let outlines = missions.each_ref().map(|mission| outline_from_parameters(&mission.loaded));
+        if let [Some(old), Some(new)] = &outlines
+            && old != new
+        {
+            warnings.push(
+                "the two parameter files give the robot different outlines, so no verdict is given; say what its true \
+                 outline is, with `--set robot_radius=…` or `--set robot_footprint=…`, or with `--old-set` and `--new-set`"
+                    .into(),
+            );
+            shared.iter_mut().for_each(|own| own.is_withheld = true);
+        }
         shared.iter_mut().for_each(|own| own.heed(&doubts));
 
         let solve = |job| Ok::<_, Error>(options.unless_cut_short(solve(job, options))?.flatten());
@@ -416,7 +427,15 @@ fn share(jobs: [&Job; 2], places: [usize; 2], warnings: &mut Vec<String>) -> Sha
         ));
     }
     let telling = [new, old].into_iter().find(|own| own.threshold.is_some());
-    let is_mishap = telling.map_or(old.is_mishap() || new.is_mishap(), |own| own.is_mishap());
+    let is_known_mishap = telling.map_or(old.is_mishap() || new.is_mishap(), |own| own.is_mishap());
+    // A saved translation has the default criteria too, but PARS can give a direction only with a threshold.
+    let looks_like_default = match &new.formula.kind {
+        FormulaKind::Eventually(..) | FormulaKind::Until(..) => {
+            new.name == "collision" || new.name == "exception"
+        }
+        _ => new.name == "still_running",
+    };
+    let is_mishap = is_known_mishap || telling.is_none() && looks_like_default;
     Shared {
         places,
         is_mishap,
