@@ -232,3 +232,35 @@ async def test_every_stage_of_typing_gets_answers(client, tmp_path):
         await client.text_document_hover_async(lsp.HoverParams(buffer.id, end))
         await buffer.outline()
         assert not any("fault in vipars" in found.message for found in await buffer.diagnostics())
+
+
+async def test_a_team(client, tmp_path):
+    text = """\
+use "ideal.pars" as r[3]
+use "behaviors.pars" as r[3]
+set r.speed = 1.8 km/h
+set r[i].start = (i * 2 m, 0 m)
+param loss = 20%
+process r[i].Work = i.GoTo<(i * 2 m, 1 m)>
+process Env = (| for a in r: a.Env)
+process Mission = (& for a in r: a.Work)
+criterion apart: always [0, 9 s] forall (a, b) in pairs(r): norm(a.position - b.position) > 1 m
+fn second() = r[1].start
+"""
+    team = Buffer(client, tmp_path / "m.pars", text)
+    assert await team.diagnostics() == []
+    assert "speed = 1.8 km/h" in await team.hover("r.|speed") and "loss = 20%" in await team.hover("param |loss")
+    assert "param r[1].start = (2 m, 0 m)" in await team.hover("r[1].|start")
+    for mark, file, start in [
+        ("i.|GoTo", "behaviors.pars", "GoTo<goal>"),
+        ("a.|Work", "m.pars", "r[i].Work"),
+        ("b.|position", "interface.pars", "position"),
+        ("- |b.position", "m.pars", "b) in pairs"),
+        ("pairs(|r)", "m.pars", "r[3]"),
+    ]:
+        found = await team.definition(mark)
+        assert found and found[0] == file and found[1].startswith(start), mark
+    assert {"Env", "Work", "position"} <= (await team.completions("a.|Env")).keys()
+    assert "process r[i].Work" in await team.outline()
+    team.edit(text.replace("(| for", "( |for").replace("20%", "20 %").replace("r[i].", "r [ i ] . ").replace(" km", "km"))
+    assert await team.formatted() == text
