@@ -14,7 +14,7 @@ ROOT = Path(__file__).resolve().parent.parent
 MODELS = ROOT / "benches" / "models"
 SHARED = ROOT.parent / "shared"
 VIPARS = os.environ.get("VIPARS", str(ROOT / "target" / "release" / "vipars"))
-REPEATS = 7
+REPEATS = int(os.environ.get("REPEATS", "7"))
 
 
 class Run(NamedTuple):

@@ -1,6 +1,6 @@
 """Times real missions and large teams beside the release `dda38e7`, whose binary is the first argument.
 
-    python3 benches/release.py OLD_VIPARS [missions | teams]...
+    python3 benches/release.py OLD_VIPARS [missions | defaults | teams]...
 """
 
 import math
@@ -40,6 +40,18 @@ def missions() -> None:
     table(["mission", "the release", "now", "ratio", "same probabilities"], rows)
 
 
+def defaults() -> None:
+    """The default job on one thread, which takes so long that each is timed once."""
+    rows, ratios = [], []
+    for model, flags in MISSIONS:
+        command = verify(model, "--threads 1", *flags.split()[2:])
+        before, now = run(old(command)), run(command)
+        ratios.append(now.cpu / before.cpu)
+        rows.append([f"`{model.stem}`", f"{before.cpu:.1f} s", f"{now.cpu:.1f} s", f"{ratios[-1]:.2f}"])
+    rows.append(["geometric mean", "", "", f"{math.prod(ratios) ** (1 / len(ratios)):.2f}"])
+    table(["mission", "the release", "now", "ratio"], rows)
+
+
 def team(size: int) -> str:
     """Pioneers that drive 4 m side by side. Each has all the others as its obstacles."""
     names = [f"r{index}" for index in range(size)]
@@ -68,6 +80,6 @@ def teams() -> None:
 
 
 if __name__ == "__main__":
-    for benchmark in (missions, teams):
+    for benchmark in (missions, defaults, teams):
         if benchmark.__name__ in sys.argv[2:] or not sys.argv[2:]:
             benchmark()

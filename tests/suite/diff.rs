@@ -162,9 +162,8 @@ fn junit_files_and_the_page_have_every_verdict() {
     );
     assert!(read("d.xml").contains(r#"tests="1" failures="1" errors="0""#));
     let page = read("d.html");
-    assert!(
-        page.contains("<p id=\"verdict\">Worse<") && page.contains("<th>speed</th><td>1</td><td>0.95</td>")
-    );
+    let row = [">speed</th>", "\"Old\">1</td>", "\"New\">0.95</td>"];
+    assert!(page.contains("<p id=\"verdict\">Worse<") && row.iter().all(|cell| page.contains(cell)));
     scratch
         .run(&["diff", "old.pars", "new.pars", "--junit", "old.pars"])
         .assert_refused(&["cannot write old.pars"]);

@@ -89,3 +89,18 @@ fn a_failure_names_its_pair_in_the_text_and_on_the_page() {
     let page = std::fs::read_to_string(scratch.path("page.html")).unwrap();
     assert!(page.contains("a = r[1]") && !page.contains("he centre of <code>r[0]"));
 }
+
+#[test]
+fn what_could_pass_a_member_by_is_refused_or_left_undecided() {
+    let teams = "use \"coin.pars\" as r[2]  use \"coin.pars\" as q[2]  process SYS = Stop\n";
+    for (more, cause) in [
+        ("criterion c: forall a in r ++ q: forall b in r ++ q: a != b -> a.p != b.p", "different teams"),
+        ("criterion c: forall a in r ++ q: forall b in others(a): a.p != b.p", "several teams"),
+        ("param i = 0  criterion r[i].c: r[i].p < 1", "may stand for each member"),
+        ("param leader = 0  set r[leadr].p = 1  criterion c: r[0].p < 1", "`leadr` is no param"),
+    ] {
+        coins().with("m.pars", format!("{teams}{more}")).run(&["check", "m.pars"]).assert_refused(&[cause]);
+    }
+    let growing = "param n = 1  use \"coin.pars\" as r[n]  process SYS = Stop  criterion r[i].c: i == 0";
+    assert_eq!(coins().with("m.pars", growing).run(&["diff", "m.pars", "--new-set", "n=2"]).code, 3);
+}

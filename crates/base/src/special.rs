@@ -40,7 +40,8 @@ pub(crate) fn gamma_quantile(shape: f64, z: f64) -> f64 {
     let log_below = if z < 0.0 { tail.ln() } else { (-tail).ln_1p() };
     let least = (log_below + log_gamma + shape.ln()) / shape;
     if least < SMALL_LOG {
-        return least.exp();
+        // A draw is never 0, even where it is too small for a double.
+        return least.exp().max(f64::MIN_POSITIVE);
     }
     let mut log = least.max(approximation.ln());
     for _ in 0..MOST_STEPS {
@@ -87,6 +88,7 @@ mod tests {
 
     #[test]
     fn the_gamma_quantile_inverts_the_distribution_at_extreme_shapes() {
+        assert!(gamma_quantile(0.001, -1.0) > 0.0);
         for shape in [1e-6, 1e-3, 0.05, 0.3, 2.5, 1e3, 9e5, 2e6] {
             let quantiles: Vec<_> = variates().map(|z| gamma_quantile(shape, z)).collect();
             assert!(quantiles.is_sorted() && quantiles.iter().all(|x| x.is_finite()), "{shape}");

@@ -29,6 +29,9 @@ impl Expander<'_> {
                 Declaration::Shared(_) | Declaration::Enum(..) => all.push((declaration.clone(), 0)),
                 _ => {
                     for (name, Coverage { bindings, breadth }) in self.targets(declaration.name()) {
+                        if let Declaration::Set(target, value) = declaration {
+                            self.check_bound_names(target, value, &bindings);
+                        }
                         let name = Name { text: name, span: declaration.name().span };
                         all.push((self.with(bindings, |this| this.declaration(name, declaration)), breadth));
                     }
@@ -76,7 +79,8 @@ impl Expander<'_> {
                 }
             }
             Ok(count) => Diagnostic::error(format!("the size of a team is a whole number from 1 to {}", limits::MEMBERS))
-                .label(size.span, format!("this is {count}")),
+                .label(size.span, format!("this is {count}"))
+                .hint("to vary a size, list it or give it a step, as in `--vary n=1..5:1`"),
             Err(Some(error)) => error,
             Err(None) => Diagnostic::error("the size of this team is not known before the run")
                 .at(size.span)
@@ -123,6 +127,39 @@ impl Expander<'_> {
         members.collect()
     }
 
+    /// Whether a name that stands alone as an index is bound to each member, and is not a param that chooses one. It is an
+    /// error if that param may only happen to have the name, because it is a single letter or lies in another file.
+    fn binds(&mut self, name: &str, span: Span) -> bool {
+        let Some(param @ Entity::Definition(_)) = self.names.lookup(self.unit, name) else { return true };
+        let declared = self.names.origin(param).0;
+        if name.chars().count() == 1 || declared.file != span.file {
+            let error = Diagnostic::error(format!(
+                "`{name}` may stand for each member here, or for the one that a param chooses"
+            ));
+            self.report(error.at(span).label(declared, "this is that param").hint(format!(
+                "for each member, take a name that no param has; for that one member, write `[{name} + 0]`"
+            )));
+        }
+        false
+    }
+
+    /// Refuses a `set` whose index is a word that its value never reads, since that is most likely a misspelt param.
+    fn check_bound_names(&mut self, target: &Name, value: &Expr, bindings: &Bindings) {
+        let is_read = |name: &str| {
+            self.sources
+                .text(value.span)
+                .split(|c: char| !c.is_alphanumeric() && c != '_')
+                .any(|word| word == name)
+        };
+        if let Some((name, _)) = bindings.iter().find(|(name, _)| name.chars().count() > 2 && !is_read(name))
+        {
+            let error = Diagnostic::error(format!(
+                "`{name}` is no param, so this would set the value in every member"
+            ));
+            self.report(error.at(target.span).hint("to set it in every member, leave out the brackets"));
+        }
+    }
+
     /// The teams or instances that the first parts of a target stand for. An index that is a new name binds it to each
     /// member in turn, and a team without an index stands for all its members.
     fn holders(&mut self, path: &Expr) -> Option<Vec<(Holder, Coverage)>> {
@@ -144,7 +181,7 @@ impl Expander<'_> {
                     let Holder::Team(team) = holder else { return None };
                     if let ExprKind::Name(name) = &indices[0].kind
                         && so_far.bindings.iter().all(|(bound, _)| bound != name)
-                        && !matches!(self.names.lookup(self.unit, name), Some(Entity::Definition(_)))
+                        && self.binds(name, indices[0].span)
                     {
                         found.extend(self.spread(Holder::Team(team), so_far, Some(name), path.span));
                         continue;

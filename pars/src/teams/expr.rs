@@ -89,6 +89,10 @@ impl Expander<'_> {
                     Err(a) => ExprKind::Binary(*op, a, self.expr(b).into()),
                 }
             }
+            ExprKind::Binary(BinaryOp::Equal | BinaryOp::NotEqual, a, b) => {
+                self.check_comparison(a, b, span);
+                return None;
+            }
             _ => return None,
         };
         Some(Expr::new(kind, span))

@@ -6,6 +6,9 @@ use crate::names::Entity;
 use crate::syntax::{self, Dialect, Expr, ExprKind, Name};
 use crate::{Diagnostic, Span};
 
+const ACROSS_TEAMS: &str =
+    "to run over each pair of different members, write `(a, b) in pairs(scouts ++ carriers)`";
+
 /// A team, as the current unit can name it.
 #[derive(Clone)]
 pub(super) struct Team {
@@ -21,6 +24,14 @@ pub(super) struct Instance {
     scope: usize,
     /// Its team and its number there, if it is a member of one.
     pub seat: Option<(Team, usize)>,
+    /// Whether it comes from a list that has members of other teams too.
+    is_among_teams: bool,
+}
+
+impl Instance {
+    fn team(&self) -> Option<&str> {
+        self.seat.as_ref().map(|(team, _)| team.path.as_str())
+    }
 }
 
 /// What the first parts of a path may stand for.
@@ -48,7 +59,12 @@ impl Expander<'_> {
         if own.teams.contains_key(name) {
             return Some(Holder::Team(Team { path, holder: (scope, name.to_owned()) }));
         }
-        Some(Holder::Instance(Instance { path, scope: *own.instances.get(name)?, seat: None }))
+        Some(Holder::Instance(Instance {
+            path,
+            scope: *own.instances.get(name)?,
+            seat: None,
+            is_among_teams: false,
+        }))
     }
 
     /// What the first name of a path stands for. A declaration in an inner scope hides the teams outside.
@@ -85,7 +101,12 @@ impl Expander<'_> {
 
     fn seated(&self, team: &Team, number: usize) -> Instance {
         let path = format!("{}[{number}]", team.path);
-        Instance { path, scope: self.scopes(team)[number], seat: Some((team.clone(), number)) }
+        Instance {
+            path,
+            scope: self.scopes(team)[number],
+            seat: Some((team.clone(), number)),
+            is_among_teams: false,
+        }
     }
 
     /// All members of a team, or none once the work has passed its limit.
@@ -140,10 +161,30 @@ impl Expander<'_> {
         }
     }
 
+    /// Refuses to compare members of different teams, whose numbers may be equal although they are not.
+    pub(super) fn check_comparison(&mut self, a: &Expr, b: &Expr, span: Span) {
+        if let (Some(a), Some(b)) = (self.one_member(a), self.one_member(b))
+            && a.team() != b.team()
+        {
+            let error =
+                Diagnostic::error("this compares members of different teams, which may have the same number");
+            self.report(
+                error.at(span).hint(ACROSS_TEAMS).hint("to compare their numbers, write `a - b == 0`"),
+            );
+        }
+    }
+
     /// The members that a team, `others(a)`, a list of members, or several of these joined by `++` stand for.
     fn listed(&mut self, list: &Expr) -> Option<Vec<Instance>> {
         if let Some(member) = self.argument_of("others", list) {
-            let Some((team, number)) = self.one_member(member).and_then(|member| member.seat) else {
+            let own = self.one_member(member);
+            if own.as_ref().is_some_and(|own| own.is_among_teams) {
+                let error = Diagnostic::error(
+                    "this member comes from several teams, but `others` runs over only its own",
+                );
+                self.report(error.at(list.span).hint(ACROSS_TEAMS));
+            }
+            let Some((team, number)) = own.and_then(|member| member.seat) else {
                 let error = Diagnostic::error("`others` takes a member of a team").at(member.span);
                 self.report(
                     error.hint("write `others(team[0])`, or give it a name that is bound to a member"),
@@ -175,7 +216,12 @@ impl Expander<'_> {
             names.iter().cloned().zip(members.iter().map(|&member| Binding::Member(member.clone()))).collect()
         };
         let error = match (self.argument_of("pairs", list), &names[..]) {
-            (None, [_]) => return Some(self.listed(list)?.iter().map(|member| copy(&[member])).collect()),
+            (None, [_]) => {
+                let mut members = self.listed(list)?;
+                let is_mixed = members.windows(2).any(|two| two[0].team() != two[1].team());
+                members.iter_mut().for_each(|member| member.is_among_teams = is_mixed);
+                return Some(members.iter().map(|member| copy(&[member])).collect());
+            }
             (Some(team), [a, b]) if a != b => match self.listed(team) {
                 Some(all) if self.charge(all.len() * all.len(), list.span) => {
                     let pairs =

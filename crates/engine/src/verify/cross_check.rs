@@ -11,7 +11,7 @@ use crate::sampler::Sampler;
 /// The check has a point for so many of the sampler's runs. In such small numbers a point costs up to ten runs, so this
 /// holds the check to a fifth of the cost of the sampling.
 const RUNS_PER_POINT: u64 = 50;
-/// With fewer points than this there is no check, and more would not be worth their time.
+/// Fewer points than the least would tell nothing, and more than the most would not be worth their time.
 const LEAST_POINTS: u64 = 256;
 const MOST_POINTS: u64 = 8192;
 const REPLICATES: usize = 8;
@@ -27,7 +27,9 @@ impl Attempt<'_> {
         findings: &mut Findings,
     ) -> Result<(), Stop> {
         let (job, options) = (self.job, self.options);
-        let points = (sampler.runs / RUNS_PER_POINT).min(MOST_POINTS);
+        // A job that only wants its verdict is not kept waiting for a check that is large beside it.
+        let least = if options.decide { 0 } else { LEAST_POINTS };
+        let points = (sampler.runs / RUNS_PER_POINT).clamp(least, MOST_POINTS);
         let mut replicates = Replicates::new(job, program, options, false);
         let level = LEVEL / job.goals.criteria.len() as f64;
         for (index, alpha) in estimate::alphas(&job.goals, options).into_iter().enumerate() {

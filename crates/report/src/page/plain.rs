@@ -84,8 +84,14 @@ impl Plain<'_> {
         [(self.real(lower) != Some(0.0)).then(|| time(lower)), upper.as_ref().map(time)]
     }
 
-    fn when(&self, always: bool, interval: Option<&Interval>) -> String {
+    /// The bounds of an inner operator count from the moment that the one around it looks at.
+    fn when(&self, always: bool, interval: Option<&Interval>, is_inner: bool) -> String {
+        let moment = if always { "every moment" } else { "some moment" };
         match (always, self.bounds(interval)) {
+            (_, [Some(from), Some(to)]) if is_inner && from != to => {
+                format!("at {moment} {from} to {to} later")
+            }
+            (_, [Some(from), None]) if is_inner => format!("at {moment} {from} or more later"),
             (_, [Some(from), Some(to)]) if from == to => format!("after exactly {from}"),
             (true, [None, None]) => "at every moment".into(),
             (true, [None, Some(to)]) => format!("at every moment for {to}"),
@@ -99,10 +105,20 @@ impl Plain<'_> {
     }
 
     fn formula(&self, formula: &Formula) -> String {
+        self.part(formula, false)
+    }
+
+    /// `is_inner` says whether it stands inside a temporal operator.
+    fn part(&self, formula: &Formula, is_inner: bool) -> String {
+        let is_temporal = matches!(
+            formula.kind,
+            FormulaKind::Always(..) | FormulaKind::Eventually(..) | FormulaKind::Until(..)
+        );
+        let below = |part: &Formula| self.part(part, is_inner || is_temporal);
         // Brackets keep the reach of a nested "within" or "or" beyond doubt.
         let inner = |part: &Formula| match &part.kind {
             FormulaKind::Atom(atom) => self.operand(atom, true),
-            _ => format!("({})", self.formula(part)),
+            _ => format!("({})", below(part)),
         };
         match &formula.kind {
             FormulaKind::Atom(atom) => self.condition(atom, true),
@@ -112,27 +128,26 @@ impl Plain<'_> {
             }
             FormulaKind::And(a, b) => format!("{} and {}", inner(a), inner(b)),
             FormulaKind::Or(a, b) => format!("{} or {}", inner(a), inner(b)),
-            FormulaKind::Implies(a, b) => format!("if {}, then {}", inner(a), self.formula(b)),
+            FormulaKind::Implies(a, b) => format!("if {}, then {}", inner(a), below(b)),
             FormulaKind::Always(interval, a) => {
-                format!("{}, {}", self.when(true, interval.as_ref()), self.formula(a))
+                format!("{}, {}", self.when(true, interval.as_ref(), is_inner), below(a))
             }
             FormulaKind::Eventually(interval, a) => {
-                format!("{}, {}", self.when(false, interval.as_ref()), self.formula(a))
+                format!("{}, {}", self.when(false, interval.as_ref(), is_inner), below(a))
             }
             FormulaKind::Until(interval, hold, goal) => {
-                let goal =
-                    if matches!(goal.kind, FormulaKind::Atom(_)) { self.formula(goal) } else { inner(goal) };
+                let goal = if matches!(goal.kind, FormulaKind::Atom(_)) { below(goal) } else { inner(goal) };
                 format!(
                     "{}, {goal}; and until then, {}",
-                    self.when(false, interval.as_ref()),
-                    self.formula(hold)
+                    self.when(false, interval.as_ref(), is_inner),
+                    below(hold)
                 )
             }
             FormulaKind::Quantified(quantifier, list, body) => {
                 let text = self.0.text(formula.span);
                 let name = text.split_whitespace().nth(1).unwrap_or_default();
                 let each = if *quantifier == Quantifier::All { "every" } else { "some" };
-                format!("for {each} `{name}` in {}: {}", self.code(list), self.formula(body))
+                format!("for {each} `{name}` in {}: {}", self.code(list), below(body))
             }
         }
     }

@@ -262,6 +262,8 @@ impl Diff {
                 .collect()
         };
         let (removed, added) = (only(&criteria, 0), only(&criteria, 1));
+        // A new member of a team brings its own copy of a criterion, which may fail where the old ones hold.
+        let is_incomplete = !removed.is_empty() || added.iter().any(|name| name.contains('['));
         let mut warnings = Vec::new();
         warnings.extend(removed.iter().map(|name| {
             format!("the new mission has no criterion `{name}`, so it is not known whether that got worse")
@@ -345,7 +347,7 @@ impl Diff {
         });
         let verdicts = criteria.iter().map(|criterion| Some(criterion.verdict));
         Ok(Difference {
-            verdict: overall(verdicts.chain(removed.iter().map(|_| Some(Verdict::Undecided)))),
+            verdict: overall(verdicts.chain(is_incomplete.then_some(Some(Verdict::Undecided)))),
             cut_short: sampled.is_cut_short || doubts.iter().any(|own| own.is_cut_short),
             measures: measures.filter(|_| sampled.runs > 0 || solutions.is_some()).collect(),
             criteria,

@@ -87,7 +87,10 @@ impl Trials<'_> {
         let mission = Mission::load(&design::apply(self.inputs, settings))?;
         match mission.loaded.model.criteria.iter().map(|criterion| &criterion.name).eq(&self.names) {
             true => Ok(mission),
-            false => Err(Error::new("the mission does not have the same criteria at every setting")),
+            false => Err(Error::new("the mission does not have the same criteria at every setting").hint(
+                "to vary a team's size, write one criterion with `forall` in place of one for each member"
+                    .into(),
+            )),
         }
     }
 
