@@ -12,7 +12,8 @@ from pathlib import Path
 
 from harness import SHARED, run, table, verify
 
-RUNS = 2048
+# With few runs, reading the map and making its tables would outweigh the driving.
+RUNS = 8192
 SAMPLING = f"--engine sample --threads 1 --runs {RUNS}"
 TRIP = f"--map {SHARED}/maps/nav2/warehouse.yaml --start 0,3,-135deg --goal -5.5,-12 --goal 10,-12"
 # The peer has criteria that are open until its deadline, so every run lasts that long.
