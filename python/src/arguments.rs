@@ -102,9 +102,6 @@ fn engine(name: &Bound<PyAny>) -> PyResult<vipars::Engine> {
 /// The end of a time limit in seconds that begins now. One that is too long to count has none.
 fn time_limit(seconds: &Bound<PyAny>) -> PyResult<Option<Instant>> {
     let Some(seconds) = seconds.extract::<Option<f64>>()? else { return Ok(None) };
-    if seconds.is_nan() || seconds < 0.0 {
-        return Err(PyValueError::new_err("the time limit must be 0 or more seconds"));
-    }
     Ok(Duration::try_from_secs_f64(seconds).ok().and_then(|limit| Instant::now().checked_add(limit)))
 }
 

@@ -150,15 +150,17 @@ def test_other_threads_run_meanwhile_and_ctrl_c_stops_the_work():
     pytest.fail("the work goes on")
 
 
-def test_ctrl_c_stops_the_command():
-    arguments = ["verify", "biohazard.pars", "--env", "pioneer3at.pars", "--runs", "1e9"]
+def test_ctrl_c_cuts_the_command_short():
+    arguments = ["verify", "biohazard.pars", "--env", "pioneer3at.pars", "--runs", "1e9", "--json"]
     with subprocess.Popen(
-        [sys.executable, "-m", "vipars", *arguments], preexec_fn=lambda: signal.signal(2, signal.SIG_DFL)
+        [sys.executable, "-m", "vipars", *arguments],
+        stdout=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(2, signal.SIG_DFL),
     ) as process:
         try:
-            time.sleep(1.5)
+            time.sleep(3)
             process.send_signal(signal.SIGINT)
-            assert process.wait(60) == -signal.SIGINT
+            assert json.loads(process.communicate(timeout=60)[0])["cut_short"]
         finally:
             process.kill()
 

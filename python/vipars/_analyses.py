@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from . import _native
-from ._inputs import Path, Paths, Settings, Varied, inputs, listed, search_axes, whole
+from ._inputs import Path, Paths, Settings, Varied, inputs, listed, search_axes, seconds, whole
 from ._record import build
 from .results import Calibration, Difference, Tuning, WorstCase
 
@@ -32,6 +32,7 @@ def _split(arguments: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]
         raise TypeError(f"unexpected keyword argument {name!r}")
     options = {name: value for name, value in arguments.items() if name in _OPTIONS}
     options |= {name: whole(options[name]) for name in options.keys() & {"runs", "max_runs"}}
+    options["time_limit"] = seconds(options.get("time_limit"))
     return {name: value for name, value in arguments.items() if name in of_mission}, {"threads": None} | options
 
 

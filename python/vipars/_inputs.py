@@ -115,6 +115,13 @@ def inputs(
     }
 
 
+def seconds(time_limit: float | None) -> float | None:
+    """Checks a time limit."""
+    if time_limit is not None and not time_limit >= 0:
+        raise ValueError("the time limit must be 0 or more seconds")
+    return time_limit
+
+
 def whole(count: float | None) -> float | None:
     """Lets a count be written as 1e6."""
     return int(count) if isinstance(count, float) and count.is_integer() else count

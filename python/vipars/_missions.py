@@ -19,7 +19,7 @@ from ._inputs import (
     axes,
     inputs,
     listed,
-    whole,
+    seconds, whole,
 )
 from ._record import build
 from .results import Comparison, Sweep, Trace, Translation, Verification
@@ -97,7 +97,7 @@ def verify(
     nav2 = _nav2(map, keep_out, speed_mask, start, goals)
     given = inputs(mission, env, overlay, nodes, settings, criteria, require, tree=tree, distro=distro, **nav2)
     how = _options(engine, precision, relative_precision, confidence, runs, max_runs, seed, threads, memory)
-    how |= {"decide": decide, "time_limit": time_limit, "distributions": distributions, "cell": cell}
+    how |= {"decide": decide, "time_limit": seconds(time_limit), "distributions": distributions, "cell": cell}
     if tolerance:
         if client is not None:
             raise ValueError("tolerances are found here, and not by a client's workers")
@@ -294,7 +294,7 @@ def sweep(
     nav2 = _nav2(map, keep_out, speed_mask, start, goals)
     given = inputs(mission, env, overlay, nodes, settings, criteria, require, tree=tree, distro=distro, **nav2)
     how = _options(engine, precision, relative_precision, confidence, runs, max_runs, seed, threads, memory)
-    how |= {"decide": decide, "time_limit": time_limit}
+    how |= {"decide": decide, "time_limit": seconds(time_limit)}
     if client is not None and time_limit is not None:
         raise ValueError("a client's workers cannot keep a sweep's time limit")
     grid = _native.Sweep(given, axes(vary), levels)

@@ -232,7 +232,7 @@ fn searches_that_are_cut_short_verify_their_best_and_claim_no_more() {
     assert!(ranges[0].cut_short && ranges[0].lower == 0.8 && ranges[0].lower_limit == Limit::Untried);
 
     let sweep = Sweep::new(inputs(SHARE), &["p=0.1..0.9".parse().unwrap()], 9).unwrap();
-    let grid = sweep.run(&Options { runs: Some(100), ..stopping_at("sweeping", 4) }).unwrap();
+    let grid = sweep.run(&Options { runs: Some(100), ..stopping_at("sweeping", 12) }).unwrap();
     assert!(grid.cut_short && !grid.complete && (1..9).contains(&grid.points.len()));
 }
 
