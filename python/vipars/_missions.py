@@ -19,7 +19,8 @@ from ._inputs import (
     axes,
     inputs,
     listed,
-    seconds, whole,
+    seconds,
+    whole,
 )
 from ._record import build
 from .results import Comparison, Sweep, Trace, Translation, Verification

@@ -225,6 +225,13 @@ macro_rules! dispatch {
     }};
 }
 
+/// Makes a long closure fit for [`dispatch!`]. One that could be called twice is reached through a shim, which the compiler
+/// may not inline, and which is then compiled without the instruction set.
+#[inline(always)]
+pub fn once<F: FnOnce()>(work: F) -> F {
+    work
+}
+
 thread_local!(static CHOSEN: Cell<Option<Arch>> = const { Cell::new(None) });
 
 /// The widest instruction set of this processor, unless [`on_each_instruction_set`] has chosen another.

@@ -120,8 +120,8 @@ pub(super) enum Action {
     Probe(Probe, Arc<Shape>),
     /// Fills the view that has this index among those of the block. The operands are those of `Operation::View`.
     View(Arc<[Outline]>, u32),
-    /// The range along a direction in the view with this index.
-    Sight(u32),
+    /// The range along a direction in the view with this index. Shapes beyond the given distance may be overlooked.
+    Sight(u32, f64),
     /// See [`Fused::Clear`].
     Clear(Arc<Shape>),
     /// Whether two regions are in one of some RCC-8 relations. The result is a mask, unless a region may be invalid: then
@@ -269,7 +269,7 @@ impl Action {
             Self::SlowUnary(_) | Self::SlowBinary(_) => 80,
             Self::Probe(..) => 30,
             Self::View(outlines, _) => 10 * outlines.len() as u32,
-            Self::Clear(_) | Self::Sight(_) => 10,
+            Self::Clear(_) | Self::Sight(..) => 10,
             Self::Fused(Fused::Near | Fused::Far | Fused::Advance) | Self::Choose(_) => 2,
             Self::Draw(_)
             | Self::SineAndCosine

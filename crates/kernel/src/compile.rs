@@ -1,11 +1,14 @@
 //! Instruction selection: turns the scheduled nodes of a plan into steps on tiles, masks and scalars.
 
+use std::sync::Arc;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use vipars_base::operator::{Binary, Unary};
 use vipars_flow::expr::graph::{Draw, NodeId, Operation, Probe, Variate};
 use vipars_flow::expr::{Graph, Num};
 use vipars_flow::{Column, System};
+use vipars_space::Shape;
 
 use super::code::{ALWAYS, Action, Affine, Code, Fused, NEVER, Place, Section, Step, Store, Uniform};
 use super::conjunctions::Conjunctions;
@@ -26,6 +29,7 @@ impl Code {
             conjunctions: Conjunctions::default(),
             booleans: FxHashSet::default(),
             first_results: FxHashMap::default(),
+            margins: FxHashMap::default(),
             steps: Vec::new(),
             stores: Default::default(),
         };
@@ -57,6 +61,8 @@ struct Compiler<'a> {
     booleans: FxHashSet<Column>,
     /// For each call, where its results begin among those of the block, and for each view, its index.
     first_results: FxHashMap<Num, u32>,
+    /// The margins that the short rays of this section have asked for, by shape and point.
+    margins: FxHashMap<(*const Shape, [Place; 2]), Place>,
     /// The steps of the section that is being compiled.
     steps: Vec<Step>,
     /// The stores for all lanes, then those for the lanes that take each exit.
@@ -110,6 +116,7 @@ impl Compiler<'_> {
     }
 
     fn section(&mut self, section: &schedule::Section) {
+        self.margins.clear();
         section.nodes.iter().for_each(|&node| self.node(node));
         let mut limited = Vec::new();
         for &sink in &section.sinks {
@@ -281,11 +288,16 @@ impl Compiler<'_> {
         let boolean = match operation {
             Operation::Unary(Unary::Not) | Operation::Binary(Binary::And | Binary::Or) => true,
             Operation::Select => operands[1..].iter().all(|&arm| self.is_boolean(arm)),
+            Operation::Binary(Binary::Equal) => operands.iter().all(|&side| self.is_boolean(side)),
             _ => false,
         };
         let masks: SmallVec<[_; 3]> = boolean.then(|| operands.iter().map(|&x| self.mask(x)).collect())?;
         Some(match (operation, &masks[..]) {
             (Operation::Binary(Binary::And), &[a, b]) => self.and(a, b),
+            (Operation::Binary(Binary::Equal), &[a, b]) => {
+                let (both, neither) = (self.and(a, b), self.and(a.opposite(), b.opposite()));
+                self.or(both, neither)
+            }
             (_, &[a, b]) => self.or(a, b),
             (_, &[condition, yes, no]) => {
                 let (yes, no) = (self.and(condition, yes), self.and(condition.opposite(), no));
@@ -293,6 +305,19 @@ impl Compiler<'_> {
             }
             _ => masks[0].opposite(),
         })
+    }
+
+    /// The operands of a ray that is cast only to `reach`, and only in the lanes in which the shape may be that near.
+    fn short_ray(&mut self, shape: &Arc<Shape>, operands: &[Num], reach: f64) -> Vec<Place> {
+        let [x, y, dx, dy] = [1, 2, 3, 4].map(|index| self.tile(operands[index]));
+        let key = (Arc::as_ptr(shape), [x, y]);
+        let margin = self.margins.get(&key).copied().unwrap_or_else(|| {
+            self.tile_step(Action::Probe(Probe::Margin, shape.clone()), vec![ALWAYS, x, y])
+        });
+        self.margins.insert(key, margin);
+        let sides = vec![self.place(reach.into()), margin];
+        let (is_far, guard) = (self.mask_step(Action::Compare(Binary::Less), sides), self.mask(operands[0]));
+        vec![self.and(guard, is_far.opposite()), x, y, dx, dy, self.tile(reach.into())]
     }
 
     fn node(&mut self, id: NodeId) {
@@ -364,7 +389,11 @@ impl Compiler<'_> {
             Operation::Lookup(table) if operands.is_empty() => (Action::Choose(table.clone()), Vec::new()),
             Operation::Lookup(table) => (Action::Lookup(table.clone()), self.numbers(operands)),
             Operation::Probe(probe, shape) => {
-                (Action::Probe(*probe, shape.0.clone()), guarded(self, Self::tile))
+                let operands = match self.schedule.reaches.get(&id) {
+                    Some(&reach) => self.short_ray(shape, operands, reach),
+                    None => guarded(self, Self::tile),
+                };
+                (Action::Probe(*probe, shape.0.clone()), operands)
             }
             Operation::View(outlines) => {
                 let (index, operands) = (self.code.views, guarded(self, Self::number));
@@ -374,7 +403,8 @@ impl Compiler<'_> {
             }
             Operation::Sight => {
                 let view = self.first_results[&operands[0]];
-                (Action::Sight(view), operands[1..].iter().map(|&x| self.tile(x)).collect())
+                let reach = self.schedule.reaches.get(&id).copied().unwrap_or(f64::INFINITY);
+                (Action::Sight(view, reach), operands[1..].iter().map(|&x| self.tile(x)).collect())
             }
             Operation::Relate(comparison) => {
                 (Action::Relate(comparison.clone()), guarded(self, Self::number))

@@ -186,8 +186,8 @@ impl Registers {
                         views[index as usize].fill(lane_loop, wanted, outlines, numbers, &places[1..]);
                         Outcome::Nothing
                     }
-                    Action::Sight(index) => {
-                        views[index as usize].ranges(lane_loop, out, [x!(0).tile(), x!(1).tile()]);
+                    Action::Sight(index, reach) => {
+                        views[index as usize].ranges(lane_loop, out, [x!(0).tile(), x!(1).tile()], reach);
                         Outcome::Tile
                     }
                     Action::Relate(_)

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use vipars_base::operator::{Binary, Unary};
 use vipars_flow::expr::graph::{Draw, NodeId, Operation, Probe, Variate};
-use vipars_flow::expr::{Graph, Num};
+use vipars_flow::expr::{Graph, Num, useful_reaches};
 
 use super::code::Fused;
 use super::locality;
@@ -27,6 +27,8 @@ pub(super) struct Schedule<'a> {
     pub fused: FxHashMap<NodeId, (Fused, SmallVec<[Num; 5]>)>,
     /// The earlier of two nodes that one step computes, with the later.
     pub twins: FxHashMap<NodeId, NodeId>,
+    /// The rays that need not be cast to their own reach, with the reach that is enough.
+    pub reaches: FxHashMap<NodeId, f64>,
 }
 
 impl<'a> Schedule<'a> {
@@ -46,14 +48,15 @@ impl<'a> Schedule<'a> {
             }
         }
         let sections = guarded.into_iter().map(|(guard, sinks)| Section { guard, nodes: Vec::new(), sinks });
-        let mut schedule =
-            Self { sections: sections.collect(), fused: FxHashMap::default(), twins: FxHashMap::default() };
+        let (fused, twins, reaches) = Default::default();
+        let mut schedule = Self { sections: sections.collect(), fused, twins, reaches };
 
         let mut roots: Vec<_> = conditions.iter().map(|&condition| (condition, 0)).collect();
         for (index, section) in schedule.sections.iter().enumerate() {
             roots.push((section.guard, 0));
             roots.extend(section.sinks.iter().flat_map(|sink| sink.numbers()).map(|&x| (x, index)));
         }
+        schedule.reaches = useful_reaches(graph, &Vec::from_iter(roots.iter().map(|root| root.0)));
         let needed = graph.needs(roots.iter().map(|root| root.0));
         let nodes: Vec<_> =
             (0..).map(NodeId).zip(&needed).filter_map(|(node, needed)| needed.then_some(node)).collect();

@@ -1,6 +1,6 @@
 //! Rays among shapes that move, for the lanes of a tile.
 
-use vipars_base::simd::WORD;
+use vipars_base::simd::{WORD, once};
 use vipars_flow::expr::fill_view;
 use vipars_flow::expr::graph::Outline;
 use vipars_space::View;
@@ -28,35 +28,39 @@ impl Views {
         vipars_base::dispatch!(
             moving_parts,
             loops.arch,
-            #[inline(always)]
-            move || {
-                for word in loops.span.words() {
-                    fill_view(
-                        &mut self.0[word],
-                        wanted.0[word],
-                        if wanted.0[word] == 0 { &[] } else { outlines },
-                        #[inline(always)]
-                        |index| match numbers.at(places[index]) {
-                            Operand::Tile(tile) => *tile.word(word),
-                            Operand::Scalar(x) => [x; WORD],
-                        },
-                    );
+            once(
+                #[inline(always)]
+                move || {
+                    for word in loops.span.words() {
+                        fill_view(
+                            &mut self.0[word],
+                            wanted.0[word],
+                            if wanted.0[word] == 0 { &[] } else { outlines },
+                            #[inline(always)]
+                            |index| match numbers.at(places[index]) {
+                                Operand::Tile(tile) => *tile.word(word),
+                                Operand::Scalar(x) => [x; WORD],
+                            },
+                        );
+                    }
                 }
-            }
+            )
         );
     }
 
     #[inline(never)]
-    pub(super) fn ranges(&self, loops: LaneLoop, out: &mut Tile, [x, y]: [&Tile; 2]) {
+    pub(super) fn ranges(&self, loops: LaneLoop, out: &mut Tile, [x, y]: [&Tile; 2], reach: f64) {
         vipars_base::dispatch!(
             rays_to_moving_parts,
             loops.arch,
-            #[inline(always)]
-            move || {
-                for word in loops.span.words() {
-                    *out.word_mut(word) = self.0[word].ranges([x.word(word), y.word(word)]);
+            once(
+                #[inline(always)]
+                move || {
+                    for word in loops.span.words() {
+                        *out.word_mut(word) = self.0[word].ranges([x.word(word), y.word(word)], reach);
+                    }
                 }
-            }
+            )
         );
     }
 }

@@ -10,6 +10,8 @@ use std::fmt;
 use std::hint::select_unpredictable as select;
 use std::sync::OnceLock;
 
+use vipars_base::math::ROUNDER;
+
 use super::Point;
 use super::field::{Cells, STEPS};
 use super::lanes::{Columns, each};
@@ -173,6 +175,30 @@ impl Grid {
         // For a point off the image, the path to any cell by way of the image's nearest point has an angle of at least
         // 90 degrees there. So the squares of the two legs add up to a lower bound.
         (self.sheet.square(place) + max(cells, 0.0) * cells).sqrt() * self.frame.resolution
+    }
+
+    /// [`Self::margin`] of the `wanted` ones of `N` points, in loops that become vector code but for the look-ups.
+    #[inline(always)]
+    pub fn margins<const N: usize>(&self, wanted: u64, [x, y]: Columns<N>) -> [f64; N] {
+        let (mut entries, mut clearances, mut margins, mut off_image) = ([0; N], [0; N], [0.0; N], 0);
+        let [width, height] = self.sheet.hi;
+        for i in 0..N {
+            let place = self.place([x[i], y[i]]);
+            let cell = |place, size: f64| min(max(place, 0.0), size - 1.0).floor();
+            entries[i] = (cell(place[1], height) * width + cell(place[0], width) + ROUNDER).to_bits() as u32;
+            off_image |= u32::from(!self.sheet.covers(&Rect::at(place)));
+        }
+        for i in 0..N {
+            clearances[i] = i32::from(self.clearances[entries[i] as usize]);
+        }
+        for i in 0..N {
+            margins[i] =
+                f64::from(clearances[i] + i32::from(clearances[i] < 0)) / STEPS * self.frame.resolution;
+        }
+        if off_image != 0 {
+            each(wanted).for_each(|i| margins[i] = self.margin([x[i], y[i]]));
+        }
+        margins
     }
 
     /// The squared distance from `p`, and the closest point.

@@ -101,13 +101,15 @@ impl<const N: usize> Gaps<N> {
                     self.signed[i] = lesser(if winding[i] == 0 { gap } else { -gap }, self.signed[i]);
                 }
             }
-            Solid::Map(grid) => {
+            Solid::Map(grid) if EXACT => {
                 for i in each(wanted) {
-                    if EXACT {
-                        self.squared[i] = lesser(grid.closest(lane(p, i)).0, self.squared[i]);
-                    } else {
-                        self.signed[i] = lesser(grid.margin(lane(p, i)), self.signed[i]);
-                    }
+                    self.squared[i] = lesser(grid.closest(lane(p, i)).0, self.squared[i]);
+                }
+            }
+            Solid::Map(grid) => {
+                let margins = grid.margins(wanted, p);
+                for i in 0..N {
+                    self.signed[i] = lesser(margins[i], self.signed[i]);
                 }
             }
         }
@@ -125,6 +127,9 @@ pub(super) fn gaps<const N: usize, const EXACT: bool>(shape: &Shape, wanted: u64
     let mut out = [FAR; N];
     if shape.is_empty() {
         return out;
+    }
+    if let (false, [Solid::Map(grid)], []) = (EXACT, &shape.solids[..], &shape.groups[..]) {
+        return grid.margins(wanted, p);
     }
     let mut gaps = Gaps::NONE;
     for solid in &shape.solids {

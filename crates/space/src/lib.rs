@@ -39,7 +39,7 @@ use boundary_filter::BoundaryFilter;
 pub use drawing::{DrawShape, rectangles};
 pub use field::Cells;
 pub use grid::Frame;
-use lanes::{Columns, alone};
+use lanes::{Columns, alone, each};
 use plane::Rect;
 pub use rcc8::{related, relation};
 pub use separation::separation;
@@ -60,6 +60,9 @@ pub const FAR: f64 = 1e9;
 
 /// With more solids than this, searching a tree lane by lane beats trying each on all lanes at once.
 const FEW_SOLIDS: usize = 128;
+
+/// The rays of so many words are gathered together if few of them are wanted.
+const GATHERED: usize = 8;
 
 /// One closed set of a union, not yet checked.
 #[derive(Clone, Copy, Debug)]
@@ -227,10 +230,43 @@ impl Shape {
         );
     }
 
-    /// [`ray`](Self::ray) by the batch.
+    /// [`ray`](Self::ray) by the batch. A lane that is not wanted gets either its range or its `max`.
     pub fn rays(&self, wanted: &[u64], p: [&[f64]; 2], direction: [&[f64]; 2], max: &[f64], out: &mut [f64]) {
-        let count = out.len() / WORD;
         out.copy_from_slice(max);
+        for (index, out) in out.chunks_mut(GATHERED * WORD).enumerate() {
+            let (first, wanted) = (index * GATHERED * WORD, &wanted[index * GATHERED..][..out.len() / WORD]);
+            let [x, y, dx, dy] =
+                [p[0], p[1], direction[0], direction[1]].map(|all| &all[first..][..out.len()]);
+            let count: usize = wanted.iter().map(|bits| bits.count_ones() as usize).sum();
+            let words = count.div_ceil(WORD);
+            if 2 * words > wanted.iter().filter(|&&bits| bits != 0).count() {
+                self.shorten_rays(wanted, [x, y], [dx, dy], out);
+            } else if count > 0 {
+                // Few lanes of each word are wanted, so they are gathered into fewer words.
+                let (mut lanes, mut dense) = ([0; GATHERED / 2 * WORD], [[0.0; GATHERED / 2 * WORD]; 5]);
+                let all = wanted
+                    .iter()
+                    .enumerate()
+                    .flat_map(|(word, &bits)| each(bits).map(move |bit| word * WORD + bit));
+                all.enumerate().for_each(|(place, lane)| lanes[place] = lane as u16);
+                for (column, source) in dense.iter_mut().zip([x, y, dx, dy, out]) {
+                    column
+                        .iter_mut()
+                        .zip(&lanes[..count])
+                        .for_each(|(to, &lane)| *to = source[usize::from(lane)]);
+                }
+                let full: [u64; GATHERED / 2] = std::array::from_fn(|word| {
+                    u64::MAX.unbounded_shr((WORD * (word + 1)).saturating_sub(count) as u32)
+                });
+                let [x, y, dx, dy, ranges] = &mut dense;
+                self.shorten_rays(&full[..words], [x, y], [dx, dy], &mut ranges[..words * WORD]);
+                lanes[..count].iter().zip(ranges).for_each(|(&lane, range)| out[usize::from(lane)] = *range);
+            }
+        }
+    }
+
+    fn shorten_rays(&self, wanted: &[u64], p: [&[f64]; 2], direction: [&[f64]; 2], out: &mut [f64]) {
+        let count = out.len() / WORD;
         for grid in self.maps() {
             let mut left = SmallVec::<[u64; 8]>::from_slice(&wanted[..count]);
             #[cfg(target_arch = "x86_64")]

@@ -31,11 +31,11 @@ pub struct View<const N: usize> {
     origin: Points<N>,
     /// It is 0 in a lane whose origin is inside a shape.
     reach: [f64; N],
-    /// Each centre, and by how much its squared distance exceeds the squared radius.
-    discs: Vec<(Points<N>, [f64; N])>,
+    /// Each centre, by how much its squared distance exceeds the squared radius, and a lower bound on the disc's distance.
+    discs: Vec<(Points<N>, [f64; N], f64)>,
     corners: Vec<Points<N>>,
-    /// The corners of each closed ring of edges.
-    rings: Vec<Range<usize>>,
+    /// The corners of each closed ring of edges, and a lower bound on its distance.
+    rings: Vec<(Range<usize>, f64)>,
 }
 
 impl<const N: usize> Default for View<N> {
@@ -48,6 +48,17 @@ impl<const N: usize> Default for View<N> {
 #[inline(always)]
 fn lane<const N: usize>(points: &Points<N>, i: usize) -> Point {
     [points[0][i], points[1][i]]
+}
+
+/// The least and the greatest of some numbers that are not negative. A NaN counts as the greatest. Such numbers are ordered
+/// as their bits are, and the compiler makes vector code of that.
+#[inline(always)]
+fn extremes<const N: usize>(numbers: &[f64; N]) -> [f64; 2] {
+    let (mut least, mut greatest) = (u64::MAX, 0);
+    for x in numbers {
+        (least, greatest) = (least.min(x.abs().to_bits()), greatest.max(x.abs().to_bits()));
+    }
+    [f64::from_bits(least), f64::from_bits(greatest)]
 }
 
 impl<const N: usize> View<N> {
@@ -68,18 +79,19 @@ impl<const N: usize> View<N> {
     /// Adds a disc, in the lanes in which `present` is not 0.
     #[inline(always)]
     pub fn add_disc(&mut self, present: [f64; N], mut centre: Points<N>, radius: [f64; N]) {
-        let (mut excess, mut near_lanes) = ([0.0; N], 0);
+        let (mut excess, mut squares, mut near_lanes) = ([0.0; N], [0.0; N], 0);
         for i in 0..N {
             let offset = minus(lane(&centre, i), lane(&self.origin, i));
             let (squared, farthest) = (dot(offset, offset), (self.reach[i] + radius[i]) * BEYOND);
             let is_near = self.counts(&present, i) & (squared <= farthest * farthest);
             excess[i] = select(is_near, squared - radius[i] * radius[i], f64::NAN);
+            squares[i] = select(is_near, squared, f64::NAN);
             (centre[0][i], centre[1][i]) = (offset[0], offset[1]);
             self.reach[i] = min(select(excess[i] <= 0.0, 0.0, f64::INFINITY), self.reach[i]);
             near_lanes |= u64::from(is_near);
         }
         if near_lanes != 0 {
-            self.discs.push((centre, excess));
+            self.discs.push((centre, excess, extremes(&squares)[0].sqrt() - extremes(&radius)[1]));
         }
     }
 
@@ -117,9 +129,9 @@ impl<const N: usize> View<N> {
         if near_lanes == 0 {
             return self.corners.truncate(first);
         }
-        let (first_ring, mut start) = (self.rings.len(), first);
+        let (first_ring, mut start, nearest) = (self.rings.len(), first, extremes(&gaps)[0].sqrt());
         for &end in ring_ends {
-            self.rings.push(std::mem::replace(&mut start, first + end)..first + end);
+            self.rings.push((std::mem::replace(&mut start, first + end)..first + end, nearest));
         }
         if boxed_lanes != 0 {
             let crossings = self.crossings(first_ring);
@@ -141,7 +153,7 @@ impl<const N: usize> View<N> {
     #[inline(always)]
     fn crossings(&self, first_ring: usize) -> [u64; N] {
         let mut crossings = [0; N];
-        for ring in &self.rings[first_ring..] {
+        for (ring, _) in &self.rings[first_ring..] {
             for [a, b] in edges(&self.corners[ring.clone()]) {
                 for i in 0..N {
                     let (a, b, p) = (lane(a, i), lane(b, i), lane(&self.origin, i));
@@ -154,12 +166,16 @@ impl<const N: usize> View<N> {
         crossings
     }
 
-    /// The range to the first contact along a unit direction: 0 inside a shape, and at most the reach.
+    /// The range to the first contact along a unit direction: 0 inside a shape, and at most the reach. Shapes that are
+    /// farther than `useful` in every lane are overlooked.
     #[inline(always)]
-    pub fn ranges(&self, direction: [&[f64; N]; 2]) -> [f64; N] {
+    pub fn ranges(&self, direction: [&[f64; N]; 2], useful: f64) -> [f64; N] {
         let direction = |i: usize| [direction[0][i], direction[1][i]];
         let mut ranges = self.reach;
-        for (centre, excess) in &self.discs {
+        for (centre, excess, nearest) in &self.discs {
+            if *nearest > useful {
+                continue;
+            }
             // Most rays miss, and need no square root.
             let mut hits = 0;
             for i in 0..N {
@@ -176,7 +192,10 @@ impl<const N: usize> View<N> {
                 }
             }
         }
-        for ring in &self.rings {
+        for (ring, nearest) in &self.rings {
+            if *nearest > useful {
+                continue;
+            }
             for [a, b] in edges(&self.corners[ring.clone()]) {
                 // Both edges at a corner see it on the same side of the ray, so none slips between them.
                 let sides = |i: usize| (cross(direction(i), lane(a, i)), cross(direction(i), lane(b, i)));

@@ -331,7 +331,8 @@ impl Graph {
         needed
     }
 
-    fn range(&self, x: Num) -> Range {
+    /// Bounds on `x` that hold whatever the inputs are.
+    pub(super) fn range(&self, x: Num) -> Range {
         self.range_under(Overflow::Checked, x)
     }
 

@@ -39,7 +39,7 @@ fn to_moving(m: &Machine, p: Point, direction: Point, parts: &[&Part], reach: Nu
     if let (Some(known), [Num::Known(x), Num::Known(y)]) = (known, direction) {
         let mut view = View::default();
         fill_view(&mut view, 1, &outlines, |index| [known[index]]);
-        return view.ranges([&[x], &[y]])[0].into();
+        return view.ranges([&[x], &[y]], f64::INFINITY)[0].into();
     }
     let view = m.record(Operation::View(outlines.into()), &operands);
     m.record(Operation::Sight, &[view, direction[0], direction[1]])
