@@ -7,7 +7,7 @@
 use pulp::Simd;
 use vipars_base::simd::{Bits, Vector, WORD, Word, vectors};
 
-use super::plane::Rect;
+use super::plane::{NUDGE, Rect, STEEPEST};
 use super::solid::Solid;
 use super::{Point, tile};
 
@@ -159,5 +159,52 @@ fn bounds<S: Simd>(simd: S, wanted: &[u64], p: [&[f64]; 2]) -> Rect {
     Rect {
         lo: [lo[0][0].min(lo[1][0]).least(), lo[0][1].min(lo[1][1]).least()],
         hi: [hi[0][0].max(hi[1][0]).greatest(), hi[0][1].max(hi[1][1]).greatest()],
+    }
+}
+
+/// Shortens rays to the first contact with rectangles, by the formulas of [`Rect::ray`] and so to the same bits.
+pub(super) struct RaysToRects<'a> {
+    pub solids: &'a [Solid],
+    pub wanted: &'a [u64],
+    pub p: [&'a [f64]; 2],
+    pub direction: [&'a [f64]; 2],
+    pub ranges: &'a mut [Word],
+}
+
+impl pulp::WithSimd for RaysToRects<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Self { solids, wanted, p, direction, ranges } = self;
+        let ([zero, one], [least, most]) = (splat(simd, [0.0, 1.0]), splat(simd, [-STEEPEST, STEEPEST]));
+        let nudge = Vector::splat(simd, NUDGE);
+        for word in (0..ranges.len()).filter(|&word| wanted[word] != 0) {
+            // The divisions of one group go on while the group before it is tested.
+            let (p, direction) = (tile(p, word), tile(direction, word));
+            for first in (0..vectors::<S>()).step_by(GROUP) {
+                let (mut inverse, mut range) = ([[zero; 2]; GROUP], [zero; GROUP]);
+                for i in 0..GROUP {
+                    let [x, y] = load(simd, direction, first + i);
+                    inverse[i] = [(one / x).min(most).max(least), (one / y).min(most).max(least)];
+                    range[i] = Vector::load(simd, &ranges[word], first + i);
+                }
+                for solid in solids {
+                    let Solid::Rect(rect) = solid else { continue };
+                    let (lo, hi) = (splat(simd, rect.lo), splat(simd, rect.hi));
+                    for i in 0..GROUP {
+                        let (p, inverse) = (load(simd, p, first + i), inverse[i]);
+                        let x = [(lo[0] - p[0] - nudge) * inverse[0], (hi[0] - p[0] + nudge) * inverse[0]];
+                        let y = [(lo[1] - p[1] - nudge) * inverse[1], (hi[1] - p[1] + nudge) * inverse[1]];
+                        let enter = x[0].min(x[1]).max(y[0].min(y[1])).max(zero);
+                        let leave = x[0].max(x[1]).min(y[0].max(y[1]));
+                        range[i] = leave.less(enter).select(range[i], enter.min(range[i]));
+                    }
+                }
+                for i in 0..GROUP {
+                    (range[i] + zero).store(&mut ranges[word], first + i);
+                }
+            }
+        }
     }
 }

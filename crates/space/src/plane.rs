@@ -10,6 +10,10 @@ use super::Point;
 
 /// What a ray that meets nothing gives.
 pub(super) const MISS: f64 = f64::INFINITY;
+/// Adding this changes nothing but an exact zero, so that a ray that runs along a side of a rectangle touches it.
+pub(super) const NUDGE: f64 = 1e-100;
+/// The greatest [`reciprocal`].
+pub(super) const STEEPEST: f64 = 1e200;
 
 #[inline(always)]
 pub(super) fn minus(a: Point, b: Point) -> Point {
@@ -36,7 +40,7 @@ pub(super) fn square(a: Point, b: Point) -> f64 {
 /// The reciprocal of a component of a direction, kept finite.
 #[inline(always)]
 pub(super) fn reciprocal(component: f64) -> f64 {
-    max(min(1.0 / component, 1e200), -1e200)
+    max(min(1.0 / component, STEEPEST), -STEEPEST)
 }
 
 /// A point as messages show it.
@@ -134,8 +138,6 @@ impl Rect {
     /// The range along a ray, given the [`reciprocal`]s of its direction.
     #[inline(always)]
     pub fn ray(&self, p: Point, inverse: Point) -> f64 {
-        // Adding this changes nothing but an exact zero, so that a ray that runs along a side touches the rectangle.
-        const NUDGE: f64 = 1e-100;
         let x = [(self.lo[0] - p[0] - NUDGE) * inverse[0], (self.hi[0] - p[0] + NUDGE) * inverse[0]];
         let y = [(self.lo[1] - p[1] - NUDGE) * inverse[1], (self.hi[1] - p[1] + NUDGE) * inverse[1]];
         let enter = max(max(min(x[0], x[1]), min(y[0], y[1])), 0.0);
