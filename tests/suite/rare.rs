@@ -87,6 +87,26 @@ fn faults_that_no_margin_leads_to_are_found() {
 }
 
 #[test]
+fn near_misses_of_another_kind_do_not_hide_a_draw_that_does_harm_alone() {
+    // `wobble` gives most of the small margins, but none below 0.1. Only `place` ever does harm.
+    let model = "random place ~ normal(0, 1)  random wobble ~ normal(0, 1)  process SYS = Stop
+        criterion hit: min(abs(place - 4.6) - 0.3, 0.1 + abs(wobble)) < 0";
+    let result = verify(&Scratch::new().with("m.pars", model), &[]).json();
+    assert_near(&result["criteria"][0], "probability", tail(4.3) - tail(4.9));
+    assert!(result["runs"].as_u64().unwrap() < 100_000, "{result}");
+}
+
+#[test]
+fn chains_that_follow_a_line_leave_the_estimate_unbiased() {
+    let model = format!("{DRIFT}process SYS = W  criterion far: eventually [1 s, 1 s] s > 5");
+    let flags = ["verify", "m.pars", "--relative-precision", "0.04", "--max-runs", "3e6", "--json"];
+    let result = Scratch::new().with("m.pars", model).run(&flags).json();
+    // The half-width is two standard errors, so this allows four.
+    let ratio = result["criteria"][0]["probability"].as_f64().unwrap() / tail(5.0);
+    assert!((ratio - 1.0).abs() < 0.08 && result["runs"].as_u64().unwrap() < 2_000_000, "{result}");
+}
+
+#[test]
 fn a_missed_deadline_and_a_condition_are_measured() {
     let late =
         "random wait ~ normal(1 s, 0.2 s)  process SYS = Delay<wait>  criterion c: eventually [0, 2 s] done";
@@ -165,8 +185,7 @@ fn the_reference_answers_are_met_in_a_twentieth_of_the_runs() {
     let Some(folder) = shared("rare") else { return };
     let expected: Value =
         serde_json::from_slice(&std::fs::read(format!("{folder}/expected.json")).unwrap()).unwrap();
-    // The two missions that take seconds are left to the benchmark.
-    for case in expected.as_array().unwrap().iter().filter(|case| case["standard_error"] == 0) {
+    for case in expected.as_array().unwrap() {
         let (file, truth) =
             (format!("{folder}/{}", case["file"].as_str().unwrap()), case["probability"].as_f64().unwrap());
         let result = vipars(&["verify", &file, "--relative-precision", "0.2", "--json"]).json();

@@ -2,13 +2,14 @@
 //! smaller margins, each of which is fairly likely given the one before.
 //!
 //! At each level the runs within its margin start Markov chains, which change their draws a little and keep the change
-//! if the run stays within the margin. All states of the chains make the next population. A pilot chooses the levels and
-//! the step sizes. They are then fixed, which makes the estimate of every later pass unbiased (Dau and Chopin 2022).
+//! if the run stays within the margin. All states of the chains make the next population. A pilot chooses the levels, the
+//! step sizes and the [lines](super::line). They are then fixed, which makes the estimate of every later pass unbiased (Dau and Chopin 2022).
 
 use vipars_base::keyed::{self, Key};
 use vipars_flow::Outcome;
 
 use super::bench::Bench;
+use super::line::{Line, Slopes};
 use super::strata::Strata;
 use super::variates::{Forced, Variates};
 use crate::job::Stop;
@@ -35,10 +36,11 @@ pub(super) struct Aim<'a> {
     pub way: usize,
 }
 
-#[derive(Clone, Copy)]
 pub(super) struct Level {
     margin: f64,
+    /// The size of the chains' steps, unless they follow a line.
     step: f32,
+    pub line: Option<Line>,
 }
 
 /// Where a pilot ended. Probabilities are those within the stratum.
@@ -121,21 +123,64 @@ impl<'a> Population<'a> {
         shares
     }
 
-    /// Moves every chain on to this state, and gives the share that accepted the change.
-    fn advance(&mut self, bench: &mut Bench, state: usize, level: Level) -> Result<f32, Stop> {
-        let (first, key) = (state * self.chains, self.next_key());
-        self.variates.perturb(first, self.chains, level.step, key);
+    /// Gives each chain a new place along a line, in the run from `first` on that is proposed to it. It returns the old and
+    /// the new places.
+    fn propose_along(&mut self, line: &Line, first: usize, level: f64) -> Vec<[f64; 2]> {
+        let (chains, key) = (self.chains, self.next_key());
+        let places = self.variates.places(&line.direction, first - chains..first + chains);
+        let moves = (0..chains).map(|chain| {
+            let start = line.start((places[chain], self.scores[first - chains + chain].0), level);
+            [places[chain], Line::place_beyond(start, keyed::uniform(key.child(chain as u64).0))]
+        });
+        let moves: Vec<_> = moves.collect();
+        let distances =
+            moves.iter().zip(&places[chains..]).map(|([_, new], proposed)| (new - proposed) as f32);
+        self.variates.shift(&line.direction, first, &distances.collect::<Vec<_>>());
+        moves
+    }
+
+    /// Moves every chain on to this state, and gives the share that accepted the change. The pilot learns from the moves.
+    fn advance(
+        &mut self,
+        bench: &mut Bench,
+        state: usize,
+        level: &Level,
+        slopes: Option<&mut Slopes>,
+    ) -> Result<f32, Stop> {
+        let (first, key, line) = (state * self.chains, self.next_key(), level.line.as_ref());
+        self.variates.perturb(first, self.chains, line.map_or(level.step, |line| line.step), key);
+        let along = line.map(|line| (line, self.propose_along(line, first, level.margin), self.next_key()));
         for run in first..first + self.chains {
             (self.forced[run], self.weights[run]) =
                 (self.forced[run - self.chains].clone(), self.weights[run - self.chains]);
         }
-        let mut refused = Vec::new();
-        for (run, score) in (first..).zip(self.play(bench, state)?) {
-            self.scores[run] = if score.0 <= level.margin { score } else { self.scores[run - self.chains] };
-            refused.extend((score.0 > level.margin).then_some((run - self.chains, run)));
+        let scores = self.play(bench, state)?;
+        let margins: Vec<_> =
+            self.scores[first - self.chains..].iter().zip(&scores).map(|(old, new)| [old.0, new.0]).collect();
+        slopes.into_iter().for_each(|slopes| slopes.learn(&mut self.variates, first, level.step, &margins));
+        let accepts = |(chain, &[old, new]): (usize, &[f64; 2])| {
+            new <= level.margin
+                && along.as_ref().is_none_or(|(line, places, key)| {
+                    let [from, to] = places[chain];
+                    keyed::uniform(key.child(chain as u64).0)
+                        < line.acceptance((from, old), (to, new), level.margin)
+                })
+        };
+        let accepted: Vec<_> = margins.iter().enumerate().map(accepts).collect();
+        for ((run, score), &is_accepted) in (first..).zip(scores).zip(&accepted) {
+            self.scores[run] = if is_accepted { score } else { self.scores[run - self.chains] };
         }
-        self.variates.copy(&refused);
-        Ok(1.0 - refused.len() as f32 / self.chains as f32)
+        self.variates.restore(first, &accepted);
+        Ok(accepted.iter().filter(|&&is_accepted| is_accepted).count() as f32 / self.chains as f32)
+    }
+
+    /// What independent runs show of the slopes, taken as steps from each to another.
+    fn first_slopes(&mut self) -> Slopes {
+        let (half, mut slopes) = (self.scores.len() / 2, Slopes::default());
+        let margins: Vec<_> = (0..half).map(|run| [self.scores[run].0, self.scores[half + run].0]).collect();
+        slopes.learn(&mut self.variates, half, std::f32::consts::SQRT_2, &margins);
+        slopes.close(0.5, 1.0);
+        slopes
     }
 
     /// What a run adds to the estimate.
@@ -155,6 +200,7 @@ pub(super) fn pilot(
 ) -> Result<Climb, Stop> {
     let mut population = Population::new(bench, aim, PILOT_CHAINS, key)?;
     let (mut levels, mut probability, mut step, mut stalls) = (Vec::new(), 1.0, 0.8_f32, 0);
+    let mut slopes = population.first_slopes();
     loop {
         let mut margins: Vec<_> = population.scores.iter().map(|score| score.0).collect();
         margins.sort_by(f64::total_cmp);
@@ -176,10 +222,15 @@ pub(super) fn pilot(
         }
         probability *= population.restart(margin, 1)[0];
         for state in 1..LENGTH {
-            let accepted = population.advance(bench, state, Level { margin, step })?;
+            let accepted =
+                population.advance(bench, state, &Level { margin, step, line: None }, Some(&mut slopes))?;
             step = (step * (1.0 + 3.0 * (accepted - ACCEPTED) / (state + 1) as f32)).min(1.0);
         }
-        levels.extend((!is_flat).then_some(Level { margin, step }));
+        let line = slopes.close(probability, step).and_then(|line| {
+            let places = population.variates.places(&line.direction, 0..population.scores.len());
+            line.fitted(places.into_iter().zip(population.scores.iter().map(|score| score.0)), margin)
+        });
+        levels.extend((!is_flat).then_some(Level { margin, step, line }));
     }
 }
 
@@ -198,11 +249,11 @@ pub(super) struct Pass<'a> {
 impl<'a> Pass<'a> {
     pub(super) fn new(bench: &mut Bench, aim: Aim<'a>, levels: &[Level], key: Key) -> Result<Self, Stop> {
         let (mut population, mut reached) = (Population::new(bench, aim, CHAINS, key)?, [1.0; ISLANDS]);
-        for &level in levels {
+        for level in levels {
             let shares = population.restart(level.margin, ISLANDS);
             reached.iter_mut().zip(shares).for_each(|(reached, share)| *reached *= share);
             for state in 1..LENGTH {
-                population.advance(bench, state, level)?;
+                population.advance(bench, state, level, None)?;
             }
         }
         Ok(Self { population, reached })

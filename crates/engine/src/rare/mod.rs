@@ -6,6 +6,7 @@
 
 mod bench;
 mod ladder;
+mod line;
 mod name;
 mod strata;
 mod sum;

@@ -1,5 +1,5 @@
 //! Divides all runs into strata by their *faults*: single draws that come out in a way that is rare, and to which no
-//! margin leads.
+//! margin leads in good time.
 //!
 //! A fault is a band of the uniform variate behind a draw, so its probability is known exactly, whether or not a run
 //! makes that draw. The strata are the runs without any fault, those with just one at a given site, and those with two,
@@ -31,6 +31,13 @@ const PROBES: usize = 4;
 const MOST_PROBED: usize = 512;
 /// The deviations at which an end that matters is then tried are 3, 3.25 and so on to 7.5.
 const RUNGS: usize = 19;
+/// The rungs at which each end is first tried. An end may do harm only part of the way, as when an obstacle that lies still
+/// further back is behind the robot.
+const FIRST_RUNGS: [usize; 2 * PROBES] = [18, 18, 18, 18, 6, 8, 10, 14];
+/// An end that brings the outcome about by this rung is a fault also if the margin leads there only late. That is so if at
+/// the first rung the margin is still one that is so many times as likely as the end is.
+const LIKELY_RUNG: usize = 8;
+const LATE: f64 = 15.0;
 
 /// The faults of one site that lead to one outcome, at all its events.
 struct Fault {
@@ -192,7 +199,8 @@ impl Strata {
     }
 }
 
-/// The far ends of continuous draws that bring the outcome about by themselves, without a margin that leads there.
+/// The far ends of continuous draws that bring the outcome about by themselves, without a margin that leads there in
+/// good time.
 fn fatal_ends(
     bench: &mut Bench,
     sightings: &Sightings,
@@ -216,10 +224,13 @@ fn fatal_ends(
         bench.judge((&mut Variates::new(key, forced.len()), 0), (forced, &Bands::default()), None)
     };
     let mut fatal = Vec::new();
-    for ends in ends.chunks(SURVEY_RUNS / PROBES) {
-        let forced = ends.iter().flat_map(|end| (0..PROBES).map(move |probe| at(end, probe, RUNGS - 1)));
+    let usual = play(&vec![Forced::new(); SURVEY_RUNS])?;
+    for ends in ends.chunks(SURVEY_RUNS / FIRST_RUNGS.len()) {
+        let forced = ends
+            .iter()
+            .flat_map(|end| (0..).zip(FIRST_RUNGS).map(move |(run, rung)| at(end, run % PROBES, rung)));
         let judged = play(&forced.collect::<Vec<_>>())?;
-        for (own, runs) in ends.iter().zip(judged.chunks(PROBES)) {
+        for (own, runs) in ends.iter().zip(judged.chunks(FIRST_RUNGS.len())) {
             if runs.iter().all(|run| run.outcome != Some(sought)) {
                 continue;
             }
@@ -229,19 +240,27 @@ fn fatal_ends(
             let rungs: Vec<_> = judged.chunks(2 * PROBES).collect();
             let first = rungs.iter().position(|runs| runs.iter().any(|run| run.outcome == Some(sought)));
             let Some(first @ 1..) = first else { continue };
-            let usual = play(&vec![Forced::new(); 2 * PROBES])?;
             let median = |runs: &[Judged], way| {
                 let mut margins: Vec<_> = runs.iter().map(|run| run.score(sought, way).0).collect();
                 margins.sort_by(f64::total_cmp);
                 margins[margins.len() / 2]
             };
-            let is_led_to = |run: &Judged| {
-                let mut ways = (0..run.margins.len()).filter(|&way| run.score(sought, way).1 > 0.0);
-                ways.any(|way| median(rungs[first - 1], way) < 0.6 * median(&usual, way))
+            let ways = rungs[first]
+                .iter()
+                .flat_map(|run| (0..run.margins.len()).filter(|&way| run.score(sought, way).1 > 0.0));
+            let mut leading =
+                ways.filter(|&way| median(rungs[first - 1], way) < 0.6 * median(&usual, way)).peekable();
+            let is_late = |way| {
+                let margin = median(rungs[0], way);
+                let nearer = usual.iter().filter(|run| run.score(sought, way).0 <= margin).count();
+                nearer as f64 / SURVEY_RUNS as f64 > LATE * tail(0) * own.0.len() as f64
             };
-            if !rungs[first].iter().any(is_led_to) {
-                fatal.push(own.0.iter().map(|&event| (event, end(own.1, tail(first - 1)))).collect());
-            }
+            let rung = match leading.peek().is_some() {
+                false => first - 1,
+                true if first <= LIKELY_RUNG && leading.all(is_late) => 0,
+                true => continue,
+            };
+            fatal.push(own.0.iter().map(|&event| (event, end(own.1, tail(rung)))).collect());
         }
     }
     Ok(fatal)

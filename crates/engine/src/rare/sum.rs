@@ -7,6 +7,8 @@ use crate::statistics;
 /// The relative variance that one level adds to an island's estimate where the margin is linear in the draws. A few
 /// islands that happen to agree are not trusted to have much less.
 const VARIANCE_PER_LEVEL: f64 = 0.025;
+/// The same for a level whose chains follow a line.
+const VARIANCE_PER_LINE: f64 = 0.01;
 /// The same for the last step, which has no chains.
 const LEAST_VARIANCE: f64 = 0.002;
 
@@ -42,7 +44,8 @@ impl Ladder {
         let squares: f64 =
             self.islands.iter().map(|island| (self.mass * island / scale - mean).powi(2)).sum();
         let size = if mean > 0.0 { mean } else { 3.0 * self.mass * self.pilot / scale };
-        let least = size * size * (LEAST_VARIANCE + VARIANCE_PER_LEVEL * self.levels.len() as f64);
+        let added = |level: &Level| if level.line.is_some() { VARIANCE_PER_LINE } else { VARIANCE_PER_LEVEL };
+        let least = size * size * (LEAST_VARIANCE + self.levels.iter().map(added).sum::<f64>());
         least.max(squares / (known.max(2) - 1) as f64) / (known + more * ISLANDS) as f64
     }
 }

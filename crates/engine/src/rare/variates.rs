@@ -3,6 +3,7 @@
 //! Every draw that a run can make is a function of one standard normal *variate*, which is stored under the draw's
 //! event: its site, tick and occurrence. A variate that no run has needed yet is made up when one does.
 
+use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
 use indexmap::IndexMap;
@@ -10,6 +11,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 use statrs::distribution::{ContinuousCDF, Normal};
 use vipars_base::keyed::{self, Key};
+use vipars_base::math::ROUNDER;
 use vipars_flow::EmissionKind;
 use vipars_flow::expr::Luck;
 use vipars_flow::expr::graph::{Draw, Variate};
@@ -24,14 +26,18 @@ pub(super) type Forced = SmallVec<[(Key, Band); 1]>;
 /// The bands to which all runs are held, where they are not forced.
 pub(super) type Bands = FxHashMap<Key, Band>;
 
+/// A unit vector in the space of all variates, by the events of those that are not 0.
+pub(super) type Direction = Vec<(Key, f32)>;
+
 /// The probability that a standard normal variate is below `z`, which is interpolated in a table.
+#[inline]
 fn uniform(z: f32) -> f64 {
     const STEPS: f64 = 512.0;
     const ENTRIES: usize = 13 * STEPS as usize;
     static TAIL: LazyLock<Vec<f64>> =
         LazyLock::new(|| (0..=ENTRIES).map(|k| Normal::standard().sf(k as f64 / STEPS)).collect());
     let place = (f64::from(z.abs()) * STEPS).min(ENTRIES as f64 - 1.0);
-    let (index, table) = (place as usize, &*TAIL);
+    let (index, table) = (place as u32 as usize, &*TAIL);
     let tail = table[index] + (table[index + 1] - table[index]) * (place - index as f64);
     if z < 0.0 { tail } else { (1.0 - tail).min(NEARLY_ONE) }
 }
@@ -109,7 +115,7 @@ impl Variates {
         Self { rows: IndexMap::default(), runs, key, arch: vipars_base::simd::arch() }
     }
 
-    fn row(&mut self, event: Key) -> &[f32] {
+    fn row(&mut self, event: Key) -> &mut [f32] {
         let Self { rows, runs, key, arch } = self;
         rows.entry(event).or_insert_with(|| {
             let mut row = vec![0.0; *runs];
@@ -127,6 +133,49 @@ impl Variates {
             let (old, new) = row[to - count..to + count].split_at_mut(count);
             vipars_base::dispatch!(fresh_variates, self.arch, Normals(key.child(event.0), &mut *new));
             new.iter_mut().zip(old).for_each(|(new, old)| *new = kept * *old + step * *new);
+        }
+    }
+
+    /// Where each of these runs lies along a direction.
+    pub(super) fn places(&mut self, direction: &Direction, runs: Range<usize>) -> Vec<f64> {
+        let mut places = vec![0.0; runs.len()];
+        for &(event, part) in direction {
+            places
+                .iter_mut()
+                .zip(&self.row(event)[runs.clone()])
+                .for_each(|(place, &z)| *place += f64::from(part * z));
+        }
+        places
+    }
+
+    /// Moves the runs from `first` on along a direction, each by its own distance.
+    pub(super) fn shift(&mut self, direction: &Direction, first: usize, distances: &[f32]) {
+        for &(event, part) in direction {
+            self.row(event)[first..]
+                .iter_mut()
+                .zip(distances)
+                .for_each(|(z, distance)| *z += part * distance);
+        }
+    }
+
+    /// For each event, a weighted sum of how the runs from `first` on differ from as many before them. Events come in the
+    /// order in which they were first needed.
+    pub(super) fn weighted_changes(&self, first: usize, weights: &[f32]) -> impl Iterator<Item = (Key, f32)> {
+        self.rows.iter().map(move |(&event, row)| {
+            let pairs = row[first..].iter().zip(&row[first - weights.len()..]);
+            (event, pairs.zip(weights).map(|((new, old), weight)| (new - old) * weight).sum())
+        })
+    }
+
+    /// Of the runs from `first` on, those that are not `accepted` become again what [`Self::perturb`] made them from.
+    pub(super) fn restore(&mut self, first: usize, accepted: &[bool]) {
+        let masks: Vec<_> =
+            accepted.iter().map(|&is_accepted| if is_accepted { u32::MAX } else { 0 }).collect();
+        for row in self.rows.values_mut() {
+            let (old, new) = row[first - masks.len()..].split_at_mut(masks.len());
+            for ((new, old), mask) in new.iter_mut().zip(old).zip(&masks) {
+                *new = f32::from_bits(new.to_bits() & mask | old.to_bits() & !mask);
+            }
         }
     }
 
@@ -208,9 +257,14 @@ impl<F> Stored<'_, F> {
         let (row, names) = (&self.variates.row(event)[self.first..], &runs.names.0);
         if common.is_none() && forced.is_none() && variate != Variate::Discrete {
             // Lanes outside the mask may have any name.
-            let stored = |lane: usize| row.get(names[lane] as usize).copied().unwrap_or_default();
-            runs.mask.span().for_each(|lane| out.0[lane] = value(variate, stored(lane), None, &[]));
-            return;
+            let stored =
+                |name: &f64| row.get((name + ROUNDER).to_bits() as u32 as usize).copied().unwrap_or_default();
+            let lanes = out.0[runs.mask.span()].iter_mut().zip(names[runs.mask.span()].iter().map(stored));
+            return match variate {
+                Variate::FirstNormal | Variate::SecondNormal => lanes.for_each(|(out, z)| *out = z.into()),
+                Variate::Uniform => lanes.for_each(|(out, z)| *out = uniform(z)),
+                _ => lanes.for_each(|(out, z)| *out = value(variate, z, None, &[])),
+            };
         }
         for lane in runs.mask.lanes() {
             let name = names[lane] as usize;
