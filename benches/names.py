@@ -14,7 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 REPEATS = 3
-LINES = 200_000
+LINES = 1_000_000
 
 SPECS: dict[str, tuple[str, Callable[[int], str]]] = {
     "one of the names": ("it.monitor", lambda count: "formula f: always x[0] < 5"),
@@ -51,7 +51,7 @@ def names(vipars: str, folder: Path) -> None:
 
 
 def beside(vipars: str, other: str, folder: Path) -> None:
-    log, count = folder / "plain.jsonl", 10 * LINES
+    log, count = folder / "plain.jsonl", 2 * LINES
     truths = ("false", "true")
     log.write_text(
         "".join(f'{{"time": {t}, "p": {truths[t % 7 == 0]}, "s": {truths[t % 7 == 5]}, "x": {t % 99}.5}}\n' for t in range(count))

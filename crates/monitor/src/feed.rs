@@ -22,11 +22,13 @@ const RECORDS_PER_CHECK: u64 = 1024;
 struct Roles(Vec<Option<Role>>);
 
 impl Roles {
-    #[inline]
+    #[inline(always)]
     fn get(&mut self, id: NameId, names: &Names, monitor: &mut Monitor) -> Role {
-        if let Some(Some(role)) = self.0.get(id as usize) {
-            return *role;
-        }
+        self.0.get(id as usize).copied().flatten().unwrap_or_else(|| self.learn(id, names, monitor))
+    }
+
+    #[cold]
+    fn learn(&mut self, id: NameId, names: &Names, monitor: &mut Monitor) -> Role {
         self.0.resize(self.0.len().max(id as usize + 1), None);
         *self.0[id as usize].insert(match monitor.role(names.name(id)) {
             Role::Field(source) if names.is_event(id) => Role::Event(source),

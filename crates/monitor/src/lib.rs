@@ -14,6 +14,7 @@ mod early;
 mod event;
 mod feed;
 mod fields;
+mod ids;
 mod lists;
 pub mod log;
 mod reads;

@@ -213,7 +213,12 @@ impl Now<'_> {
                 let number = |item: &Value| {
                     item.number().unwrap_or_else(|| self.mistyped(*need, "a list of numbers", f64::NAN))
                 };
-                items.iter().fold(*first, |result, item| binary(*operator, result, number(item)))
+                items.iter().fold(*first, |result, item| match (operator, item) {
+                    // Most beams of a scan change nothing, and a test for that is quicker than the operation.
+                    (Binary::Min, Value::Number(x)) if *x >= result => result,
+                    (Binary::Max, Value::Number(x)) if *x <= result => result,
+                    _ => binary(*operator, result, number(item)),
+                })
             }),
             Real::Length(need) => self.items(*need).map_or(f64::NAN, |items| items.len() as f64),
             Real::Separation(a, b) => self.scene.separation(*a, *b),

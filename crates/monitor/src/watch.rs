@@ -136,7 +136,7 @@ impl Watch {
     }
 
     /// Takes the clock's newest sample. Says whether that has just violated the formula.
-    #[inline]
+    #[inline(always)]
     pub(super) fn step(&mut self, now: &Now, clock: &Clock, scratch: &mut Scratch) -> bool {
         if self.state != State::Running && !(self.state == State::Waiting && self.start(now, clock, scratch))
         {
@@ -202,6 +202,7 @@ impl Watch {
 
     /// Steps the early readings of a formula. If the conjuncts are followed one by one, it steps those too, and then says
     /// what [`step`](Self::step) does.
+    #[inline(never)]
     fn step_more(&mut self, now: &Now, clock: &Clock, scratch: &mut Scratch) -> Option<bool> {
         if !self.details.early.is_empty() && !self.is_criterion {
             scratch.truths.clear();

@@ -7,7 +7,6 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use vipars_logic::mtl::{Formula, Window};
 use vipars_logic::{Clock, Margin, Progression, Truth, Workspace};
@@ -15,16 +14,18 @@ use vipars_logic::{Clock, Margin, Progression, Truth, Workspace};
 use super::doubt::{outer_always, reach};
 use super::early::{Bearing, at_once, prune, residue};
 use super::fields::NeedId;
+use super::ids::IdMap;
 use super::scene::Scene;
 use super::term::{Now, Test};
 
 /// Which of many things have to look at a sample.
 #[derive(Debug, Default)]
 pub(super) struct Agenda {
-    readers: FxHashMap<NeedId, SmallVec<[u32; 1]>>,
+    /// For each need, the things that read it.
+    readers: IdMap<SmallVec<[u32; 1]>>,
     alarms: BinaryHeap<Reverse<(i64, u32)>>,
     /// For each thing, the time of its alarm.
-    alarm_of: FxHashMap<u32, i64>,
+    alarm_of: IdMap<i64>,
     awake: Vec<u32>,
 }
 

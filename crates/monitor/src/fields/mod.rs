@@ -15,6 +15,7 @@ use smallvec::SmallVec;
 use spelling::{OTHER_UNITS, with_unit, without_indices};
 pub(super) use spelling::{key, loose, parts, similar, suggest};
 
+use super::ids::IdMap;
 use super::{Value, log, table};
 
 /// A field of the log.
@@ -58,7 +59,8 @@ struct Changes {
     set: Vec<SourceId>,
     /// Under `--stale`, when each source was set, the oldest first.
     ageing: VecDeque<(i64, SourceId)>,
-    readers: FxHashMap<SourceId, SmallVec<[NeedId; 1]>>,
+    /// For each source, the needs that it feeds.
+    readers: IdMap<SmallVec<[NeedId; 1]>>,
     /// The needs whose links have changed since the last sample.
     relinked: Vec<NeedId>,
     sources: Vec<SourceId>,

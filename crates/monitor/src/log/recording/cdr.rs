@@ -185,6 +185,14 @@ impl<'a> Decoder<'a> {
         {
             return self.unsigned(width).and_then(|_| self.take(width * (count - 1))).map(drop);
         }
+        if let (Some(name), Kind::Float(4), false, 1..) = (name, kind, self.big_endian, count) {
+            // A scan has hundreds of these.
+            self.at = self.at.next_multiple_of(self.widest.min(4));
+            let numbers = self.take(4 * count)?.as_chunks().0.iter();
+            let items = numbers.map(|&bytes| Value::Number(f32::from_le_bytes(bytes).into())).collect();
+            self.names.set_list(name, items, self.values);
+            return Ok(());
+        }
         let mut items = Vec::new();
         for index in 0..count {
             let item = if let Kind::Message(inner) = kind {
