@@ -91,7 +91,7 @@ impl LineTemplate {
                     match token {
                         Token::Truth(truth) => *value = Value::Bool(truth),
                         Token::Number(word) => {
-                            let number: f64 = str::from_utf8(word).ok()?.parse().ok()?;
+                            let number = short_decimal(word).or_else(|| str::from_utf8(word).ok()?.parse().ok())?;
                             *value = Value::Number((!number.is_nan()).then_some(number)?);
                         }
                         Token::Text(text) => *value = str::from_utf8(text).ok()?.into(),
@@ -101,6 +101,23 @@ impl LineTemplate {
         }
         Some((time, input.len() - self.end.strip(rest)?.len()))
     }
+}
+
+/// A number of up to 15 digits without an exponent. Its digits and its power of ten are exact in a double, so their
+/// quotient is the nearest double, as the general parser would find it in twice the time.
+#[inline(always)]
+fn short_decimal(word: &[u8]) -> Option<f64> {
+    let (sign, digits) = word.strip_prefix(b"-").map_or((1.0, word), |digits| (-1.0, digits));
+    let (mut whole, mut scale) = (0, 0_i64);
+    digits.first().filter(|first| first.is_ascii_digit() && digits.len() <= 15)?;
+    for &byte in digits {
+        match byte {
+            b'0'..=b'9' => (whole, scale) = (10 * whole + i64::from(byte - b'0'), 10 * scale),
+            b'.' if scale == 0 => scale = 1,
+            _ => return None,
+        }
+    }
+    Some(sign * whole as f64 / scale.max(1) as f64)
 }
 
 enum Token<'a> {
@@ -148,9 +165,9 @@ mod tests {
 
     #[test]
     fn a_log_reads_as_its_lines_do_alone() {
-        let plain = ["true", "false", "0", "-2.5e3", "17", "\"go\"", "\"é, }\"", "\"\""];
+        let plain = ["true", "false", "0", "-2.5e3", "17", "-0.1", "4.35", "0.30000000000000004", "\"go\"", "\"é, }\"", "\"\""];
         let odd =
-            ["null", "-NaN", "\"a\\\"b\"", "[1, 2]", "{\"x\": 1}", "1x", "truest", "\"open", "", " 1", "1 "];
+            ["null", "-NaN", "\"a\\\"b\"", "[1, 2]", "{\"x\": 1}", "1x", "1.2.3", "-", "truest", "\"open", "", " 1", "1 "];
         let (mut generator, options) = (Key::seed(1), LogOptions::default());
         let mut line = |time: u32| {
             let [a, b, c, d] = [(); 4].map(|()| {
