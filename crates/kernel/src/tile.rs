@@ -110,6 +110,15 @@ impl Mask {
         Span::of(self).lanes()
     }
 
+    /// Its longest runs of consecutive lanes, in ascending order.
+    pub fn ranges(self) -> impl Iterator<Item = Range<usize>> {
+        let before = |word: usize| word.checked_sub(1).map_or(0, |earlier| self.0[earlier] >> (WORD - 1));
+        let mut edges = Self(std::array::from_fn(|word| self.0[word] ^ (self.0[word] << 1 | before(word))))
+            .lanes()
+            .fuse();
+        std::iter::from_fn(move || Some(edges.next()?..edges.next().unwrap_or(LANES)))
+    }
+
     /// Its lanes in ascending order.
     #[inline(always)]
     pub fn lanes(self) -> impl Iterator<Item = usize> {

@@ -1,13 +1,14 @@
 //! The filter's discrete draws: the probabilities of their outcomes, and which outcomes the weighted points missed.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
 use vipars_base::keyed::Key;
 use vipars_base::math;
 use vipars_base::operator::truth;
 use vipars_base::simd::WORD;
-use vipars_kernel::{Mask, Operand, Runs, Tile};
+use vipars_kernel::{LANES, Mask, Operand, Runs, Tile};
 
 /// The least positive double. A probability that would underflow is raised to it, so that 0 always means impossible.
 pub(super) const LEAST_POSITIVE: f64 = 0f64.next_up();
@@ -47,12 +48,35 @@ impl<'a> Distribution<'a> {
                 total += *p;
             }
             for p in probabilities {
-                *p = if *p > 0.0 && total.is_finite() { math::max(*p / total, LEAST_POSITIVE) } else { 0.0 };
+                *p = share(*p, total);
             }
             self.lane = Some(lane);
         }
         &self.probabilities
     }
+}
+
+/// What [`Distribution::at`] gives for each of these lanes, with a tile for each outcome.
+pub(super) fn probabilities(lanes: Range<usize>, weights: &[Operand], tiles: &mut Vec<Box<Tile>>) {
+    tiles.resize_with(tiles.len().max(weights.len()), Tile::new);
+    let totals = &mut [0.0; LANES][lanes.clone()];
+    for (tile, weight) in tiles.iter_mut().zip(weights) {
+        let own = &mut tile.0[lanes.clone()];
+        match *weight {
+            Operand::Tile(weights) => own.copy_from_slice(&weights.0[lanes.clone()]),
+            Operand::Scalar(weight) => own.fill(weight),
+        }
+        totals.iter_mut().zip(own).for_each(|(total, own)| *total += math::max(*own, 0.0));
+    }
+    for tile in &mut tiles[..weights.len()] {
+        tile.0[lanes.clone()].iter_mut().zip(&*totals).for_each(|(p, &total)| *p = share(*p, total));
+    }
+}
+
+#[inline(always)]
+fn share(weight: f64, total: f64) -> f64 {
+    let share = math::max(weight / total, LEAST_POSITIVE);
+    if (weight > 0.0) & total.is_finite() { share } else { 0.0 }
 }
 
 /// The outcome that a uniform variate stands for.

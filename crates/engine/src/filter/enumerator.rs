@@ -2,7 +2,9 @@
 //!
 //! The kernel plays one lane for each state and each path through its draws. A lane that comes to a draw for which
 //! it has no outcome yet takes the first possible one. Each other outcome becomes a path that waits to be played from the
-//! start of the instant.
+//! start of the instant. Neighbouring lanes mostly have the same outcomes so far, and are then dealt with together.
+
+use std::ops::Range;
 
 use smallvec::SmallVec;
 use vipars_base::{keyed, math};
@@ -35,21 +37,32 @@ impl CachedEmission {
 pub(super) struct DrawPath {
     /// The state's place among those that are being worked out.
     pub origin: u32,
-    /// How many outcomes it has, and how many of them its lane has used.
-    length: u16,
-    drawn: u16,
     pub probability: f64,
 }
+
+/// Consecutive paths that wait, and that all have the same outcomes so far.
+#[derive(Clone, Copy)]
+struct Bundle {
+    paths: usize,
+    outcomes: usize,
+}
+
+/// In a script, this plus the number of some outcomes follows them.
+const END: u32 = 1 << 31;
 
 #[derive(Default)]
 pub(super) struct Enumerator {
     /// By lane.
     pub playing: Vec<DrawPath>,
-    /// The outcomes of the paths that are playing: the first of each, then the second of each, and so on.
-    outcomes: Vec<u32>,
+    /// The sequences of outcomes that the playing paths follow, and for each lane the place of its next outcome.
+    script: Vec<u32>,
+    cursors: Vec<u32>,
     waiting: Vec<DrawPath>,
-    /// The outcomes of the paths that wait, path by path.
+    bundles: Vec<Bundle>,
+    /// The outcomes of the bundles, one after the other.
     waiting_outcomes: Vec<u32>,
+    /// For the draw at hand, the probability of each outcome by lane of the tile.
+    probabilities: Vec<Box<Tile>>,
     /// Each with its lane. Their probabilities are not known until the lane has made all its draws.
     pub emissions: Vec<(u32, CachedEmission)>,
     /// Set when the enumeration has given up.
@@ -65,66 +78,110 @@ impl Enumerator {
 
     /// Lets the first path of each of so many states wait.
     pub(super) fn begin(&mut self, states: usize) {
-        let path = |origin| DrawPath { origin, length: 0, drawn: 0, probability: 1.0 };
-        self.waiting.extend((0..states as u32).map(path));
+        self.waiting.extend((0..states as u32).map(|origin| DrawPath { origin, probability: 1.0 }));
+        self.bundles.push(Bundle { paths: states, outcomes: 0 });
     }
 
     /// Makes up to so many of the waiting paths the ones that play, and says whether there were any.
     pub(super) fn take_paths(&mut self, most: usize) -> bool {
         self.playing.clear();
         self.playing.extend(self.waiting.drain(self.waiting.len().saturating_sub(most)..));
-        let (count, lengths) = (self.playing.len(), self.playing.iter().map(|path| usize::from(path.length)));
-        self.outcomes.resize(self.outcomes.len().max(count * lengths.clone().max().unwrap_or(0)), 0);
-        let first = self.waiting_outcomes.len() - lengths.clone().sum::<usize>();
-        let mut next = first;
-        for (lane, length) in lengths.enumerate() {
-            for (draw, &outcome) in self.waiting_outcomes[next..next + length].iter().enumerate() {
-                self.outcomes[draw * count + lane] = outcome;
+        self.script.clear();
+        self.cursors.resize(self.playing.len(), 0);
+        let mut left = self.playing.len();
+        while let Some(bundle) = self.bundles.last_mut().filter(|_| left > 0) {
+            let (taken, first) = (bundle.paths.min(left), self.waiting_outcomes.len() - bundle.outcomes);
+            self.cursors[left - taken..left].fill(self.script.len() as u32);
+            self.script.extend(&self.waiting_outcomes[first..]);
+            self.script.push(END + bundle.outcomes as u32);
+            (left, bundle.paths) = (left - taken, bundle.paths - taken);
+            if bundle.paths == 0 {
+                self.bundles.pop();
+                self.waiting_outcomes.truncate(first);
             }
-            next += length;
         }
-        self.waiting_outcomes.truncate(first);
-        count > 0
+        !self.playing.is_empty()
     }
 
-    /// Gives the path of a lane its next outcome, and lets a copy of it wait with each of the other possible ones.
-    #[inline(always)]
-    fn branch(&mut self, lane: usize, probabilities: &[f64]) {
-        let (count, before) = (self.playing.len(), self.playing[lane]);
-        let (draws, length) = (usize::from(before.length), before.length + 1);
-        let mut possible = (0..).zip(probabilities).filter(|(_, p)| **p > 0.0);
-        let given = |p: f64| math::max(before.probability * p, LEAST_POSITIVE);
-        let (first, &p) = possible.next().unwrap_or((0, &1.0));
-        for (outcome, &p) in possible {
-            self.waiting.push(DrawPath { length, drawn: 0, probability: given(p), ..before });
-            (0..draws).for_each(|draw| self.waiting_outcomes.push(self.outcomes[draw * count + lane]));
-            self.waiting_outcomes.push(outcome);
+    /// Gives the paths in these `lanes` of a tile the outcome `first`, and lets a copy of each wait with every later outcome
+    /// that it can have. The paths are those from `name` on, and have used up the outcomes before the same `end`.
+    fn branch(
+        &mut self,
+        lanes: Range<usize>,
+        name: usize,
+        end: usize,
+        [first, count]: [usize; 2],
+    ) -> Result<(), Inexact> {
+        let (known, names) = (end - (self.script[end] - END) as usize..end, name..name + lanes.len());
+        if known.len() > MOST_DRAWS {
+            return Err(Inexact::Draws);
         }
-        if self.outcomes.len() < (draws + 1) * count {
-            self.outcomes.resize((draws + 1) * count, 0);
+        let given = |path: &DrawPath, p: f64| DrawPath {
+            probability: math::max(path.probability * p, LEAST_POSITIVE),
+            ..*path
+        };
+        for outcome in first + 1..count {
+            let (before, probabilities) = (self.waiting.len(), &self.probabilities[outcome].0[lanes.clone()]);
+            let paths = self.playing[names.clone()].iter().zip(probabilities);
+            if probabilities.iter().fold(true, |all, &p| all & (p > 0.0)) {
+                self.waiting.extend(paths.map(|(path, &p)| given(path, p)));
+            } else {
+                self.waiting.extend(paths.filter(|(_, p)| **p > 0.0).map(|(path, &p)| given(path, p)));
+            }
+            if self.waiting.len() > before {
+                self.bundles.push(Bundle { paths: self.waiting.len() - before, outcomes: known.len() + 1 });
+                self.waiting_outcomes.extend(self.script[known.clone()].iter().chain([&(outcome as u32)]));
+            }
         }
-        self.outcomes[draws * count + lane] = first;
-        self.playing[lane] = DrawPath { length, probability: given(p), ..before };
+        for (path, &p) in self.playing[names.clone()].iter_mut().zip(&self.probabilities[first].0[lanes]) {
+            // In an `if` arm that is not taken, no outcome may be possible.
+            *path = given(path, if p > 0.0 { p } else { 1.0 });
+        }
+        self.script.extend_from_within(known.clone());
+        self.script.extend([first as u32, END + known.len() as u32 + 1]);
+        self.cursors[names].fill(self.script.len() as u32 - 1);
+        let bytes = size_of_val(&self.waiting[..])
+            + size_of_val(&self.bundles[..])
+            + 4 * (self.waiting_outcomes.len() + self.script.len());
+        if bytes > self.memory { Err(Inexact::Memory) } else { Ok(()) }
+    }
+
+    /// How many lanes from this one on hold consecutive paths that are at the same place of the script.
+    fn alike(&self, names: &[f64], name: usize) -> usize {
+        let cursors = self.cursors[name..].iter().zip(names).zip(0_u32..);
+        cursors
+            .take_while(|&((&cursor, &own), nth)| {
+                cursor == self.cursors[name] && own == names[0] + f64::from(nth)
+            })
+            .count()
     }
 
     /// Sets each lane's outcome, unless the paths outgrow their limits.
     fn follow_paths(&mut self, runs: Runs, weights: &[Operand], out: &mut Tile) -> Result<(), Inexact> {
-        let (mut distribution, count) = (discrete::Distribution::new(weights), self.playing.len());
-        for lane in runs.mask.lanes() {
-            let name = runs.names.0[lane] as u32 as usize;
-            let DrawPath { length, drawn, .. } = self.playing[name];
-            if drawn == length {
-                if usize::from(drawn) > MOST_DRAWS {
-                    return Err(Inexact::Draws);
-                } else if size_of_val(&self.waiting[..]) + size_of_val(&self.waiting_outcomes[..])
-                    > self.memory
-                {
-                    return Err(Inexact::Memory);
+        let mut has_probabilities = false;
+        for mut lanes in runs.mask.ranges() {
+            while !lanes.is_empty() {
+                let (name, start) = (runs.names.0[lanes.start] as usize, lanes.start);
+                let (cursor, count) = (self.cursors[name], self.alike(&runs.names.0[lanes.clone()], name));
+                lanes.start += count;
+                if let outcome @ ..END = self.script[cursor as usize] {
+                    self.cursors[name..name + count].fill(cursor + 1);
+                    out.0[start..start + count].fill(outcome.into());
+                    continue;
+                } else if !std::mem::replace(&mut has_probabilities, true) {
+                    discrete::probabilities(runs.mask.span(), weights, &mut self.probabilities);
                 }
-                self.branch(name, distribution.at(lane));
+                let mut from = start;
+                while from < lanes.start {
+                    let possible = &self.probabilities[..weights.len()];
+                    let first = |lane: usize| possible.iter().position(|p| p.0[lane] > 0.0).unwrap_or(0);
+                    let outcome = first(from);
+                    let to = (from..lanes.start).find(|&lane| first(lane) != outcome).unwrap_or(lanes.start);
+                    self.branch(from..to, name + from - start, cursor as usize, [outcome, weights.len()])?;
+                    out.0[from..to].fill(outcome as f64);
+                    from = to;
+                }
             }
-            out.0[lane] = self.outcomes[usize::from(drawn) * count + name].into();
-            self.playing[name].drawn = drawn + 1;
         }
         Ok(())
     }

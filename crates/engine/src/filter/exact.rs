@@ -24,7 +24,7 @@ const SPARE_STATES: usize = 50_000;
 /// in an instant with the sum of their weights.
 const SHARED_EMISSIONS: usize = 16;
 /// The most instants for which the filter streams before it tries the cache again.
-const LONGEST_STREAM: u32 = 64;
+const LONGEST_STREAM: u32 = 128;
 /// The work of playing a lane and of following a transition, in the kernel's additions.
 const LANE_WORK: u64 = 130;
 const TRANSITION_WORK: u64 = 6;
@@ -188,7 +188,7 @@ impl<'s, 'm> Exact<'s, 'm> {
         // A row costs about half as much again as streaming its state does.
         if 2 * self.uses < 3 * self.valid_rows {
             (self.stream_left, self.stream_length) =
-                (self.stream_length, LONGEST_STREAM.min(4 * self.stream_length));
+                (self.stream_length, LONGEST_STREAM.min(12 * self.stream_length));
         } else if self.uses > 0 {
             self.stream_length = 1;
         }

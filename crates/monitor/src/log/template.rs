@@ -91,7 +91,8 @@ impl LineTemplate {
                     match token {
                         Token::Truth(truth) => *value = Value::Bool(truth),
                         Token::Number(word) => {
-                            let number = short_decimal(word).or_else(|| str::from_utf8(word).ok()?.parse().ok())?;
+                            let number =
+                                short_decimal(word).or_else(|| str::from_utf8(word).ok()?.parse().ok())?;
                             *value = Value::Number((!number.is_nan()).then_some(number)?);
                         }
                         Token::Text(text) => *value = str::from_utf8(text).ok()?.into(),
@@ -165,9 +166,34 @@ mod tests {
 
     #[test]
     fn a_log_reads_as_its_lines_do_alone() {
-        let plain = ["true", "false", "0", "-2.5e3", "17", "-0.1", "4.35", "0.30000000000000004", "\"go\"", "\"é, }\"", "\"\""];
-        let odd =
-            ["null", "-NaN", "\"a\\\"b\"", "[1, 2]", "{\"x\": 1}", "1x", "1.2.3", "-", "truest", "\"open", "", " 1", "1 "];
+        let plain = [
+            "true",
+            "false",
+            "0",
+            "-2.5e3",
+            "17",
+            "-0.1",
+            "4.35",
+            "0.30000000000000004",
+            "\"go\"",
+            "\"é, }\"",
+            "\"\"",
+        ];
+        let odd = [
+            "null",
+            "-NaN",
+            "\"a\\\"b\"",
+            "[1, 2]",
+            "{\"x\": 1}",
+            "1x",
+            "1.2.3",
+            "-",
+            "truest",
+            "\"open",
+            "",
+            " 1",
+            "1 ",
+        ];
         let (mut generator, options) = (Key::seed(1), LogOptions::default());
         let mut line = |time: u32| {
             let [a, b, c, d] = [(); 4].map(|()| {
