@@ -43,9 +43,11 @@ fn each_tutorial_leads_from_no_go_to_go() {
     for (tutorial, review) in
         [("tutorial.md", "store/review.html"), ("tutorial-pars.md", "office/review.html")]
     {
-        let (scratch, mut verdicts) = (checkout(), Vec::new());
+        let (scratch, mut verdicts, mut folder) = (checkout(), Vec::new(), String::from("."));
         for script in blocks(&page(&format!("docs/{tutorial}")), "sh") {
-            let output = scratch.shell(script);
+            // A reader types all the blocks into one shell.
+            let output = scratch.shell(&format!("cd {folder}\n{script}"));
+            folder = script.lines().find_map(|line| line.strip_prefix("cd ")).map_or(folder, String::from);
             assert_eq!(output.code, i32::from(script.contains("# exit code 1")), "{script}{output:?}");
             if script.contains("--report") {
                 let review = fs::read_to_string(scratch.path(review)).unwrap();

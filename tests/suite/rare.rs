@@ -97,6 +97,44 @@ fn near_misses_of_another_kind_do_not_hide_a_draw_that_does_harm_alone() {
 }
 
 #[test]
+fn a_cause_from_which_the_margin_leads_away_is_met_by_widened_runs() {
+    for (declarations, distance, truth) in [
+        (
+            "random worn ~ bernoulli(0.03)  random wet ~ bernoulli(0.03)  random slide ~ normal(0, 2)",
+            "if worn and wet then slide else a",
+            9e-4 * tail(2.75) + tail(5.5),
+        ),
+        (
+            "random u ~ uniform(0, 1)  random b ~ normal(0, 2)",
+            "if u < 1e-3 then b else a",
+            1e-3 * tail(2.75) + tail(5.5),
+        ),
+        (
+            "random b ~ mixture([0.95, 0.05], [normal(0, 1), normal(-7, 3)])",
+            "b",
+            0.95 * tail(5.5) + 0.05 * tail(12.5 / 3.0),
+        ),
+    ] {
+        let model = format!(
+            "{declarations}  random a ~ normal(0, 1)  process SYS = At<stop, ({distance})>
+             criterion far <= 1e-7: stop > 5.5"
+        );
+        let scratch = Scratch::new().with("m.pars", model);
+        for seed in ["0", "1", "2"] {
+            let output = verify(&scratch, &["--engine", "filter", "--seed", seed]);
+            let criterion = &output.json()["criteria"][0];
+            // The margin alone gives about 2e-8. An interval that is half as wide again misses once in 300 times.
+            let [lower, upper] = ["lower", "upper"].map(|end| criterion[end].as_f64().unwrap());
+            let slack = (upper / lower).powf(0.25);
+            assert!((lower / slack..upper * slack).contains(&truth), "{truth:e}: {criterion}");
+            let run = criterion["failures"][0]["run"].to_string();
+            let rows = scratch.run(&["simulate", "m.pars", "--seed", seed, "--run", &run]).json_lines();
+            assert!(output.code == 1 && rows[0]["stop"].as_f64().unwrap() > 5.5, "{output:?}");
+        }
+    }
+}
+
+#[test]
 fn chains_that_follow_a_line_leave_the_estimate_unbiased() {
     let model = format!("{DRIFT}process SYS = W  criterion far: eventually [1 s, 1 s] s > 5");
     let flags = ["verify", "m.pars", "--relative-precision", "0.04", "--max-runs", "3e6", "--json"];

@@ -5,7 +5,7 @@ use std::ops::ControlFlow::{Break, Continue};
 use smallvec::SmallVec;
 
 use crate::controller::{Controller, Pruning, View};
-use crate::geometry::{Frame, direction, dot, position, wrap};
+use crate::geometry::{Frame, direction, distance, dot, position, wrap};
 use crate::global::GlobalLayers;
 use crate::laser::{Laser, Scene};
 use crate::local::LocalLayers;
@@ -154,14 +154,21 @@ impl Stack {
         state.place = first as f64;
 
         let start = path.get(first).map_or(0.0, |station| station.travelled);
-        let (mut near, mut end) = (SmallVec::<[Point; 256]>::new(), start);
         let (radius, most) =
             (pruning.radius * lattice.cells_per_metre, start + pruning.length * lattice.cells_per_metre);
         // The shim looks further along the path than the controller may.
         let sight =
             if self.shim.enabled { f64::INFINITY } else { self.controller.sight() * lattice.cells_per_metre };
-        let mut last = first;
-        let _ = path.walk(first, |index, station| {
+        // A pose is no further from the robot than the first one is, plus the path between them. Until that sum nears the
+        // limits, no pose needs a test.
+        let offset = path.get(first).map_or(0.0, |station| distance(station.place, robot.origin));
+        let mut near = SmallVec::<[Point; 256]>::new();
+        for places in path.places(first, most.min(start + radius.min(sight) - offset - 0.1)) {
+            near.extend(places.map(|place| robot.inward(place).map(|x| x * lattice.resolution)));
+        }
+        let mut last = first + near.len().saturating_sub(1);
+        let mut end = path.get(last).map_or(start, |station| station.travelled);
+        let _ = path.walk(first + near.len(), |index, station| {
             let point = robot.inward(station.place);
             let squared = dot(point, point);
             if squared > radius * radius || end > most {

@@ -1,5 +1,6 @@
 //! The result of `verify` as text.
 
+use indexmap::{IndexMap, IndexSet};
 use vipars_base::format::{plain_within, significant};
 use vipars_engine::{CriterionResult, Engine, Failure, FailureState, MeasureResult, Nav2Error, Verification};
 use vipars_flow::{Harm, MissionStatus};
@@ -32,9 +33,8 @@ pub fn text(result: &Verification, mission: &[String]) -> String {
             "",
         ));
     }
-    // Criteria that go wrong in the very same way share one explanation.
-    let mut explained: Vec<(Vec<String>, (bool, String))> = Vec::new();
-    for criterion in result.criteria.iter().filter(|criterion| !criterion.failures.is_empty()) {
+    for (index, others) in explained(result) {
+        let criterion = &result.criteria[index];
         let rows = criterion.failures.iter().take(MOST_SHOWN).flat_map(|failure| {
             let errors = failure.nav2_errors.iter().map(|error| match error.share {
                 1.0 => nav2_error(error),
@@ -45,19 +45,8 @@ pub fn text(result: &Verification, mission: &[String]) -> String {
         });
         let rows = table(&rows.collect::<Vec<_>>(), "  ");
         let causes = format!("{rows}  To replay one: {}\n", replay(criterion.failures[0].run));
-        let (name, explanation) = (format!("`{}`", criterion.name), (criterion.is_mishap, causes));
-        match explained.iter_mut().find(|earlier| earlier.1 == explanation) {
-            Some((names, _)) => names.push(name),
-            None => explained.push((vec![name], explanation)),
-        }
-    }
-    for (names, (is_mishap, causes)) in explained {
-        let verb = if is_mishap { "comes about" } else { "fails" };
-        let others = match &names[1..] {
-            [] => String::new(),
-            others => format!(", and likewise {}", others.join(", ")),
-        };
-        parts.push(format!("Why {} {verb}{others}\n{causes}", names[0]));
+        let verb = if criterion.is_mishap { "comes about" } else { "fails" };
+        parts.push(format!("Why `{}` {verb}{}\n{causes}", criterion.name, likewise(&others)));
     }
     if !result.deadlocks.is_empty() {
         let rows = result
@@ -211,6 +200,41 @@ pub(crate) fn near(failure: &Failure) -> String {
     robot.map_or(", near".into(), |alias| format!(", with `{alias}` near"))
 }
 
+/// The index of the first criterion that goes wrong in the very same way as the one with this index. Such criteria share
+/// one explanation.
+fn first_alike(result: &Verification, index: usize) -> usize {
+    let explanation = |criterion: &CriterionResult| {
+        let failures = criterion.failures.iter().take(MOST_SHOWN);
+        let told = failures.map(|failure| {
+            let errors = Vec::from_iter(
+                failure.nav2_errors.iter().map(|error| (percent(error.share), nav2_error(error))),
+            );
+            (percent(failure.share), cause(failure), states(failure), errors)
+        });
+        (criterion.is_mishap, criterion.failures.first().map(|failure| failure.run), Vec::from_iter(told))
+    };
+    let (own, run) =
+        (&result.criteria[index], |criterion: &CriterionResult| Some(criterion.failures.first()?.run));
+    let is_alike = |other: &CriterionResult| run(other) == run(own) && explanation(other) == explanation(own);
+    result.criteria[..index].iter().position(is_alike).unwrap_or(index)
+}
+
+/// The criteria that have failures and are the [first of their kind](first_alike), each by its index and with the names of
+/// the later ones that are like it.
+pub(crate) fn explained(result: &Verification) -> IndexMap<usize, Vec<&str>> {
+    let mut explained = IndexMap::<_, Vec<_>>::new();
+    for (index, criterion) in result.criteria.iter().enumerate().filter(|(_, own)| !own.failures.is_empty()) {
+        let first = first_alike(result, index);
+        explained.entry(first).or_default().extend((first != index).then_some(criterion.name.as_str()));
+    }
+    explained
+}
+
+/// The clause that names the criteria which share an explanation.
+pub(crate) fn likewise(names: &[&str]) -> String {
+    if names.is_empty() { String::new() } else { format!(", and likewise `{}`", names.join("`, `")) }
+}
+
 /// The commonest states in which a failure happens, a clause each. One at time 0 has none worth telling.
 pub(crate) fn states(failure: &Failure) -> Vec<String> {
     let describe = |own: &FailureState| {
@@ -221,8 +245,10 @@ pub(crate) fn states(failure: &Failure) -> Vec<String> {
         let word = if has_ended { "last in" } else { "in" };
         let calls =
             (!own.state.is_empty()).then(|| format!("{word} {}", Vec::from_iter(calls).join(" and ")));
+        // The members of a team often wait in the same way.
+        let waits: IndexSet<_> = own.waits.iter().collect();
         let clauses =
-            Vec::from_iter(calls.into_iter().chain(own.waits.iter().map(|wait| match failure.mission {
+            Vec::from_iter(calls.into_iter().chain(waits.into_iter().map(|wait| match failure.mission {
                 MissionStatus::Aborted => wait.replacen(" waits ", " waited ", 1),
                 _ => wait.clone(),
             })));

@@ -196,11 +196,7 @@ fn the_example_delivers_and_recharges() {
     let expected = (1.0 - 0.5_f64.powi(4)).powi(3);
     let standard_error = (expected * (1.0 - expected) / 400.0).sqrt();
     assert!((result.criteria[0].probability.unwrap() - expected).abs() < 4.0 * standard_error);
-    assert!(
-        result.criteria[2].probability.unwrap() > 0.5 && result.warnings.is_empty(),
-        "{:?}",
-        result.warnings
-    );
+    assert!(result.measures[0].never < 0.5 && result.warnings.is_empty(), "{:?}", result.warnings);
 }
 
 #[test]

@@ -51,6 +51,11 @@ impl<'s, 'm> Bench<'s, 'm> {
         Self { job, kernel: Kernel::new(program), options, runs: 0 }
     }
 
+    /// An estimate of all the work that it has done, in the kernel's additions.
+    pub(super) fn work(&self) -> u64 {
+        self.kernel.work
+    }
+
     /// Plays a run for each item of `forced`, with the variates from `first` on, and hands `take` each emission with
     /// the place of its run and its tick.
     pub(super) fn play(

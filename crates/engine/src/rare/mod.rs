@@ -2,7 +2,7 @@
 //! does not care how many numbers the state has.
 //!
 //! `strata` sets the single rare draws apart, and the criterion's margins tell the ways to the outcome apart. Each way
-//! in each stratum gets a `ladder`. This file shares the work among the ladders, and adds them up.
+//! in each stratum gets a `ladder`. This file shares the work among the ladders, and adds them up. `widened` checks the sum.
 
 mod bench;
 mod ladder;
@@ -11,6 +11,7 @@ mod name;
 mod strata;
 mod sum;
 mod variates;
+mod widened;
 
 use bench::Bench;
 use ladder::{Aim, Climb, Level, POPULATION, Pass};
@@ -20,7 +21,7 @@ use pars::Span;
 use rayon::prelude::*;
 use strata::Strata;
 use sum::{Ladder, Sum};
-use variates::{Forced, Variates};
+use variates::{Bands, Forced, Variates};
 use vipars_base::keyed::Key;
 use vipars_flow::expr::Overflow;
 use vipars_flow::{Detail, EmissionKind, Outcome, System, Way};
@@ -46,6 +47,8 @@ pub(crate) struct Rare {
     pub outcome: Outcome,
     /// A way that could not be followed. The estimate's upper end does not cover it.
     pub unreached: Option<Unreached>,
+    /// Whether widened runs met a cause that the margins did not lead to, so that the estimate is theirs.
+    pub is_widened: bool,
     /// Runs with the outcome, in proportion to how likely their kinds are.
     pub tally: Tally,
 }
@@ -228,37 +231,33 @@ impl<'s, 'm> Search<'s, 'm> {
         }
     }
 
-    fn examples(&self, pass: &Pass, (stratum, way): (usize, usize), nth: usize) -> Option<Examples> {
-        let (runs, population) = (pass.examples(SAMPLE), &pass.population);
+    /// The number by which a run of a pass is replayed.
+    fn number(&self, (stratum, way): (usize, usize), pass: usize, run: usize) -> u64 {
         let (criterion, outcome, overflow) = (self.criterion, self.outcome, self.program.system.overflow);
-        let number =
-            |&run: &usize| Name { criterion, outcome, overflow, stratum, way, pass: nth, run }.number();
+        Name { criterion, outcome, overflow, stratum, way, pass, run }.number()
+    }
+
+    fn examples(&self, pass: &Pass, place: (usize, usize), nth: usize) -> Option<Examples> {
+        let (runs, population) = (pass.examples(SAMPLE), &pass.population);
         (runs.len() == SAMPLE).then(|| Examples {
             variates: population.variates.select(&runs),
             forced: runs.iter().map(|&run| population.forced[run].clone()).collect(),
-            numbers: runs.iter().map(number).collect(),
+            numbers: runs.iter().map(|&run| self.number(place, nth, run)).collect(),
         })
     }
 
-    /// Plays the examples again to learn their causes, and counts of each ladder as many as its share of the sum says.
-    fn explain(&mut self, sum: &Sum, examples: Vec<Option<Examples>>) -> Result<Tally, Stop> {
+    /// Plays examples again, within the `bands` of their draws, to learn their causes. Of each set it counts a given share.
+    fn explain(&mut self, examples: Vec<(Examples, f64)>, bands: &Bands) -> Result<Tally, Stop> {
         let system = self.job.for_filter(Detail::Causes, self.program.system.overflow);
         let program = Executable::new(&system)?;
         let (mut bench, mut tally) = (Bench::new(self.job, &program, self.options), Tally::new(&system, 0.0));
-        for (ladder, examples) in sum.ladders.iter().zip(examples) {
-            let Some(Examples { mut variates, forced, numbers }) = examples else { continue };
-            let share = ladder.estimate() / sum.estimate();
+        for (Examples { mut variates, forced, numbers }, share) in examples {
             let counts = |run: usize| ((run + 1) as f64 * share).round() > (run as f64 * share).round();
-            bench.play(
-                (&mut variates, 0),
-                (&forced, &self.strata.bands),
-                None,
-                |run, kind, values, tick| {
-                    if kind == EmissionKind::Verdict(self.criterion as u32) && counts(run) {
-                        tally.add(&system, kind, values, tick, numbers[run], 1.0);
-                    }
-                },
-            )?;
+            bench.play((&mut variates, 0), (&forced, bands), None, |run, kind, values, tick| {
+                if kind == EmissionKind::Verdict(self.criterion as u32) && counts(run) {
+                    tally.add(&system, kind, values, tick, numbers[run], 1.0);
+                }
+            })?;
         }
         self.runs += bench.runs;
         tally.settle();
@@ -294,12 +293,27 @@ pub(crate) fn estimate(
     let (alpha, given) =
         (estimate::alphas(&job.goals, options)[criterion], 1.0 - excluded / (holds + fails + excluded));
     sum.outer_variance = (1.0 - given) / (holds + fails);
-    let examples = search.refine(&mut sum, alpha, budget)?;
+    // A quarter of the budget is kept for the widened runs.
+    let examples = search.refine(&mut sum, alpha, budget - (budget / 4).min(budget - ladder::cost(1)))?;
     if examples.iter().all(Option::is_none) {
         return Ok((None, search.runs));
     }
-    let tally = search.explain(&sum, examples)?;
-    let [lower, estimate, upper] = sum.interval(alpha).map(|p| (p / given).min(1.0));
+    // A search that has stayed imprecise is not given the benefit of its wide interval.
+    let widened =
+        search.widen(sum.interval(alpha)[2].min(1.5 * sum.estimate() + sum.neglected), alpha, budget)?;
+    let is_widened = widened.is_some();
+    let (interval, examples, bands) = match widened {
+        Some(own) => {
+            (own.interval, own.examples.into_iter().map(|set| (set, 1.0)).collect(), Bands::default())
+        }
+        None => {
+            let shares = sum.ladders.iter().map(|ladder| ladder.estimate() / sum.estimate());
+            let examples = examples.into_iter().zip(shares).filter_map(|(set, share)| Some((set?, share)));
+            (sum.interval(alpha), examples.collect(), search.strata.bands.clone())
+        }
+    };
+    let tally = search.explain(examples, &bands)?;
+    let [lower, estimate, upper] = interval.map(|p| (p / given).min(1.0));
     let estimate = Estimate::of(outcome, Interval { estimate, lower, upper }, Engine::Filter);
-    Ok((Some(Rare { estimate, outcome, unreached, tally }), search.runs))
+    Ok((Some(Rare { estimate, outcome, unreached, is_widened, tally }), search.runs))
 }

@@ -10,6 +10,7 @@ use vipars_kernel::Executable;
 
 use super::Search;
 use super::ladder::{Climb, POPULATION};
+use super::variates::{Bands, Forced};
 use crate::job::Stop;
 use crate::{Job, Options};
 
@@ -17,6 +18,8 @@ use crate::{Job, Options};
 /// so that a JSON reader that uses doubles gets it exactly.
 const BITS: [u32; 7] = [10, 1, 1, 7, 5, 16, 12];
 pub(super) const MOST_CRITERIA: usize = 1 << BITS[0];
+/// No stratum has this number. It marks a widened run, whose pass is its batch.
+pub(super) const WIDENED: usize = (1 << BITS[3]) - 1;
 pub(super) const MOST_PASSES: usize = 1 << BITS[5];
 
 #[derive(Clone, Copy)]
@@ -62,7 +65,11 @@ impl Name {
             (super::system(job, self.criterion, self.outcome, self.overflow), Options::default());
         let program = Executable::new(&system)?;
         let Some(mut search) = Search::new(job, &program, &options, seed)? else { return Ok(None) };
-        if self.stratum >= search.strata.masses.len() || self.way >= search.ways().len() {
+        if self.stratum == WIDENED {
+            let hits = search.widened_batch(self.pass)?;
+            let hit = hits.runs.iter().position(|run| run.0 == self.run);
+            return Ok(hit.map(|hit| hits.variates.luck(hit, &Forced::new(), &Bands::default())));
+        } else if self.stratum >= search.strata.masses.len() || self.way >= search.ways().len() {
             return Ok(None);
         }
         let Climb::Reached { levels, .. } = search.pilot((self.stratum, self.way), 0.0, u64::MAX)? else {

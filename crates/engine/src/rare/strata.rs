@@ -59,6 +59,8 @@ pub(super) struct Strata {
     pub masses: Vec<f64>,
     /// How many variates a run can use.
     pub events: usize,
+    /// The chance of each event's variate to be [widened](super::widened).
+    pub widening: Vec<(Key, f32)>,
 }
 
 /// The lower or the upper end of a variate, with this probability.
@@ -108,7 +110,8 @@ impl Strata {
             }
         }
         let ends = fatal_ends(bench, &sightings, sought, key.child(SURVEY_ROUNDS as u64))?;
-        Ok(Some(Self::new([rare_outcomes(&sightings), ends].concat(), sightings.len())))
+        let strata = Self::new([rare_outcomes(&sightings), ends].concat(), sightings.len());
+        Ok(Some(Self { widening: super::widened::chances(&sightings), ..strata }))
     }
 
     /// Takes the rarest of these faults.
@@ -153,7 +156,7 @@ impl Strata {
         let masses =
             [1.0].into_iter().chain(faults.iter().map(Fault::odds)).chain(counts[2..].iter().copied());
         let masses = masses.take_while(|&odds| odds > 0.0).map(|odds| none * odds).collect();
-        Self { bands, faults, masses, events }
+        Self { bands, faults, masses, events, widening: Vec::new() }
     }
 
     /// Draws the faults of one run of a stratum, and gives the run's weight, which is 1 on average.

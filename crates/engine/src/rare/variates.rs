@@ -115,7 +115,7 @@ impl Variates {
         Self { rows: IndexMap::default(), runs, key, arch: vipars_base::simd::arch() }
     }
 
-    fn row(&mut self, event: Key) -> &mut [f32] {
+    pub(super) fn row(&mut self, event: Key) -> &mut [f32] {
         let Self { rows, runs, key, arch } = self;
         rows.entry(event).or_insert_with(|| {
             let mut row = vec![0.0; *runs];

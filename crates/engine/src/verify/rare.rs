@@ -136,6 +136,11 @@ impl Attempt<'_> {
                         Boolean that a process computes from its variables, has none, and that of a number that moves in jumps may be flat";
             warn("has a cause that subset simulation could not follow", span, hint);
         }
+        if found.is_widened {
+            let hint = "its estimate is from runs in which a few draws were made wider, which met the outcome far more often \
+                        than the margins explain; a cause that takes many strokes of bad luck at once may still be missed";
+            warn("has a cause from which its margin leads away", criterion.span, hint);
+        }
         let (estimate, mut verdict) =
             (trusted(&found, &plain, true), trusted(&found, &plain, false).verdict(goal));
         if self.options.engine == Engine::Filter && estimate.verdict(goal) != verdict {

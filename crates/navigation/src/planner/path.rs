@@ -137,6 +137,23 @@ impl Path {
         ControlFlow::Continue(())
     }
 
+    /// The places of the poses from the index `from` up to the length `most`, piece by piece.
+    #[inline(always)]
+    pub fn places(
+        &self,
+        from: usize,
+        most: f64,
+    ) -> impl Iterator<Item = impl ExactSizeIterator<Item = Point>> {
+        self.links.iter().map(move |link| {
+            let poses = link.piece.poses.get(from.saturating_sub(link.first)..).unwrap_or_default();
+            // The poses that are wanted are mostly few, so the search for their end begins with a short stretch.
+            let is_within = |pose: &[f32; 3]| link.station(*pose).travelled <= most;
+            let stretch =
+                if poses.get(64).is_some_and(|pose| !is_within(pose)) { &poses[..64] } else { poses };
+            poses[..stretch.partition_point(is_within)].iter().map(|pose| [pose[0].into(), pose[1].into()])
+        })
+    }
+
     /// The index of the pose nearest to a place, among those from the index `from` up to the length `most`. The first
     /// pose within `near_enough` ends the search.
     #[inline]
@@ -146,7 +163,7 @@ impl Path {
             let offset = minus([pose[0].into(), pose[1].into()], place);
             dot(offset, offset)
         };
-        let (mut nearest, mut least) = (from, f64::INFINITY);
+        let (mut nearest, mut least, mut gap) = (from, f64::INFINITY, f64::INFINITY);
         for link in &self.links {
             let skipped = from.saturating_sub(link.first);
             for (number, run) in link.piece.poses.get(skipped..).unwrap_or_default().chunks(RUN).enumerate() {
@@ -154,7 +171,7 @@ impl Path {
                     return nearest;
                 }
                 // No pose of a run is further from its first than the run is long.
-                if squared(&run[0]) > (least.sqrt() + f64::from(run[run.len() - 1][2] - run[0][2])).powi(2) {
+                if squared(&run[0]) > (gap + f64::from(run[run.len() - 1][2] - run[0][2])).powi(2) {
                     continue;
                 }
                 for (i, pose) in run.iter().enumerate() {
@@ -165,6 +182,7 @@ impl Path {
                         (nearest, least) = (link.first + skipped + number * RUN + i, squared(pose));
                     }
                 }
+                gap = least.sqrt();
             }
         }
         nearest

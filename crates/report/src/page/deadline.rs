@@ -79,7 +79,7 @@ pub(super) fn section(review: &Review) -> Option<Section> {
     let deadlines: Vec<_> = review.deadlines.iter().filter(has_probability).collect();
     let body = html! {
         p.lead {
-            "The chance of success under each deadline, with all else unchanged."
+            "The chance that each criterion holds under each deadline, with all else unchanged."
             @if looks_beyond { " The dashed part looks past the mission's own deadline, with fewer runs." }
         }
         @for deadline in &deadlines { (panel(&review.result.criteria[deadline.criterion], deadline)) }

@@ -7,7 +7,7 @@ use super::frame::{Section, chance, command, prose, seconds, sentence};
 use super::map::Map;
 use super::plain::Plain;
 use super::{Review, places};
-use crate::verification::{nav2_error, near, states};
+use crate::verification::{explained, likewise, nav2_error, near, states};
 use crate::words::{counted, percent};
 
 const MOST_SHOWN: usize = 6;
@@ -30,12 +30,13 @@ pub(super) fn bar(share: f64) -> Markup {
 
 pub(super) fn section(review: &Review, map: Option<&Map>) -> Option<Section> {
     let (result, loaded) = (review.result, &review.mission.loaded);
-    let failing = || result.criteria.iter().enumerate().filter(|(_, own)| !own.failures.is_empty());
+    let failing = explained(result);
     let body = html! {
         @if let Some(figure) = map.and_then(places::failures) { (figure) }
-        @for (index, criterion) in failing() {
+        @for (&index, others) in &failing {
+            @let criterion = &result.criteria[index];
             div.causes {
-                h3 { "Of the runs in which " code { (criterion.name) } @if criterion.is_mishap { " comes about" } @else { " fails" } }
+                h3 { "Of the runs in which " code { (criterion.name) } @if criterion.is_mishap { " comes about" } @else { " fails" } (prose(&likewise(others))) }
                 @for (rank, failure) in criterion.failures.iter().enumerate().take(MOST_SHOWN) {
                     div.cause {
                         div { p.share { (percent(failure.share)) } (bar(failure.share)) }
@@ -74,7 +75,7 @@ pub(super) fn section(review: &Review, map: Option<&Map>) -> Option<Section> {
             }
         }
     };
-    (failing().next().is_some() || !result.deadlocks.is_empty()).then_some(Section {
+    (!failing.is_empty() || !result.deadlocks.is_empty()).then_some(Section {
         id: "failures",
         title: "Why it fails",
         body,

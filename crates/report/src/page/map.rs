@@ -110,14 +110,20 @@ impl<'a> Map<'a> {
             let wider = view::bounds(bounds.into_iter().chain(region.bounds())).unwrap_or(bounds);
             if view::extent(wider) <= limit.max(5.0) { bounds = wider } else { margin = 0.15 }
         }
-        let ranks = (0..MOST_CAUSES)
-            .flat_map(|rank| (0..result.criteria.len()).map(move |criterion| (criterion, rank)));
+        let explained = crate::verification::explained(result);
+        let ranks =
+            (0..MOST_CAUSES).flat_map(|rank| explained.keys().map(move |&criterion| (criterion, rank)));
         let is_placed = |&(criterion, rank): &(usize, usize)| {
             result.criteria[criterion].failures.get(rank).is_some_and(|failure| failure.position.is_some())
         };
         let mut causes: Vec<_> = ranks.filter(is_placed).collect();
         // The causes that bear on the verdict come first.
-        causes.sort_by_key(|cause| result.criteria[cause.0].threshold.is_none());
+        let is_required =
+            |name: &str| result.criteria.iter().any(|own| own.name == name && own.threshold.is_some());
+        causes.sort_by_cached_key(|&(criterion, _)| {
+            result.criteria[criterion].threshold.is_none()
+                && !explained[&criterion].iter().any(|name| is_required(name))
+        });
         causes.truncate(MOST_CAUSES);
         causes.sort_unstable();
         let view = View::round(bounds, margin);

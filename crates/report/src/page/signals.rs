@@ -71,14 +71,15 @@ pub(super) fn section(review: &Review) -> Option<Section> {
             && !band.name.ends_with(".z");
         let role = Role::of(&signal.name);
         let is_read = usage.reads.iter().any(|read| read.index() == index) && role != Some(Role::Heading);
-        let is_first =
-            !is_mapped && (is_read || signal.span.file == FileId::MISSION || role == Some(Role::Battery));
+        // Under Nav2 the tree's blackboard holds the numbers of paths, which tell a reader nothing.
+        let is_own = signal.span.file == FileId::MISSION && model.navigations().is_empty();
+        let is_first = !is_mapped && (is_read || is_own || role == Some(Role::Battery));
         let remark = signal.declared.doc.to_string();
         let varies = values.any(|summary| summary.min != first.min || summary.max != first.min);
         varies.then_some((is_first, band, remark))
     });
     let mut bands: Vec<_> = bands.collect();
-    bands.sort_by_key(|band| !band.0);
+    bands.sort_by_key(|band| (!band.0, !band.0 && band.1.name.starts_with("bb_")));
     let open =
         bands.iter().filter(|band| band.0).count().next_multiple_of(3).clamp(3, MOST_OPEN).min(bands.len());
     let charts = |bands: &[(bool, &Band, String)]| {

@@ -92,7 +92,11 @@ fn diagram(machine: &StateMachine, times: &[f64], paint: &str) -> Markup {
             } }
         }
         @if hidden > 0 || states.len() < machine.states.len() {
-            p.aside { "Left out, as the least likely: " (counted(machine.states.len() - states.len(), "state", "states")) " and " (counted(hidden, "arrow", "arrows")) "." }
+            p.aside {
+                "Left out, as the least likely: "
+                @if states.len() < machine.states.len() { (counted(machine.states.len() - states.len(), "state", "states")) " and " }
+                (counted(hidden, "arrow", "arrows")) "."
+            }
         }
     }
 }
@@ -151,7 +155,7 @@ pub(super) fn section(review: &Review) -> Option<Section> {
                     h3 { svg.swatch aria-hidden="true" { circle cx="6" cy="6" r="6" fill=(paint) {} } (title(model, machine)) }
                 }
                 @if review.mission.tree.as_ref().is_some_and(|tree| tree.node == machine.name) {
-                    p.lead { "A run stays in its last node once the tree has ended." }
+                    p.lead { "A run stays in its last node once the tree has ended. A node that takes no time, such as a condition, is a state only for the runs that end in it." }
                 }
                 (diagram(machine, &distributions.times, paint))
             }
