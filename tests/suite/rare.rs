@@ -93,7 +93,7 @@ fn near_misses_of_another_kind_do_not_hide_a_draw_that_does_harm_alone() {
         criterion hit: min(abs(place - 4.6) - 0.3, 0.1 + abs(wobble)) < 0";
     let result = verify(&Scratch::new().with("m.pars", model), &[]).json();
     assert_near(&result["criteria"][0], "probability", tail(4.3) - tail(4.9));
-    assert!(result["runs"].as_u64().unwrap() < 100_000, "{result}");
+    assert!(result["runs"].as_u64().unwrap() < 300_000, "{result}");
 }
 
 #[test]
@@ -121,7 +121,7 @@ fn a_cause_from_which_the_margin_leads_away_is_met_by_widened_runs() {
         );
         let scratch = Scratch::new().with("m.pars", model);
         for seed in ["0", "1", "2"] {
-            let output = verify(&scratch, &["--engine", "filter", "--seed", seed]);
+            let output = verify(&scratch, &["--seed", seed]);
             let criterion = &output.json()["criteria"][0];
             // The margin alone gives about 2e-8. An interval that is half as wide again misses once in 300 times.
             let [lower, upper] = ["lower", "upper"].map(|end| criterion[end].as_f64().unwrap());

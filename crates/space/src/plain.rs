@@ -198,7 +198,7 @@ impl pulp::WithSimd for RaysToRects<'_> {
                         let y = [(lo[1] - p[1] - nudge) * inverse[1], (hi[1] - p[1] + nudge) * inverse[1]];
                         let enter = x[0].min(x[1]).max(y[0].min(y[1])).max(zero);
                         let leave = x[0].max(x[1]).min(y[0].max(y[1]));
-                        range[i] = leave.less(enter).select(range[i], enter.min(range[i]));
+                        range[i] = enter.within(leave).select(enter.min(range[i]), range[i]);
                     }
                 }
                 for i in 0..GROUP {

@@ -28,8 +28,12 @@ impl States {
         self.ends.len()
     }
 
+    /// Its memory. A part that is nearly full counts as it will be once it has grown, so that a budget is seen to be
+    /// exceeded before that happens.
     pub(super) fn bytes(&self) -> usize {
-        8 * (self.numbers.capacity() + self.ends.capacity()) + 10 * self.table.capacity()
+        let soon = |length: usize, room: usize| if length > room - room / 32 { 2 * room } else { room };
+        8 * (soon(self.numbers.len(), self.numbers.capacity()) + soon(self.ends.len(), self.ends.capacity()))
+            + 10 * soon(self.table.len(), self.table.capacity())
     }
 
     #[inline(always)]
