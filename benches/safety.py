@@ -248,7 +248,7 @@ def pioneer() -> None:
     mission, far = SHARED / "rare" / "ledge.pars", ["--set", "gap=1.03"]
     usual = min(run([os.environ.get("RELEASE", VIPARS), "verify", mission, "--json", *far]).cpu for _ in range(3))
     rows = []
-    for seed in range(3):
+    for seed in range(10):
         done = run(verify(mission, f"--relative-precision 0.3 --seed {seed}", *far))
         found = done.result["criteria"][0]
         interval = f"{found['lower']:.2g} to {found['upper']:.2g}"
