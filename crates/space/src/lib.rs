@@ -267,7 +267,7 @@ impl Shape {
 
     fn shorten_rays(&self, wanted: &[u64], p: [&[f64]; 2], direction: [&[f64]; 2], out: &mut [f64]) {
         let count = out.len() / WORD;
-        if self.groups.is_empty() && self.solids.iter().all(|solid| matches!(solid, Solid::Rect(_))) {
+        if self.is_plain() && self.solids.iter().all(|solid| matches!(solid, Solid::Rect(_))) {
             let ranges = out.as_chunks_mut().0;
             let rays = plain::RaysToRects { solids: &self.solids, wanted, p, direction, ranges };
             return vipars_base::dispatch!(rays_to_rectangles, simd::arch(), rays);

@@ -192,6 +192,10 @@ fn a_number_that_grows_too_large_is_found_in_any_lane() {
 fn rays_among_moving_shapes_and_their_summaries_agree_with_the_interpreter() {
     let text = include_str!("lasers.pars");
     assert_agreement(text, 9);
+    // With a constant reach, the second cart's rays are cast only as far as its push can tell, to a fixed shape too.
+    let short = text.replace("from_b, 1 + luck", "union(from_b, wall, circle((3, -1), 0.5)), 6");
+    assert_agreement(&short, 9);
+    assert_agreement(&short.replace(", circle((3, -1), 0.5)", ""), 9);
     // No block keeps the eight echoes of either cart.
     let loaded = load(text).unwrap();
     let job = Job::new(&loaded).unwrap();

@@ -205,3 +205,15 @@ fn the_sensitivity_says_by_how_much_each_param_was_moved() {
     let offset = &json!(found)["criteria"][0]["parameters"][1];
     assert_eq!([&offset["down"]["value"], &offset["up"]["value"]], [-1.2, -0.8]);
 }
+
+#[test]
+fn criteria_that_fail_alike_share_one_explanation() {
+    let text = "random u ~ uniform(0, 1)  process SYS = Stop
+        criterion first: u < 0.5  criterion other: u > 0.2  criterion again >= 0.9: u < 0.5";
+    let (page, _) = review(&model(text), &runs(500), None);
+    let headings = texts(&page, "<h3>Of the runs in which ", "</h3>");
+    assert!(
+        headings.len() == 2 && headings[0].contains("and likewise") && headings[0].contains("again"),
+        "{headings:?}"
+    );
+}
