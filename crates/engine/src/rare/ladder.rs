@@ -3,7 +3,8 @@
 //!
 //! At each level the runs within its margin start Markov chains, which change their draws a little and keep the change
 //! if the run stays within the margin. All states of the chains make the next population. A pilot chooses the levels, the
-//! step sizes and the [lines](super::line). They are then fixed, which makes the estimate of every later pass unbiased (Dau and Chopin 2022).
+//! step sizes and the [lines](super::line). They are then fixed, which makes the estimate of every later pass unbiased
+//! (Dau and Chopin 2022).
 
 use vipars_base::keyed::{self, Key};
 use vipars_flow::Outcome;
