@@ -19,7 +19,6 @@ const ACROSS: f64 = 0.4;
 /// A larger margin stands for a Boolean or an error, and has no slope.
 const LARGEST_MARGIN: f64 = 1e5;
 
-#[derive(Clone)]
 pub(super) struct Line {
     pub direction: Direction,
     /// By how much the margin falls for each deviation along it.

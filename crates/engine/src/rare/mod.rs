@@ -206,7 +206,7 @@ impl<'s, 'm> Search<'s, 'm> {
     fn refine(&mut self, sum: &mut Sum, alpha: f64, budget: u64) -> Result<Vec<Option<Examples>>, Stop> {
         let mut examples: Vec<_> = sum.ladders.iter().map(|_| None).collect();
         let precision = self.options.relative_precision.unwrap_or(1.0);
-        let at_once = (self.options.memory / (4 * POPULATION * self.strata.events.max(1))).max(1);
+        let at_once = (self.options.memory / (4 * POPULATION * self.strata.widening.len().max(1))).max(1);
         loop {
             let plan = sum.plan(alpha, precision, budget.saturating_sub(self.runs));
             if plan.is_empty() {

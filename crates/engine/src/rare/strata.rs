@@ -57,9 +57,7 @@ pub(super) struct Strata {
     faults: Vec<Fault>,
     /// The probability of each stratum.
     pub masses: Vec<f64>,
-    /// How many variates a run can use.
-    pub events: usize,
-    /// The chance of each event's variate to be [widened](super::widened).
+    /// Every event that a run can have, with the chance of its variate to be [widened](super::widened).
     pub widening: Vec<(Key, f32)>,
 }
 
@@ -90,7 +88,7 @@ fn rare_outcomes(sightings: &Sightings) -> Vec<Vec<(Key, Band)>> {
 impl Strata {
     /// Finds the faults that may bear on an outcome, unless a run has too many draws.
     pub(super) fn survey(bench: &mut Bench, sought: Outcome, key: Key) -> Result<Option<Self>, Stop> {
-        let (mut sightings, mut strata) = (Sightings::default(), Self::new(Vec::new(), 0));
+        let (mut sightings, mut strata) = (Sightings::default(), Self::new(Vec::new()));
         // Two runs show most missions that have too many, before a larger survey takes much memory.
         let pair = (&[Forced::new(), Forced::new()][..], &strata.bands);
         bench.judge((&mut Variates::new(key, 2), 0), pair, Some(&mut sightings))?;
@@ -104,18 +102,18 @@ impl Strata {
             let forced: Vec<_> = forced.collect();
             let variates = &mut Variates::new(key, SURVEY_RUNS);
             bench.judge((variates, 0), (&forced, &strata.bands), Some(&mut sightings))?;
-            strata = Self::new(rare_outcomes(&sightings), 0);
+            strata = Self::new(rare_outcomes(&sightings));
             if strata.faults.len() == known {
                 break;
             }
         }
         let ends = fatal_ends(bench, &sightings, sought, key.child(SURVEY_ROUNDS as u64))?;
-        let strata = Self::new([rare_outcomes(&sightings), ends].concat(), sightings.len());
+        let strata = Self::new([rare_outcomes(&sightings), ends].concat());
         Ok(Some(Self { widening: super::widened::chances(&sightings), ..strata }))
     }
 
     /// Takes the rarest of these faults.
-    fn new(mut candidates: Vec<Vec<(Key, Band)>>, events: usize) -> Self {
+    fn new(mut candidates: Vec<Vec<(Key, Band)>>) -> Self {
         let mass = |bands: &[(Key, Band)]| bands.iter().map(|(_, [low, high])| high - low).sum::<f64>();
         candidates.sort_by(|a, b| mass(a).total_cmp(&mass(b)));
         let (mut bands, mut taken, mut total) = (Bands::default(), Vec::new(), 0.0);
@@ -156,7 +154,7 @@ impl Strata {
         let masses =
             [1.0].into_iter().chain(faults.iter().map(Fault::odds)).chain(counts[2..].iter().copied());
         let masses = masses.take_while(|&odds| odds > 0.0).map(|odds| none * odds).collect();
-        Self { bands, faults, masses, events, widening: Vec::new() }
+        Self { bands, faults, masses, widening: Vec::new() }
     }
 
     /// Draws the faults of one run of a stratum, and gives the run's weight, which is 1 on average.
@@ -279,7 +277,7 @@ mod tests {
     fn strata_have_the_binomial_probabilities_and_weights_average_1() {
         let site = |first: u64, p: f64| (first..first + 3).map(|event| (Key(event), [0.0, p])).collect();
         let (a, b) = (1e-3_f64, 5e-3_f64);
-        let strata = Strata::new(vec![site(0, b), site(3, a)], 0);
+        let strata = Strata::new(vec![site(0, b), site(3, a)]);
         let none = ((1.0 - a) * (1.0 - b)).powi(3);
         let (a, b) = (a / (1.0 - a), b / (1.0 - b));
         let expected =
